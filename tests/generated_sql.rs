@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use spark_dml_proxy::plan::{Changes, Environment, Measure, Partition, SourceCopy, spelling, stage};
+use spark_dml_proxy::plan::{Changes, Environment, Measure, Partition, SourceCopy, Tasks, spelling, stage};
 use spark_dml_proxy::sql::{
     Clock, Column, Companion, Field, Head, Location, Storage, Table, TableName, Type,
 };
@@ -64,8 +64,8 @@ fn plan(
     }
     changes.set_value_types(&types.iter().map(|ty| Type::parse(ty).unwrap()).collect::<Vec<_>>()).unwrap();
     let scope = [if table.is_partitioned() { partition(&[Some("a")]) } else { partition(&[]) }];
-    all.extend(changes.cardinality_query().map(|query| ("cardinality", query)));
     all.extend([("analysis", changes.analysis_query()), ("probe", changes.probe_query())]);
+    all.extend(changes.cardinality_queries(&scope).into_iter().map(|query| ("cardinality", query)));
     all.push((
         "stage",
         stage::fill(&table.name.companion(Companion::Stage), &changes.rows_query(&scope, &scope)),
@@ -81,6 +81,17 @@ fn steps(sql: &str, table: &Table, types: &[&str]) -> String {
 fn delete() {
     let sql = "WITH gone AS (SELECT 1 AS id) DELETE FROM t x WHERE id IN (SELECT id FROM gone) -- why";
     insta::assert_snapshot!(steps(sql, &partitioned(), &[]));
+}
+
+#[test]
+fn delete_in_one_small_partition() {
+    let (table, scope) = (partitioned(), [partition(&[Some("a")])]);
+    let (changes, _) = plan("DELETE FROM t WHERE id = 1", &table, &[], false);
+    insta::assert_snapshot!(sections(vec![
+        ("stage", stage::fill_partition(&table, &scope[0], &changes.rows_query(&scope, &scope))),
+        ("check", Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One)),
+        ("commit", stage::commit_into(&table, &scope, &[(scope[0].clone(), 3)].into())),
+    ]));
 }
 
 #[test]
@@ -154,7 +165,11 @@ fn checksum_of_every_kind_of_type() {
         ("p", "int"),
     ];
     let table = table(&columns, &[4]);
-    insta::assert_snapshot!(Measure::query(&table, &[Measure::scope(&table, &[partition(&[Some("1")])])]));
+    insta::assert_snapshot!(Measure::query(
+        &table,
+        &[Measure::scope(&table, &[partition(&[Some("1")])])],
+        Tasks::Many
+    ));
 }
 
 /// `sql` without what is between its quotes, read by Spark's rules and not by the crate's lexer.
@@ -183,7 +198,9 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
     let rest = [
         stage::create(&table, &mark).join("\n"),
         changes.rows_query(&scope, &scope),
-        Measure::query(&table, &[Measure::scope(&table, &scope), Measure::stage(&table)]),
+        Measure::query(&table, &[Measure::scope(&table, &scope), Measure::stage(&table)], Tasks::Many),
+        Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One),
+        stage::fill_partition(&table, &scope[0], "SELECT 1"),
         Measure::strays(&table, &scope),
         stage::set_properties(&table.name, &mark),
         stage::commit(&table, &scope),

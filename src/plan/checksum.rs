@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::partition::{self, Partition};
-use super::{Row, number, unreadable};
+use super::{Row, Tasks, number, unreadable};
 use crate::sql::{Companion, Rejection, Table, Type, quote};
 
 /// A hash is summed in three parts of this width, so that no BIGINT sum overflows. That is
@@ -51,19 +51,29 @@ impl Measure {
     }
 
     /// One query that tallies all of `sides`.
-    pub fn query(table: &Table, sides: &[Self]) -> String {
-        let keys = keys(table);
-        let mask = (1_u32 << PART_BITS) - 1;
-        let sums = format!(
-            "count(1), sum(h & {mask}), sum(shiftright(h, {PART_BITS}) & {mask}), sum(shiftright(h, {}))",
-            2 * PART_BITS
-        );
+    pub fn query(table: &Table, sides: &[Self], tasks: Tasks) -> String {
         let side = |(index, side): (usize, &Self)| {
-            let columns = [index.to_string(), sums.clone()].into_iter();
-            let columns = quote::list(columns.chain(keys.iter().map(|key| partition::as_text(key))));
-            format!("SELECT {columns}\nFROM ({}){}", side.hashed(table), group_by(&keys))
+            let columns = [index.to_string()].into_iter().chain(sums()).chain(values(table));
+            let rows = side.hashed(table, tasks, None);
+            format!("SELECT {}\nFROM ({rows}){}", quote::list(columns), group_by(table))
         };
         sides.iter().enumerate().map(side).collect::<Vec<_>>().join("\nUNION ALL\n")
+    }
+
+    /// A query with three sides: the stage, the scope, and the rows of the scope that a DELETE keeps.
+    /// The last two share one scan of `marked`, which is a [`super::Changes::marked_rows_query`].
+    pub fn sifting_query(table: &Table, marked: &str, tasks: Tasks) -> String {
+        let of_kept = sums().map(|sum| format!("{sum} FILTER (WHERE __sdp_kept)"));
+        let both = sums().into_iter().chain(of_kept).enumerate().map(|(at, sum)| format!("{sum} AS s{at}"));
+        let as_two_sides = ["stack(2, 1, s0, s1, s2, s3, 2, s4, s5, s6, s7)".into()].into_iter();
+        format!(
+            "{}\nUNION ALL\nSELECT {} FROM (SELECT {}\nFROM ({}){})",
+            Self::query(table, &[Self::stage(table)], tasks),
+            quote::list(as_two_sides.chain(values(table))),
+            quote::list(both.chain(keys(table))),
+            Self::selected(marked).hashed(table, tasks, Some("__sdp_kept")),
+            group_by(table)
+        )
     }
 
     /// Reads the result of [`Self::query`] over `N` sides.
@@ -88,18 +98,21 @@ impl Measure {
 
     /// A query whose one value counts the distinct rows of `scope` that the stage does not hold.
     pub fn strays(table: &Table, scope: &[Partition]) -> String {
-        let (target, stage) = (Self::scope(table, scope).hashed(table), Self::stage(table).hashed(table));
+        let [target, stage] =
+            [Self::scope(table, scope), Self::stage(table)].map(|side| side.hashed(table, Tasks::Many, None));
         format!("SELECT count(1) FROM ({target}\nEXCEPT {stage})")
     }
 
-    fn hashed(&self, table: &Table) -> String {
+    fn hashed(&self, table: &Table, tasks: Tasks, also: Option<&str>) -> String {
         let parts = table.data_columns().flat_map(|column| parts(&quote::name(&column.name), &column.ty, 0));
         let keys = partition::columns(table)
             .into_iter()
             .zip(keys(table))
             .map(|(sql, key)| format!("{sql} AS {key}"));
-        let columns = quote::list(keys.chain([format!("{} AS h", hash(parts))]));
-        format!("SELECT {columns} FROM {}", self.0)
+        let columns =
+            quote::list(keys.chain(also.map(String::from)).chain([format!("{} AS h", hash(parts))]));
+        let hint = if tasks == Tasks::One { "/*+ COALESCE(1) */ " } else { "" };
+        format!("SELECT {hint}{columns} FROM {}", self.0)
     }
 }
 
@@ -107,8 +120,22 @@ fn keys(table: &Table) -> Vec<String> {
     (0..table.partition_by.len()).map(|index| format!("p{index}")).collect()
 }
 
-fn group_by(keys: &[String]) -> String {
-    if keys.is_empty() { String::new() } else { format!(" GROUP BY {}", keys.join(", ")) }
+fn values(table: &Table) -> impl Iterator<Item = String> {
+    keys(table).into_iter().map(|key| partition::as_text(&key))
+}
+
+fn group_by(table: &Table) -> String {
+    if table.is_partitioned() { format!(" GROUP BY {}", keys(table).join(", ")) } else { String::new() }
+}
+
+fn sums() -> [String; 4] {
+    let mask = (1_u32 << PART_BITS) - 1;
+    [
+        "count(1)".into(),
+        format!("sum(h & {mask})"),
+        format!("sum(shiftright(h, {PART_BITS}) & {mask})"),
+        format!("sum(shiftright(h, {}))", 2 * PART_BITS),
+    ]
 }
 
 pub(super) fn can_hash(atom: &Type) -> bool {

@@ -53,6 +53,8 @@ struct Flow {
 pub struct Effects {
     pub counts: Counts,
     flows: BTreeMap<Partition, Flow>,
+    /// The outcomes of the target's rows, changed or not.
+    seen: BTreeMap<Partition, u64>,
 }
 
 impl Effects {
@@ -74,6 +76,10 @@ impl Effects {
             let [Some(effect), count, values @ ..] = row.as_slice() else { return Err(unreadable()) };
             let (from, to) = values.split_at_checked(table.partition_by.len()).ok_or_else(unreadable)?;
             let count: u64 = number(count)?;
+            if !matches!(effect.as_str(), "insert" | "skip") {
+                let seen = effects.seen.entry(Partition::new(from)).or_default();
+                *seen = seen.saturating_add(count);
+            }
             let (total, loses, gains) = match effect.as_str() {
                 "update" => (&mut effects.counts.updated, true, true),
                 "delete" => (&mut effects.counts.deleted, true, false),
@@ -102,6 +108,16 @@ impl Effects {
     /// The partitions in which rows are updated or deleted.
     pub fn origins(&self) -> Vec<Partition> {
         self.flows.iter().filter(|(_, flow)| flow.lost > 0).map(|(partition, _)| partition.clone()).collect()
+    }
+
+    /// By how many rows the partitions that grow do so.
+    pub fn arrivals(&self) -> u64 {
+        self.flows.values().fold(0, |all, flow| all.saturating_add(flow.gained.saturating_sub(flow.lost)))
+    }
+
+    /// The partitions that the probe saw rows of, and how many outcomes those rows had.
+    pub fn seen(&self) -> (Vec<Partition>, u64) {
+        (self.seen.keys().cloned().collect(), self.seen.values().fold(0, |all, n| all.saturating_add(*n)))
     }
 
     /// How many rows `partition` must hold afterwards. `None` if it cannot have held `before`.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Partition, Tallies};
-use crate::sql::{Location, Rejection, Storage, Table};
+use super::{Files, Partition};
+use crate::sql::{Contents, Location, Rejection, Storage, Table};
 
 /// Hidden folders that hold a job's unpublished output, and no data of anyone's.
 const WORK_FOLDERS: [&str; 4] = ["_temporary", "_tmp", "_scratchdir", "_impala_insert_staging"];
@@ -56,34 +56,23 @@ impl<'a> Folders<'a> {
         self.registered.get(partition).is_some_and(|location| !is_default(location))
     }
 
-    /// `found` has each folder with files at or below the cleared ones, and their bytes.
-    /// Returns the size of the scope.
-    pub fn check_contents(&self, found: &[(Location, u64)], before: &Tallies) -> Result<u64, Rejection> {
+    /// `found` has each folder with files at or below the cleared ones. Returns the partitions' files.
+    pub fn check_contents(&self, found: &[(Location, Contents)]) -> Result<Files, Rejection> {
         let own: BTreeSet<_> = self.registered.values().map(Location::path).collect();
-        let (mut bytes, mut seen) = (0_u64, BTreeSet::new());
-        for (folder, size) in found {
-            if own.contains(folder.path()) {
-                bytes = bytes.saturating_add(*size);
-                seen.insert(folder.path());
-            } else if !self.is_work_folder(folder) {
-                let reason =
-                    format!("the overwrite would delete {folder}, whose files are not the table's own");
-                return Err(refuse(self.table, reason));
-            }
+        let is_foreign = |folder: &&Location| !own.contains(folder.path()) && !self.is_work_folder(folder);
+        if let Some(folder) = found.iter().map(|(folder, _)| folder).find(is_foreign) {
+            let reason = format!("the overwrite would delete {folder}, whose files are not the table's own");
+            return Err(refuse(self.table, reason));
         }
-        let listed =
-            |partition| self.registered.get(partition).is_some_and(|folder| seen.contains(folder.path()));
-        match before.partitions().find(|partition| !listed(partition)) {
-            Some(partition) => {
-                let label = partition.label(self.table);
-                Err(refuse(self.table, format!("the files of {label} are not where the catalog says")))
-            }
-            None => Ok(bytes),
-        }
+        let found: BTreeMap<_, _> = found.iter().map(|(folder, files)| (folder.path(), *files)).collect();
+        let listed = |(partition, folder): (&Partition, &Location)| {
+            Some((partition.clone(), *found.get(folder.path())?))
+        };
+        Ok(self.registered.iter().filter_map(listed).collect())
     }
 
     /// `found` is as for [`Self::check_contents`].
-    pub fn without_files(&self, found: &[(Location, u64)]) -> Vec<Partition> {
+    pub fn without_files(&self, found: &[(Location, Contents)]) -> Vec<Partition> {
         let is_bare = |location: &Location| !found.iter().any(|(folder, _)| location.contains(folder));
         self.registered
             .iter()

@@ -15,14 +15,17 @@ fn has_spellings(column: &Column) -> bool {
 }
 
 /// A query for the folders that each partition of `scope` is read from. `None` if there is no need.
+///
+/// HAVING keeps Spark from merging the two groupings, and so from running the pattern on every row.
 pub fn folders_query(table: &Table, scope: &[Partition]) -> Option<String> {
     let columns = partition::columns(table);
     let values = quote::list(columns.iter().map(|column| partition::as_text(column)));
+    let keys = columns.join(", ");
     table.partition_columns().any(has_spellings).then(|| {
         format!(
             "SELECT DISTINCT regexp_replace(__sdp_file, '/[^/]*\\u0024', ''), {values}\n\
-             FROM (SELECT DISTINCT input_file_name() AS __sdp_file, {} FROM {} WHERE {})",
-            columns.join(", "),
+             FROM (SELECT input_file_name() AS __sdp_file, {keys} FROM {} WHERE {})\n\
+             GROUP BY __sdp_file, {keys} HAVING count(1) > 0",
             table.name.sql(),
             partition::within(table, &columns, scope)
         )

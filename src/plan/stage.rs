@@ -1,5 +1,7 @@
 //! The statements that make, fill, commit and drop the tables beside a target.
 
+use std::collections::BTreeMap;
+
 use super::partition::{self, Partition};
 use crate::sql::{Companion, Location, Name, Table, TableName, quote};
 
@@ -62,9 +64,19 @@ pub fn fill(name: &TableName, query: &str) -> String {
     format!("INSERT INTO {}\n{query}", name.sql())
 }
 
+/// Fills the stage with the rows of `query`, which are all of one partition. Naming it saves a sort.
+pub fn fill_partition(table: &Table, partition: &Partition, query: &str) -> String {
+    let (stage, clause) = (table.name.companion(Companion::Stage).sql(), partition.clause(table));
+    format!("INSERT INTO {stage}{clause} SELECT {} FROM (\n{query}\n)", data_columns(table))
+}
+
 /// The parts of `scope` that one statement each can fill.
 pub fn fill_batches<'a>(table: &Table, scope: &'a [Partition]) -> impl Iterator<Item = &'a [Partition]> {
     scope.chunks(if table.is_hive() { HIVE_PARTITIONS_PER_FILL } else { usize::MAX })
+}
+
+fn data_columns(table: &Table) -> String {
+    quote::list(table.data_columns().map(|column| quote::name(&column.name)))
 }
 
 pub fn set_properties(name: &TableName, values: &Properties) -> String {
@@ -74,12 +86,19 @@ pub fn set_properties(name: &TableName, values: &Properties) -> String {
 /// Overwrites `partitions` from the stage. Naming every value is safe in each overwrite mode, and
 /// empties a partition that the stage has no rows for.
 pub fn commit(table: &Table, partitions: &[Partition]) -> String {
-    let columns = quote::list(table.data_columns().map(|column| quote::name(&column.name)));
+    commit_into(table, partitions, &BTreeMap::new())
+}
+
+/// [`commit`], with a limit on the files of some partitions.
+pub fn commit_into(table: &Table, partitions: &[Partition], most_files: &BTreeMap<Partition, u64>) -> String {
+    let columns = data_columns(table);
     let mut sql = format!("FROM {}", table.name.companion(Companion::Stage).sql());
     for partition in partitions {
         let within = partition::within(table, &partition::columns(table), std::slice::from_ref(partition));
         let (target, clause) = (table.name.sql(), partition.clause(table));
-        sql += &format!("\nINSERT OVERWRITE TABLE {target}{clause} SELECT {columns} WHERE {within}");
+        let most = most_files.get(partition).and_then(|&most| i32::try_from(most).ok());
+        let hint = most.map(|most| format!("/*+ COALESCE({most}) */ ")).unwrap_or_default();
+        sql += &format!("\nINSERT OVERWRITE TABLE {target}{clause} SELECT {hint}{columns} WHERE {within}");
     }
     sql
 }

@@ -4,7 +4,7 @@ use super::turn::Turn;
 use super::{Context, Failure, settings};
 use crate::plan::{Changes, Environment, NULL_PARTITION, SourceCopy};
 use crate::spark::{Session, Settings, catalog, query};
-use crate::sql::{Clock, Dml, Field, Rejection, Table};
+use crate::sql::{Action, Body, Clock, Dml, Field, Rejection, Table, Type};
 
 pub(super) struct Analysis {
     /// It still needs to be told where to read the source.
@@ -14,6 +14,8 @@ pub(super) struct Analysis {
     pub may_alter_values: bool,
     /// Some assigned value is not deterministic, and more than one statement depends on it.
     pub volatile: bool,
+    /// A DELETE that reads nothing but each row, and whose copy of a row always equals the row.
+    pub is_repeatable: bool,
     pub time_zone: String,
 }
 
@@ -54,7 +56,13 @@ pub(super) async fn analyse(
         }
     }
     changes.set_value_types(&types)?;
-    Ok(Analysis { changes, source, may_alter_values, volatile, time_zone })
+    // A write pads or trims a CHAR or VARCHAR that another program has stored.
+    let has_length = |ty: &Type| matches!(ty.family(), "char" | "varchar");
+    let is_repeatable = matches!(dml.body, Body::Rows { action: Action::Delete, .. })
+        && turn.plan.reads_only(&table.name)
+        && !may_alter_values
+        && !table.data_columns().any(|column| column.ty.has_atom(&has_length));
+    Ok(Analysis { changes, source, may_alter_values, volatile, is_repeatable, time_zone })
 }
 
 async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {

@@ -75,7 +75,7 @@ impl Sealed<'_> {
             }
             let bounds =
                 Bounds { deadline: Some(Instant::now() + self.time_left(engine)), ..Bounds::default() };
-            cx.run_within(&stage::commit(self.table, batch), bounds).await?;
+            cx.run_within(&stage::commit_into(self.table, batch, &self.hints.most_files), bounds).await?;
             done += batch.len();
         }
         if self.table.is_partitioned() {
@@ -98,7 +98,8 @@ impl Sealed<'_> {
 
     /// An overwrite that succeeds refreshes its own session. After anything else, refresh first.
     pub async fn tally(&self, cx: Context<'_>) -> Result<Tallies, Failure> {
-        let [now] = measure(self.table, [Measure::scope(self.table, &self.manifest.scope())], cx).await?;
+        let scope = Measure::scope(self.table, &self.manifest.scope());
+        let [now] = measure(self.table, [scope], self.hints.tasks, cx).await?;
         Ok(now)
     }
 
@@ -116,7 +117,7 @@ impl Sealed<'_> {
     /// A stage that has lost files since the seal must not replace what is left of the table.
     pub async fn check_stage(&self, partitions: &[Partition], cx: Context<'_>) -> Result<(), Failure> {
         catalog::refresh(&cx, &self.stage()).await?;
-        let [staged] = measure(self.table, [Measure::stage(self.table)], cx).await?;
+        let [staged] = measure(self.table, [Measure::stage(self.table)], self.hints.tasks, cx).await?;
         if self.differing(&staged).any(|entry| partitions.contains(&entry.values)) {
             return Err(Failure::new(
                 Kind::Fenced,

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::Failure;
 use crate::lock::{Blocker, Hold};
 use crate::spark::{self, Bounds, Rows, Session};
 
@@ -94,6 +95,27 @@ impl<'a> Context<'a> {
 
     pub(super) fn is_cancelled(&self) -> bool {
         self.cancel.is_some_and(CancellationToken::is_cancelled)
+    }
+
+    /// Has Spark run `query` while `others` run their statements. If they fail, it is stopped.
+    pub(super) async fn run_beside<T>(
+        self,
+        query: &str,
+        others: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<(Rows, T), Failure> {
+        let stop = self.cancel.map_or_else(CancellationToken::new, CancellationToken::child_token);
+        let (others_done, behind) = (CancellationToken::new(), self.until(&stop));
+        let others = async {
+            let outcome = others.await;
+            if outcome.is_err() {
+                stop.cancel();
+            }
+            others_done.cancel();
+            outcome
+        };
+        let bounds = Bounds { poll_after: Some(&others_done), ..Bounds::default() };
+        let (rows, outcome) = tokio::join!(biased; behind.run_within(query, bounds), others);
+        outcome.and_then(|value| Ok((rows?, value)))
     }
 }
 

@@ -1,13 +1,13 @@
 //! EXPLAIN of a DELETE, UPDATE or MERGE: probes as the statement would, and writes nothing.
 
 use super::analyse::{Analysis, analyse};
-use super::probe::{self, Survey};
 use super::route::Statement;
 use super::staging::Rows;
+use super::survey::Survey;
 use super::turn::{self, Turn};
-use super::{Context, Engine, Failure, Step, commit, guards, manifest, settings};
+use super::{Context, Engine, Failure, Step, commit, guards, manifest, probe, settings};
 use crate::lock::Role;
-use crate::plan::{Effects, Partition, stage};
+use crate::plan::{Effects, Partition, Tallies, stage};
 use crate::spark::{Borrowed, Settings};
 use crate::sql::{Companion, Rejection, Table};
 
@@ -61,36 +61,39 @@ async fn report(
             "Route: emulate\n{rows}\nPartitions rewritten: 0\nSize rewritten: 0 bytes\nStatements: none\n"
         ));
     }
-    let survey = match probe::survey(table, effects.scope(), cx).await {
+    let (survey, before) = match Survey::with_tallies(table, &effects, cx).await {
         Err(failure) if failure.sql_state == Rejection::UNSUPPORTED => {
             return Ok(format!("{}{rows}\n", refusal(&failure)));
         }
         survey => survey?,
     };
     let allowed = guards::check_rows(&config.guards, counts.affected());
-    let route = allowed.and_then(|()| guards::check_bytes(&config.guards, survey.bytes));
+    let route = allowed.and_then(|()| guards::check_bytes(&config.guards, survey.files.bytes()));
     let route = route.map_or_else(|reason: Rejection| refusal(&reason), |()| "Route: emulate\n".into());
     let is_emptied = |partition: &&Partition| {
-        effects.rows_after(partition, survey.before.of(partition).rows) == Some(0)
+        effects.rows_after(partition, before.of(partition).rows) == Some(0)
             && !survey.folders.has_own_location(partition)
     };
     let emptied = survey.scope.iter().take(PARTITIONS_SHOWN).filter(is_emptied).cloned().collect();
     let dropped = commit::droppable(table, emptied, cx).await?;
     let statements = statements(table, analysis, &effects, &survey.scope, &dropped, cx.id).join(";\n\n");
-    Ok(format!("{route}{rows}\n{}\nStatements:\n\n{statements};\n", extent(table, &survey)))
+    Ok(format!("{route}{rows}\n{}\nStatements:\n\n{statements};\n", extent(table, &survey, &before)))
 }
 
-fn extent(table: &Table, survey: &Survey<'_>) -> String {
+fn extent(table: &Table, survey: &Survey<'_>, before: &Tallies) -> String {
     let count = if table.is_partitioned() { survey.scope.len().to_string() } else { "all".into() };
     let mut lines = vec![format!("Partitions rewritten: {count}")];
     let shown = survey.scope.iter().take(PARTITIONS_SHOWN);
-    lines.extend(shown.map(|partition| {
-        format!("  {} ({} rows now)", partition.label(table), survey.before.of(partition).rows)
-    }));
+    lines.extend(
+        shown.map(|partition| {
+            format!("  {} ({} rows now)", partition.label(table), before.of(partition).rows)
+        }),
+    );
     if survey.scope.len() > PARTITIONS_SHOWN {
         lines.push(format!("  and {} more", survey.scope.len() - PARTITIONS_SHOWN));
     }
-    lines.push(format!("Size rewritten: {} bytes ({})", survey.bytes, bytesize::ByteSize(survey.bytes)));
+    let bytes = survey.files.bytes();
+    lines.push(format!("Size rewritten: {bytes} bytes ({})", bytesize::ByteSize(bytes)));
     lines.join("\n")
 }
 
@@ -120,7 +123,7 @@ fn statements(
         all.extend([stage::create_scratch(name, query, &mark), stage::fill(name, query)]);
     }
     all.extend(stage::create(table, &mark).into_iter().last());
-    all.extend(stage::fill_batches(table, scope).map(|batch| stage::fill(&name, &rows.query(scope, batch))));
+    all.extend(rows.fills(table, scope));
     all.push(format!("ALTER TABLE {} SET TBLPROPERTIES (/* the manifest */)", name.sql()));
     all.push(stage::commit(table, &scope[..scope.len().min(PARTITIONS_SHOWN)]));
     if !dropped.is_empty() {

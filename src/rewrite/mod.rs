@@ -19,7 +19,9 @@ mod sequence;
 mod settings;
 mod staging;
 mod supervisor;
+mod survey;
 mod turn;
+mod vet;
 mod wait;
 
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use super::probe::measure;
 use super::recover::{self, Authority};
 use super::{Context, Engine, Failure, settings, wait};
 use crate::lock::{Footprint, Role};
-use crate::plan::{Measure, Tally, stage};
+use crate::plan::{Measure, Tally, Tasks, stage};
 use crate::spark::{Borrowed, catalog};
 use crate::sql::{Rejection, TableName};
 
@@ -111,7 +111,8 @@ async fn details(name: &TableName, manifest: &Manifest, cx: Context<'_>) -> Resu
     let mut borrowed = Borrowed::default();
     let tallies = async {
         settings::replay(&cx, &manifest.settings, &mut borrowed).await?;
-        measure(&table, [Measure::scope(&table, &manifest.scope()), Measure::stage(&table)], cx).await
+        measure(&table, [Measure::scope(&table, &manifest.scope()), Measure::stage(&table)], Tasks::Many, cx)
+            .await
     };
     let tallies = tallies.await;
     settings::restore(borrowed, cx).await;

@@ -7,10 +7,10 @@ use tokio::time::sleep;
 use super::commit::STRAGGLERS;
 use super::companions::{self, Keeper};
 use super::manifest::{Entry, Identity, Lease, Manifest, Mark};
-use super::seal::{Alarm, Sealed};
-use super::{Context, Engine, Failure, Kind, Step, probe, settings, wait};
+use super::seal::{Alarm, Hints, Sealed};
+use super::{Context, Engine, Failure, Kind, Step, probe, settings, survey, wait};
 use crate::lock::{Exclusion, Fence, Hold, Trouble};
-use crate::plan::{Measure, Partition, Tallies};
+use crate::plan::{Measure, Partition, Tallies, Tasks};
 use crate::spark::{Borrowed, Session, catalog};
 use crate::sql::{Companion, TableName};
 use crate::telemetry::METRICS;
@@ -142,7 +142,8 @@ async fn finish(
     let mut borrowed = Borrowed::default();
     let finished = async {
         settings::replay(&cx, &manifest.settings, &mut borrowed).await?;
-        let mut sealed = Sealed { table: &table, manifest, lease, term: config.commit.min_deadline };
+        let term = config.commit.min_deadline;
+        let mut sealed = Sealed { table: &table, manifest, lease, term, hints: Hints::default() };
         match redo(keeper.engine, &mut sealed, authority, cx).await? {
             Ending::Committed => sealed.retire(keeper, companions, cx).await?,
             Ending::Elsewhere => lift(keeper, name),
@@ -248,12 +249,12 @@ async fn pending_around_holes(
     cx: Context<'_>,
 ) -> Result<Vec<Partition>, Failure> {
     let (table, mut rest) = (sealed.table, sealed.manifest.scope());
-    let mut holes = probe::without_files(table, &rest, cx).await?;
+    let mut holes = survey::without_files(table, &rest, cx).await?;
     if holes.is_empty() {
         return Err(failure);
     }
     rest.retain(|partition| !holes.contains(partition));
-    let [now] = probe::measure(table, [Measure::scope(table, &rest)], cx).await?;
+    let [now] = probe::measure(table, [Measure::scope(table, &rest)], Tasks::Many, cx).await?;
     holes.extend(pending(sealed, &now, Authority::Automatic, cx).await?);
     holes.sort();
     holes.dedup();

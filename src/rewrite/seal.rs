@@ -1,15 +1,16 @@
-//! The Seal step: the last checks, and the one statement after which the change must be completed.
+//! The seal: the one statement after which the change must be completed.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::companions::Keeper;
-use super::manifest::{Entry, Identity, Lease, Manifest};
-use super::probe::{Survey, measure};
-use super::{Context, Engine, Failure, wait};
-use crate::lock::{Exclusion, Trouble};
-use crate::plan::{Effects, Measure, Partition, Tallies, stage};
-use crate::spark::{Session, catalog};
-use crate::sql::{Companion, Rejection, Table, TableName};
+use super::manifest::{Entry, Lease, Manifest};
+use super::survey::Survey;
+use super::{Context, Engine, Failure};
+use crate::lock::Trouble;
+use crate::plan::{Partition, Tasks, stage};
+use crate::spark::Session;
+use crate::sql::{Companion, Table, TableName};
 
 /// A stage that holds what may be the only copy of some rows. Only this can be committed.
 pub(super) struct Sealed<'a> {
@@ -18,6 +19,23 @@ pub(super) struct Sealed<'a> {
     pub lease: Lease,
     /// How long the next lease runs.
     pub term: Duration,
+    pub hints: Hints,
+}
+
+/// How to spread the work. No row depends on it and no manifest records it, so recovery goes without.
+#[derive(Default)]
+pub(super) struct Hints {
+    pub most_files: BTreeMap<Partition, u64>,
+    pub tasks: Tasks,
+}
+
+impl Hints {
+    pub fn new(survey: &Survey<'_>, partitions: &[Entry]) -> Self {
+        let most = |Entry { values, before, after, .. }: &Entry| {
+            Some((values.clone(), survey.files.most_for(values, before.rows, after.rows)?))
+        };
+        Self { most_files: partitions.iter().filter_map(most).collect(), tasks: survey.tasks }
+    }
 }
 
 /// Keeps statements off a table and calls recovery, unless it is disarmed. That covers every way
@@ -46,69 +64,13 @@ impl Drop for Alarm<'_> {
     }
 }
 
-/// Drains the readers and checks the stage. Returns the partitions whose rows differ.
-///
-/// `selected` is the query that filled the stage, if the format may have altered its values.
-pub(super) async fn check(
-    keeper: Keeper<'_>,
-    table: &Table,
-    survey: &Survey<'_>,
-    effects: &Effects,
-    selected: Option<String>,
-    cx: Context<'_>,
-) -> Result<Vec<Entry>, Failure> {
-    let name = &table.name;
-    cx.note("checking the stage");
-    let selected = match selected {
-        Some(query) => Some(measure(table, [Measure::selected(&query)], cx).await?),
-        None => None,
-    };
-    wait::exclude(keeper.hold, Exclusion::Readers, keeper.engine.config().locks.drain_timeout, cx).await?;
-    catalog::refresh(&cx, name).await?;
-    if catalog::table(&cx, name).await?.map(|now| Identity::of(&now)) != Some(Identity::of(table)) {
-        return Err(Failure::conflict(name, "was altered or replaced"));
-    }
-    let [now, after] =
-        measure(table, [Measure::scope(table, &survey.scope), Measure::stage(table)], cx).await?;
-    if now != survey.before {
-        return Err(Failure::conflict(name, "changed"));
-    }
-    if selected.is_some_and(|[selected]| selected != after) {
-        return Err(Rejection::new(
-            "22000",
-            format!(
-                "The format of {name} cannot store some value as it is, so the rows did not read back as they were \
-                 written. Line breaks, delimiters, padding, empty strings and fractions of a second are the usual causes."
-            ),
-        )
-        .into());
-    }
-    if !adds_up(survey, effects, &after) {
-        return Err(Failure::conflict(name, "gave other rows than the probe found"));
-    }
-    let entry = |partition: &Partition| Entry {
-        values: partition.clone(),
-        before: survey.before.of(partition),
-        after: after.of(partition),
-        own_location: survey.folders.has_own_location(partition),
-    };
-    // Recovery takes a partition that equals the stage for done, so no commit may touch one that does already.
-    Ok(survey.scope.iter().map(entry).filter(|entry| entry.before != entry.after).collect())
-}
-
-fn adds_up(survey: &Survey<'_>, effects: &Effects, after: &Tallies) -> bool {
-    let as_counted = |partition| {
-        effects.rows_after(partition, survey.before.of(partition).rows) == Some(after.of(partition).rows)
-    };
-    survey.scope.iter().chain(after.partitions()).all(as_counted)
-}
-
 impl<'a> Sealed<'a> {
     /// On a failure nobody knows whether the stage is sealed.
     pub async fn write(
         engine: &Engine,
         table: &'a Table,
         manifest: Manifest,
+        hints: Hints,
         term: Duration,
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
@@ -116,6 +78,6 @@ impl<'a> Sealed<'a> {
         let stage = table.name.companion(Companion::Stage);
         cx.firm().run(&stage::set_properties(&stage, &manifest.seal(table, &lease))).await?;
         cx.note("sealed; from here on a cancel or a crash does not stop the change");
-        Ok(Self { table, manifest, lease, term })
+        Ok(Self { table, manifest, lease, term, hints })
     }
 }

@@ -9,9 +9,11 @@ use super::commit::STRAGGLERS;
 use super::companions::Keeper;
 use super::manifest::{Identity, Manifest};
 use super::route::Statement;
-use super::seal::{self, Alarm, Sealed};
+use super::seal::{Alarm, Hints, Sealed};
 use super::staging::{Rows, Stager};
+use super::survey::Survey;
 use super::turn::{self, Turn};
+use super::vet::{Standard, vet};
 use super::{Context, Engine, Failure, Kind, Step, guards, probe, settings};
 use crate::lock::{Exclusion, Role};
 use crate::plan::Counts;
@@ -65,6 +67,7 @@ struct Prepared {
 
 struct Change {
     manifest: Manifest,
+    hints: Hints,
     staging_time: Duration,
 }
 
@@ -90,27 +93,31 @@ impl Rewrite<'_> {
             if effects.counts != counts {
                 return Err(Failure::conflict(&table.name, "gave other rows than the probe found"));
             }
+            probe::check_scope(&effects)?;
         }
-        let survey = probe::survey(table, effects.scope(), probing).await?;
+        let (survey, standard) = if analysis.is_repeatable {
+            let marked_rows = rows.changes.marked_rows_query(&effects.scope());
+            (Survey::of(table, &effects, probing).await?, Standard::Kept { marked_rows })
+        } else {
+            let (survey, before) = Survey::with_tallies(table, &effects, probing).await?;
+            let selected = analysis.may_alter_values.then(|| rows.query(&survey.scope, &survey.scope));
+            (survey, Standard::Unchanged { before, selected })
+        };
         probing.note(survey.summary(table, counts));
-        guards::check_bytes(&config.guards, survey.bytes)?;
+        guards::check_bytes(&config.guards, survey.files.bytes())?;
 
         let started = Instant::now();
         self.stager.stage(&rows, &survey, cx.at(Step::Stage)).await?;
         let staging_time = started.elapsed();
 
-        let selected = analysis.may_alter_values.then(|| rows.query(&survey.scope, &survey.scope));
-        let partitions =
-            seal::check(self.keeper, table, &survey, &effects, selected, cx.at(Step::Seal)).await?;
+        let partitions = vet(self.keeper, table, &survey, &effects, standard, cx.at(Step::Seal)).await?;
         if cx.is_cancelled() {
             return Err(Failure::cancelled());
         }
         let settings = settings::record(self.found, &analysis.time_zone);
         let manifest = Manifest { id: cx.id.into(), target: Identity::of(table), settings, partitions };
-        Ok(Prepared {
-            counts,
-            change: (!manifest.partitions.is_empty()).then_some(Change { manifest, staging_time }),
-        })
+        let change = Change { hints: Hints::new(&survey, &manifest.partitions), manifest, staging_time };
+        Ok(Prepared { counts, change: Some(change).filter(|change| !change.manifest.partitions.is_empty()) })
     }
 
     /// From the seal on. Whatever fails here, recovery takes over.
@@ -118,7 +125,8 @@ impl Rewrite<'_> {
         let (engine, table) = (self.keeper.engine, &self.turn.table);
         let term = engine.config().commit.min_deadline.max(change.staging_time * 5);
         let alarm = Alarm::arm(self.keeper, &table.name);
-        let mut sealed = match Sealed::write(engine, table, change.manifest, term, cx.at(Step::Seal)).await {
+        let sealing = Sealed::write(engine, table, change.manifest, change.hints, term, cx.at(Step::Seal));
+        let mut sealed = match sealing.await {
             Ok(sealed) => sealed,
             Err(failure) => return Err(self.withdraw(failure, alarm, cx).await),
         };

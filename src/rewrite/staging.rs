@@ -2,7 +2,7 @@
 
 use super::analyse::Analysis;
 use super::companions::Keeper;
-use super::probe::Survey;
+use super::survey::Survey;
 use super::{Context, Failure, manifest, settings};
 use crate::plan::{Changes, Effects, Partition, stage};
 use crate::spark::{Borrowed, Session, Settings, catalog};
@@ -23,6 +23,20 @@ impl Rows<'_> {
             Some(origins) => self.changes.stored_rows_query(origins, partitions),
             None => self.changes.rows_query(scope, partitions),
         }
+    }
+
+    /// The statements that fill the stage.
+    pub fn fills(&self, table: &Table, scope: &[Partition]) -> Vec<String> {
+        if let Some(partition) = self.only_partition(table, scope) {
+            return vec![stage::fill_partition(table, partition, &self.query(scope, scope))];
+        }
+        let name = table.name.companion(Companion::Stage);
+        stage::fill_batches(table, scope).map(|batch| stage::fill(&name, &self.query(scope, batch))).collect()
+    }
+
+    /// A row with an assigned partition value goes where that says, so that one astray is noticed.
+    fn only_partition<'p>(&self, table: &Table, scope: &'p [Partition]) -> Option<&'p Partition> {
+        scope.first().filter(|_| scope.len() == 1 && table.is_partitioned() && !self.changes.moves_rows())
     }
 }
 
@@ -84,18 +98,21 @@ impl<'a> Stager<'a> {
             created => created?,
         };
         // The session may still have cached an earlier stage that another session dropped.
-        catalog::refresh(&cx, &name).await?;
-        let stage =
-            catalog::table(&cx, &name).await?.ok_or_else(|| Failure::conflict(&name, "was dropped"))?;
+        let (refreshed, stage) =
+            tokio::join!(biased; catalog::refresh(&cx, &name), catalog::table(&cx, &name));
+        let stage = refreshed.and(stage)?.ok_or_else(|| Failure::conflict(&name, "was dropped"))?;
         survey.folders.check_stage(&stage.storage.location)?;
         cx.note(format!("writing the new rows to {name}"));
         let mut borrowed = Borrowed::default();
         let filled = async {
-            if table.is_hive() && table.is_partitioned() {
+            if table.is_hive()
+                && table.is_partitioned()
+                && rows.only_partition(table, &survey.scope).is_none()
+            {
                 settings::allow_dynamic_partitions(&cx, self.found, &mut borrowed).await?;
             }
-            for batch in stage::fill_batches(table, &survey.scope) {
-                cx.run(&stage::fill(&name, &rows.query(&survey.scope, batch))).await?;
+            for fill in rows.fills(table, &survey.scope) {
+                cx.run(&fill).await?;
             }
             Ok(())
         };

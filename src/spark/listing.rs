@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::{Error, Session, cell};
-use crate::sql::{Location, quote};
+use crate::sql::{Contents, Location, quote};
 
 const FOLDERS_PER_VIEW: usize = 200;
 
-/// Each folder at or below `folders` that holds files, with their bytes.
+/// Each folder at or below `folders` that holds files.
 ///
 /// `view` names a temporary view to use. It is dropped through `cleanup`, which is never cancelled.
-pub async fn sizes(
+pub async fn contents(
     session: &dyn Session,
     cleanup: &dyn Session,
     view: &str,
     folders: &[&Location],
-) -> Result<Vec<(Location, u64)>, Error> {
+) -> Result<Vec<(Location, Contents)>, Error> {
     let mut by_root = BTreeMap::<&str, Vec<String>>::new();
     for folder in folders {
         let glob = quote::glob(folder.path().trim_start_matches('/'));
@@ -36,7 +36,7 @@ pub async fn sizes(
     found.and_then(|found| dropped.map(|_| found))
 }
 
-async fn list(session: &dyn Session, view: &str, glob: &str) -> Result<Vec<(Location, u64)>, Error> {
+async fn list(session: &dyn Session, view: &str, glob: &str) -> Result<Vec<(Location, Contents)>, Error> {
     let options = format!("path {}, recursiveFileLookup 'true'", quote::string(glob));
     match session
         .run(&format!("CREATE OR REPLACE TEMPORARY VIEW {view} USING binaryFile OPTIONS ({options})"))
@@ -46,7 +46,11 @@ async fn list(session: &dyn Session, view: &str, glob: &str) -> Result<Vec<(Loca
         created => created?,
     };
     let folder = "left(path, length(path) - instr(reverse(path), '/'))";
-    let rows = session.run(&format!("SELECT {folder}, sum(`length`) FROM {view} GROUP BY {folder}")).await?;
-    let size = |row| cell(row, 1).parse().map_err(|_| Error::unexpected("a size that is no number"));
-    rows.iter().map(|row| Ok((Location::parse(cell(row, 0)), size(row)?))).collect()
+    let query = format!("SELECT {folder}, count(1), sum(`length`) FROM {view} GROUP BY {folder}");
+    let read = |row: &Vec<_>| {
+        let number =
+            |index| cell(row, index).parse().map_err(|_| Error::unexpected("a size that is no number"));
+        Ok((Location::parse(cell(row, 0)), Contents { files: number(1)?, bytes: number(2)? }))
+    };
+    session.run(&query).await?.iter().map(read).collect()
 }

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 /// The rows of a result, each value as text.
 pub type Rows = Vec<Vec<Option<String>>>;
 
-/// What may end a statement early.
+/// What may end a statement early, or hold it back.
 #[derive(Clone, Copy, Default)]
 pub struct Bounds<'a> {
     pub cancel: Option<&'a CancellationToken>,
@@ -29,6 +29,8 @@ pub struct Bounds<'a> {
     pub deadline: Option<Instant>,
     /// Asked at the last moment before the statement is sent.
     pub may_start: Option<&'a (dyn Fn() -> bool + Sync)>,
+    /// No poll is sent before this, since Spark would hold it, and with it the link, for seconds.
+    pub poll_after: Option<&'a CancellationToken>,
 }
 
 impl Bounds<'_> {

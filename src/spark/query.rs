@@ -84,6 +84,12 @@ impl Plan {
         Some(names.collect())
     }
 
+    /// Whether it reads `table` and nothing else, not even in a subquery.
+    pub fn reads_only(&self, table: &TableName) -> bool {
+        self.tables().is_some_and(|tables| tables.iter().eq([table]))
+            && !["list#", "exists#", "subquery#"].iter().any(|subquery| self.0.contains(subquery))
+    }
+
     pub fn has_column(&self, name: &str) -> bool {
         let lower = self.0.to_ascii_lowercase();
         let starts_name = |at: usize| !lower[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');

@@ -65,6 +65,9 @@ impl Remote {
     }
 
     async fn finish(&self, operation: &OperationHandle, bounds: Bounds<'_>) -> Result<(), Error> {
+        if let Some(others_done) = bounds.poll_after {
+            others_done.cancelled().await;
+        }
         let mut silent_errors = 0;
         loop {
             let polled = Instant::now();

@@ -16,7 +16,7 @@ pub use dml::{Action, Assignment, Body, Clause, Dml, Merge, Source, Verb, When};
 pub use expr::{Clock, Expr};
 pub use name::{Companion, Name, TableName, TablePattern};
 pub use parse::{Head, Target};
-pub use table::{Column, Location, Relation, Storage, Table};
+pub use table::{Column, Contents, Location, Relation, Storage, Table};
 pub use types::{Field, Type};
 
 /// Why a statement will not be run, in words for its author.

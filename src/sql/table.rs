@@ -49,6 +49,13 @@ pub struct Storage {
     pub options: String,
 }
 
+/// The files that lie directly in a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Contents {
+    pub files: u64,
+    pub bytes: u64,
+}
+
 impl Table {
     pub fn is_hive(&self) -> bool {
         self.provider == "hive"

@@ -155,18 +155,14 @@ fn a_commit_that_is_refused_outright_leaves_the_table_unchanged_and_in_service()
     }
 }
 
-/// Spark's cost per statement sets a rewrite's least time, so a new one should be a decision.
+/// Spark's cost per statement and per scan sets a rewrite's least time, so a new one should be a decision.
 #[test]
-fn the_number_of_statements_is_pinned() {
-    let count = |scenario| {
+fn the_numbers_of_statements_and_scans_are_pinned() {
+    let count = |scenario @ Scenario { layout, statement }| {
         let run = simulate(|| Server::new(scenario, 0));
-        let history = &run.server.world.lock().history;
-        format!(
-            "{:?} {:?}: {}",
-            scenario.layout,
-            scenario.statement,
-            history.iter().filter(|line| !line.contains(" Recover */")).count()
-        )
+        let world = run.server.world.lock();
+        let statements = world.history.iter().filter(|line| !line.contains(" Recover */")).count();
+        format!("{layout:?} {statement:?}: {statements} statements, {} scans", world.scans)
     };
     insta::assert_snapshot!(Scenario::all().into_iter().map(count).collect::<Vec<_>>().join("\n"));
 }

@@ -47,6 +47,8 @@ pub struct World {
     /// Every commit is refused, as for a user who may not write to the table.
     pub is_read_only: bool,
     pub history: Vec<String>,
+    /// How often a rewrite's statements have named the target or the stage as something to read.
+    pub scans: usize,
     pub random: fastrand::Rng,
     /// The client's.
     pub cancel: CancellationToken,
@@ -73,6 +75,13 @@ fn lost() -> Error {
     Error::Lost("simulated".into())
 }
 
+fn scans(sql: &str) -> usize {
+    let runs_jobs = ["SELECT", "INSERT", "FROM"].iter().any(|verb| sql.contains(&format!(" */ {verb}")));
+    let reads =
+        ["FROM", "JOIN"].map(|by| ["t", STAGE].map(|table| format!("{by} spark_catalog.`db`.`{table}`")));
+    if runs_jobs { reads.as_flattened().iter().map(|read| sql.matches(read).count()).sum() } else { 0 }
+}
+
 impl Server {
     pub fn new(scenario: Scenario, seed: u64) -> Self {
         let world = World {
@@ -80,6 +89,7 @@ impl Server {
             faults: BTreeMap::new(),
             is_read_only: false,
             history: Vec::new(),
+            scans: 0,
             random: fastrand::Rng::with_seed(seed),
             cancel: CancellationToken::new(),
             era: 0,
@@ -235,6 +245,7 @@ impl Session for ModelSession {
             let number = world.history.len();
             let fault = world.faults.remove(&number);
             world.history.push(format!("{fault:?} {}", &sql[..sql.len().min(150)]));
+            world.scans += scans(sql);
             fault
         };
         let sql = sql.split_once(" */ ").map_or(sql, |(_, sql)| sql);

@@ -221,8 +221,8 @@ impl Warehouse {
     fn query(&mut self, sql: &str, session: &mut SessionState) -> Result<Rows, Error> {
         Ok(if sql.contains("unix_micros") {
             value("0 UTC")
-        } else if sql.starts_with("SELECT (SELECT count(1)") {
-            value(0)
+        } else if sql.contains(" LEFT SEMI JOIN ") && sql.starts_with("SELECT count(1)") {
+            value(self.within(sql, session).len())
         } else if sql.starts_with("SELECT __sdp_effect") {
             self.probe(session)
         } else if sql.contains("__sdp_files_") {
@@ -230,10 +230,14 @@ impl Warehouse {
                 |row: &Row| if self.is_partitioned() { format!("w/t/p={}", row.2) } else { "w/t".into() };
             let folders: BTreeSet<_> = self.tables["t"].rows.iter().map(folder).collect();
             let listed = folders.iter().filter(|folder| session.listed_glob.contains(&format!("{folder},")));
-            rows(listed.map(|folder| [format!("file:/{folder}"), "100".into()]))
+            rows(listed.map(|folder| [format!("file:/{folder}"), "1".into(), "100".into()]))
         } else if sql.contains("\nEXCEPT ") {
             let staged = self.table(STAGE)?.rows.clone();
             value(self.within(sql, session).iter().filter(|row| !staged.contains(row)).count())
+        } else if let Some((stage, sifted)) = sql.split_once("\nUNION ALL\nSELECT stack(") {
+            let scope = self.within(sifted, session);
+            let kept = self.scenario.apply(&scope);
+            [self.tally((0, stage), session)?, self.lines(1, &scope), self.lines(2, &kept)].concat()
         } else {
             let mut all = Rows::new();
             for side in sql.split("\nUNION ALL\nSELECT 1, count(1)").enumerate() {
@@ -276,12 +280,16 @@ impl Warehouse {
         } else {
             self.within(sql, session)
         };
+        Ok(self.lines(side, &measured))
+    }
+
+    fn lines(&self, side: usize, measured: &[Row]) -> Rows {
         let line = |row: &Row| {
             let mut hasher = DefaultHasher::new();
             row.hash(&mut hasher);
             let cells = [side as u64, 1, hasher.finish() >> 8, 0, 0].map(|cell| cell.to_string());
             cells.into_iter().chain(self.is_partitioned().then(|| row.2.to_string())).map(Some).collect()
         };
-        Ok(measured.iter().map(line).collect())
+        measured.iter().map(line).collect()
     }
 }

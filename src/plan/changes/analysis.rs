@@ -1,7 +1,11 @@
 //! The queries by which Spark judges a statement before any row is written.
 
 use super::{Branch, Changes, Reads, union, where_clause};
+use crate::plan::Partition;
 use crate::sql::quote;
+
+/// Past this many partitions, naming them saves little.
+const MAX_NAMED: usize = 1000;
 
 impl Changes {
     /// A query that has the conditions in it and no assigned value.
@@ -42,11 +46,18 @@ impl Changes {
         self.branches.iter().filter_map(one).collect()
     }
 
-    /// Where Spark checks it, a query whose one value is above zero if some target row matches
-    /// several source rows.
-    pub fn cardinality_query(&self) -> Option<String> {
-        let count = |reads| format!("(SELECT count(1) FROM {})", self.from(reads));
-        let checked = self.branches.iter().any(|branch| branch.reads == Reads::Pairs);
-        checked.then(|| format!("{}SELECT {} - {}", self.with, count(Reads::Pairs), count(Reads::Matched)))
+    /// Where Spark allows a target row only one match, queries that count the target rows which the
+    /// probe saw, each once. The probe counts one for each of its matches.
+    ///
+    /// The last reads the whole table. Any before it reads only `seen`, and may count too few.
+    pub fn cardinality_queries(&self, seen: &[Partition]) -> Vec<String> {
+        let is_read = |reads| self.active().any(|branch| branch.reads == reads);
+        if !is_read(Reads::Pairs) {
+            return Vec::new();
+        }
+        let from = self.from(if is_read(Reads::UnmatchedTarget) { Reads::Target } else { Reads::Matched });
+        let all = format!("{}SELECT count(1) FROM {from}", self.with);
+        let is_narrow = self.table.is_partitioned() && seen.len() <= MAX_NAMED;
+        is_narrow.then(|| format!("{all} WHERE {}", self.within(seen))).into_iter().chain([all]).collect()
     }
 }

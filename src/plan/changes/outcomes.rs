@@ -40,11 +40,21 @@ impl Changes {
         format!("{stored}\nUNION ALL\nSELECT {columns} FROM {} WHERE {}", self.target, self.within(&others))
     }
 
+    /// For a DELETE without a source: each row of `scope`, and as `__sdp_kept` whether it stays.
+    pub fn marked_rows_query(&self, scope: &[Partition]) -> String {
+        let (columns, delete, outcomes) = (self.new_columns(), Effect::Delete.sql(), self.outcomes(scope));
+        format!("{}SELECT {columns}, __sdp_effect <> {delete} AS __sdp_kept FROM (\n{outcomes}\n)", self.with)
+    }
+
+    fn new_columns(&self) -> String {
+        let columns = self.table.columns.iter().enumerate();
+        quote::list(
+            columns.map(|(index, column)| format!("__sdp_new{index} AS {}", quote::name(&column.name))),
+        )
+    }
+
     fn survivors(&self, outcomes: &str, partitions: Option<&[Partition]>) -> String {
-        let table = &self.table;
-        let columns = table.columns.iter().enumerate();
-        let columns =
-            quote::list(columns.map(|(index, c)| format!("__sdp_new{index} AS {}", quote::name(&c.name))));
+        let (table, columns) = (&self.table, self.new_columns());
         let mut filters = Vec::new();
         if self.branches.iter().flat_map(|branch| &branch.steps).any(|step| step.effect != Effect::Update) {
             // Never true, but it keeps Spark from moving the clauses' conditions below the join,
@@ -129,7 +139,7 @@ impl Changes {
         format!("{}.{}", self.qualifier, quote::name(name))
     }
 
-    fn within(&self, partitions: &[Partition]) -> String {
+    pub(super) fn within(&self, partitions: &[Partition]) -> String {
         let columns: Vec<_> =
             self.table.partition_columns().map(|column| self.column(&column.name)).collect();
         partition::within(&self.table, &columns, partitions)

@@ -1,0 +1,94 @@
+//! Makes sure that overwriting a scope harms nothing else.
+
+use super::{Context, Failure};
+use crate::plan::{Counts, Effects, Files, Folders, Measure, Partition, Tallies, Tasks, spelling};
+use crate::spark::{Session, catalog, listing};
+use crate::sql::{Contents, Location, Table};
+
+/// The scope as it is before the rewrite.
+pub(super) struct Survey<'a> {
+    pub scope: Vec<Partition>,
+    pub folders: Folders<'a>,
+    pub files: Files,
+    pub tasks: Tasks,
+}
+
+impl<'a> Survey<'a> {
+    pub async fn of(table: &'a Table, effects: &Effects, cx: Context<'_>) -> Result<Self, Failure> {
+        let scope = effects.scope();
+        let listed = async {
+            let folders = folders(table, &scope, cx).await?;
+            Ok((contents(&folders, cx).await?, folders))
+        };
+        let (found, folders) = match spelling::folders_query(table, &scope) {
+            None => listed.await?,
+            Some(query) => {
+                let (read_from, (found, folders)) = cx.run_beside(&query, listed).await?;
+                if spelling::came_from_cache(&read_from) {
+                    check_names(table, cx).await?;
+                } else {
+                    spelling::check_folders(&folders, table, &read_from)?;
+                }
+                (found, folders)
+            }
+        };
+        let files = folders.check_contents(&found)?;
+        files.check_cover(table, &effects.origins())?;
+        Ok(Self { scope, folders, tasks: files.tasks(effects.arrivals()), files })
+    }
+
+    /// [`Self::of`], with the tallies of the scope's rows.
+    pub async fn with_tallies(
+        table: &'a Table,
+        effects: &Effects,
+        cx: Context<'_>,
+    ) -> Result<(Self, Tallies), Failure> {
+        let query = Measure::query(table, &[Measure::scope(table, &effects.scope())], Tasks::Many);
+        let (rows, survey) = cx.run_beside(&query, Self::of(table, effects, cx)).await?;
+        let [tallies] = Measure::read(&rows)?;
+        survey.files.check_cover(table, tallies.partitions())?;
+        Ok((survey, tallies))
+    }
+
+    pub fn summary(&self, table: &Table, counts: Counts) -> String {
+        let extent = if table.is_partitioned() {
+            format!("{} partitions", self.scope.len())
+        } else {
+            "the table".into()
+        };
+        let size = bytesize::ByteSize(self.files.bytes());
+        format!("{} rows affected; rewriting {extent}, {size}", counts.affected())
+    }
+}
+
+async fn check_names(table: &Table, cx: Context<'_>) -> Result<(), Failure> {
+    let query = spelling::names_query(table, &catalog::partition_names(&cx, &table.name).await?);
+    Ok(spelling::check_names(table, &cx.run(&query).await?)?)
+}
+
+/// The partitions of `scope` that are registered and have no files, or no folder at all.
+pub(super) async fn without_files(
+    table: &Table,
+    scope: &[Partition],
+    cx: Context<'_>,
+) -> Result<Vec<Partition>, Failure> {
+    let folders = folders(table, scope, cx).await?;
+    Ok(folders.without_files(&contents(&folders, cx).await?))
+}
+
+async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> Result<Folders<'a>, Failure> {
+    let mut stored = Vec::new();
+    for partition in scope {
+        let storage = match table.is_partitioned() {
+            true => catalog::partition(&cx, &table.name, &partition.clause(table)).await?,
+            false => Some(table.storage.clone()),
+        };
+        stored.push((partition.clone(), storage));
+    }
+    Ok(Folders::new(table, stored)?)
+}
+
+async fn contents(folders: &Folders<'_>, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Failure> {
+    let (cleared, view): (Vec<_>, _) = (folders.cleared().collect(), format!("__sdp_files_{}", cx.id));
+    Ok(listing::contents(&cx, &cx.firm().without_hold(), &view, &cleared).await?)
+}
