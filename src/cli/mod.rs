@@ -89,7 +89,8 @@ async fn engine(
     Engine::new(Parts { config, locks, login, observer, now: Arc::new(SystemTime::now) })
 }
 
-#[tokio::main]
+/// Clients are served on threads of their own, in [`crate::proxy::Lanes`].
+#[tokio::main(worker_threads = 2)]
 pub async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(options) => serve::run(options).await,

@@ -55,7 +55,7 @@ pub(super) async fn run(Options { file, listen, backend, admin, zookeeper }: Opt
         Some(address) => Some(bind(address.as_str()).await?),
         None => bind(DEFAULT_ADMIN).await.inspect_err(|error| tracing::warn!("no admin port: {error}")).ok(),
     };
-    let listener = bind(config.listen.as_str()).await?;
+    let (listener, lanes) = (bind(config.listen.as_str()).await?, proxy::Lanes::start()?);
 
     let (settings, registry) = (watch::Sender::new(config.clone()), Arc::new(Registry::default()));
     let backend = Backend::new(config.backend.clone(), connector);
@@ -76,11 +76,11 @@ pub(super) async fn run(Options { file, listen, backend, admin, zookeeper }: Opt
         tokio::spawn(proxy::admin::serve(proxy.clone(), admin));
     }
     tokio::spawn(Reloader { sources, config: settings, logging, proxy: proxy.clone() }.run(hangups));
-    let serving = proxy.clone();
-    tokio::spawn(async move { proxy::serve(&serving, listener).await });
-
-    either(&mut signals).await;
-    stop(&proxy, &mut signals).await
+    let until_stopped = async {
+        either(&mut signals).await;
+        stop(&proxy, &mut signals).await
+    };
+    tokio::join!(proxy::serve(&proxy, listener, &lanes), until_stopped).1
 }
 
 async fn stop(proxy: &Proxy, signals: &mut [Signal; 2]) -> Outcome {

@@ -30,7 +30,7 @@ pub(super) async fn relay(
     text: String,
 ) -> Outcome {
     if access == Access::default() {
-        return layer::pass(next, call).await;
+        return layer::pass(&next, call).await;
     }
     let turn = match access.changes_session.then(|| session.try_turn()) {
         None => None,

@@ -7,7 +7,7 @@ use tokio::io::copy_bidirectional;
 use tokio::time::timeout_at;
 
 use super::connection::{Connection, diagnose};
-use super::{Call, Client, Proxy, layer};
+use super::{Call, Client, Proxy};
 use crate::telemetry::{METRICS, Refusal};
 use crate::wire::{self, Channel, Error, Link, Transport, Unreadable, calls};
 
@@ -110,7 +110,7 @@ async fn answer_calls(
             Ok(request) => Call { request, client: client.clone() },
             Err(unreadable) => return unreadable,
         };
-        let mut answer = pin!(layer::pass(connection.calls.clone(), call));
+        let mut answer = pin!(super::answer(&connection.proxy, &connection.calls, call));
         // A call is never abandoned: it may be a commit. It is only told that nobody is waiting.
         let reply = tokio::select! {
             biased;
@@ -120,7 +120,6 @@ async fn answer_calls(
                 answer.await
             }
         };
-        let Ok(reply) = reply else { return Error::Closed.into() };
         if let Err(error) = reply.forward(&mut channel.writer).await {
             return error.into();
         }

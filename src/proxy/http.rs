@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::connection::Connection;
 use super::listener::Place;
-use super::{Call, Client, layer};
+use super::{Call, Client};
 use crate::wire::http::{Exchange, Server};
 use crate::wire::{Channel, Error, Link, Reply, Request, Transport, answers};
 
@@ -31,10 +31,9 @@ async fn answer(
     }
     // If the client hangs up, this future is dropped. The call goes on, and is told that nobody is waiting.
     let (header, waiting) = (request.header_only(), client.gone.clone().drop_guard());
-    let call = layer::pass(calls.clone(), Call { request, client });
-    let outcome = tokio::spawn(async move { (call.await, place) }).await;
+    let (proxy, calls, call) = (proxy.clone(), calls.clone(), Call { request, client });
+    let outcome = tokio::spawn(async move { (super::answer(&proxy, &calls, call).await, place) }).await;
     waiting.disarm();
-    let reply = outcome.ok().and_then(|(reply, _)| reply.ok());
-    let failed = || Reply::Whole(answers::error(&header, "XX000", "The proxy met an internal error."));
-    reply.unwrap_or_else(failed)
+    let failed = |_| Reply::Whole(answers::error(&header, "XX000", "The proxy met an internal error."));
+    outcome.map_or_else(failed, |(reply, _)| reply)
 }

@@ -10,7 +10,7 @@ use tower::{Layer, Service};
 
 use super::{Call, Outcome, Proxy};
 use crate::rewrite::Failure;
-use crate::wire::Reply;
+use crate::wire::{Reply, Request};
 
 /// A layer with all those below it. Unlike tower's boxed services, a clone copies none of them.
 #[derive(Clone)]
@@ -38,18 +38,23 @@ impl Service<Call> for Calls {
     }
 }
 
-/// `handle` gets each call with the layers below it, and may answer by itself or [`pass`] it on.
-pub(super) fn handler<F: Future<Output = Outcome> + Send + 'static>(
+/// `claim` finds what a call means to this layer. A call that means nothing goes straight on.
+/// `handle` gets any other with the layers below, and may answer by itself or [`pass`] it on.
+pub(super) fn handler<T: 'static, F: Future<Output = Outcome> + Send + 'static>(
     proxy: &Arc<Proxy>,
-    handle: fn(Arc<Proxy>, Call, Calls) -> F,
-) -> impl Layer<Calls, Service = Calls> + use<F> {
+    claim: fn(&Proxy, &Request) -> Option<T>,
+    handle: fn(Arc<Proxy>, T, Call, Calls) -> F,
+) -> impl Layer<Calls, Service = Calls> + use<T, F> {
     let proxy = proxy.clone();
     layer_fn(move |next: Calls| {
         let proxy = proxy.clone();
-        Calls::new(move |call| handle(proxy.clone(), call, next.clone()))
+        Calls(Arc::new(move |call| match claim(&proxy, &call.request) {
+            Some(subject) => handle(proxy.clone(), subject, call, next.clone()).boxed(),
+            None => next.0(call),
+        }))
     })
 }
 
-pub(super) fn pass(mut next: Calls, call: Call) -> BoxFuture<'static, Outcome> {
-    next.call(call)
+pub(super) fn pass(next: &Calls, call: Call) -> BoxFuture<'static, Outcome> {
+    next.0(call)
 }

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 
 use super::connection::Connection;
-use super::{Proxy, expiry, stack};
+use super::{Lanes, Proxy, expiry, stack};
 use crate::telemetry::{METRICS, Refusal};
 
 /// An error such as "too many open files" would otherwise spin the loop.
@@ -19,8 +19,8 @@ const MAX_EXPLAINED: usize = 64;
 const EXPLAINING_TIME: Duration = Duration::from_secs(5);
 
 /// Accepts clients until the proxy is stopping.
-pub async fn serve(proxy: &Arc<Proxy>, listener: TcpListener) {
-    let serving = async { tokio::join!(accept(proxy, listener), expiry::run(proxy)) };
+pub async fn serve(proxy: &Arc<Proxy>, listener: TcpListener, lanes: &Lanes) {
+    let serving = async { tokio::join!(accept(proxy, listener, lanes), expiry::run(proxy)) };
     proxy.stopping.run_until_cancelled(serving).await;
 }
 
@@ -46,7 +46,7 @@ impl Drop for Place {
     }
 }
 
-async fn accept(proxy: &Arc<Proxy>, listener: TcpListener) {
+async fn accept(proxy: &Arc<Proxy>, listener: TcpListener, lanes: &Lanes) {
     let (calls, most) = (stack(proxy), proxy.engine.config().limits.max_connections.get());
     let [room, porch] =
         [most, MAX_EXPLAINED].map(|size| Arc::new(Semaphore::new(size.min(Semaphore::MAX_PERMITS))));
@@ -56,7 +56,10 @@ async fn accept(proxy: &Arc<Proxy>, listener: TcpListener) {
         let connection = Connection::new(proxy.clone(), calls.clone(), peer);
         if let Ok(permit) = room.clone().try_acquire_owned() {
             METRICS.connections.inc();
-            tokio::spawn(connection.serve(stream, Some(Place { _permit: permit })));
+            let place = Some(Place { _permit: permit });
+            if let Err(error) = lanes.assign(stream, |stream| connection.serve(stream, place)) {
+                tracing::warn!(%error, "could not accept a connection");
+            }
         } else if let Ok(permit) = porch.clone().try_acquire_owned() {
             tokio::spawn(
                 async move { (timeout(EXPLAINING_TIME, connection.serve(stream, None)).await, permit) },

@@ -11,6 +11,7 @@ mod connection;
 mod emulate;
 mod expiry;
 mod http;
+mod lanes;
 mod layer;
 mod listener;
 mod operation;
@@ -26,6 +27,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 pub use chase::Background;
+pub use lanes::Lanes;
 pub use listener::serve;
 use parking_lot::Mutex;
 pub use registry::Registry;
@@ -105,20 +107,19 @@ fn stack(proxy: &Arc<Proxy>) -> Calls {
     let relay =
         Calls::new(|call: Call| async move { Ok(call.client.link.send(call.request.bytes()).await?) });
     let layers = ServiceBuilder::new()
-        .layer(handler(proxy, answer_failures))
-        .layer(handler(proxy, own_calls::answer))
-        .layer(handler(proxy, tracking::track))
-        .layer(handler(proxy, statements::execute));
+        .layer(handler(proxy, own_calls::claim, own_calls::answer))
+        .layer(handler(proxy, tracking::claim, tracking::track))
+        .layer(handler(proxy, statements::claim, statements::route));
     layers.service(relay)
 }
 
-/// The one place where a failure becomes a reply.
-async fn answer_failures(proxy: Arc<Proxy>, call: Call, next: Calls) -> Outcome {
+/// Sends a call through the layers. This is the one place where a failure becomes a reply.
+async fn answer(proxy: &Proxy, calls: &Calls, call: Call) -> Reply {
     let request = call.request.header_only();
-    layer::pass(next, call).await.or_else(|failure| {
+    layer::pass(calls, call).await.unwrap_or_else(|failure| {
         if failure.kind == Kind::Unavailable {
             proxy.engine.spark_went_away();
         }
-        Ok(Reply::Whole(answers::error(&request, &failure.sql_state, &failure.message)))
+        Reply::Whole(answers::error(&request, &failure.sql_state, &failure.message))
     })
 }

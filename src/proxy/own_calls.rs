@@ -17,12 +17,12 @@ const POLL_WAIT: Duration = Duration::from_secs(1);
 /// Long enough to stop a step and drop the stage, so that a cancel usually returns with that done.
 const CANCEL_WAIT: Duration = Duration::from_secs(10);
 
-pub(super) async fn answer(proxy: Arc<Proxy>, call: Call, next: Calls) -> Outcome {
+pub(super) fn claim(proxy: &Proxy, request: &Request) -> Option<Arc<Operation>> {
+    proxy.registry.own(&request.operation()?)
+}
+
+pub(super) async fn answer(proxy: Arc<Proxy>, operation: Arc<Operation>, call: Call, next: Calls) -> Outcome {
     let request = &call.request;
-    let handle = request.handle().filter(|_| request.method.is_on_operation());
-    let Some(operation) = handle.and_then(|handle| proxy.registry.own(&handle)) else {
-        return layer::pass(next, call).await;
-    };
     call.client.link.vouch().await?;
     if request.fetches_log() {
         let lines = operation.take_log();
@@ -37,7 +37,7 @@ pub(super) async fn answer(proxy: Arc<Proxy>, call: Call, next: Calls) -> Outcom
     }
     match state {
         State::HandedOver(handle) => {
-            layer::pass(next, Call { request: request.with_handle(handle)?, ..call }).await
+            layer::pass(&next, Call { request: request.with_handle(handle)?, ..call }).await
         }
         state => reply(&operation, state, request).map(Reply::Whole),
     }

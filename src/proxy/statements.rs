@@ -8,28 +8,28 @@ use crate::rewrite::{self, Failure, Kind, Routed};
 use crate::spark::{self, Remote};
 use crate::sql::{Access, may_be_dml};
 use crate::telemetry::METRICS;
-use crate::wire::{Handle, Method, Reply, Response, Status};
+use crate::wire::{Handle, Method, Reply, Request, Response, Status};
 
 /// Reading more text than this would keep other clients' calls waiting.
 const LONG_TEXT: usize = 256 << 10;
 
-pub(super) async fn execute(proxy: Arc<Proxy>, call: Call, next: Calls) -> Outcome {
-    let text = match (call.request.method, call.request.statement()) {
-        (Method::ExecuteStatement, Some(text)) => String::from_utf8_lossy(text).into_owned(),
-        (Method::GetTables | Method::GetColumns, _) => "SHOW TABLES".into(),
-        _ => return layer::pass(next, call).await,
-    };
-    Box::pin(route(proxy, call, next, text)).await
+/// The text of a call's statement, or of one that takes the same hold.
+pub(super) fn claim(_: &Proxy, request: &Request) -> Option<String> {
+    match request.method {
+        Method::ExecuteStatement => Some(String::from_utf8_lossy(request.statement()?).into_owned()),
+        Method::GetTables | Method::GetColumns => Some("SHOW TABLES".into()),
+        _ => None,
+    }
 }
 
-async fn route(proxy: Arc<Proxy>, call: Call, next: Calls, text: String) -> Outcome {
+pub(super) async fn route(proxy: Arc<Proxy>, text: String, call: Call, next: Calls) -> Outcome {
     proxy.check_running()?;
     let session = match call.request.handle() {
         Some(handle) => session(&proxy, &call, handle).await?,
         None => None,
     };
     // Spark does not know the session either, and says so in its own words.
-    let Some(session) = session else { return layer::pass(next, call).await };
+    let Some(session) = session else { return layer::pass(&next, call).await };
     let most = proxy.engine.config().limits.max_open_operations.get();
     if proxy.registry.open_operations(&session.handle) >= most {
         let message = format!(

@@ -8,30 +8,37 @@ use super::session::ClientSession;
 use super::{Call, Calls, Outcome, Proxy, layer};
 use crate::rewrite::{Failure, Kind};
 use crate::telemetry::METRICS;
-use crate::wire::{Method, OperationState, Reply, Response, Status, Transport};
+use crate::wire::{Method, OperationState, Reply, Request, Response, Status, Transport};
 
 /// An empty batch is far smaller, so a longer one need not be read.
 const MAX_EMPTY_BATCH: usize = 64 << 10;
 
-pub(super) async fn track(proxy: Arc<Proxy>, call: Call, next: Calls) -> Outcome {
-    let (method, handle) = (call.request.method, call.request.handle());
-    if method == Method::OpenSession {
-        return Box::pin(open_session(&proxy, call, next)).await;
+/// What a call is about.
+pub(super) enum Subject {
+    NewSession,
+    ClosingSession(Arc<ClientSession>),
+    Statement(Arc<Relayed>),
+}
+
+pub(super) fn claim(proxy: &Proxy, request: &Request) -> Option<Subject> {
+    match request.method {
+        Method::OpenSession => Some(Subject::NewSession),
+        Method::CloseSession => proxy.registry.session(&request.handle()?).map(Subject::ClosingSession),
+        _ => proxy.registry.relayed(&request.operation()?).map(Subject::Statement),
     }
-    if method == Method::CloseSession
-        && let Some(session) = handle.and_then(|handle| proxy.registry.session(&handle))
-    {
-        return Box::pin(close_session(&proxy, &session, call, next)).await;
-    }
-    match handle.filter(|_| method.is_on_operation()).and_then(|handle| proxy.registry.relayed(&handle)) {
-        Some(relayed) => follow(&proxy, &relayed, call, next).await,
-        None => layer::pass(next, call).await,
+}
+
+pub(super) async fn track(proxy: Arc<Proxy>, subject: Subject, call: Call, next: Calls) -> Outcome {
+    match subject {
+        Subject::NewSession => Box::pin(open_session(&proxy, call, next)).await,
+        Subject::ClosingSession(session) => Box::pin(close_session(&proxy, &session, call, next)).await,
+        Subject::Statement(relayed) => follow(&proxy, &relayed, call, next).await,
     }
 }
 
 /// Passes the call on, and reads the reply as well as returning it.
 pub(super) async fn pass_and_read(next: Calls, call: Call) -> Result<(Reply, Response), Failure> {
-    let bytes = layer::pass(next, call).await?.whole().await?;
+    let bytes = layer::pass(&next, call).await?.whole().await?;
     let response = Response::read(&bytes)?;
     Ok((Reply::Whole(bytes), response))
 }
@@ -64,7 +71,7 @@ async fn close_session(proxy: &Proxy, session: &ClientSession, call: Call, next:
     session.tasks_ended().await;
     call.client.last_session.lock().take_if(|last| *last == session.handle);
     let is_http = call.client.link.is_http();
-    let reply = layer::pass(next, call).await;
+    let reply = layer::pass(&next, call).await;
     // Over HTTP, a session and its statements outlive a call that failed.
     if reply.is_ok() || !is_http {
         proxy.registry.close_session(&session.handle);
@@ -94,7 +101,7 @@ async fn follow(proxy: &Proxy, relayed: &Arc<Relayed>, call: Call, next: Calls) 
             Ok(reply)
         }
         Method::FetchResults if !call.request.fetches_log() => {
-            let reply = layer::pass(next, call).await?;
+            let reply = layer::pass(&next, call).await?;
             relayed.check_hold()?;
             if let Reply::Whole(bytes) = &reply
                 && bytes.len() <= MAX_EMPTY_BATCH
@@ -104,6 +111,6 @@ async fn follow(proxy: &Proxy, relayed: &Arc<Relayed>, call: Call, next: Calls) 
             }
             Ok(reply)
         }
-        _ => layer::pass(next, call).await,
+        _ => layer::pass(&next, call).await,
     }
 }

@@ -50,7 +50,7 @@ impl Method {
     }
 
     /// Whether the request's handle is an operation's, not a session's.
-    pub fn is_on_operation(self) -> bool {
+    fn is_on_operation(self) -> bool {
         use Method::*;
         matches!(
             self,
@@ -102,6 +102,11 @@ impl Request {
     /// The session or operation that the call is about.
     pub fn handle(&self) -> Option<Handle> {
         Handle::read(self.field(1)?)
+    }
+
+    /// The handle, if it is an operation's.
+    pub fn operation(&self) -> Option<Handle> {
+        self.method.is_on_operation().then(|| self.handle())?
     }
 
     /// The same call about another handle. Every other byte stays, unknown fields included.

@@ -60,7 +60,7 @@ impl Scanner {
     /// A scanner for one message of at most `limit` bytes.
     pub fn new(limit: usize) -> Self {
         Self {
-            open: Vec::new(),
+            open: Vec::with_capacity(8),
             skip: 0,
             header: Some(Header::Version),
             held: [0; 6],
@@ -92,7 +92,11 @@ impl Scanner {
                 continue;
             };
             let taken = (header.length() - self.held_length).min(input.len() - at);
-            self.held[self.held_length..][..taken].copy_from_slice(&input[at..at + taken]);
+            match input[at..].first_chunk() {
+                // A copy of a fixed length needs no call. What follows the header is not read.
+                Some(chunk) if self.held_length == 0 => self.held = *chunk,
+                _ => self.held[self.held_length..][..taken].copy_from_slice(&input[at..at + taken]),
+            }
             self.held_length += taken;
             at += taken;
             if self.held_length < header.length() {

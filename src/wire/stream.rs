@@ -1,8 +1,12 @@
 //! Messages on a byte stream, bare or in SASL frames.
 
+use std::io;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use futures_util::poll;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -181,7 +185,7 @@ impl Reader {
                     return Err(Unreadable::new(error, &start));
                 }
             }
-            piece = timeout(STALL, self.piece(limit)).await.unwrap_or(Err(Error::TimedOut));
+            piece = Box::pin(timeout(STALL, self.piece(limit))).await.unwrap_or(Err(Error::TimedOut));
         };
         Request::read(message.clone()).map_err(|error| Unreadable::new(error, &message))
     }
@@ -201,16 +205,38 @@ impl Writer {
     /// Passes on a piece that was read with the same framing.
     pub async fn piece(&mut self, piece: Piece) -> Result<(), Error> {
         let header = piece.frame.filter(|_| self.framing == Framing::Sasl).map(u32::to_be_bytes);
-        self.raw(Buf::chain(header.as_ref().map_or(&[][..], |header| header), piece.bytes)).await
+        match header {
+            None => self.raw(piece.bytes).await,
+            Some(header) if piece.bytes.len() <= SMALL_READ => {
+                self.raw(&*[&header, &piece.bytes[..]].concat()).await
+            }
+            Some(header) => self.raw(Buf::chain(&header[..], piece.bytes)).await,
+        }
     }
 
     pub(super) async fn raw(&mut self, mut bytes: impl Buf) -> Result<(), Error> {
         while bytes.has_remaining() {
-            if timeout(STALL, self.io.write_buf(&mut bytes)).await?? == 0 {
+            let written = match bytes.chunk() {
+                // A gathering write takes a longer way through the kernel.
+                whole if whole.len() == bytes.remaining() => {
+                    unless_stalled(self.io.write(whole)).await.inspect(|&written| bytes.advance(written))
+                }
+                _ => unless_stalled(self.io.write_buf(&mut bytes)).await,
+            };
+            if written? == 0 {
                 return Err(Error::Closed);
             }
         }
-        Ok(timeout(STALL, self.io.flush()).await??)
+        unless_stalled(self.io.flush()).await
+    }
+}
+
+/// Sets a timer only if it has to wait, which a write seldom does.
+async fn unless_stalled<T>(write: impl Future<Output = io::Result<T>>) -> Result<T, Error> {
+    let mut write = pin!(write);
+    match poll!(&mut write) {
+        Poll::Ready(outcome) => Ok(outcome?),
+        Poll::Pending => Ok(Box::pin(timeout(STALL, write)).await??),
     }
 }
 

@@ -1,7 +1,5 @@
 //! Thrift values as a tree. The few TCLIService structs that we use are read and built by field id.
 
-use std::collections::BTreeSet;
-
 use bytes::Bytes;
 use thrift::TConfiguration;
 use thrift::protocol::{
@@ -10,6 +8,9 @@ use thrift::protocol::{
 };
 
 use super::Error;
+
+/// Of one struct. It bounds the search for a repeated one.
+const MAX_FIELDS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -115,15 +116,20 @@ impl<'a> Decoder<'a> {
             TType::Double => Value::Double(self.input.read_double()?),
             TType::String => Value::Bytes(self.input.read_bytes()?),
             TType::Struct => {
-                let (mut fields, mut seen) = (Vec::new(), BTreeSet::new());
+                let (mut fields, mut passed_over) = (Vec::new(), Vec::new());
                 while let TFieldIdentifier { field_type, id: Some(id), .. } = self.input.read_field_begin()?
                     && field_type != TType::Stop
                 {
                     // Which of the two Spark would act on depends on their types.
-                    if !seen.insert(id) {
+                    if fields.iter().any(|(known, _)| *known == id) || passed_over.contains(&id) {
                         return Err(Error::Malformed("a field that comes twice"));
+                    } else if fields.len() + passed_over.len() == MAX_FIELDS {
+                        return Err(Error::Malformed("too many fields"));
                     }
-                    fields.extend(self.value(field_type)?.map(|value| (id, value)));
+                    match self.value(field_type)? {
+                        Some(value) => fields.push((id, value)),
+                        None => passed_over.push(id),
+                    }
                 }
                 Value::Struct(fields)
             }
