@@ -2,7 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use spark_dml_proxy::plan::{Changes, Environment, Measure, Partition, SourceCopy, Tasks, spelling, stage};
+use spark_dml_proxy::plan::{
+    Changes, Environment, Measure, Packing, Partition, SourceCopy, Tasks, spelling, stage,
+};
 use spark_dml_proxy::sql::{
     Clock, Column, Companion, Field, Head, Location, Storage, Table, TableName, Type,
 };
@@ -65,7 +67,9 @@ fn plan(
     changes.set_value_types(&types.iter().map(|ty| Type::parse(ty).unwrap()).collect::<Vec<_>>()).unwrap();
     let scope = [if table.is_partitioned() { partition(&[Some("a")]) } else { partition(&[]) }];
     all.extend([("analysis", changes.analysis_query()), ("probe", changes.probe_query())]);
-    all.extend(changes.cardinality_queries(&scope).into_iter().map(|query| ("cardinality", query)));
+    if let Some(query) = changes.cardinality_query() {
+        all.extend([("seen", changes.seen_rows_query(&scope)), ("cardinality", query)]);
+    }
     all.push((
         "stage",
         stage::fill(&table.name.companion(Companion::Stage), &changes.rows_query(&scope, &scope)),
@@ -84,14 +88,23 @@ fn delete() {
 }
 
 #[test]
-fn delete_in_one_small_partition() {
+fn delete_in_one_partition() {
     let (table, scope) = (partitioned(), [partition(&[Some("a")])]);
     let (changes, _) = plan("DELETE FROM t WHERE id = 1", &table, &[], false);
+    let commit = |packing| stage::commit_into(&table, &scope, &[(scope[0].clone(), packing)].into());
     insta::assert_snapshot!(sections(vec![
         ("stage", stage::fill_partition(&table, &scope[0], &changes.rows_query(&scope, &scope))),
-        ("check", Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One)),
-        ("commit", stage::commit_into(&table, &scope, &[(scope[0].clone(), 3)].into())),
+        ("commit of a small one", commit(Packing::AtMost(3))),
+        ("commit of a large one", commit(Packing::Exactly(3))),
     ]));
+}
+
+#[test]
+fn check_of_a_delete_without_partitions() {
+    let table = table(&[("id", "int")], &[]);
+    let marked =
+        plan("DELETE FROM t WHERE id = 1", &table, &[], false).0.marked_rows_query(&[partition(&[])]);
+    insta::assert_snapshot!(Measure::sifting_query(&table, &marked, Tasks::One));
 }
 
 #[test]
@@ -146,7 +159,7 @@ fn commit_of_awkward_partitions() {
     let scope = [partition(&[None, Some("2024-01-01")]), partition(&[Some("it's ${x}/"), None])];
     insta::assert_snapshot!(sections(vec![
         ("create", stage::create(&table, &[("k".into(), "v".into())]).join("\n")),
-        ("folders", spelling::folders_query(&table, &scope).unwrap()),
+        ("folders", Measure::by_folder_query(&table, &scope)),
         ("names", spelling::names_query(&table, &["p=a%2Fb/day=2024-1-1".into()])),
         ("commit", stage::commit(&table, &scope)),
         ("strays", Measure::strays(&table, &scope[..1])),
@@ -202,6 +215,7 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
         Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One),
         stage::fill_partition(&table, &scope[0], "SELECT 1"),
         Measure::strays(&table, &scope),
+        Measure::by_folder_query(&table, &scope),
         stage::set_properties(&table.name, &mark),
         stage::commit(&table, &scope),
         stage::drop_partitions(&table, &scope),

@@ -60,23 +60,32 @@ impl Measure {
         sides.iter().enumerate().map(side).collect::<Vec<_>>().join("\nUNION ALL\n")
     }
 
-    /// A query with three sides: the stage, the scope, and the rows of the scope that a DELETE keeps.
-    /// The last two share one scan of `marked`, which is a [`super::Changes::marked_rows_query`].
-    pub fn sifting_query(table: &Table, marked: &str, tasks: Tasks) -> String {
-        let of_kept = sums().map(|sum| format!("{sum} FILTER (WHERE __sdp_kept)"));
-        let both = sums().into_iter().chain(of_kept).enumerate().map(|(at, sum)| format!("{sum} AS s{at}"));
-        let as_two_sides = ["stack(2, 1, s0, s1, s2, s3, 2, s4, s5, s6, s7)".into()].into_iter();
+    /// [`Self::query`] of `scope` alone, with a last column for the folder that the rows are read from.
+    pub fn by_folder_query(table: &Table, scope: &[Partition]) -> String {
+        let keys = keys(table).join(", ");
+        let rows = Self::scope(table, scope).hashed(table, Tasks::Many, Some("input_file_name() AS file"));
         format!(
-            "{}\nUNION ALL\nSELECT {} FROM (SELECT {}\nFROM ({}){})",
-            Self::query(table, &[Self::stage(table)], tasks),
-            quote::list(as_two_sides.chain(values(table))),
-            quote::list(both.chain(keys(table))),
-            Self::selected(marked).hashed(table, tasks, Some("__sdp_kept")),
-            group_by(table)
+            "SELECT 0, sum(s0), sum(s1), sum(s2), sum(s3), {}, folder\n\
+             FROM (SELECT {}, {keys}, regexp_replace(file, '/[^/]*\\u0024', '') AS folder\n\
+             FROM ({rows}) GROUP BY file, {keys}) GROUP BY folder, {keys}",
+            quote::list(values(table)),
+            numbered(sums())
         )
     }
 
-    /// Reads the result of [`Self::query`] over `N` sides.
+    /// For a table without partitions, three sides: its stage, its rows, and those that a DELETE keeps.
+    /// The last two share one scan of `marked`, which is a [`super::Changes::marked_rows_query`].
+    pub fn sifting_query(table: &Table, marked: &str, tasks: Tasks) -> String {
+        let of_kept = sums().map(|sum| format!("{sum} FILTER (WHERE __sdp_kept)"));
+        format!(
+            "{}\nUNION ALL\nSELECT stack(2, 1, s0, s1, s2, s3, 2, s4, s5, s6, s7) FROM (SELECT {}\nFROM ({}))",
+            Self::query(table, &[Self::stage(table)], tasks),
+            numbered(sums().into_iter().chain(of_kept)),
+            Self::selected(marked).hashed(table, tasks, Some("__sdp_kept")),
+        )
+    }
+
+    /// Reads the result of a query with `N` sides.
     pub fn read<const N: usize>(rows: &[Row]) -> Result<[Tallies; N], Rejection> {
         let mut all = std::array::from_fn(|_| Tallies::default());
         for row in rows {
@@ -136,6 +145,10 @@ fn sums() -> [String; 4] {
         format!("sum(shiftright(h, {PART_BITS}) & {mask})"),
         format!("sum(shiftright(h, {}))", 2 * PART_BITS),
     ]
+}
+
+fn numbered(sums: impl IntoIterator<Item = String>) -> String {
+    quote::list(sums.into_iter().enumerate().map(|(index, sum)| format!("{sum} AS s{index}")))
 }
 
 pub(super) fn can_hash(atom: &Type) -> bool {

@@ -6,14 +6,13 @@ use super::Partition;
 use super::folders::refuse;
 use crate::sql::{Contents, Rejection, Table};
 
-/// What Spark reads in one task by default.
-const BYTES_PER_FILE: u128 = 128 << 20;
-/// The size of the old rows may say little about new ones.
-const NEW_ROWS_PER_FILE: u64 = 1_000_000;
-
-/// Up to this, one task reads a scope in less time than the shuffle between several would take.
-const SMALL: Contents = Contents { files: 8, bytes: 16 << 20 };
+/// Up to these, one task reads a scope in less time than the shuffle between several would take.
+const FEW_FILES: u64 = 8;
+const FEW_BYTES: u64 = 16 << 20;
 const FEW_NEW_ROWS: u64 = 100_000;
+
+/// The size of a partition's old rows may say little about new ones.
+const NEW_ROWS_PER_FILE: u64 = 1_000_000;
 
 /// How many tasks read a scope.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +20,15 @@ pub enum Tasks {
     One,
     #[default]
     Many,
+}
+
+/// How a commit spreads a partition over files. Each join or union of a statement would otherwise add some.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    /// Joins the stage's files, whatever their sizes, and keeps the order of their rows.
+    AtMost(u64),
+    /// Shuffles the rows into files of one size.
+    Exactly(u64),
 }
 
 /// Holds only partitions that have files.
@@ -40,7 +48,7 @@ impl Files {
 
     pub fn tasks(&self, new_rows: u64) -> Tasks {
         let files = self.0.values().fold(0_u64, |files, contents| files.saturating_add(contents.files));
-        let is_small = files <= SMALL.files && self.bytes() <= SMALL.bytes && new_rows <= FEW_NEW_ROWS;
+        let is_small = files <= FEW_FILES && self.bytes() <= FEW_BYTES && new_rows <= FEW_NEW_ROWS;
         if is_small { Tasks::One } else { Tasks::Many }
     }
 
@@ -58,35 +66,67 @@ impl Files {
         })
     }
 
-    /// The most files for `partition` as it goes from `before` rows to `after`: as many as it has,
-    /// unless those would be too large. Each join and union in a statement would otherwise add some.
-    pub fn most_for(&self, partition: &Partition, before: u64, after: u64) -> Option<u64> {
-        let Contents { files, bytes } = *self.0.get(partition)?;
-        let bytes_after = (u128::from(bytes) * u128::from(after)).checked_div(before.into())?;
-        let by_size = u64::try_from(bytes_after.div_ceil(BYTES_PER_FILE)).ok()?;
-        Some(files.max(by_size).max(after.saturating_sub(before).div_ceil(NEW_ROWS_PER_FILE)))
+    /// A guess at the size of `partition` once it has gone from `before` rows to `after`.
+    pub fn bytes_after(&self, partition: &Partition, (before, after): (u64, u64)) -> Option<u64> {
+        let bytes = u128::from(self.0.get(partition)?.bytes) * u128::from(after);
+        bytes.checked_div(before.into())?.try_into().ok()
+    }
+
+    /// A partition that fits a `full_file` keeps its number of files. A larger one is left to Spark,
+    /// which packs small files as it reads the stage, unless that is through a Hive serde.
+    pub fn packing(
+        &self,
+        table: &Table,
+        partition: &Partition,
+        rows @ (before, after): (u64, u64),
+        full_file: u64,
+    ) -> Option<Packing> {
+        let Contents { files, bytes, largest } = *self.0.get(partition)?;
+        let by_size = self.bytes_after(partition, rows)?.div_ceil(full_file.max(1));
+        let needed = by_size.max(after.saturating_sub(before).div_ceil(NEW_ROWS_PER_FILE));
+        if needed <= 1 {
+            return Some(Packing::AtMost(files));
+        }
+        let enough = needed.max(bytes.div_ceil(largest.max(1)));
+        (table.is_hive() && !table.storage.is_columnar() && files / 2 >= enough)
+            .then_some(Packing::Exactly(enough))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sql::TableName;
+
+    fn packing(provider: &str, [files, bytes, largest]: [u64; 3], rows: (u64, u64)) -> Option<Packing> {
+        let table = Table {
+            name: TableName::new("db", "t"),
+            columns: Vec::new(),
+            partition_by: Vec::new(),
+            provider: provider.into(),
+            storage: Default::default(),
+            created: String::new(),
+            bucketed: false,
+            partitions_in_catalog: true,
+            properties: BTreeMap::new(),
+        };
+        let files = Files::from_iter([(Partition::default(), Contents { files, bytes, largest })]);
+        files.packing(&table, &Partition::default(), rows, 128)
+    }
 
     #[test]
-    fn a_partition_gets_more_files_only_where_its_own_would_be_too_large() {
-        let most = |files, megabytes: u64, before, after| {
-            let contents = Contents { files, bytes: megabytes << 20 };
-            Files::from_iter([(Partition::default(), contents)]).most_for(
-                &Partition::default(),
-                before,
-                after,
-            )
-        };
-        assert_eq!(most(3, 30, 1000, 1001), Some(3));
-        assert_eq!(most(1, 1024, 1000, 1000), Some(8));
-        assert_eq!(most(1, 100, 1000, 3000), Some(3));
-        assert_eq!(most(1, 1, 1_000_000, 21_000_000), Some(20));
-        assert_eq!(most(1, 1, 0, 5), None);
-        assert_eq!(Files::default().most_for(&Partition::default(), 0, 5), None);
+    fn files_are_joined_blindly_only_where_all_of_them_would_fit_in_one() {
+        assert_eq!(packing("parquet", [3, 90, 30], (1000, 1001)), Some(Packing::AtMost(3)));
+        assert_eq!(packing("parquet", [3, 90, 30], (1000, 2000)), None);
+        assert_eq!(packing("parquet", [1, 1, 1], (1_000_000, 21_000_000)), None);
+        assert_eq!(packing("parquet", [1, 1, 1], (0, 5)), None);
+    }
+
+    #[test]
+    fn a_large_hive_partition_is_evened_out_once_half_of_its_files_are_needless() {
+        assert_eq!(packing("hive", [5, 300, 100], (1000, 1000)), None);
+        assert_eq!(packing("hive", [6, 300, 100], (1000, 1000)), Some(Packing::Exactly(3)));
+        assert_eq!(packing("hive", [60, 300, 5], (1000, 1000)), None);
+        assert_eq!(packing("parquet", [6, 300, 100], (1000, 1000)), None);
     }
 }

@@ -91,11 +91,16 @@ impl<'a> Folders<'a> {
     }
 
     fn check_disjoint(&self) -> Result<(), Rejection> {
-        for (partition, location) in
-            self.registered.iter().filter(|(partition, _)| self.has_own_location(partition))
-        {
-            if self.cleared.iter().any(|(other, folder)| other != partition && folder.overlaps(location)) {
-                return Err(refuse(self.table, format!("two of its partitions share {location}")));
+        let mut by_path = BTreeMap::<_, Vec<_>>::new();
+        for cleared @ (_, folder) in &self.cleared {
+            by_path.entry(folder.path()).or_default().push(cleared);
+        }
+        for (partition, folder) in &self.cleared {
+            let path = folder.path();
+            let at_or_above = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
+            let mut around = at_or_above.filter_map(|path| by_path.get(path)).flatten();
+            if around.any(|(other, outer)| other != partition && outer.contains(folder)) {
+                return Err(refuse(self.table, format!("two of its partitions share {folder}")));
             }
         }
         Ok(())
@@ -114,9 +119,8 @@ fn same_format(partition: &Storage, table: &Storage) -> bool {
     let options = |storage: &Storage| -> BTreeSet<String> {
         storage.options.trim_matches(['[', ']']).split(", ").map(String::from).collect()
     };
-    let self_describing = table.serde.ends_with("ParquetHiveSerDe") || table.serde.ends_with("OrcSerde");
     (&partition.serde, &partition.input_format) == (&table.serde, &table.input_format)
-        && (self_describing || options(partition) == options(table))
+        && (table.is_columnar() || options(partition) == options(table))
 }
 
 pub(super) fn refuse(table: &Table, reason: String) -> Rejection {

@@ -17,7 +17,7 @@ pub use changes::{Changes, Environment};
 pub use checksum::{Measure, Tallies, Tally};
 pub use convert::explain_conversion;
 pub use effects::{Counts, Effects};
-pub use files::{Files, Tasks};
+pub use files::{Files, Packing, Tasks};
 pub use folders::Folders;
 pub use partition::{NULL_PARTITION, Partition};
 pub use route::{Route, keeps_every_value, route};

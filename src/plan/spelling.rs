@@ -14,32 +14,21 @@ fn has_spellings(column: &Column) -> bool {
     column.ty.family() != "string"
 }
 
-/// A query for the folders that each partition of `scope` is read from. `None` if there is no need.
-///
-/// HAVING keeps Spark from merging the two groupings, and so from running the pattern on every row.
-pub fn folders_query(table: &Table, scope: &[Partition]) -> Option<String> {
-    let columns = partition::columns(table);
-    let values = quote::list(columns.iter().map(|column| partition::as_text(column)));
-    let keys = columns.join(", ");
-    table.partition_columns().any(has_spellings).then(|| {
-        format!(
-            "SELECT DISTINCT regexp_replace(__sdp_file, '/[^/]*\\u0024', ''), {values}\n\
-             FROM (SELECT input_file_name() AS __sdp_file, {keys} FROM {} WHERE {})\n\
-             GROUP BY __sdp_file, {keys} HAVING count(1) > 0",
-            table.name.sql(),
-            partition::within(table, &columns, scope)
-        )
-    })
+/// Whether a partition of `table` can have several names.
+pub fn can_differ(table: &Table) -> bool {
+    table.partition_columns().any(has_spellings)
 }
 
-/// After CACHE TABLE, the rows of [`folders_query`] name no file. Use [`names_query`] then.
+/// After CACHE TABLE, rows come from no file. Use [`names_query`] then.
 pub fn came_from_cache(rows: &[Row]) -> bool {
-    rows.iter().any(|row| row.first().is_some_and(|folder| folder.as_deref() == Some("")))
+    rows.iter().any(|row| row.last().is_some_and(|folder| folder.as_deref() == Some("")))
 }
 
+/// Each of `rows` ends in a partition's values and a folder that it is read from.
 pub fn check_folders(folders: &Folders<'_>, table: &Table, rows: &[Row]) -> Result<(), Rejection> {
     for row in rows {
-        let [Some(uri), values @ ..] = row.as_slice() else { return Err(unreadable()) };
+        let start = row.len().saturating_sub(table.partition_by.len() + 1);
+        let [values @ .., Some(uri)] = &row[start..] else { return Err(unreadable()) };
         let (decoded, partition) = (percent_decode_str(uri).decode_utf8_lossy(), Partition::new(values));
         // Some readers give a URI and some a plain path.
         let is_read =

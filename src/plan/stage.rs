@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::Packing;
 use super::partition::{self, Partition};
 use crate::sql::{Companion, Location, Name, Table, TableName, quote};
 
 /// Hive refuses to load more than 1,000 dynamic partitions at once, whatever the session says.
 const HIVE_PARTITIONS_PER_FILL: usize = 500;
+
+/// A hint takes an INT.
+const MAX_TASKS: u64 = i32::MAX as u64;
 
 /// Table properties that steer a serde. `CREATE TABLE LIKE` leaves them behind.
 const FORMAT_PROPERTIES: [&str; 13] = [
@@ -89,15 +93,22 @@ pub fn commit(table: &Table, partitions: &[Partition]) -> String {
     commit_into(table, partitions, &BTreeMap::new())
 }
 
-/// [`commit`], with a limit on the files of some partitions.
-pub fn commit_into(table: &Table, partitions: &[Partition], most_files: &BTreeMap<Partition, u64>) -> String {
+/// [`commit`], with a say in the files of some partitions.
+pub fn commit_into(
+    table: &Table,
+    partitions: &[Partition],
+    packing: &BTreeMap<Partition, Packing>,
+) -> String {
     let columns = data_columns(table);
     let mut sql = format!("FROM {}", table.name.companion(Companion::Stage).sql());
     for partition in partitions {
         let within = partition::within(table, &partition::columns(table), std::slice::from_ref(partition));
         let (target, clause) = (table.name.sql(), partition.clause(table));
-        let most = most_files.get(partition).and_then(|&most| i32::try_from(most).ok());
-        let hint = most.map(|most| format!("/*+ COALESCE({most}) */ ")).unwrap_or_default();
+        let hint = match packing.get(partition) {
+            Some(Packing::AtMost(files @ 1..=MAX_TASKS)) => format!("/*+ COALESCE({files}) */ "),
+            Some(Packing::Exactly(files @ 1..=MAX_TASKS)) => format!("/*+ REPARTITION({files}) */ "),
+            _ => String::new(),
+        };
         sql += &format!("\nINSERT OVERWRITE TABLE {target}{clause} SELECT {hint}{columns} WHERE {within}");
     }
     sql

@@ -14,7 +14,8 @@ pub(super) struct Analysis {
     pub may_alter_values: bool,
     /// Some assigned value is not deterministic, and more than one statement depends on it.
     pub volatile: bool,
-    /// A DELETE that reads nothing but each row, and whose copy of a row always equals the row.
+    /// A DELETE that reads nothing but each row, and whose copy of a row always equals the row. Its table
+    /// has no partitions, since only a checksum from before the survey would show that one was moved since.
     pub is_repeatable: bool,
     pub time_zone: String,
 }
@@ -59,6 +60,7 @@ pub(super) async fn analyse(
     // A write pads or trims a CHAR or VARCHAR that another program has stored.
     let has_length = |ty: &Type| matches!(ty.family(), "char" | "varchar");
     let is_repeatable = matches!(dml.body, Body::Rows { action: Action::Delete, .. })
+        && !table.is_partitioned()
         && turn.plan.reads_only(&table.name)
         && !may_alter_values
         && !table.data_columns().any(|column| column.ty.has_atom(&has_length));

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::companions::Keeper;
+use super::hints::PARTITIONS_PER_STATEMENT;
 use super::manifest::{self, Entry, Lease};
 use super::probe::measure;
 use super::seal::Sealed;
@@ -16,7 +17,6 @@ use crate::telemetry::METRICS;
 
 /// A redo can publish what a dead job left in `_temporary`, and then needs one more round.
 const ROUNDS: usize = 4;
-const PARTITIONS_PER_STATEMENT: usize = 25;
 /// How long the tasks of a job that failed or was stopped may go on writing.
 pub(super) const STRAGGLERS: Duration = Duration::from_secs(2);
 
@@ -39,7 +39,9 @@ impl Sealed<'_> {
             }
             if let Err(failure) = self.overwrite(engine, &pending, cx.at(Step::Commit)).await {
                 fault = survivable(failure)?;
+                // It may have run out of time, perhaps in too few tasks.
                 self.term = self.term.saturating_mul(2);
+                self.hints.packing.clear();
                 sleep(STRAGGLERS).await;
                 catalog::refresh(&cx.at(Step::Verify), &self.table.name).await?;
             }
@@ -65,7 +67,7 @@ impl Sealed<'_> {
         cx: Context<'_>,
     ) -> Result<(), Failure> {
         let mut done = 0;
-        for batch in partitions.chunks(PARTITIONS_PER_STATEMENT) {
+        while let batch @ [_, ..] = self.hints.batch(&partitions[done..]) {
             cx.note(match self.table.is_partitioned() {
                 true => format!("{done} of {} partitions done", partitions.len()),
                 false => "overwriting the table".into(),
@@ -75,7 +77,7 @@ impl Sealed<'_> {
             }
             let bounds =
                 Bounds { deadline: Some(Instant::now() + self.time_left(engine)), ..Bounds::default() };
-            cx.run_within(&stage::commit_into(self.table, batch, &self.hints.most_files), bounds).await?;
+            cx.run_within(&stage::commit_into(self.table, batch, &self.hints.packing), bounds).await?;
             done += batch.len();
         }
         if self.table.is_partitioned() {

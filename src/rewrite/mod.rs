@@ -9,6 +9,7 @@ mod context;
 mod dry_run;
 mod failure;
 mod guards;
+mod hints;
 mod manifest;
 mod operator;
 mod probe;

@@ -17,14 +17,11 @@ pub(super) async fn effects(changes: &Changes, table: &Table, cx: Context<'_>) -
 
 async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>) -> Result<(), Failure> {
     let (partitions, outcomes) = effects.seen();
-    let queries = changes.cardinality_queries(&partitions);
-    if outcomes < 2 || queries.is_empty() {
+    let Some(query) = changes.cardinality_query().filter(|_| outcomes > 1) else { return Ok(()) };
+    if cx.value(&changes.seen_rows_query(&partitions)).await? == outcomes.to_string()
+        || cx.value(&query).await? == "0"
+    {
         return Ok(());
-    }
-    for query in queries {
-        if cx.value(&query).await?.parse().is_ok_and(|rows: u64| rows >= outcomes) {
-            return Ok(());
-        }
     }
     let message = "[MERGE_CARDINALITY_VIOLATION] A row of the target matches several rows of the source. \
                    Leave one source row for each key.";

@@ -6,8 +6,9 @@ use tokio::time::sleep;
 
 use super::commit::STRAGGLERS;
 use super::companions::{self, Keeper};
+use super::hints::Hints;
 use super::manifest::{Entry, Identity, Lease, Manifest, Mark};
-use super::seal::{Alarm, Hints, Sealed};
+use super::seal::{Alarm, Sealed};
 use super::{Context, Engine, Failure, Kind, Step, probe, settings, survey, wait};
 use crate::lock::{Exclusion, Fence, Hold, Trouble};
 use crate::plan::{Measure, Partition, Tallies, Tasks};

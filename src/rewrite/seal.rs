@@ -1,14 +1,13 @@
 //! The seal: the one statement after which the change must be completed.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::companions::Keeper;
-use super::manifest::{Entry, Lease, Manifest};
-use super::survey::Survey;
+use super::hints::Hints;
+use super::manifest::{Lease, Manifest};
 use super::{Context, Engine, Failure};
 use crate::lock::Trouble;
-use crate::plan::{Partition, Tasks, stage};
+use crate::plan::stage;
 use crate::spark::Session;
 use crate::sql::{Companion, Table, TableName};
 
@@ -20,22 +19,6 @@ pub(super) struct Sealed<'a> {
     /// How long the next lease runs.
     pub term: Duration,
     pub hints: Hints,
-}
-
-/// How to spread the work. No row depends on it and no manifest records it, so recovery goes without.
-#[derive(Default)]
-pub(super) struct Hints {
-    pub most_files: BTreeMap<Partition, u64>,
-    pub tasks: Tasks,
-}
-
-impl Hints {
-    pub fn new(survey: &Survey<'_>, partitions: &[Entry]) -> Self {
-        let most = |Entry { values, before, after, .. }: &Entry| {
-            Some((values.clone(), survey.files.most_for(values, before.rows, after.rows)?))
-        };
-        Self { most_files: partitions.iter().filter_map(most).collect(), tasks: survey.tasks }
-    }
 }
 
 /// Keeps statements off a table and calls recovery, unless it is disarmed. That covers every way

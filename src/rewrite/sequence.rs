@@ -7,9 +7,10 @@ use tokio::time::{Instant, sleep};
 use super::analyse::analyse;
 use super::commit::STRAGGLERS;
 use super::companions::Keeper;
+use super::hints::Hints;
 use super::manifest::{Identity, Manifest};
 use super::route::Statement;
-use super::seal::{Alarm, Hints, Sealed};
+use super::seal::{Alarm, Sealed};
 use super::staging::{Rows, Stager};
 use super::survey::Survey;
 use super::turn::{self, Turn};
@@ -97,7 +98,9 @@ impl Rewrite<'_> {
         }
         let (survey, standard) = if analysis.is_repeatable {
             let marked_rows = rows.changes.marked_rows_query(&effects.scope());
-            (Survey::of(table, &effects, probing).await?, Standard::Kept { marked_rows })
+            let survey = Survey::of(table, &effects, probing).await?;
+            survey.files.check_cover(table, &survey.scope)?;
+            (survey, Standard::Kept { marked_rows })
         } else {
             let (survey, before) = Survey::with_tallies(table, &effects, probing).await?;
             let selected = analysis.may_alter_values.then(|| rows.query(&survey.scope, &survey.scope));
@@ -116,7 +119,11 @@ impl Rewrite<'_> {
         }
         let settings = settings::record(self.found, &analysis.time_zone);
         let manifest = Manifest { id: cx.id.into(), target: Identity::of(table), settings, partitions };
-        let change = Change { hints: Hints::new(&survey, &manifest.partitions), manifest, staging_time };
+        let change = Change {
+            hints: Hints::new(table, &survey, &manifest.partitions, settings::full_file(self.found)),
+            manifest,
+            staging_time,
+        };
         Ok(Prepared { counts, change: Some(change).filter(|change| !change.manifest.partitions.is_empty()) })
     }
 

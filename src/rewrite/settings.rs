@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bytesize::ByteSize;
+
 use super::Failure;
 use crate::plan::keeps_every_value;
 use crate::spark::{Borrowed, Session, Settings};
@@ -70,6 +72,12 @@ pub(super) fn check(found: &Settings, table: &Table) -> Result<(), Rejection> {
 
 pub(super) fn is_case_sensitive(found: &Settings) -> bool {
     found.is("spark.sql.caseSensitive", "true")
+}
+
+/// The most bytes that Spark reads in one task, and so about the most that it writes to one file.
+pub(super) fn full_file(found: &Settings) -> u64 {
+    let set = found.get("spark.sql.files.maxPartitionBytes").and_then(|text| text.trim().parse().ok());
+    set.unwrap_or(ByteSize::mib(128)).as_u64()
 }
 
 /// Whether the stage may hold other values than were selected.

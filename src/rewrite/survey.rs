@@ -16,35 +16,29 @@ pub(super) struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub async fn of(table: &'a Table, effects: &Effects, cx: Context<'_>) -> Result<Self, Failure> {
         let scope = effects.scope();
-        let listed = async {
-            let folders = folders(table, &scope, cx).await?;
-            Ok((contents(&folders, cx).await?, folders))
-        };
-        let (found, folders) = match spelling::folders_query(table, &scope) {
-            None => listed.await?,
-            Some(query) => {
-                let (read_from, (found, folders)) = cx.run_beside(&query, listed).await?;
-                if spelling::came_from_cache(&read_from) {
-                    check_names(table, cx).await?;
-                } else {
-                    spelling::check_folders(&folders, table, &read_from)?;
-                }
-                (found, folders)
-            }
-        };
-        let files = folders.check_contents(&found)?;
-        files.check_cover(table, &effects.origins())?;
+        let folders = folders(table, &scope, cx).await?;
+        let files = folders.check_contents(&contents(&folders, cx).await?)?;
         Ok(Self { scope, folders, tasks: files.tasks(effects.arrivals()), files })
     }
 
-    /// [`Self::of`], with the tallies of the scope's rows.
+    /// [`Self::of`], with the tallies of the scope's rows and a check of where those come from.
     pub async fn with_tallies(
         table: &'a Table,
         effects: &Effects,
         cx: Context<'_>,
     ) -> Result<(Self, Tallies), Failure> {
-        let query = Measure::query(table, &[Measure::scope(table, &effects.scope())], Tasks::Many);
-        let (rows, survey) = cx.run_beside(&query, Self::of(table, effects, cx)).await?;
+        let query = match spelling::can_differ(table) {
+            true => Measure::by_folder_query(table, &effects.scope()),
+            false => Measure::query(table, &[Measure::scope(table, &effects.scope())], Tasks::Many),
+        };
+        let (mut rows, survey) = cx.run_beside(&query, Self::of(table, effects, cx)).await?;
+        if spelling::can_differ(table) {
+            match spelling::came_from_cache(&rows) {
+                true => check_names(table, cx).await?,
+                false => spelling::check_folders(&survey.folders, table, &rows)?,
+            }
+            rows.iter_mut().for_each(|with_folder| drop(with_folder.pop()));
+        }
         let [tallies] = Measure::read(&rows)?;
         survey.files.check_cover(table, tallies.partitions())?;
         Ok((survey, tallies))

@@ -46,11 +46,15 @@ async fn list(session: &dyn Session, view: &str, glob: &str) -> Result<Vec<(Loca
         created => created?,
     };
     let folder = "left(path, length(path) - instr(reverse(path), '/'))";
-    let query = format!("SELECT {folder}, count(1), sum(`length`) FROM {view} GROUP BY {folder}");
+    let query =
+        format!("SELECT {folder}, count(1), sum(`length`), max(`length`) FROM {view} GROUP BY {folder}");
     let read = |row: &Vec<_>| {
         let number =
             |index| cell(row, index).parse().map_err(|_| Error::unexpected("a size that is no number"));
-        Ok((Location::parse(cell(row, 0)), Contents { files: number(1)?, bytes: number(2)? }))
+        Ok((
+            Location::parse(cell(row, 0)),
+            Contents { files: number(1)?, bytes: number(2)?, largest: number(3)? },
+        ))
     };
     session.run(&query).await?.iter().map(read).collect()
 }

@@ -38,9 +38,10 @@ impl Bounds<'_> {
         self.cancel.is_some_and(CancellationToken::is_cancelled)
     }
 
-    /// It may no longer run, and nothing else would stop it. A commit is left to its deadline.
-    fn is_stray(&self) -> bool {
-        self.deadline.is_none() && self.may_start.is_some_and(|may_start| !may_start())
+    /// Also if it may no longer run and nothing else would stop it. A commit is left to its deadline.
+    fn must_stop(&self) -> bool {
+        self.is_cancelled()
+            || (self.deadline.is_none() && self.may_start.is_some_and(|may_start| !may_start()))
     }
 }
 

@@ -11,6 +11,7 @@ const MAX_ROWS: usize = 250_000;
 const MAX_BYTES: usize = 256 << 20;
 /// Spark holds a poll for seconds unless it is set up not to.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const SHORT_STATEMENT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Remote {
@@ -65,8 +66,12 @@ impl Remote {
     }
 
     async fn finish(&self, operation: &OperationHandle, bounds: Bounds<'_>) -> Result<(), Error> {
+        let started = Instant::now();
         if let Some(others_done) = bounds.poll_after {
             others_done.cancelled().await;
+            if bounds.must_stop() && started.elapsed() >= SHORT_STATEMENT {
+                return self.cancel(operation).await;
+            }
         }
         let mut silent_errors = 0;
         loop {
@@ -77,10 +82,7 @@ impl Remote {
             match (progress.operation_state(), progress.operation_error()) {
                 (OperationState::Finished, _) => return Ok(()),
                 // Only after a poll, so that a short statement is not interrupted in the metastore.
-                (OperationState::Running, _) if bounds.is_cancelled() || bounds.is_stray() => {
-                    self.link.ask(calls::on_operation(Method::CancelOperation, operation)).await?;
-                    return Err(Error::Stopped);
-                }
+                (OperationState::Running, _) if bounds.must_stop() => return self.cancel(operation).await,
                 (OperationState::Running, _) => {}
                 // The state can be seen just before the message is set.
                 (OperationState::Error, (_, None)) if silent_errors < 20 => silent_errors += 1,
@@ -91,6 +93,11 @@ impl Remote {
             }
             sleep_until(polled + MIN_POLL_INTERVAL).await;
         }
+    }
+
+    async fn cancel(&self, operation: &OperationHandle) -> Result<(), Error> {
+        self.link.ask(calls::on_operation(Method::CancelOperation, operation)).await?;
+        Err(Error::Stopped)
     }
 
     async fn fetch(&self, operation: &OperationHandle) -> Result<Rows, Error> {

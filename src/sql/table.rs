@@ -49,11 +49,19 @@ pub struct Storage {
     pub options: String,
 }
 
+impl Storage {
+    /// Whether a Hive table is in Parquet or ORC, which describe themselves and which Spark reads by itself.
+    pub fn is_columnar(&self) -> bool {
+        self.serde.ends_with("ParquetHiveSerDe") || self.serde.ends_with("OrcSerde")
+    }
+}
+
 /// The files that lie directly in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Contents {
     pub files: u64,
     pub bytes: u64,
+    pub largest: u64,
 }
 
 impl Table {

@@ -291,6 +291,29 @@ def test_a_bypassing_write_before_the_seal_is_a_conflict_and_survives(direct, co
     assert warehouse.leftovers("t") == []
 
 
+@pytest.mark.parametrize(
+    ("write", "rows"),
+    [
+        (insert_extra("t"), [*OLD, EXTRA]),
+        ("INSERT INTO t VALUES (3, 33, 'b')", sorted([*OLD, (3, 33, "b")])),
+        (f"INSERT OVERWRITE t VALUES (2, 22, 'a'), {str([OLD[0], *OLD[2:]])[1:-1]}", [OLD[0], (2, 22, "a"), *OLD[2:]]),
+    ],
+    ids=["a_row_to_keep", "a_row_to_delete", "the_same_number_of_rows"],
+)
+def test_a_delete_notices_any_bypassing_write_before_the_seal(direct, connect, tapped, tap, write, rows):
+    """It takes no checksum before staging, unlike the other statements."""
+    staged = tap.hold_at("Stage", "t")
+    client = connect(tapped)
+    delete = client.start(statement("DELETE", "t"))
+    staged.wait()
+
+    direct(write)
+    staged.release()
+
+    assert failure(delete).sql_state == "40001"
+    assert read(client, "t") == rows
+
+
 def show_table_extended(client, schema):
     return [row[1] for row in client(f"SHOW TABLE EXTENDED IN {schema} LIKE '*'")]
 

@@ -230,7 +230,7 @@ impl Warehouse {
                 |row: &Row| if self.is_partitioned() { format!("w/t/p={}", row.2) } else { "w/t".into() };
             let folders: BTreeSet<_> = self.tables["t"].rows.iter().map(folder).collect();
             let listed = folders.iter().filter(|folder| session.listed_glob.contains(&format!("{folder},")));
-            rows(listed.map(|folder| [format!("file:/{folder}"), "1".into(), "100".into()]))
+            rows(listed.map(|folder| [format!("file:/{folder}"), "1".into(), "100".into(), "100".into()]))
         } else if sql.contains("\nEXCEPT ") {
             let staged = self.table(STAGE)?.rows.clone();
             value(self.within(sql, session).iter().filter(|row| !staged.contains(row)).count())

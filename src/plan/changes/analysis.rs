@@ -46,18 +46,23 @@ impl Changes {
         self.branches.iter().filter_map(one).collect()
     }
 
-    /// Where Spark allows a target row only one match, queries that count the target rows which the
-    /// probe saw, each once. The probe counts one for each of its matches.
-    ///
-    /// The last reads the whole table. Any before it reads only `seen`, and may count too few.
-    pub fn cardinality_queries(&self, seen: &[Partition]) -> Vec<String> {
-        let is_read = |reads| self.active().any(|branch| branch.reads == reads);
-        if !is_read(Reads::Pairs) {
-            return Vec::new();
-        }
-        let from = self.from(if is_read(Reads::UnmatchedTarget) { Reads::Target } else { Reads::Matched });
-        let all = format!("{}SELECT count(1) FROM {from}", self.with);
-        let is_narrow = self.table.is_partitioned() && seen.len() <= MAX_NAMED;
-        is_narrow.then(|| format!("{all} WHERE {}", self.within(seen))).into_iter().chain([all]).collect()
+    /// Where Spark checks it, a query whose one value is above zero if some target row matches
+    /// several source rows.
+    pub fn cardinality_query(&self) -> Option<String> {
+        let count = |reads| format!("(SELECT count(1) FROM {})", self.from(reads));
+        self.reads(Reads::Pairs)
+            .then(|| format!("{}SELECT {} - {}", self.with, count(Reads::Pairs), count(Reads::Matched)))
+    }
+
+    /// Counts the target rows that the probe saw in the partitions `seen`, each once. The probe counts
+    /// a row for each of its matches, so an equal number makes [`Self::cardinality_query`] needless.
+    pub fn seen_rows_query(&self, seen: &[Partition]) -> String {
+        let from = self.from(if self.reads(Reads::UnmatchedTarget) { Reads::Target } else { Reads::Matched });
+        let filter = if seen.len() <= MAX_NAMED { where_clause(&self.within(seen)) } else { String::new() };
+        format!("{}SELECT count(1) FROM {from}{filter}", self.with)
+    }
+
+    fn reads(&self, reads: Reads) -> bool {
+        self.active().any(|branch| branch.reads == reads)
     }
 }
