@@ -13,7 +13,7 @@ use load::Connection;
 use servers::Server;
 use spark_dml_proxy::sql::{Access, Head, may_be_dml};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 21;
 
 fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);

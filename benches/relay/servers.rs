@@ -15,7 +15,8 @@ fn free_port() -> u16 {
 
 impl Server {
     pub fn proxy(backend: u16) -> Self {
-        let (mut command, port) = (Command::new(env!("CARGO_BIN_EXE_spark-dml-proxy")), free_port());
+        let program = std::env::var_os("PROXY_BIN").unwrap_or(env!("CARGO_BIN_EXE_spark-dml-proxy").into());
+        let (mut command, port) = (Command::new(program), free_port());
         command.args(["serve", "--admin", "127.0.0.1:0", "--listen", &format!("127.0.0.1:{port}")]);
         Self::start(command.args(["--backend", &format!("127.0.0.1:{backend}")]), port)
     }

@@ -1,0 +1,66 @@
+"""How a rewrite's time grows with the table, and what many rewrites do to its files."""
+
+from functools import partial
+from pathlib import Path
+
+from measuring import alternate, create, expect, heading, row
+
+from harness import Client, Proxy, Spark
+
+LAYOUTS = {"Parquet": "USING parquet", "text": "STORED AS textfile"}
+
+
+def connect(proxy: Proxy) -> Client:
+    client = Client(proxy.port, timeout=7200)
+    client("SET hive.exec.dynamic.partition.mode = nonstrict")
+    return client
+
+
+def growth(_: Spark, proxy: Proxy) -> None:
+    client = connect(proxy)
+    heading("Work", "Smaller", "Ten times as large", "Ratio")
+
+    def compare(name: str, sql: str, tables: list[str], rounds: int) -> None:
+        works = [lambda n, table=table: partial(client, sql.format(table, n)) for table in tables]
+        small, large = alternate(works, rounds)
+        row(name, f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}")
+
+    for table, partitions in {"few": 7, "many": 61}.items():
+        create(client, table, partitions * 125_000, partitions, "USING parquet PARTITIONED BY (p)")
+    compare("One row, beside 6 or 60 other partitions", "DELETE FROM {} WHERE p = 0 AND id = {}", ["few", "many"], 9)
+
+    for name, layout in LAYOUTS.items():
+        tables = [f"{name}_{partitions}" for partitions in (200, 2000)]
+        for table, partitions in zip(tables, (200, 2000), strict=True):
+            create(client, table, partitions * 10, partitions, f"{layout} PARTITIONED BY (p)")
+        compare(f"A scope of 200 or 2,000 partitions, {name}", "UPDATE {} SET n = -1 - n - 0 * {}", tables, 1)
+        expect(client(f"SELECT count(*), count_if(n = -1 - id % 1000) FROM {tables[1]}"), [(20_000, 20_000)])
+
+
+def files(spark: Spark, proxy: Proxy) -> None:
+    client = connect(proxy)
+    heading("Table", "Rewrites", "Files before", "Files after")
+    for name, layout in LAYOUTS.items():
+        for rows, count, rewrites in [(40_000, 4, 50), (6_000_000, 3, 3)]:
+            table = f"files_{name.lower()}_{count}"
+            create(client, table, rows, count, layout)
+            before = listing(spark.warehouse / table)
+            for number in range(rewrites):
+                client(scattered_change(table, rows, number))
+            row(f"{name}, {rows:,} rows", str(rewrites), before, listing(spark.warehouse / table))
+
+
+def scattered_change(table: str, rows: int, number: int) -> str:
+    """The three statements take turns. The MERGE inserts a row too."""
+    keys = f"(SELECT id FROM range({number}, {rows + number + 1}, {rows // 10})) u"
+    clauses = "WHEN MATCHED THEN UPDATE SET n = -1 WHEN NOT MATCHED THEN INSERT (id) VALUES (u.id)"
+    return [
+        f"MERGE INTO {table} t USING {keys} ON t.id = u.id {clauses}",
+        f"UPDATE {table} SET n = n + 1 WHERE id % 1000 = {number}",
+        f"DELETE FROM {table} WHERE id % 1000 = {number}",
+    ][number % 3]
+
+
+def listing(folder: Path) -> str:
+    sizes = [file.stat().st_size for file in folder.glob("part-*")]
+    return f"{len(sizes)}, of up to {max(sizes) / 1e6:.1f} MB"

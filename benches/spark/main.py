@@ -1,0 +1,23 @@
+"""Statements on a real Spark, each beside its baseline. benches/run runs it."""
+
+import sys
+
+from growth import files, growth
+from relayed import select
+from rewrites import rewrites
+
+from harness import Proxy, Spark
+
+
+def main(names: list[str]) -> None:
+    parts = [{"select": select, "rewrites": rewrites, "files": files, "growth": growth}[name] for name in names]
+    spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"})
+    # Spark's own defaults, without what the tests tune.
+    spark.conf = {"spark.driver.memory": "4g"}
+    with spark, Proxy(spark.port) as proxy:
+        for part in parts:
+            part(spark, proxy.wait_until_ready())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,51 @@
+"""Timing, tables of results, and the tables that are measured."""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+from harness import Client
+
+ROWS, PARTITIONS = 8_000_000, 64
+
+# It gets the number of the run, so that each run changes other rows, and returns what is to be timed.
+Work = Callable[[int], Callable[[], object]]
+
+
+def seconds(work: Work, number: int) -> float:
+    timed = work(number)
+    started = time.perf_counter()
+    timed()
+    return time.perf_counter() - started
+
+
+def alternate(works: list[Work], rounds: int, warm_up: int = 0) -> list[float]:
+    """The median time of each, after some rounds that do not count."""
+    turns = range(warm_up + rounds)
+    times = [[seconds(work, turn * len(works) + side) for side, work in enumerate(works)] for turn in turns]
+    return [median(column) for column in zip(*times[warm_up:], strict=True)]
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def expect(got: object, wanted: object) -> None:
+    if got != wanted:
+        raise AssertionError(f"got {got}, and not {wanted}")
+
+
+def create(client: Client, table: str, rows: int, partitions: int, layout: str) -> None:
+    """Row `id` is in the partition or the file `id * partitions // rows`."""
+    client(f"CREATE TABLE {table} (id BIGINT, n INT, s STRING, p INT) {layout}")
+    values = f"id, id % 1000, md5(string(id)), id * {partitions} DIV {rows}"
+    for start in range(0, partitions, 500):
+        count = min(500, partitions - start)
+        first, end = (edge * rows // partitions for edge in (start, start + count))
+        client(f"INSERT INTO {table} SELECT {values} FROM range({first}, {end}, 1, {min(count, PARTITIONS)})")
