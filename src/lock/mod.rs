@@ -4,6 +4,7 @@
 //! tickets, or for a holder that is shutting readers out, and such a holder waits only for
 //! statements that already run and wait for nothing. So no wait can form a circle.
 
+mod deciding;
 mod local;
 mod queue;
 mod versions;
@@ -12,6 +13,7 @@ mod zookeeper;
 use std::fmt;
 
 use async_trait::async_trait;
+pub use deciding::decided;
 pub use local::Local;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;

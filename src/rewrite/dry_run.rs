@@ -5,7 +5,7 @@ use super::route::Statement;
 use super::staging::Rows;
 use super::survey::Survey;
 use super::turn::{self, Turn};
-use super::{Context, Engine, Failure, Step, commit, guards, manifest, probe, settings};
+use super::{Context, Engine, Failure, Step, guards, manifest, probe, retire, settings};
 use crate::lock::Role;
 use crate::plan::{Effects, Partition, Tallies, stage};
 use crate::spark::{Borrowed, Settings};
@@ -75,7 +75,7 @@ async fn report(
             && !survey.folders.has_own_location(partition)
     };
     let emptied = survey.scope.iter().take(PARTITIONS_SHOWN).filter(is_emptied).cloned().collect();
-    let dropped = commit::droppable(table, emptied, cx).await?;
+    let dropped = retire::droppable(table, emptied, cx).await?;
     let statements = statements(table, analysis, &effects, &survey.scope, &dropped, cx.id).join(";\n\n");
     Ok(format!("{route}{rows}\n{}\nStatements:\n\n{statements};\n", extent(table, &survey, &before)))
 }

@@ -66,6 +66,11 @@ impl Failure {
         Self::new(Kind::Conflict, "40001", message)
     }
 
+    /// Recovery cannot tell what is safe. `reason` becomes that of a fence.
+    pub(super) fn undecidable(reason: &str) -> Self {
+        Self::new(Kind::Fenced, "55000", reason)
+    }
+
     pub(super) fn fenced(table: &TableName, fence: &Fence) -> Self {
         let stage = table.companion(Companion::Stage);
         let message = format!(

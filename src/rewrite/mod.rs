@@ -2,6 +2,7 @@
 //!
 //! Start at [`sequence`] to follow a statement, and at [`recover`] for what happens if it dies.
 
+mod alarm;
 mod analyse;
 mod commit;
 mod companions;
@@ -11,9 +12,11 @@ mod failure;
 mod guards;
 mod hints;
 mod manifest;
+mod measure;
 mod operator;
 mod probe;
 mod recover;
+mod retire;
 mod route;
 mod seal;
 mod sequence;
@@ -34,7 +37,6 @@ pub use operator::{Decision, StageReport};
 pub use route::{Job, Routed, route};
 use supervisor::Supervisor;
 use tokio::sync::watch;
-pub use wait::decided;
 
 use crate::config::Config;
 use crate::lock::Locks;

@@ -5,7 +5,7 @@ use std::fmt;
 use super::commit::STRAGGLERS;
 use super::companions::{self, Keeper};
 use super::manifest::{Entry, Manifest, Mark};
-use super::probe::measure;
+use super::measure::measure;
 use super::recover::{self, Authority};
 use super::{Context, Engine, Failure, settings, wait};
 use crate::lock::{Footprint, Role};

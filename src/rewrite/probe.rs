@@ -1,7 +1,7 @@
-//! The Probe step's queries on rows: what the statement changes, and what partitions hold.
+//! The Probe step: what the statement would change, and where.
 
 use super::{Context, Failure};
-use crate::plan::{Changes, Effects, Measure, Tallies, Tasks};
+use crate::plan::{Changes, Effects};
 use crate::spark::Session;
 use crate::sql::{Rejection, Table};
 
@@ -37,14 +37,4 @@ pub(super) fn check_scope(effects: &Effects) -> Result<(), Rejection> {
             Err(Rejection::new("54000", message))
         }
     }
-}
-
-/// Tallies all `sides` in one statement.
-pub(super) async fn measure<const N: usize>(
-    table: &Table,
-    sides: [Measure; N],
-    tasks: Tasks,
-    cx: Context<'_>,
-) -> Result<[Tallies; N], Failure> {
-    Ok(Measure::read(&cx.run(&Measure::query(table, &sides, tasks)).await?)?)
 }

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
+use super::alarm::Alarm;
 use super::commit::STRAGGLERS;
 use super::companions::{self, Keeper};
 use super::hints::Hints;
 use super::manifest::{Entry, Identity, Lease, Manifest, Mark};
-use super::seal::{Alarm, Sealed};
-use super::{Context, Engine, Failure, Kind, Step, probe, settings, survey, wait};
+use super::measure::measure;
+use super::seal::Sealed;
+use super::{Context, Engine, Failure, Kind, Step, settings, survey, wait};
 use crate::lock::{Exclusion, Fence, Hold, Trouble};
 use crate::plan::{Measure, Partition, Tallies, Tasks};
 use crate::spark::{Borrowed, Session, catalog};
@@ -116,10 +118,6 @@ fn fence(Keeper { engine, hold }: Keeper<'_>, table: &TableName, reason: String,
     failure
 }
 
-fn undecidable(reason: impl Into<String>) -> Failure {
-    Failure::new(Kind::Fenced, "55000", reason)
-}
-
 async fn finish(
     keeper: Keeper<'_>,
     name: &TableName,
@@ -132,13 +130,13 @@ async fn finish(
     wait::exclude(keeper.hold, Exclusion::Readers, config.locks.drain_timeout, cx).await?;
     let table = catalog::table(&cx, name)
         .await?
-        .ok_or_else(|| undecidable("the table was dropped or renamed since."))?;
+        .ok_or_else(|| Failure::undecidable("the table was dropped or renamed since."))?;
     let (now, then) = (Identity::of(&table), &manifest.target);
     if (&now.columns, &now.partition_by) != (&then.columns, &then.partition_by) {
-        return Err(undecidable("the table's columns have changed since."));
+        return Err(Failure::undecidable("the table's columns have changed since."));
     }
     if now != *then && authority == Authority::Automatic {
-        return Err(undecidable("the table was recreated or moved since."));
+        return Err(Failure::undecidable("the table was recreated or moved since."));
     }
     let mut borrowed = Borrowed::default();
     let finished = async {
@@ -234,7 +232,7 @@ async fn pending(
     if authority == Authority::Automatic && !partial.is_empty() {
         catalog::refresh(&cx, &sealed.table.name.companion(Companion::Stage)).await?;
         if cx.value(&Measure::strays(sealed.table, &partial)).await? != "0" {
-            return Err(undecidable(
+            return Err(Failure::undecidable(
                 "it holds rows that are neither all of the old ones nor in the stage, perhaps from a write that bypassed the proxy.",
             ));
         }
@@ -255,7 +253,7 @@ async fn pending_around_holes(
         return Err(failure);
     }
     rest.retain(|partition| !holes.contains(partition));
-    let [now] = probe::measure(table, [Measure::scope(table, &rest)], Tasks::Many, cx).await?;
+    let [now] = measure(table, [Measure::scope(table, &rest)], Tasks::Many, cx).await?;
     holes.extend(pending(sealed, &now, Authority::Automatic, cx).await?);
     holes.sort();
     holes.dedup();

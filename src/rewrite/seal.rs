@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use super::companions::Keeper;
 use super::hints::Hints;
 use super::manifest::{Lease, Manifest};
 use super::{Context, Engine, Failure};
-use crate::lock::Trouble;
 use crate::plan::stage;
 use crate::spark::Session;
 use crate::sql::{Companion, Table, TableName};
@@ -19,32 +17,6 @@ pub(super) struct Sealed<'a> {
     /// How long the next lease runs.
     pub term: Duration,
     pub hints: Hints,
-}
-
-/// Keeps statements off a table and calls recovery, unless it is disarmed. That covers every way
-/// of leaving a commit, a panic included. It must be dropped before the hold.
-pub(super) struct Alarm<'a> {
-    keeper: Keeper<'a>,
-    table: Option<&'a TableName>,
-}
-
-impl<'a> Alarm<'a> {
-    pub fn arm(keeper: Keeper<'a>, table: &'a TableName) -> Self {
-        Self { keeper, table: Some(table) }
-    }
-
-    pub fn disarm(mut self) {
-        self.table = None;
-    }
-}
-
-impl Drop for Alarm<'_> {
-    fn drop(&mut self) {
-        if let Some(table) = self.table {
-            self.keeper.hold.set_trouble(table, Some(Trouble::Unfinished));
-            self.keeper.engine.schedule_recovery(table);
-        }
-    }
 }
 
 impl<'a> Sealed<'a> {
@@ -62,5 +34,9 @@ impl<'a> Sealed<'a> {
         cx.firm().run(&stage::set_properties(&stage, &manifest.seal(table, &lease))).await?;
         cx.note("sealed; from here on a cancel or a crash does not stop the change");
         Ok(Self { table, manifest, lease, term, hints })
+    }
+
+    pub fn stage(&self) -> TableName {
+        self.table.name.companion(Companion::Stage)
     }
 }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use super::alarm::Alarm;
 use super::analyse::analyse;
 use super::commit::STRAGGLERS;
 use super::companions::Keeper;
 use super::hints::Hints;
 use super::manifest::{Identity, Manifest};
 use super::route::Statement;
-use super::seal::{Alarm, Sealed};
+use super::seal::Sealed;
 use super::staging::{Rows, Stager};
 use super::survey::Survey;
 use super::turn::{self, Turn};

@@ -2,7 +2,7 @@
 
 use super::companions::Keeper;
 use super::manifest::{Entry, Identity};
-use super::probe::measure;
+use super::measure::measure;
 use super::survey::Survey;
 use super::{Context, Failure, wait};
 use crate::lock::Exclusion;

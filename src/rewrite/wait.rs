@@ -3,30 +3,15 @@
 use std::time::Duration;
 
 use humantime::format_duration;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Context, Engine, Failure, Kind};
-use crate::lock::{Blocker, Exclusion, Hold, Standing};
+use crate::lock::{Blocker, Exclusion, Hold, Standing, decided};
 use crate::spark::{self, Session};
 use crate::telemetry::METRICS;
 
 /// A holder whose client does not poll ends without a signal, so waiters ask this often.
 const ASK_AGAIN: Duration = Duration::from_millis(250);
-
-/// ZooKeeper decides in milliseconds, which is not worth calling a wait.
-const DECIDING: Duration = Duration::from_secs(1);
-
-/// The hold's standing, once the back end has had a moment to decide it.
-pub async fn decided(hold: &dyn Hold) -> Standing {
-    let (mut changes, deadline) = (hold.changes(), Instant::now() + DECIDING);
-    loop {
-        let standing = hold.standing();
-        let is_open = matches!(&standing, Standing::Waiting(blockers) if blockers.is_empty());
-        if !is_open || Instant::now() >= deadline || timeout_at(deadline, changes.changed()).await.is_err() {
-            return standing;
-        }
-    }
-}
 
 impl Engine {
     /// Waits for a statement's turn. Returns whether there was a wait.

@@ -4,6 +4,7 @@ mod access;
 mod dml;
 mod expr;
 mod lex;
+mod location;
 mod name;
 mod parse;
 pub mod quote;
@@ -14,9 +15,10 @@ pub mod variables;
 pub use access::{Access, Reads, Written, may_be_dml};
 pub use dml::{Action, Assignment, Body, Clause, Dml, Merge, Source, Verb, When};
 pub use expr::{Clock, Expr};
+pub use location::{Contents, Location};
 pub use name::{Companion, Name, TableName, TablePattern};
 pub use parse::{Head, Target};
-pub use table::{Column, Contents, Location, Relation, Storage, Table};
+pub use table::{Column, Relation, Storage, Table};
 pub use types::{Field, Type};
 
 /// Why a statement will not be run, in words for its author.
