@@ -15,7 +15,6 @@ use super::tracking::pass_and_read;
 use super::{Call, Calls, Outcome, Proxy, chase, layer};
 use crate::lock::{Hold, Standing, decided};
 use crate::rewrite::{Engine, Failure, Kind, Observer, Step};
-use crate::spark;
 use crate::sql::{Access, Reads};
 use crate::wire::{Link, Reply, Response, Status, answers};
 
@@ -159,7 +158,7 @@ impl Pass {
         }
         self.proxy.check_running()?;
         if !self.hold.is_kept() {
-            return Err(spark::Error::Unlocked.into());
+            return Err(Failure::unlocked());
         }
         self.relayed.set_phase(Phase::Sent);
         let (is_async, query_timeout) = (call.request.is_async(), call.request.query_timeout());

@@ -98,7 +98,7 @@ async fn reads(relayed: &Relayed, session: &dyn Session) -> Vec<TablePattern> {
         Reads::Nothing => return Vec::new(),
         Reads::Anything => return vec![TablePattern::ANY],
         Reads::Planned => Plan::of(session, &relayed.text).await,
-        Reads::Relation(name) => Plan::of(session, &format!("TABLE {}", name.sql())).await,
+        Reads::Relation(name) => Plan::of_reading(session, name).await,
     };
     match plan.as_ref().map(Plan::tables) {
         Ok(Some(tables)) => tables.iter().map(Into::into).collect(),
@@ -116,7 +116,7 @@ async fn table_written(written: &Written, session: &dyn Session) -> Option<Table
         Ok(Relation::Native) => None,
         Ok(Relation::Table(table)) => Some((&table.name).into()),
         Err(error) if error.is_not_found() && name.parts().len() == 1 => {
-            let schema = session.value("SELECT current_schema() FROM VALUES (0)").await;
+            let schema = catalog::current_schema(session).await;
             Some(schema.map_or(written.pattern(), |schema| (&TableName::new(&schema, name.last())).into()))
         }
         _ => Some(written.pattern()),

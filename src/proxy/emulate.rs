@@ -44,12 +44,11 @@ pub(super) async fn start(
 }
 
 fn subject(job: Option<&Job>, text: String, with_text: bool) -> Subject {
-    let (kind, table, is_refused) = match job {
-        Some(job @ (Job::Rewrite(statement) | Job::DryRun(statement))) => {
-            let kind = audit::kind(statement.dml.verb, matches!(job, Job::DryRun(_)));
-            (kind, Some(statement.table.name.to_string()), false)
+    let (kind, table, is_refused) = match job.and_then(Job::subject) {
+        Some((verb, table)) => {
+            (audit::kind(verb, matches!(job, Some(Job::DryRun(_)))), Some(table.to_string()), false)
         }
-        _ => (audit::kind_of(&text), audit::table_of(&text), true),
+        None => (audit::kind_of(&text), audit::table_of(&text), true),
     };
     Subject { kind, table, is_refused, text: with_text.then_some(text) }
 }
@@ -65,7 +64,7 @@ fn finished(job: &Job, answer: Answer) -> State {
     };
     let column = |name, count| Column { name, values: Values::Integers(vec![count]) };
     let mut columns = vec![column("num_affected_rows", counts.affected())];
-    if matches!(job, Job::Rewrite(statement) if statement.dml.verb == Verb::Merge) {
+    if matches!(job.subject(), Some((Verb::Merge, _))) {
         columns.extend([
             column("num_updated_rows", counts.updated),
             column("num_deleted_rows", counts.deleted),

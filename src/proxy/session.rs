@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Client;
 use crate::lock::{Locks, Version};
-use crate::spark::{self, Remote, Session, catalog};
+use crate::spark::{self, Remote, catalog};
 use crate::wire::{Handle, Link};
 
 pub(super) struct ClientSession {
@@ -72,7 +72,7 @@ impl ClientSession {
     /// Asks Spark who the user is, unless the handshake showed that.
     pub async fn confirm_user(&self, link: &Link) {
         if self.user.get().is_none()
-            && let Ok(user) = self.over(link).value("SELECT current_user() FROM VALUES (0)").await
+            && let Ok(user) = catalog::current_user(&self.over(link)).await
         {
             let _ = self.user.set(printable(&user));
         }

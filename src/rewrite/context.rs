@@ -135,6 +135,6 @@ impl Session for Context<'_> {
         let outcome = self.session.run_within(&tagged, bounds).await;
         let verb = sql.split_whitespace().next();
         tracing::debug!(id = self.id, step = %self.step, verb, took = ?started.elapsed(), "ran a statement");
-        if is_held() { outcome } else { Err(spark::Error::Unlocked) }
+        if is_held() { outcome } else { Err(spark::Error::Barred) }
     }
 }

@@ -58,6 +58,14 @@ impl Failure {
         Self::new(Kind::Cancelled, "HY008", "The statement was cancelled.")
     }
 
+    pub fn unlocked() -> Self {
+        Self::new(
+            Kind::Unavailable,
+            "58000",
+            "The proxy cannot reach ZooKeeper, or has lost its locks there.",
+        )
+    }
+
     pub(super) fn conflict(table: &TableName, what: &str) -> Self {
         let message = format!(
             "Conflict: {table} {what} while the statement ran, through a write that bypassed the proxy \
@@ -126,7 +134,7 @@ impl From<spark::Error> for Failure {
                 }
             },
             spark::Error::Stopped => Self::new(Kind::Cancelled, "HY008", error.to_string()),
-            spark::Error::Unlocked => Self::new(Kind::Unavailable, "58000", error.to_string()),
+            spark::Error::Barred => Self::unlocked(),
             spark::Error::Lost(_) => Self::new(Kind::Unavailable, "08S01", error.to_string()),
         }
     }

@@ -4,7 +4,7 @@ use super::Failure;
 use crate::config::Size;
 use crate::plan::{self, Route};
 use crate::spark::{Session, catalog, variables};
-use crate::sql::{Access, Dml, Head, Name, Rejection, Table, Target};
+use crate::sql::{Access, Dml, Head, Name, Rejection, Table, TableName, Target, Verb};
 
 pub enum Routed {
     /// Spark runs it as it came. The text is what Spark will see, its variables replaced.
@@ -20,11 +20,19 @@ pub enum Job {
     DryRunRefused(Rejection),
 }
 
+impl Job {
+    /// The kind of statement and its table, unless that was refused.
+    pub fn subject(&self) -> Option<(Verb, &TableName)> {
+        let (Self::Rewrite(statement) | Self::DryRun(statement)) = self else { return None };
+        Some((statement.dml.verb, &statement.table.name))
+    }
+}
+
 #[derive(Debug)]
 pub struct Statement {
-    pub dml: Dml,
+    pub(super) dml: Dml,
     /// As it was before the lock was taken, and without its properties.
-    pub table: Table,
+    pub(super) table: Table,
 }
 
 pub async fn route(session: &dyn Session, text: &str, longest: Size) -> Result<Routed, Failure> {

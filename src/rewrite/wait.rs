@@ -31,7 +31,7 @@ impl Engine {
                     self.look_behind_fence(&table, &fence, cx).await?;
                     fences_tried.push(table);
                 }
-                Standing::Unavailable => return Err(spark::Error::Unlocked.into()),
+                Standing::Unavailable => return Err(Failure::unlocked()),
                 Standing::Waiting(blockers) => {
                     self.lend(&blockers, cx).await?;
                     wait.pause(&blockers, changes, cx).await?;
@@ -64,7 +64,7 @@ pub(super) async fn until_granted(
         match decided(hold).await {
             Standing::Granted => return Ok(()),
             Standing::Fenced(table, fence) => return Err(Failure::fenced(&table, &fence)),
-            Standing::Unavailable => return Err(spark::Error::Unlocked.into()),
+            Standing::Unavailable => return Err(Failure::unlocked()),
             Standing::Waiting(blockers) => wait.pause(&blockers, changes, cx).await?,
         }
     }

@@ -119,6 +119,14 @@ pub async fn has_partition_with(
     Ok(!session.run(&sql).await?.is_empty())
 }
 
+pub async fn current_user(session: &dyn Session) -> Result<String, Error> {
+    session.value("SELECT current_user() FROM VALUES (0)").await
+}
+
+pub async fn current_schema(session: &dyn Session) -> Result<String, Error> {
+    session.value("SELECT current_schema() FROM VALUES (0)").await
+}
+
 pub async fn schemas(session: &dyn Session) -> Result<Vec<String>, Error> {
     let rows = session.run(&format!("SHOW NAMESPACES IN {}", TableName::CATALOG)).await?;
     // Spark quotes a name that needs it.

@@ -13,9 +13,9 @@ pub enum Error {
     /// Nobody knows whether the statement ran, or still runs.
     #[error("The connection to Spark failed: {0}.")]
     Lost(String),
-    /// The statement was not sent, or its result cannot be trusted.
-    #[error("The proxy cannot reach ZooKeeper, or has lost its locks there.")]
-    Unlocked,
+    /// [`super::Bounds::may_start`] said no, so the statement was not sent, or its result cannot be trusted.
+    #[error("The statement was no longer allowed to run.")]
+    Barred,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Error, Session, cell};
-use crate::sql::{Field, TableName, Type, quote};
+use crate::sql::{Field, Name, TableName, Type, quote};
 
 /// The names and types of the columns of `query`.
 pub async fn columns(session: &dyn Session, query: &str) -> Result<Vec<Field>, Error> {
@@ -60,6 +60,10 @@ impl Plan {
                 Err(Error::refused(None, text.trim_start_matches("Error occurred during query planning:")))
             }
         }
+    }
+
+    pub async fn of_reading(session: &dyn Session, relation: &Name) -> Result<Self, Error> {
+        Self::of(session, &format!("TABLE {}", relation.sql())).await
     }
 
     /// The session catalog's tables and views in the plan. `None` if Spark cut the text short.

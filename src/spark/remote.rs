@@ -52,7 +52,7 @@ impl Remote {
         // The timeout counts from when the statement is sent, which may be after a wait for the link.
         let request = || {
             if bounds.may_start.is_some_and(|may_start| !may_start()) {
-                why_not = Error::Unlocked;
+                why_not = Error::Barred;
                 return None;
             }
             match bounds.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs())
