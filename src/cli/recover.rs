@@ -40,7 +40,7 @@ fn table_name(text: &str) -> Result<TableName, &'static str> {
         }
         _ => return Err("expected SCHEMA.TABLE"),
     };
-    Ok(name.owner().map_or(name, |(owner, _)| owner))
+    Ok(name.owner().unwrap_or(name))
 }
 
 struct Terminal;

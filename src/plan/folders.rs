@@ -124,5 +124,5 @@ fn same_format(partition: &Storage, table: &Storage) -> bool {
 }
 
 pub(super) fn refuse(table: &Table, reason: String) -> Rejection {
-    Rejection::unsupported(format!("{} cannot be rewritten safely: {reason}.", table.name))
+    Rejection::unsafe_table(&table.name, &reason)
 }

@@ -50,7 +50,7 @@ impl Partition {
     }
 
     /// Where it lies unless it has a location of its own. Hive writes names in lower case.
-    pub fn default_folders(&self, table: &Table) -> Vec<Location> {
+    pub(super) fn default_folders(&self, table: &Table) -> Vec<Location> {
         let mut paths = vec![self.path(table, str::to_owned), self.path(table, str::to_lowercase)];
         paths.dedup();
         let root = &table.storage.location;

@@ -85,9 +85,7 @@ pub fn route(name: &Name, relation: Relation) -> Result<Route, Rejection> {
         return Ok(Route::Relay);
     }
     match format_hazard(&table).or_else(|| setting_hazard(&table)).or_else(|| column_hazard(&table)) {
-        Some(reason) => {
-            Err(Rejection::unsupported(format!("{} cannot be rewritten safely: {reason}.", table.name)))
-        }
+        Some(reason) => Err(Rejection::unsafe_table(&table.name, &reason)),
         None => Ok(Route::Emulate(table)),
     }
 }

@@ -105,7 +105,7 @@ async fn defer(
     }
     let state = operation.ended().await;
     proxy.registry.remove_own(&operation);
-    reply.await.map_err(|_| if let State::Failed(failure) = state { failure } else { Failure::cancelled() })
+    reply.await.map_err(|_| state.into_failure())
 }
 
 fn handed_over(response: &Response) -> Result<State, Failure> {

@@ -38,7 +38,7 @@ pub(super) async fn start(
         }
         state => {
             proxy.registry.remove_own(&operation);
-            Err(if let State::Failed(failure) = state { failure } else { Failure::cancelled() })
+            Err(state.into_failure())
         }
     }
 }

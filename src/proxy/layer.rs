@@ -24,7 +24,7 @@ impl Calls {
     }
 }
 
-impl Service<Call> for Calls {
+impl Service<Call> for &Calls {
     type Response = Reply;
     type Error = Failure;
     type Future = BoxFuture<'static, Outcome>;
@@ -50,11 +50,11 @@ pub(super) fn handler<T: 'static, F: Future<Output = Outcome> + Send + 'static>(
         let proxy = proxy.clone();
         Calls(Arc::new(move |call| match claim(&proxy, &call.request) {
             Some(subject) => handle(proxy.clone(), subject, call, next.clone()).boxed(),
-            None => next.0(call),
+            None => pass(&next, call),
         }))
     })
 }
 
-pub(super) fn pass(next: &Calls, call: Call) -> BoxFuture<'static, Outcome> {
-    next.0(call)
+pub(super) fn pass(mut next: &Calls, call: Call) -> BoxFuture<'static, Outcome> {
+    next.call(call)
 }

@@ -109,7 +109,7 @@ fn stack(proxy: &Arc<Proxy>) -> Calls {
     let layers = ServiceBuilder::new()
         .layer(handler(proxy, own_calls::claim, own_calls::answer))
         .layer(handler(proxy, tracking::claim, tracking::track))
-        .layer(handler(proxy, statements::claim, statements::route));
+        .layer(handler(proxy, statements::claim, statements::dispatch));
     layers.service(relay)
 }
 

@@ -37,6 +37,13 @@ pub(super) enum State {
     HandedOver(Handle),
 }
 
+impl State {
+    /// For one that ended without a result.
+    pub fn into_failure(self) -> Failure {
+        if let Self::Failed(failure) = self { failure } else { Failure::cancelled() }
+    }
+}
+
 /// Where a running operation is.
 #[derive(Clone)]
 pub(super) struct Position {

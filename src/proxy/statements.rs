@@ -22,7 +22,7 @@ pub(super) fn claim(_: &Proxy, request: &Request) -> Option<String> {
     }
 }
 
-pub(super) async fn route(proxy: Arc<Proxy>, text: String, call: Call, next: Calls) -> Outcome {
+pub(super) async fn dispatch(proxy: Arc<Proxy>, text: String, call: Call, next: Calls) -> Outcome {
     proxy.check_running()?;
     let session = match call.request.handle() {
         Some(handle) => session(&proxy, &call, handle).await?,
@@ -39,30 +39,21 @@ pub(super) async fn route(proxy: Arc<Proxy>, text: String, call: Call, next: Cal
     }
     let classify = || (!may_be_dml(&text)).then(|| Access::of(&text));
     let plain = if text.len() > LONG_TEXT { tokio::task::block_in_place(classify) } else { classify() };
-    if let Some(access) = plain {
-        return count(
-            "other",
-            call.request.method,
-            admit::relay(proxy, call, next, session, access, text).await,
-        );
-    }
     let longest = proxy.engine.config().limits.max_statement_length;
-    let job = match rewrite::route(&session.over(&call.client.link), &text, longest).await {
-        Ok(Routed::Relay(access, text)) => {
-            let kind = audit::kind_of(&text);
-            return count(
-                kind,
-                call.request.method,
-                admit::relay(proxy, call, next, session, access, text).await,
-            );
-        }
-        Ok(Routed::Emulate(_)) if call.request.statement() != Some(text.as_bytes()) => {
-            Err(Failure::new(Kind::Rejected, "22021", "The statement is not UTF-8. The table is unchanged."))
-        }
-        Ok(Routed::Emulate(job)) => Ok(job),
-        Err(failure) => Err(failure),
+    let (kind, access, text) = match plain {
+        Some(access) => ("other", access, text),
+        None => match rewrite::route(&session.over(&call.client.link), &text, longest).await {
+            Ok(Routed::Relay(access, text)) => (audit::kind_of(&text), access, text),
+            Ok(Routed::Emulate(_)) if call.request.statement() != Some(text.as_bytes()) => {
+                let message = "The statement is not UTF-8. The table is unchanged.";
+                let failure = Failure::new(Kind::Rejected, "22021", message);
+                return emulate::start(proxy, call, session, text, Err(failure)).await;
+            }
+            Ok(Routed::Emulate(job)) => return emulate::start(proxy, call, session, text, Ok(job)).await,
+            Err(failure) => return emulate::start(proxy, call, session, text, Err(failure)).await,
+        },
     };
-    emulate::start(proxy, call, session, text, job).await
+    count(kind, call.request.method, admit::relay(proxy, call, next, session, access, text).await)
 }
 
 fn count(kind: &'static str, method: Method, outcome: Outcome) -> Outcome {

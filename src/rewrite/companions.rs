@@ -18,7 +18,7 @@ pub(super) async fn find(
     session: &dyn Session,
 ) -> Result<Vec<(TableName, Mark)>, Failure> {
     let mut names = catalog::tables_like(session, &pattern(table)).await?;
-    names.retain(|name| name.owner().is_some_and(|(owner, _)| owner == *table));
+    names.retain(|name| name.owner().is_some_and(|owner| owner == *table));
     names.sort();
     let mut found = Vec::new();
     for name in names {
@@ -33,7 +33,7 @@ pub(super) async fn owners(schemas: &[String], session: &dyn Session) -> Result<
     let mut owners = Vec::new();
     for schema in schemas {
         let names = catalog::tables_like(session, &pattern(&TableName::new(&schema, "*"))).await?;
-        owners.extend(names.iter().filter_map(TableName::owner).map(|(owner, _)| owner));
+        owners.extend(names.iter().filter_map(TableName::owner));
     }
     owners.sort();
     owners.dedup();
@@ -77,9 +77,9 @@ impl Keeper<'_> {
         }
         let folder = catalog::default_location(&cx, &table.name.companion(kind)).await?;
         if folder.overlaps(&table.storage.location) {
-            let message =
-                format!("{} cannot be rewritten safely: its location overlaps {folder}.", table.name);
-            return Err(Rejection::unsupported(message).into());
+            return Err(
+                Rejection::unsafe_table(&table.name, &format!("its location overlaps {folder}")).into()
+            );
         }
         cx.note(format!("clearing files that were left in {folder}"));
         for sql in stage::adopt(&table.name, &folder, &manifest::open_mark(cx.id, &table.name)) {

@@ -107,7 +107,7 @@ impl Engine {
         self.supervisor.stop.cancel();
     }
 
-    pub fn has_searched(&self) -> bool {
+    fn has_searched(&self) -> bool {
         self.supervisor.gate.lock().is_none()
     }
 

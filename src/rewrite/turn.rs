@@ -132,7 +132,7 @@ async fn describe(name: &TableName, plan: &Plan, cx: Context<'_>) -> Result<Tabl
     if plan.reads_stream_log(name) {
         let reason =
             "a streaming query lists its files in _spark_metadata, which an overwrite would not update";
-        return Err(Rejection::unsupported(format!("{name} cannot be rewritten safely: {reason}.")).into());
+        return Err(Rejection::unsafe_table(name, reason).into());
     }
     Ok(*table)
 }

@@ -45,4 +45,8 @@ impl Rejection {
     pub fn unsupported(message: impl Into<String>) -> Self {
         Self::new(Self::UNSUPPORTED, message)
     }
+
+    pub fn unsafe_table(table: &TableName, reason: &str) -> Self {
+        Self::unsupported(format!("{table} cannot be rewritten safely: {reason}."))
+    }
 }

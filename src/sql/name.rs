@@ -13,7 +13,7 @@ pub struct Name(Vec<String>);
 
 impl Name {
     /// The most parts that a name may have: a qualifier and a path into nested structs.
-    pub const MAX_PARTS: usize = 64;
+    const MAX_PARTS: usize = 64;
 
     pub(super) fn new(parts: Vec<String>) -> Option<Self> {
         (1..=Self::MAX_PARTS).contains(&parts.len()).then_some(Self(parts))
@@ -72,7 +72,7 @@ pub enum Companion {
 }
 
 impl Companion {
-    pub const ALL: [Self; 4] = [Self::Stage, Self::Source, Self::Rows, Self::Sweep];
+    const ALL: [Self; 4] = [Self::Stage, Self::Source, Self::Rows, Self::Sweep];
 
     pub fn suffix(self) -> &'static str {
         match self {
@@ -83,8 +83,8 @@ impl Companion {
         }
     }
 
-    fn split(table: &str) -> Option<(&str, Self)> {
-        Self::ALL.into_iter().find_map(|kind| Some((table.strip_suffix(kind.suffix())?, kind)))
+    fn owner(table: &str) -> Option<&str> {
+        Self::ALL.iter().find_map(|kind| table.strip_suffix(kind.suffix()))
     }
 }
 
@@ -115,9 +115,8 @@ impl TableName {
     }
 
     /// If this is a companion's name, the table that it belongs to.
-    pub fn owner(&self) -> Option<(Self, Companion)> {
-        let (table, kind) = Companion::split(&self.table)?;
-        Some((Self::new(&self.schema, table), kind))
+    pub fn owner(&self) -> Option<Self> {
+        Some(Self::new(&self.schema, Companion::owner(&self.table)?))
     }
 
     pub fn schema_sql(&self) -> String {
@@ -147,7 +146,7 @@ impl TablePattern {
 
     fn new(schema: Option<&str>, table: &str) -> Self {
         let table = table.to_lowercase();
-        let table = Companion::split(&table).map_or(table.as_str(), |(owner, _)| owner);
+        let table = Companion::owner(&table).unwrap_or(&table);
         Self { schema: schema.map(str::to_lowercase), table: Some(table.to_owned()) }
     }
 
