@@ -52,7 +52,7 @@ impl SourceCopy {
         self.relation(columns, |_, column| format!("CAST(NULL AS {})", column.ty.sql()), "")
     }
 
-    /// The source itself, for a dry run.
+    /// The source itself, for the first analysis and for a dry run.
     pub fn direct(&self) -> String {
         format!("(SELECT * FROM {}) AS {}", self.text, self.alias)
     }

@@ -2,7 +2,7 @@
 
 use super::analyse::{Analysis, analyse};
 use super::route::Statement;
-use super::staging::Rows;
+use super::staging::NewRows;
 use super::survey::Survey;
 use super::turn::{self, Turn};
 use super::{Context, Engine, Failure, Step, guards, manifest, probe, retire, settings};
@@ -113,7 +113,7 @@ fn statements(
         analysis.changes.read_source_from(source.stored(columns));
     }
     let rows =
-        Rows { changes: &analysis.changes, stored_origins: analysis.volatile.then(|| effects.origins()) };
+        NewRows { changes: &analysis.changes, stored_origins: analysis.volatile.then(|| effects.origins()) };
     if let Some(origins) = &rows.stored_origins {
         scratch.push((table.name.companion(Companion::Rows), rows.changes.outcomes_query(origins)));
     }

@@ -5,20 +5,20 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::alarm::Alarm;
-use super::analyse::analyse;
+use super::analyse::{Analysis, analyse};
 use super::commit::STRAGGLERS;
 use super::companions::Keeper;
 use super::hints::Hints;
 use super::manifest::{Identity, Manifest};
 use super::route::Statement;
 use super::seal::Sealed;
-use super::staging::{Rows, Stager};
+use super::staging::{NewRows, Stager};
 use super::survey::Survey;
 use super::turn::{self, Turn};
-use super::vet::{Standard, vet};
+use super::vet::{Baseline, vet};
 use super::{Context, Engine, Failure, Kind, Step, guards, probe, settings};
 use crate::lock::{Exclusion, Role};
-use crate::plan::Counts;
+use crate::plan::{Counts, Effects};
 use crate::spark::{Borrowed, Settings};
 use crate::sql::Dml;
 
@@ -34,6 +34,7 @@ pub(super) async fn run(engine: &Engine, statement: &Statement, cx: Context<'_>)
             Ok(counts)
         }
         Err(failure) => {
+            // A cancelled job may write on, and would leave files behind a table that is dropped at once.
             if failure.kind == Kind::Cancelled && !rewrite.stager.made().is_empty() {
                 turn.hold.exclude(Exclusion::Nobody);
                 sleep(STRAGGLERS).await;
@@ -56,6 +57,7 @@ async fn lock(engine: &Engine, statement: &Statement, cx: Context<'_>) -> Result
 struct Rewrite<'a> {
     keeper: Keeper<'a>,
     turn: &'a Turn,
+    /// The session's settings, as the client left them.
     found: &'a Settings,
     stager: Stager<'a>,
     borrowed: Borrowed,
@@ -73,59 +75,87 @@ struct Change {
     staging_time: Duration,
 }
 
-impl Rewrite<'_> {
+impl<'a> Rewrite<'a> {
     /// Everything before the seal. A failure here leaves the table unchanged.
     async fn prepare(&mut self, dml: &Dml, cx: Context<'_>) -> Result<Prepared, Failure> {
-        let (table, config, probing) = (&self.turn.table, self.keeper.engine.config(), cx.at(Step::Probe));
-        settings::filter_exactly(&probing, self.found, table, &mut self.borrowed).await?;
-        let mut analysis = analyse(dml, self.turn, self.found, probing).await?;
-        self.stager.copy_source(&mut analysis, probing).await?;
-        probing.note("finding the affected rows");
-        let mut effects = probe::effects(&analysis.changes, table, probing).await?;
+        let (table, probing) = (&self.turn.table, cx.at(Step::Probe));
+        let (analysis, effects) = self.probe(dml, probing).await?;
         let counts = effects.counts;
         if counts.affected() == 0 {
             probing.note("no row is affected");
             return Ok(Prepared { counts, change: None });
         }
-        guards::check_rows(&config.guards, counts.affected())?;
-        let rows =
-            Rows { changes: &analysis.changes, stored_origins: analysis.volatile.then(|| effects.origins()) };
-        if let Some(origins) = &rows.stored_origins {
-            effects = self.stager.store_outcomes(rows.changes, origins, probing).await?;
-            if effects.counts != counts {
-                return Err(Failure::conflict(&table.name, "gave other rows than the probe found"));
-            }
-            probe::check_scope(&effects)?;
-        }
-        let (survey, standard) = if analysis.is_repeatable {
-            let marked_rows = rows.changes.marked_rows_query(&effects.scope());
-            let survey = Survey::of(table, &effects, probing).await?;
-            survey.files.check_cover(table, &survey.scope)?;
-            (survey, Standard::Kept { marked_rows })
-        } else {
-            let (survey, before) = Survey::with_tallies(table, &effects, probing).await?;
-            let selected = analysis.may_alter_values.then(|| rows.query(&survey.scope, &survey.scope));
-            (survey, Standard::Unchanged { before, selected })
-        };
-        probing.note(survey.summary(table, counts));
-        guards::check_bytes(&config.guards, survey.files.bytes())?;
+        let (rows, effects) = self.fix_values(&analysis, effects, probing).await?;
+        let (survey, baseline) = self.survey(&analysis, &rows, &effects, probing).await?;
 
         let started = Instant::now();
         self.stager.stage(&rows, &survey, cx.at(Step::Stage)).await?;
         let staging_time = started.elapsed();
 
-        let partitions = vet(self.keeper, table, &survey, &effects, standard, cx.at(Step::Seal)).await?;
+        let partitions = vet(self.keeper, table, &survey, &effects, baseline, cx.at(Step::Seal)).await?;
         if cx.is_cancelled() {
             return Err(Failure::cancelled());
+        } else if partitions.is_empty() {
+            return Ok(Prepared { counts, change: None });
         }
+        let hints = Hints::new(table, &survey, &partitions, settings::full_file(self.found));
         let settings = settings::record(self.found, &analysis.time_zone);
         let manifest = Manifest { id: cx.id.into(), target: Identity::of(table), settings, partitions };
-        let change = Change {
-            hints: Hints::new(table, &survey, &manifest.partitions, settings::full_file(self.found)),
-            manifest,
-            staging_time,
+        Ok(Prepared { counts, change: Some(Change { manifest, hints, staging_time }) })
+    }
+
+    async fn probe(&mut self, dml: &Dml, cx: Context<'_>) -> Result<(Analysis, Effects), Failure> {
+        let table = &self.turn.table;
+        settings::filter_exactly(&cx, self.found, table, &mut self.borrowed).await?;
+        let mut analysis = analyse(dml, self.turn, self.found, cx).await?;
+        self.stager.copy_source(&mut analysis, cx).await?;
+        cx.note("finding the affected rows");
+        let effects = probe::effects(&analysis.changes, table, cx).await?;
+        guards::check_rows(&self.keeper.engine.config().guards, effects.counts.affected())?;
+        Ok((analysis, effects))
+    }
+
+    /// Values that are not deterministic are stored, and may send rows elsewhere than the probe's did.
+    async fn fix_values<'c>(
+        &mut self,
+        analysis: &'c Analysis,
+        probed: Effects,
+        cx: Context<'_>,
+    ) -> Result<(NewRows<'c>, Effects), Failure> {
+        let changes = &analysis.changes;
+        if !analysis.volatile {
+            return Ok((NewRows { changes, stored_origins: None }, probed));
+        }
+        let origins = probed.origins();
+        let effects = self.stager.store_outcomes(changes, &origins, cx).await?;
+        if effects.counts != probed.counts {
+            return Err(Failure::conflict(&self.turn.table.name, "gave other rows than the probe found"));
+        }
+        probe::check_scope(&effects)?;
+        Ok((NewRows { changes, stored_origins: Some(origins) }, effects))
+    }
+
+    async fn survey(
+        &self,
+        analysis: &Analysis,
+        rows: &NewRows<'_>,
+        effects: &Effects,
+        cx: Context<'_>,
+    ) -> Result<(Survey<'a>, Baseline), Failure> {
+        let table = &self.turn.table;
+        let (survey, baseline) = if analysis.is_repeatable {
+            let survey = Survey::of(table, effects, cx).await?;
+            survey.files.check_cover(table, &survey.scope)?;
+            let marked_rows = rows.changes.marked_rows_query(&survey.scope);
+            (survey, Baseline::RowsKept { marked_rows })
+        } else {
+            let (survey, before) = Survey::with_tallies(table, effects, cx).await?;
+            let selected = analysis.may_alter_values.then(|| rows.query(&survey.scope, &survey.scope));
+            (survey, Baseline::TalliesBefore { before, selected })
         };
-        Ok(Prepared { counts, change: Some(change).filter(|change| !change.manifest.partitions.is_empty()) })
+        cx.note(survey.summary(table, effects.counts));
+        guards::check_bytes(&self.keeper.engine.config().guards, survey.files.bytes())?;
+        Ok((survey, baseline))
     }
 
     /// From the seal on. Whatever fails here, recovery takes over.

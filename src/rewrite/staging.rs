@@ -11,13 +11,13 @@ use crate::sql::{Companion, Table, TableName, Type};
 const SYNTAX_ERROR: &str = "42601";
 
 /// Where the stage's rows come from.
-pub(super) struct Rows<'a> {
+pub(super) struct NewRows<'a> {
     pub changes: &'a Changes,
     /// The partitions whose outcomes are stored, if some values are not deterministic.
     pub stored_origins: Option<Vec<Partition>>,
 }
 
-impl Rows<'_> {
+impl NewRows<'_> {
     pub fn query(&self, scope: &[Partition], partitions: &[Partition]) -> String {
         match &self.stored_origins {
             Some(origins) => self.changes.stored_rows_query(origins, partitions),
@@ -85,7 +85,7 @@ impl<'a> Stager<'a> {
 
     pub async fn stage(
         &mut self,
-        rows: &Rows<'_>,
+        rows: &NewRows<'_>,
         survey: &Survey<'_>,
         cx: Context<'_>,
     ) -> Result<(), Failure> {

@@ -11,15 +11,15 @@ use crate::spark::{Rows, catalog};
 use crate::sql::{Rejection, Table};
 
 /// What the stage is held against.
-pub(super) enum Standard {
+pub(super) enum Baseline {
     /// The scope's tallies from before staging, which it must still have.
-    Unchanged {
+    TalliesBefore {
         before: Tallies,
         /// The query that filled the stage, if the format may have altered its values.
         selected: Option<String>,
     },
     /// The rows that a DELETE keeps of the scope as it is now. This saves the scan before staging.
-    Kept { marked_rows: String },
+    RowsKept { marked_rows: String },
 }
 
 /// Drains the readers and checks the stage. Returns the partitions whose rows differ.
@@ -28,12 +28,12 @@ pub(super) async fn vet(
     table: &Table,
     survey: &Survey<'_>,
     effects: &Effects,
-    standard: Standard,
+    baseline: Baseline,
     cx: Context<'_>,
 ) -> Result<Vec<Entry>, Failure> {
     cx.note("checking the stage");
-    let (before, after) = match standard {
-        Standard::Unchanged { before, selected } => {
+    let (before, after) = match baseline {
+        Baseline::TalliesBefore { before, selected } => {
             // The query reads the sources, which are let go as the readers drain.
             let selected = match selected {
                 Some(query) => Some(measure(table, [Measure::selected(&query)], Tasks::Many, cx).await?),
@@ -41,7 +41,7 @@ pub(super) async fn vet(
             };
             let sides = [Measure::scope(table, &survey.scope), Measure::stage(table)];
             let query = Measure::query(table, &sides, survey.tasks);
-            let [now, after] = Measure::read(&run_alone(keeper, table, &query, cx).await?)?;
+            let [now, after] = Measure::read(&drain_and_run(keeper, table, &query, cx).await?)?;
             if now != before {
                 return Err(Failure::conflict(&table.name, "changed"));
             }
@@ -50,9 +50,9 @@ pub(super) async fn vet(
             }
             (before, after)
         }
-        Standard::Kept { marked_rows } => {
+        Baseline::RowsKept { marked_rows } => {
             let query = Measure::sifting_query(table, &marked_rows, survey.tasks);
-            let [after, before, kept] = Measure::read(&run_alone(keeper, table, &query, cx).await?)?;
+            let [after, before, kept] = Measure::read(&drain_and_run(keeper, table, &query, cx).await?)?;
             if kept != after {
                 return Err(Failure::conflict(&table.name, "changed"));
             }
@@ -76,7 +76,12 @@ pub(super) async fn vet(
 }
 
 /// Runs `query` on the table as it is once its readers have left, if it is still the same table.
-async fn run_alone(keeper: Keeper<'_>, table: &Table, query: &str, cx: Context<'_>) -> Result<Rows, Failure> {
+async fn drain_and_run(
+    keeper: Keeper<'_>,
+    table: &Table,
+    query: &str,
+    cx: Context<'_>,
+) -> Result<Rows, Failure> {
     wait::exclude(keeper.hold, Exclusion::Readers, keeper.engine.config().locks.drain_timeout, cx).await?;
     catalog::refresh(&cx, &table.name).await?;
     let is_the_same = async {

@@ -1,5 +1,5 @@
 //! Random schedules of three replicas over a model of the node, with stale mirrors, lost replies
-//! and sessions that end. tests/locks.rs uses a real ZooKeeper.
+//! and sessions that end. tests/locks/ uses a real ZooKeeper.
 
 use std::collections::BTreeSet;
 

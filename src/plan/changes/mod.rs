@@ -23,8 +23,9 @@ pub struct Environment {
     pub shows_null_partition: bool,
 }
 
+/// One WHEN clause, or the WHERE of a DELETE or UPDATE, with what it does.
 #[derive(Clone, Debug)]
-struct Step {
+struct Arm {
     condition: Option<String>,
     effect: Effect,
     slots: Vec<Slot>,
@@ -46,16 +47,16 @@ enum Reads {
 #[derive(Clone, Debug)]
 struct Branch {
     reads: Reads,
-    steps: Vec<Step>,
+    arms: Vec<Arm>,
 }
 
 impl Branch {
     fn conditions(&self) -> impl Iterator<Item = String> {
-        self.steps.iter().filter_map(|step| step.condition.clone())
+        self.arms.iter().filter_map(|arm| arm.condition.clone())
     }
 
     fn values(&self) -> impl Iterator<Item = String> {
-        self.steps.iter().flat_map(|step| &step.slots).map(|slot| parenthesised(&slot.value))
+        self.arms.iter().flat_map(|arm| &arm.slots).map(|slot| parenthesised(&slot.value))
     }
 }
 
@@ -89,7 +90,7 @@ impl Changes {
         let case_sensitive = environment.case_sensitive;
         let resolver = Resolver { table, alias: dml.alias.as_deref(), source: &source, case_sensitive };
         let prepare = |expr: &Expr| prepared(expr, dml, table, environment);
-        let step = |condition: &Option<Expr>, action: &Action| {
+        let arm = |condition: &Option<Expr>, action: &Action| {
             let mut slots = resolver.slots(action)?;
             slots.iter_mut().for_each(|slot| slot.value = prepare(&slot.value));
             let effect = match action {
@@ -98,21 +99,21 @@ impl Changes {
                 Action::Insert(_) => Effect::Insert,
             };
             let condition = condition.as_ref().map(|condition| as_condition(&prepare(condition)));
-            Ok::<_, Rejection>(Step { condition, effect, slots, converted: Vec::new() })
+            Ok::<_, Rejection>(Arm { condition, effect, slots, converted: Vec::new() })
         };
         let (on, branches) = match &dml.body {
             Body::Rows { condition, action } => {
-                (None, vec![Branch { reads: Reads::Target, steps: vec![step(condition, action)?] }])
+                (None, vec![Branch { reads: Reads::Target, arms: vec![arm(condition, action)?] }])
             }
             Body::Merge(merge) => {
-                let steps = |when: When| {
+                let arms = |when: When| {
                     let clauses = merge.clauses.iter().filter(|clause| clause.when == when);
                     clauses
-                        .map(|clause| step(&clause.condition, &clause.action))
+                        .map(|clause| arm(&clause.condition, &clause.action))
                         .collect::<Result<Vec<_>, _>>()
                 };
-                let (matched, inserts) = (steps(When::Matched)?, steps(When::NotMatched)?);
-                (merge.on.as_ref(), merge_branches(matched, steps(When::NotMatchedBySource)?, inserts))
+                let (matched, inserts) = (arms(When::Matched)?, arms(When::NotMatched)?);
+                (merge.on.as_ref(), merge_branches(matched, arms(When::NotMatchedBySource)?, inserts))
             }
         };
         let (target, qualifier) = target(table, dml.alias.as_deref(), environment);
@@ -140,19 +141,19 @@ impl Changes {
     /// Takes the types of the columns of all [`Self::value_queries`], in order.
     pub fn set_value_types(&mut self, types: &[Type]) -> Result<(), Rejection> {
         let mut types = types.iter();
-        for (index, step) in self.branches.iter_mut().flat_map(|branch| branch.steps.iter_mut().enumerate()) {
+        for (index, arm) in self.branches.iter_mut().flat_map(|branch| branch.arms.iter_mut().enumerate()) {
             let convert = |(position, slot): (usize, &Slot)| {
                 let from = types.next().ok_or_else(unreadable)?;
                 slot.converted(&format!("__sdp_when{index}.v{position}"), from, self.case_sensitive)
             };
-            step.converted = step.slots.iter().enumerate().map(convert).collect::<Result<_, _>>()?;
+            arm.converted = arm.slots.iter().enumerate().map(convert).collect::<Result<_, _>>()?;
         }
         Ok(())
     }
 
     /// Whether a row can end up in a partition that it was not in.
     pub fn moves_rows(&self) -> bool {
-        let mut slots = self.branches.iter().flat_map(|branch| &branch.steps).flat_map(|step| &step.slots);
+        let mut slots = self.branches.iter().flat_map(|branch| &branch.arms).flat_map(|arm| &arm.slots);
         slots.any(|slot| self.table.partition_by.contains(&slot.column))
     }
 
@@ -168,23 +169,23 @@ impl Changes {
     }
 
     fn active(&self) -> impl Iterator<Item = &Branch> {
-        self.branches.iter().filter(|branch| !branch.steps.is_empty())
+        self.branches.iter().filter(|branch| !branch.arms.is_empty())
     }
 }
 
-fn merge_branches(matched: Vec<Step>, unmatched: Vec<Step>, inserts: Vec<Step>) -> Vec<Branch> {
+fn merge_branches(matched: Vec<Arm>, unmatched: Vec<Arm>, inserts: Vec<Arm>) -> Vec<Branch> {
     // Spark lets several source rows share a target row only if it needs nothing from them.
-    let shared = matches!(matched.as_slice(), [] | [Step { condition: None, effect: Effect::Delete, .. }]);
+    let shared = matches!(matched.as_slice(), [] | [Arm { condition: None, effect: Effect::Delete, .. }]);
     let mut branches = if matched.is_empty() && unmatched.is_empty() {
-        vec![Branch { reads: Reads::Target, steps: Vec::new() }]
+        vec![Branch { reads: Reads::Target, arms: Vec::new() }]
     } else {
         vec![
-            Branch { reads: if shared { Reads::Matched } else { Reads::Pairs }, steps: matched },
-            Branch { reads: Reads::UnmatchedTarget, steps: unmatched },
+            Branch { reads: if shared { Reads::Matched } else { Reads::Pairs }, arms: matched },
+            Branch { reads: Reads::UnmatchedTarget, arms: unmatched },
         ]
     };
     if !inserts.is_empty() {
-        branches.push(Branch { reads: Reads::UnmatchedSource, steps: inserts });
+        branches.push(Branch { reads: Reads::UnmatchedSource, arms: inserts });
     }
     branches
 }

@@ -1,6 +1,6 @@
 //! The queries that work out what becomes of each row.
 
-use super::{Branch, Changes, Reads, Step, parenthesised, union, where_clause};
+use super::{Arm, Branch, Changes, Reads, parenthesised, union, where_clause};
 use crate::plan::assign::replace_parts;
 use crate::plan::effects::{Effect, Effects};
 use crate::plan::partition::{self, Partition};
@@ -11,8 +11,8 @@ impl Changes {
     pub fn probe_query(&self) -> String {
         let one = |branch: &Branch| {
             // A plain WHERE lets Spark skip partitions and row groups.
-            let only = branch.steps.first().filter(|_| self.source.is_none());
-            self.outcomes_of(branch, only.and_then(|step| step.condition.as_deref()).unwrap_or("true"))
+            let only = branch.arms.first().filter(|_| self.source.is_none());
+            self.outcomes_of(branch, only.and_then(|arm| arm.condition.as_deref()).unwrap_or("true"))
         };
         self.with.clone() + &Effects::query(&self.table, &union(self.active().map(one)))
     }
@@ -56,7 +56,7 @@ impl Changes {
     fn survivors(&self, outcomes: &str, partitions: Option<&[Partition]>) -> String {
         let (table, columns) = (&self.table, self.new_columns());
         let mut filters = Vec::new();
-        if self.branches.iter().flat_map(|branch| &branch.steps).any(|step| step.effect != Effect::Update) {
+        if self.branches.iter().flat_map(|branch| &branch.arms).any(|arm| arm.effect != Effect::Update) {
             // Never true, but it keeps Spark from moving the clauses' conditions below the join,
             // where they would run, and could fail, on rows that they do not apply to.
             let barrier = if self.source.is_some() { " OR spark_partition_id() < 0" } else { "" };
@@ -91,7 +91,7 @@ impl Changes {
             }
         };
         let untouched = if inserts { Effect::Skip } else { Effect::Keep };
-        let effect = by_step(&branch.steps, |step| Some(step.effect.sql().into()), untouched.sql());
+        let effect = by_arm(&branch.arms, |arm| Some(arm.effect.sql().into()), untouched.sql());
         let mut columns = vec![format!("{effect} AS __sdp_effect")];
         columns.extend(
             table
@@ -101,17 +101,17 @@ impl Changes {
                 .map(|(level, &i)| format!("{} AS __sdp_from{level}", old(i))),
         );
         for (index, column) in table.columns.iter().enumerate() {
-            let new = |step: &Step| {
-                let slots = step.slots.iter().zip(step.converted.iter().map(String::as_str));
+            let new = |arm: &Arm| {
+                let slots = arm.slots.iter().zip(arm.converted.iter().map(String::as_str));
                 let assigned: Vec<_> = slots.filter(|(slot, _)| slot.column == index).collect();
                 (!assigned.is_empty()).then(|| replace_parts(&old(index), &column.ty, &assigned, 0))
             };
-            columns.push(format!("{} AS __sdp_new{index}", by_step(&branch.steps, new, &old(index))));
+            columns.push(format!("{} AS __sdp_new{index}", by_arm(&branch.arms, new, &old(index))));
         }
         format!("SELECT {}\nFROM ({}{})", quote::list(columns), self.decisions(branch), where_clause(filter))
     }
 
-    /// The only place where the user's expressions run. `__sdp_when0...` hold each step's values,
+    /// The only place where the user's expressions run. `__sdp_when0...` hold each arm's values,
     /// in their own types, on the rows that it takes, and are NULL on the others.
     fn decisions(&self, branch: &Branch) -> String {
         let mut columns = Vec::new();
@@ -122,9 +122,9 @@ impl Changes {
             );
         }
         let mut earlier = String::new();
-        for (index, step) in branch.steps.iter().enumerate() {
-            let condition = step.condition.as_deref().unwrap_or("true");
-            let slots = step.slots.iter().enumerate();
+        for (index, arm) in branch.arms.iter().enumerate() {
+            let condition = arm.condition.as_deref().unwrap_or("true");
+            let slots = arm.slots.iter().enumerate();
             let values: String =
                 slots.map(|(position, s)| format!(", 'v{position}', {}", parenthesised(&s.value))).collect();
             columns.push(format!(
@@ -146,9 +146,9 @@ impl Changes {
     }
 }
 
-/// On each row, the value of the step that took it, or `otherwise`.
-fn by_step(steps: &[Step], value: impl Fn(&Step) -> Option<String>, otherwise: &str) -> String {
-    let arm = |(index, step)| Some(format!(" WHEN __sdp_when{index} IS NOT NULL THEN {}", value(step)?));
-    let arms: String = steps.iter().enumerate().filter_map(arm).collect();
-    if arms.is_empty() { otherwise.into() } else { format!("CASE{arms} ELSE {otherwise} END") }
+/// On each row, the value of the arm that took it, or `otherwise`.
+fn by_arm(arms: &[Arm], value: impl Fn(&Arm) -> Option<String>, otherwise: &str) -> String {
+    let when = |(index, arm)| Some(format!(" WHEN __sdp_when{index} IS NOT NULL THEN {}", value(arm)?));
+    let whens: String = arms.iter().enumerate().filter_map(when).collect();
+    if whens.is_empty() { otherwise.into() } else { format!("CASE{whens} ELSE {otherwise} END") }
 }
