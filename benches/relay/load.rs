@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::Instant;
 
-use crate::{median, stub};
+use crate::stub;
 
 pub struct Connection {
     pub stream: TcpStream,
@@ -35,8 +35,8 @@ impl Connection {
     }
 }
 
-/// The median, in microseconds.
-pub fn round_trip(port: u16, connections: usize) -> f64 {
+/// Each one's time, in microseconds.
+pub fn round_trips(port: u16, connections: usize) -> Vec<f64> {
     let (call, opened) =
         (stub::call(stub::SMALL), (0..connections).map(|_| Connection::open(port)).collect::<Vec<_>>());
     let run = |mut connection: Connection| {
@@ -50,7 +50,7 @@ pub fn round_trip(port: u16, connections: usize) -> f64 {
     thread::scope(|scope| {
         let threads: Vec<_> =
             opened.into_iter().map(|connection| scope.spawn(move || run(connection))).collect();
-        median(threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect())
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     })
 }
 

@@ -20,6 +20,10 @@ fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+fn mean(samples: Vec<f64>) -> f64 {
+    samples.iter().sum::<f64>() / samples.len() as f64
+}
+
 /// Takes turns between the baseline and the proxy, and prints both medians.
 fn compare(work: &str, unit: &str, target: &str, servers: [&Server; 2], measure: impl Fn(u16) -> f64) {
     let rounds: Vec<_> = (0..ROUNDS).map(|_| servers.map(|server| measure(server.port))).collect();
@@ -36,9 +40,12 @@ fn main() {
     let backend = stub::start();
     let (haproxy, proxy) = (Server::haproxy(backend), Server::proxy(backend));
     println!("| Work | HAProxy | Proxy | Ratio | Target |\n|---|---|---|---|---|");
-    for connections in [1, 64] {
-        let work = format!("Round trip of a small call, {connections} at a time");
-        compare(&work, "µs", "at most 1.10", [&haproxy, &proxy], |port| load::round_trip(port, connections));
+    for (connections, name, summary) in
+        [(1, "median", median as fn(_) -> _), (64, "median", median), (64, "mean", mean)]
+    {
+        let work = format!("Round trip of a small call, {connections} at a time, {name}");
+        let measure = |port| summary(load::round_trips(port, connections));
+        compare(&work, "µs", "at most 1.10", [&haproxy, &proxy], measure);
     }
     compare("Fetching 1 GB", "MB/s", "at least 0.9", [&haproxy, &proxy], load::throughput);
     report("Peak memory after that", format!("{:.1} MB", proxy.kilobytes("VmHWM") / 1e3), "under 64 MB");

@@ -88,8 +88,7 @@ impl Files {
             return Some(Packing::AtMost(files));
         }
         let enough = needed.max(bytes.div_ceil(largest.max(1)));
-        (table.is_hive() && !table.storage.is_columnar() && files / 2 >= enough)
-            .then_some(Packing::Exactly(enough))
+        (table.is_read_by_serde() && files / 2 >= enough).then_some(Packing::Exactly(enough))
     }
 }
 

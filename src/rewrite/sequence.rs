@@ -18,7 +18,7 @@ use super::turn::{self, Turn};
 use super::vet::{Baseline, vet};
 use super::{Context, Engine, Failure, Kind, Step, guards, probe, settings};
 use crate::lock::{Exclusion, Role};
-use crate::plan::{Counts, Effects};
+use crate::plan::{Counts, Effects, Tasks};
 use crate::spark::{Borrowed, Settings};
 use crate::sql::Dml;
 
@@ -87,6 +87,9 @@ impl<'a> Rewrite<'a> {
         }
         let (rows, effects) = self.fix_values(&analysis, effects, probing).await?;
         let (survey, baseline) = self.survey(&analysis, &rows, &effects, probing).await?;
+        if table.is_read_by_serde() && survey.tasks == Tasks::Many {
+            settings::read_files_whole(&probing, self.found, &mut self.borrowed).await?;
+        }
 
         let started = Instant::now();
         self.stager.stage(&rows, &survey, cx.at(Step::Stage)).await?;

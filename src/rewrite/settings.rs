@@ -10,6 +10,7 @@ use crate::spark::{Borrowed, Session, Settings};
 use crate::sql::{Rejection, Table, quote};
 
 const TIME_ZONE: &str = "spark.sql.session.timeZone";
+const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
 const TIMESTAMP_TYPE: &str = "spark.sql.parquet.outputTimestampType";
 const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
@@ -78,6 +79,16 @@ pub(super) fn is_case_sensitive(found: &Settings) -> bool {
 pub(super) fn full_file(found: &Settings) -> u64 {
     let set = found.get("spark.sql.files.maxPartitionBytes").and_then(|text| text.trim().parse().ok());
     set.unwrap_or(ByteSize::mib(128)).as_u64()
+}
+
+/// A Hive serde reads a file in pieces of the file system's block size, and each would become a file.
+pub(super) async fn read_files_whole(
+    session: &dyn Session,
+    found: &Settings,
+    borrowed: &mut Borrowed,
+) -> Result<(), Failure> {
+    let least = found.get(MIN_SPLIT).map_or_else(|| full_file(found).to_string(), String::from);
+    Ok(borrowed.set(session, found, MIN_SPLIT, Some(&least)).await?)
 }
 
 /// Whether the stage may hold other values than were selected.

@@ -60,6 +60,10 @@ impl Table {
         self.provider == "hive"
     }
 
+    pub fn is_read_by_serde(&self) -> bool {
+        self.is_hive() && !self.storage.is_columnar()
+    }
+
     pub fn is_partitioned(&self) -> bool {
         !self.partition_by.is_empty()
     }

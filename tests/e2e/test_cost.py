@@ -56,3 +56,16 @@ def test_merges_neither_multiply_a_partitions_files_nor_join_large_ones(client, 
     merge_into_every_file(client, 2)
     assert len(sizes(folder)) <= count
     assert client("SELECT count(*), sum(n) FROM t") == [(3003, 21)]
+
+
+def test_a_hive_tables_files_are_not_cut_into_blocks(client, warehouse):
+    client("CREATE TABLE t STORED AS textfile AS SELECT id, md5(string(id)) AS s FROM range(0, 9000, 1, 9)")
+    # This asks for small pieces, as a small block size does.
+    client("SET mapreduce.job.maps = 100")
+    client("SET fs.local.block.size = 8192")
+    settings = client("SET")
+
+    assert client("DELETE FROM t WHERE id = 1") == [(1,)]
+
+    assert len(sizes(warehouse.folder("t"))) == 9
+    assert client("SET") == settings
