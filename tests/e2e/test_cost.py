@@ -60,8 +60,7 @@ def test_merges_neither_multiply_a_partitions_files_nor_join_large_ones(client, 
 
 def test_a_hive_tables_files_are_not_cut_into_blocks(client, warehouse):
     client("CREATE TABLE t STORED AS textfile AS SELECT id, md5(string(id)) AS s FROM range(0, 9000, 1, 9)")
-    # This asks for small pieces, as a small block size does.
-    client("SET mapreduce.job.maps = 100")
+    client("SET fs.file.impl.disable.cache = true")
     client("SET fs.local.block.size = 8192")
     settings = client("SET")
 
