@@ -7,7 +7,7 @@ from measuring import PARTITIONS, ROWS, alternate, create, expect, heading, row
 
 from harness import Client, Proxy, Spark
 
-ROUNDS = 5
+ROUNDS = 7
 SIZE = ROWS // PARTITIONS
 
 
@@ -36,7 +36,7 @@ def merge(name: str, table: str, size: int) -> Case:
 
 
 # A server that has run for a while has compiled its planner.
-WARM_UP = [delete("", "warm", "id = {}"), merge("", "warm", 1000), delete("", "small", "id = {}", first=500)]
+WARM_UP = [delete("", "warm", "id = {}"), merge("", "warm", 1000), delete("", "warm_flat", "id = {}")]
 CASES = [
     delete("One row of 8 million, partition named", "parts", "p = 0 AND id = {}"),
     delete("The same, by key alone", "parts", "id = {}", first=SIZE),
@@ -76,6 +76,7 @@ def rewrites(spark: Spark, proxy: Proxy) -> None:
     create(direct, "parts", ROWS, PARTITIONS, "USING parquet PARTITIONED BY (p)")
     create(direct, "flat", ROWS, PARTITIONS, "USING parquet")
     create(direct, "small", 1000, 1, "USING parquet")
+    create(direct, "warm_flat", 1000, 1, "USING parquet")
     create(direct, "warm", 4000, 4, "USING parquet PARTITIONED BY (p)")
     for case in WARM_UP:
         compare(direct, proxied, case, 20)
