@@ -159,7 +159,7 @@ fn commit_of_awkward_partitions() {
     let scope = [partition(&[None, Some("2024-01-01")]), partition(&[Some("it's ${x}/"), None])];
     insta::assert_snapshot!(sections(vec![
         ("create", stage::create(&table, &[("k".into(), "v".into())]).join("\n")),
-        ("folders", Measure::by_folder_query(&table, &scope)),
+        ("folders", Measure::by_folder_query(&table, &scope, Tasks::AtMost(32))),
         ("names", spelling::names_query(&table, &["p=a%2Fb/day=2024-1-1".into()])),
         ("commit", stage::commit(&table, &scope)),
         ("strays", Measure::strays(&table, &scope[..1])),
@@ -215,7 +215,7 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
         Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One),
         stage::fill_partition(&table, &scope[0], "SELECT 1"),
         Measure::strays(&table, &scope),
-        Measure::by_folder_query(&table, &scope),
+        Measure::by_folder_query(&table, &scope, Tasks::Many),
         stage::set_properties(&table.name, &mark),
         stage::commit(&table, &scope),
         stage::drop_partitions(&table, &scope),

@@ -61,9 +61,9 @@ impl Measure {
     }
 
     /// [`Self::query`] of `scope` alone, with a last column for the folder that the rows are read from.
-    pub fn by_folder_query(table: &Table, scope: &[Partition]) -> String {
+    pub fn by_folder_query(table: &Table, scope: &[Partition], tasks: Tasks) -> String {
         let keys = keys(table).join(", ");
-        let rows = Self::scope(table, scope).hashed(table, Tasks::Many, Some("input_file_name() AS file"));
+        let rows = Self::scope(table, scope).hashed(table, tasks, Some("input_file_name() AS file"));
         format!(
             "SELECT 0, sum(s0), sum(s1), sum(s2), sum(s3), {}, folder\n\
              FROM (SELECT {}, {keys}, regexp_replace(file, '/[^/]*\\u0024', '') AS folder\n\
@@ -120,8 +120,7 @@ impl Measure {
             .map(|(sql, key)| format!("{sql} AS {key}"));
         let columns =
             quote::list(keys.chain(also.map(String::from)).chain([format!("{} AS h", hash(parts))]));
-        let hint = if tasks == Tasks::One { "/*+ COALESCE(1) */ " } else { "" };
-        format!("SELECT {hint}{columns} FROM {}", self.0)
+        format!("SELECT {}{columns} FROM {}", tasks.hint(), self.0)
     }
 }
 

@@ -11,6 +11,13 @@ const FEW_FILES: u64 = 8;
 const FEW_BYTES: u64 = 16 << 20;
 const FEW_NEW_ROWS: u64 = 100_000;
 
+/// Spark reads a Hive table in a task for each partition, and each task unpacks the plan for all of
+/// them. So a wider scope than this, if its partitions are small, is read in this many tasks.
+const HIVE_TASKS: u64 = 32;
+
+/// A hint takes an INT.
+const MAX_TASKS: u64 = i32::MAX as u64;
+
 /// The size of a partition's old rows may say little about new ones.
 const NEW_ROWS_PER_FILE: u64 = 1_000_000;
 
@@ -18,8 +25,29 @@ const NEW_ROWS_PER_FILE: u64 = 1_000_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tasks {
     One,
+    AtMost(u64),
     #[default]
     Many,
+}
+
+impl Tasks {
+    /// Whether `scope` is so wide that no scan of it should start before [`Files::tasks`] is known.
+    pub fn need_limit(table: &Table, scope: &[Partition]) -> bool {
+        table.is_hive() && scope.len() as u64 > HIVE_TASKS
+    }
+
+    /// For a query that may do much more than read the scope.
+    pub fn several(self) -> Self {
+        if self == Self::One { Self::Many } else { self }
+    }
+
+    pub(super) fn hint(self) -> String {
+        match self {
+            Self::One => Self::AtMost(1).hint(),
+            Self::AtMost(tasks @ 1..=MAX_TASKS) => format!("/*+ COALESCE({tasks}) */ "),
+            _ => String::new(),
+        }
+    }
 }
 
 /// How a commit spreads a partition over files. Each join or union of a statement would otherwise add some.
@@ -29,6 +57,16 @@ pub enum Packing {
     AtMost(u64),
     /// Shuffles the rows into files of one size.
     Exactly(u64),
+}
+
+impl Packing {
+    pub(super) fn hint(self) -> String {
+        match self {
+            Self::AtMost(files) => Tasks::AtMost(files).hint(),
+            Self::Exactly(files @ 1..=MAX_TASKS) => format!("/*+ REPARTITION({files}) */ "),
+            Self::Exactly(_) => String::new(),
+        }
+    }
 }
 
 /// Holds only partitions that have files.
@@ -46,10 +84,16 @@ impl Files {
         self.0.values().fold(0, |bytes, contents| bytes.saturating_add(contents.bytes))
     }
 
-    pub fn tasks(&self, new_rows: u64) -> Tasks {
+    pub fn tasks(&self, table: &Table, scope: &[Partition], new_rows: u64) -> Tasks {
         let files = self.0.values().fold(0_u64, |files, contents| files.saturating_add(contents.files));
-        let is_small = files <= FEW_FILES && self.bytes() <= FEW_BYTES && new_rows <= FEW_NEW_ROWS;
-        if is_small { Tasks::One } else { Tasks::Many }
+        let needed = self.bytes().div_ceil(FEW_BYTES).max(new_rows.div_ceil(FEW_NEW_ROWS));
+        if Tasks::need_limit(table, scope) {
+            Tasks::AtMost(needed.max(HIVE_TASKS))
+        } else if files <= FEW_FILES && needed <= 1 {
+            Tasks::One
+        } else {
+            Tasks::Many
+        }
     }
 
     /// A partition that gives rows and has no files is read from somewhere else.
@@ -97,8 +141,8 @@ mod tests {
     use super::*;
     use crate::sql::TableName;
 
-    fn packing(provider: &str, [files, bytes, largest]: [u64; 3], rows: (u64, u64)) -> Option<Packing> {
-        let table = Table {
+    fn table(provider: &str) -> Table {
+        Table {
             name: TableName::new("db", "t"),
             columns: Vec::new(),
             partition_by: Vec::new(),
@@ -108,9 +152,29 @@ mod tests {
             bucketed: false,
             partitions_in_catalog: true,
             properties: BTreeMap::new(),
-        };
+        }
+    }
+
+    fn packing(provider: &str, [files, bytes, largest]: [u64; 3], rows: (u64, u64)) -> Option<Packing> {
         let files = Files::from_iter([(Partition::default(), Contents { files, bytes, largest })]);
-        files.packing(&table, &Partition::default(), rows, 128)
+        files.packing(&table(provider), &Partition::default(), rows, 128)
+    }
+
+    fn tasks(provider: &str, partitions: u64, bytes: u64, new_rows: u64) -> Tasks {
+        let scope: Vec<_> = (0..partitions).map(|value| Partition::new(&[Some(value.to_string())])).collect();
+        let one_file =
+            |partition: &Partition| (partition.clone(), Contents { files: 1, bytes, largest: bytes });
+        scope.iter().map(one_file).collect::<Files>().tasks(&table(provider), &scope, new_rows)
+    }
+
+    #[test]
+    fn the_tasks_for_a_wide_hive_scope_follow_its_size_and_not_its_partitions() {
+        assert_eq!(tasks("hive", 8, 100, 10), Tasks::One);
+        assert_eq!(tasks("hive", 32, 100, 10), Tasks::Many);
+        assert_eq!(tasks("hive", 2000, 100, 10), Tasks::AtMost(32));
+        assert_eq!(tasks("hive", 2000, 64 << 20, 10), Tasks::AtMost(8000));
+        assert_eq!(tasks("hive", 2000, 100, 50_000_000), Tasks::AtMost(500));
+        assert_eq!(tasks("parquet", 2000, 100, 10), Tasks::Many);
     }
 
     #[test]

@@ -9,9 +9,6 @@ use crate::sql::{Companion, Location, Name, Table, TableName, quote};
 /// Hive refuses to load more than 1,000 dynamic partitions at once, whatever the session says.
 const HIVE_PARTITIONS_PER_FILL: usize = 500;
 
-/// A hint takes an INT.
-const MAX_TASKS: u64 = i32::MAX as u64;
-
 /// Table properties that steer a serde. `CREATE TABLE LIKE` leaves them behind.
 const FORMAT_PROPERTIES: [&str; 13] = [
     "serialization.",
@@ -104,11 +101,7 @@ pub fn commit_into(
     for partition in partitions {
         let within = partition::within(table, &partition::columns(table), std::slice::from_ref(partition));
         let (target, clause) = (table.name.sql(), partition.clause(table));
-        let hint = match packing.get(partition) {
-            Some(Packing::AtMost(files @ 1..=MAX_TASKS)) => format!("/*+ COALESCE({files}) */ "),
-            Some(Packing::Exactly(files @ 1..=MAX_TASKS)) => format!("/*+ REPARTITION({files}) */ "),
-            _ => String::new(),
-        };
+        let hint = packing.get(partition).map(|packing| packing.hint()).unwrap_or_default();
         sql += &format!("\nINSERT OVERWRITE TABLE {target}{clause} SELECT {hint}{columns} WHERE {within}");
     }
     sql

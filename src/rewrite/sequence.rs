@@ -87,7 +87,7 @@ impl<'a> Rewrite<'a> {
         }
         let (rows, effects) = self.fix_values(&analysis, effects, probing).await?;
         let (survey, baseline) = self.survey(&analysis, &rows, &effects, probing).await?;
-        if table.is_read_by_serde() && survey.tasks == Tasks::Many {
+        if table.is_read_by_serde() && survey.tasks != Tasks::One {
             settings::read_files_whole(&probing, self.found, &mut self.borrowed).await?;
         }
 

@@ -18,7 +18,7 @@ impl<'a> Survey<'a> {
         let scope = effects.scope();
         let folders = folders(table, &scope, cx).await?;
         let files = folders.check_contents(&contents(&folders, cx).await?)?;
-        Ok(Self { scope, folders, tasks: files.tasks(effects.arrivals()), files })
+        Ok(Self { tasks: files.tasks(table, &scope, effects.arrivals()), scope, folders, files })
     }
 
     /// [`Self::of`], with the tallies of the scope's rows and a check of where those come from.
@@ -27,11 +27,17 @@ impl<'a> Survey<'a> {
         effects: &Effects,
         cx: Context<'_>,
     ) -> Result<(Self, Tallies), Failure> {
-        let query = match spelling::can_differ(table) {
-            true => Measure::by_folder_query(table, &effects.scope()),
-            false => Measure::query(table, &[Measure::scope(table, &effects.scope())], Tasks::Many),
+        let scope = effects.scope();
+        let query = |tasks| match spelling::can_differ(table) {
+            true => Measure::by_folder_query(table, &scope, tasks),
+            false => Measure::query(table, &[Measure::scope(table, &scope)], tasks),
         };
-        let (mut rows, survey) = cx.run_beside(&query, Self::of(table, effects, cx)).await?;
+        let (mut rows, survey) = if Tasks::need_limit(table, &scope) {
+            let survey = Self::of(table, effects, cx).await?;
+            (cx.run(&query(survey.tasks)).await?, survey)
+        } else {
+            cx.run_beside(&query(Tasks::Many), Self::of(table, effects, cx)).await?
+        };
         if spelling::can_differ(table) {
             match spelling::came_from_cache(&rows) {
                 true => check_names(table, cx).await?,

@@ -6,7 +6,7 @@ use super::measure::measure;
 use super::survey::Survey;
 use super::{Context, Failure, wait};
 use crate::lock::Exclusion;
-use crate::plan::{Effects, Measure, Partition, Tallies, Tasks};
+use crate::plan::{Effects, Measure, Partition, Tallies};
 use crate::spark::{Rows, catalog};
 use crate::sql::{Rejection, Table};
 
@@ -36,7 +36,9 @@ pub(super) async fn vet(
         Baseline::TalliesBefore { before, selected } => {
             // The query reads the sources, which are let go as the readers drain.
             let selected = match selected {
-                Some(query) => Some(measure(table, [Measure::selected(&query)], Tasks::Many, cx).await?),
+                Some(query) => {
+                    Some(measure(table, [Measure::selected(&query)], survey.tasks.several(), cx).await?)
+                }
                 None => None,
             };
             let sides = [Measure::scope(table, &survey.scope), Measure::stage(table)];

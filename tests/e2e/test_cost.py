@@ -68,3 +68,17 @@ def test_a_hive_tables_files_are_not_cut_into_blocks(client, warehouse):
 
     assert len(sizes(warehouse.folder("t"))) == 9
     assert client("SET") == settings
+
+
+def test_checksums_of_a_wide_hive_scope_take_fewer_tasks_than_it_has_partitions(connect, tapped, tap):
+    client = connect(tapped)
+    client("SET hive.exec.dynamic.partition.mode = nonstrict")
+    client("CREATE TABLE t (id BIGINT) STORED AS textfile PARTITIONED BY (p INT)")
+    client("INSERT INTO t SELECT id, id FROM range(0, 33, 1, 1)")
+
+    assert client("UPDATE t SET id = -1 - id") == [(33,)]
+
+    checksums = [text for text in tap.texts() if "xxhash64" in text and "EXPLAIN" not in text]
+    assert len(checksums) == 4
+    assert all("COALESCE(32)" in text for text in checksums)
+    assert client("SELECT count(*), count_if(id = -1 - p) FROM t") == [(33, 33)]
