@@ -12,7 +12,7 @@ from harness import Proxy, Spark
 def main(names: list[str]) -> None:
     parts = [{"select": select, "rewrites": rewrites, "files": files, "growth": growth}[name] for name in names]
     spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"})
-    # Spark's own defaults, without what the tests tune.
+    # As deploy/local-spark starts it, without what the tests tune.
     spark.conf = {"spark.driver.memory": "4g"}
     with spark, Proxy(spark.port) as proxy:
         for part in parts:

@@ -11,9 +11,10 @@ const FEW_FILES: u64 = 8;
 const FEW_BYTES: u64 = 16 << 20;
 const FEW_NEW_ROWS: u64 = 100_000;
 
-/// Spark reads a Hive table in a task for each partition, and each task unpacks the plan for all of
-/// them. So a wider scope than this, if its partitions are small, is read in this many tasks.
-const HIVE_TASKS: u64 = 32;
+/// Through a Hive serde, Spark reads each file in a task that unpacks the plan for every partition.
+/// So a scope of more partitions than this is read in this many tasks, or as many as its size needs.
+const SERDE_TASKS: u64 = 32;
+const FILES_PER_TASK: u64 = 100;
 
 /// A hint takes an INT.
 const MAX_TASKS: u64 = i32::MAX as u64;
@@ -33,10 +34,10 @@ pub enum Tasks {
 impl Tasks {
     /// Whether `scope` is so wide that no scan of it should start before [`Files::tasks`] is known.
     pub fn need_limit(table: &Table, scope: &[Partition]) -> bool {
-        table.is_hive() && scope.len() as u64 > HIVE_TASKS
+        table.is_read_by_serde() && scope.len() as u64 > SERDE_TASKS
     }
 
-    /// For a query that may do much more than read the scope.
+    /// For a query with the user's joins and expressions in it, which one task might take long over.
     pub fn several(self) -> Self {
         if self == Self::One { Self::Many } else { self }
     }
@@ -88,7 +89,7 @@ impl Files {
         let files = self.0.values().fold(0_u64, |files, contents| files.saturating_add(contents.files));
         let needed = self.bytes().div_ceil(FEW_BYTES).max(new_rows.div_ceil(FEW_NEW_ROWS));
         if Tasks::need_limit(table, scope) {
-            Tasks::AtMost(needed.max(HIVE_TASKS))
+            Tasks::AtMost(needed.max(files.div_ceil(FILES_PER_TASK)).max(SERDE_TASKS))
         } else if files <= FEW_FILES && needed <= 1 {
             Tasks::One
         } else {
@@ -172,6 +173,7 @@ mod tests {
         assert_eq!(tasks("hive", 8, 100, 10), Tasks::One);
         assert_eq!(tasks("hive", 32, 100, 10), Tasks::Many);
         assert_eq!(tasks("hive", 2000, 100, 10), Tasks::AtMost(32));
+        assert_eq!(tasks("hive", 20_000, 100, 10), Tasks::AtMost(200));
         assert_eq!(tasks("hive", 2000, 64 << 20, 10), Tasks::AtMost(8000));
         assert_eq!(tasks("hive", 2000, 100, 50_000_000), Tasks::AtMost(500));
         assert_eq!(tasks("parquet", 2000, 100, 10), Tasks::Many);
