@@ -192,7 +192,7 @@ impl FromStr for TableGlob {
         let pattern = lower.strip_prefix("spark_catalog.").unwrap_or(&lower);
         let parts: Vec<_> = pattern.split('.').collect();
         let spelled =
-            |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "_*?".contains(c));
+            |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "_-*?".contains(c));
         if (parts.len() == 2 && parts.iter().all(spelled)) || pattern == "*" {
             Ok(Self(wildmatch::WildMatch::new(pattern)))
         } else {

@@ -31,8 +31,9 @@ impl Shared {
 #[async_trait]
 impl Locks for Local {
     fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
-        let ticket = self.0.queue.lock().join(Entry::new(role, footprint, label));
-        Box::new(LocalHold { shared: self.0.clone(), ticket })
+        let (mut queue, redefines) = (self.0.queue.lock(), !footprint.redefines.is_empty());
+        let entry = Entry { came: queue.last_ticket(), ..Entry::new(role, footprint, label) };
+        Box::new(LocalHold { shared: self.0.clone(), ticket: queue.join(entry), redefines })
     }
 
     fn version(&self) -> Version {
@@ -65,6 +66,7 @@ impl Locks for Local {
 struct LocalHold {
     shared: Arc<Shared>,
     ticket: Ticket,
+    redefines: bool,
 }
 
 impl Hold for LocalHold {
@@ -73,7 +75,12 @@ impl Hold for LocalHold {
     }
 
     fn standing(&self) -> Standing {
-        self.shared.queue.lock().advance(self.ticket)
+        let mut queue = self.shared.queue.lock();
+        let standing = queue.advance(self.ticket);
+        if self.redefines {
+            queue.distrust_outdated_plans();
+        }
+        standing
     }
 
     fn changes(&self) -> watch::Receiver<()> {
@@ -85,7 +92,13 @@ impl Hold for LocalHold {
     }
 
     fn narrow(&self, footprint: Footprint) {
-        self.shared.change(|queue| queue.change(self.ticket, |entry| entry.footprint = footprint));
+        self.shared.change(|queue| {
+            let redefinitions = queue.redefinitions();
+            queue.change(self.ticket, |entry| {
+                entry.narrow(footprint);
+                entry.distrust_plan_after(&redefinitions);
+            });
+        });
     }
 
     fn exclude(&self, exclusion: Exclusion) {

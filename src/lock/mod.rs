@@ -42,6 +42,9 @@ pub enum Role {
 pub struct Footprint {
     pub reads: Vec<TablePattern>,
     pub writes: Vec<TablePattern>,
+    /// Views and other names that stand for something else afterwards. A plan that has one in it
+    /// no longer shows what its statement reads.
+    pub redefines: Vec<TablePattern>,
     /// It would fail if a table were dropped while it runs.
     pub lists_tables: bool,
 }
@@ -147,7 +150,8 @@ pub trait Hold: Send + Sync {
     /// For a granted hold: whether it is certain that nobody has been let past it so far.
     fn is_kept(&self) -> bool;
 
-    /// Replaces a guess with a footprint that lies within it.
+    /// Replaces a guess with a footprint that lies within it, from Spark's plan. The hold goes back to
+    /// reading every table if a name in that plan is redefined, or has been since the request.
     fn narrow(&self, footprint: Footprint);
 
     /// For a granted hold. Replaces any earlier exclusion.

@@ -1,6 +1,6 @@
 //! The rules of who waits for whom, which both back ends follow.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,7 @@ use super::{Blocker, Exclusion, Footprint, Role, Standing, Ticket, Trouble};
 use crate::sql::{TableName, TablePattern};
 
 const MAX_BLOCKERS: usize = 64;
+const MAX_REDEFINITIONS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(super) struct Entry {
@@ -18,6 +19,10 @@ pub(super) struct Entry {
     pub excludes: Exclusion,
     /// Its writes were too many to list, so each counts as named.
     pub widened: bool,
+    /// The queue's [`Queue::last_ticket`] when it was requested.
+    pub came: Ticket,
+    /// Its reads are those of a plan.
+    pub is_planned: bool,
 }
 
 fn meet(a: &[TablePattern], b: &[TablePattern]) -> bool {
@@ -26,7 +31,34 @@ fn meet(a: &[TablePattern], b: &[TablePattern]) -> bool {
 
 impl Entry {
     pub fn new(role: Role, footprint: Footprint, label: String) -> Self {
-        Self { role, footprint, label, granted: false, excludes: Exclusion::Nobody, widened: false }
+        Self {
+            role,
+            footprint,
+            label,
+            granted: false,
+            excludes: Exclusion::Nobody,
+            widened: false,
+            came: 0,
+            is_planned: false,
+        }
+    }
+
+    pub fn narrow(&mut self, footprint: Footprint) {
+        self.is_planned |= !self.footprint.reads.is_empty();
+        self.footprint = footprint;
+    }
+
+    /// Goes back to reading every table if one of `redefinitions` outdates its plan. Returns whether it did.
+    pub fn distrust_plan_after(&mut self, redefinitions: &[(Ticket, TablePattern)]) -> bool {
+        let is_in_plan = |name: &TablePattern| {
+            *name == TablePattern::ANY || self.footprint.reads.iter().any(|it| it.overlaps(name))
+        };
+        let is_outdated = self.is_planned
+            && redefinitions.iter().any(|(ended, name)| *ended > self.came && is_in_plan(name));
+        if is_outdated {
+            (self.footprint.reads, self.is_planned) = (vec![TablePattern::ANY], false);
+        }
+        is_outdated
     }
 
     pub fn exclude(&mut self, exclusion: Exclusion) {
@@ -38,7 +70,7 @@ impl Entry {
 
     /// Such an entry takes turns with nobody. It only waits, or is waited for, around a commit.
     pub fn only_reads(&self) -> bool {
-        self.role == Role::Relayed && self.footprint.writes.is_empty()
+        self.role == Role::Relayed && self.footprint.writes.is_empty() && self.footprint.redefines.is_empty()
     }
 
     /// The tables that may be half written if it is cut short now.
@@ -51,16 +83,9 @@ impl Entry {
         Blocker::Holder { ticket: Some(ticket), label: self.label.clone() }
     }
 
-    fn named_writes(&self) -> impl Iterator<Item = &TablePattern> {
-        self.footprint.writes.iter().filter(|pattern| self.widened || pattern.names_a_table())
-    }
-
+    /// Even two INSERTs do: they share `_temporary`, and lose or publish each other's files.
     fn takes_turns_with(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.footprint, &other.footprint);
-        if self.role == Role::Relayed && other.role == Role::Relayed {
-            // Two INSERTs into one folder share `_temporary`, and lose or publish each other's files.
-            return self.named_writes().any(|a| other.named_writes().any(|b| a.overlaps(b)));
-        }
         meet(&own.writes, &theirs.writes)
             || (self.role != Role::Relayed && meet(&own.reads, &theirs.writes))
             || (other.role != Role::Relayed && meet(&theirs.reads, &own.writes))
@@ -100,6 +125,8 @@ pub(super) struct Queue {
     /// The entries that are not relayed. A plain read need look at no others.
     rewrites: BTreeSet<Ticket>,
     troubles: Vec<(TableName, Trouble)>,
+    /// The names that were redefined last, each with a ticket from when that was over.
+    redefinitions: VecDeque<(Ticket, TablePattern)>,
 }
 
 impl Queue {
@@ -114,7 +141,39 @@ impl Queue {
 
     pub fn leave(&mut self, ticket: Ticket) -> Option<Entry> {
         self.rewrites.remove(&ticket);
-        self.entries.remove(&ticket)
+        let entry = self.entries.remove(&ticket)?;
+        entry.footprint.redefines.iter().filter(|_| entry.granted).for_each(|name| self.note_redefined(name));
+        Some(entry)
+    }
+
+    fn note_redefined(&mut self, name: &TablePattern) {
+        self.last_ticket += 1;
+        self.redefinitions.retain(|(_, earlier)| earlier != name);
+        self.redefinitions.push_back((self.last_ticket, name.clone()));
+        if self.redefinitions.len() > MAX_REDEFINITIONS {
+            // Any name may be among those that are forgotten.
+            self.redefinitions.pop_front();
+            self.redefinitions[0].1 = TablePattern::ANY;
+        }
+    }
+
+    pub fn last_ticket(&self) -> Ticket {
+        self.last_ticket
+    }
+
+    /// Each name with when its redefinition was over, which for a running one lies ahead.
+    pub fn redefinitions(&self) -> Vec<(Ticket, TablePattern)> {
+        let running = self.entries.values().filter(|entry| entry.granted);
+        let running =
+            running.flat_map(|entry| &entry.footprint.redefines).map(|name| (Ticket::MAX, name.clone()));
+        self.redefinitions.iter().cloned().chain(running).collect()
+    }
+
+    pub fn distrust_outdated_plans(&mut self) {
+        let redefinitions = self.redefinitions();
+        for entry in self.entries.values_mut() {
+            entry.distrust_plan_after(&redefinitions);
+        }
     }
 
     pub fn get(&self, ticket: Ticket) -> Option<&Entry> {

@@ -6,7 +6,8 @@ use super::{Files, Partition};
 use crate::sql::{Contents, Location, Rejection, Storage, Table};
 
 /// Hidden folders that hold a job's unpublished output, and no data of anyone's.
-const WORK_FOLDERS: [&str; 4] = ["_temporary", "_tmp", "_scratchdir", "_impala_insert_staging"];
+const WORK_FOLDERS: [&str; 3] = ["_temporary", "_impala_insert_staging", "__magic"];
+const WORK_FOLDER_PREFIXES: [&str; 4] = ["_tmp.", "_task_tmp.", "_scratchdir", "__magic_job-"];
 
 /// The folders that committing a scope clears.
 #[derive(Debug)]
@@ -35,6 +36,7 @@ impl<'a> Folders<'a> {
             }
             folders.registered.insert(partition.clone(), storage.location.clone());
             if folders.has_own_location(&partition) {
+                check_file_system(table, &partition, &storage.location)?;
                 folders.cleared.push((partition, storage.location));
             }
         }
@@ -90,6 +92,12 @@ impl<'a> Folders<'a> {
         }
     }
 
+    /// Whether no mount point, link or second name of a file system can put `stage` in a cleared folder.
+    pub fn are_apart_from(&self, stage: &Location) -> bool {
+        let table = &self.table.storage.location;
+        table.is_beside(stage) && self.cleared().all(|folder| table.contains(folder))
+    }
+
     fn check_disjoint(&self) -> Result<(), Rejection> {
         let mut by_path = BTreeMap::<_, Vec<_>>::new();
         for cleared @ (_, folder) in &self.cleared {
@@ -109,9 +117,22 @@ impl<'a> Folders<'a> {
     fn is_work_folder(&self, folder: &Location) -> bool {
         self.cleared().filter(|cleared| cleared.contains(folder)).any(|cleared| {
             let below = folder.path()[cleared.path().len()..].trim_start_matches('/');
-            WORK_FOLDERS.iter().any(|work| below.starts_with(work))
+            let name = below.split('/').next().unwrap_or_default();
+            WORK_FOLDERS.contains(&name) || WORK_FOLDER_PREFIXES.iter().any(|start| name.starts_with(start))
         })
     }
+}
+
+/// Hive would point such a partition at a new folder and leave the old rows behind. Spark's own writer fails on it.
+fn check_file_system(table: &Table, partition: &Partition, location: &Location) -> Result<(), Rejection> {
+    if location.root() == table.storage.location.root() {
+        return Ok(());
+    }
+    let label = partition.label(table);
+    Err(refuse(
+        table,
+        format!("the partition {label} lies in {location}, on another file system than the table"),
+    ))
 }
 
 /// Parquet and ORC files describe themselves, so only other formats depend on serde properties.

@@ -92,7 +92,7 @@ fn operations(proxy: &Proxy) -> Value {
     let (mut rewrites, mut waiters, mut fences, mut unfinished) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for operation in running {
-        let (position, subject) = (operation.position.lock().clone(), operation.subject.as_ref());
+        let (position, subject) = (operation.position.lock().clone(), operation.subject.get());
         let entry = json!({
             "id": operation.id,
             "user": operation.session.user(),

@@ -3,185 +3,147 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use tokio::sync::oneshot;
+use bytes::Bytes;
 use tokio::time::{sleep, timeout};
 
-use super::operation::{Operation, State};
-use super::relayed::{Phase, Relayed};
-use super::session::{ClientSession, SessionTurn};
+use super::arrival::Arrival;
+use super::footprint::{self, Mistakes};
+use super::order::SessionLock;
+use super::relayed::{Certainty, Relayed};
 use super::tracking::pass_and_read;
-use super::{Call, Calls, Outcome, Proxy, chase, layer};
+use super::{audit, chase, refresh};
 use crate::lock::{Hold, Standing, decided};
-use crate::rewrite::{Engine, Failure, Kind, Observer, Step};
+use crate::rewrite::{Failure, Kind};
 use crate::sql::{Access, Reads};
-use crate::wire::{Link, Reply, Response, Status, answers};
+use crate::wire::{OperationState, Response};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
+/// Returns Spark's reply. `place` keeps later statements of the session behind this one.
 pub(super) async fn relay(
-    proxy: Arc<Proxy>,
-    call: Call,
-    next: Calls,
-    session: Arc<ClientSession>,
+    arrival: &Arrival,
+    session_lock: SessionLock,
+    place: impl Send,
     access: Access,
     text: String,
-) -> Outcome {
-    if access == Access::default() {
-        return layer::pass(&next, call).await;
-    }
-    let turn = match access.changes_session.then(|| session.try_turn()) {
-        None => None,
-        Some(Some(turn)) => Some(turn),
-        Some(None) => {
-            let turn = session.queue_for_turn().await;
-            let (owner, link) = (proxy.clone(), call.client.link.clone());
-            let enter = move |operation: Arc<Operation>| async move {
-                let turn = await_turn(turn, &operation, &owner.engine).await?;
-                Ok(Pass::new(&owner, operation.session.clone(), link, access, text, turn))
-            };
-            return defer(proxy, call, next, session, |operation| enter(operation).boxed()).await;
-        }
+) -> Result<Bytes, Failure> {
+    let (request, kind) = (&arrival.call.request, audit::kind_of(&text));
+    let sent = if access == Access::default() {
+        drop((session_lock, place));
+        pass_and_read(&arrival.next, arrival.call.clone()).await
+    } else {
+        let admission = Admission::enter(arrival, session_lock, access, text).await;
+        drop(place);
+        admission.send_in_turn().await
     };
-    let pass = Pass::new(&proxy, session.clone(), call.client.link.clone(), access, text, turn);
-    if pass.is_clear().await {
-        return Ok(pass.send(call, next).await?.0);
-    }
-    defer(proxy, call, next, session, |_| async { Ok(pass) }.boxed()).await
-}
-
-/// A rewrite depends on its session's settings and names, so nothing may change those meanwhile.
-pub(super) async fn await_turn(
-    mut turn: BoxFuture<'static, Option<SessionTurn>>,
-    operation: &Operation,
-    engine: &Engine,
-) -> Result<Option<SessionTurn>, Failure> {
-    if let Some(turn) = (&mut turn).now_or_never() {
-        return Ok(turn);
-    }
-    operation.note(Step::Lock, "waiting for an earlier statement of this session");
-    let message = "Timed out waiting for an earlier statement of this session. Nothing was changed.";
-    tokio::select! {
-        turn = timeout(engine.config().locks.wait_timeout, turn) => turn.map_err(|_| Failure::new(Kind::TimedOut, "55P03", message)),
-        () = operation.stopped() => Err(Failure::cancelled()),
-    }
-}
-
-/// Waits under a handle of the proxy's own, so that the client can read the log and cancel.
-async fn defer(
-    proxy: Arc<Proxy>,
-    call: Call,
-    next: Calls,
-    session: Arc<ClientSession>,
-    enter: impl FnOnce(Arc<Operation>) -> BoxFuture<'static, Result<Pass, Failure>>,
-) -> Outcome {
-    call.client.link.vouch().await?;
-    let (reply_to, reply) = oneshot::channel();
-    let (engine, sent) = (proxy.engine.clone(), call.clone());
-    let operation = Operation::spawn(&proxy, &call, session, None, |operation| {
-        let entered = enter(operation.clone());
-        async move {
-            let pass = entered.await?;
-            if !pass.is_clear().await {
-                engine.acquire(&*pass.hold, operation.context()).await?;
-            }
-            if operation.is_stopped() {
-                return Err(Failure::cancelled());
-            }
-            // A shutdown waits for every operation, and a synchronous read could last for hours.
-            let (stopping, only_reads) = (pass.proxy.stopping.clone(), pass.relayed.access.writes.is_empty());
-            let (reply, response) = tokio::select! {
-                biased;
-                sent = pass.send(sent, next) => sent?,
-                () = stopping.cancelled(), if only_reads => return Err(Failure::cancelled()),
-            };
-            let _ = reply_to.send(reply);
-            handed_over(&response)
-        }
-    });
-    if call.request.is_async() {
-        return Ok(Reply::Whole(answers::started(&call.request, &operation.handle, None)));
-    }
-    let state = operation.ended().await;
-    proxy.registry.remove_own(&operation);
-    reply.await.map_err(|_| state.into_failure())
-}
-
-fn handed_over(response: &Response) -> Result<State, Failure> {
-    match (response.status(), response.operation()) {
-        (Status::Success, Some(operation)) => Ok(State::HandedOver(operation.id)),
-        (Status::Error { sql_state, message }, _) => {
-            Err(Failure::new(Kind::Failed, sql_state.unwrap_or("HY000"), message))
-        }
-        _ => Err(Failure::new(Kind::Failed, "HY000", "Spark started no operation.")),
-    }
+    let (reply, response) = sent.map_err(|failure| audit::count_relayed(request, kind, failure))?;
+    audit::count_reply(request, kind, &response);
+    Ok(reply)
 }
 
 /// A relayed statement on its way to Spark. Dropped before it gets there, it leaves the queue.
-struct Pass {
-    proxy: Arc<Proxy>,
+struct Admission<'a> {
+    arrival: &'a Arrival,
     relayed: Arc<Relayed>,
     hold: Arc<dyn Hold>,
-    _turn: Option<SessionTurn>,
 }
 
-impl Pass {
-    fn new(
-        proxy: &Arc<Proxy>,
-        session: Arc<ClientSession>,
-        link: Link,
-        access: Access,
-        text: String,
-        turn: Option<SessionTurn>,
-    ) -> Self {
+impl<'a> Admission<'a> {
+    async fn enter(arrival: &'a Arrival, session_lock: SessionLock, access: Access, text: String) -> Self {
+        let Arrival { proxy, session, call, .. } = arrival;
+        let (registry, link) = (&proxy.registry, call.client.link.clone());
         if access.changes_session {
-            session.note_change();
+            chase::before_session_change(registry, &registry.relayed_in(session), &link).await;
         }
-        let (relayed, hold) = Relayed::enter(proxy.engine.locks(), session, link, access, text);
-        proxy.registry.add_relayed(&relayed);
-        Self { proxy: proxy.clone(), relayed, hold, _turn: turn }
+        let session = (session.clone(), session_lock);
+        let (relayed, hold) = Relayed::enter(registry, proxy.engine.locks(), session, link, access, text);
+        Self { arrival, relayed, hold }
+    }
+
+    async fn send_in_turn(self) -> Result<(Bytes, Response), Failure> {
+        let not_sent = |failure: Failure| if self.relayed.writes() { failure.unchanged() } else { failure };
+        self.wait().await.map_err(not_sent)?;
+        self.prepare().await.map_err(not_sent)?;
+        // A shutdown waits for every operation, and a synchronous read could last for hours.
+        let may_be_left = self.arrival.own_operation().is_some() && !self.relayed.writes();
+        tokio::select! {
+            biased;
+            sent = self.send() => sent,
+            () = self.arrival.proxy.stopping.cancelled(), if may_be_left => Err(Failure::cancelled()),
+        }
+    }
+
+    fn touches_tables(&self) -> bool {
+        self.relayed.access.reads != Reads::Nothing || self.relayed.writes()
+    }
+
+    async fn wait(&self) -> Result<(), Failure> {
+        let (Arrival { proxy, session, .. }, link) = (self.arrival, &self.relayed.link);
+        if self.touches_tables() && !proxy.engine.has_searched_with_own_login() {
+            session.confirm_user(link).await;
+        }
+        let needs_search = || self.touches_tables() && proxy.engine.needs_search_by(session.user());
+        if needs_search() || !self.is_clear().await {
+            let operation = self.arrival.operation().await?;
+            proxy.engine.acquire(&*self.hold, operation.context()).await?;
+        }
+        Ok(())
     }
 
     async fn is_clear(&self) -> bool {
-        if decided(&*self.hold).await == Standing::Granted {
-            return true;
+        let (registry, relayed) = (&self.arrival.proxy.registry, &self.relayed);
+        let is_granted = async || decided(&*self.hold).await == Standing::Granted;
+        for mistakes in [Mistakes::ReadNothing, Mistakes::ReadAnything] {
+            if is_granted().await {
+                return true;
+            }
+            Box::pin(footprint::narrow(registry, relayed, &relayed.link, Certainty::Planned, mistakes)).await;
         }
-        Box::pin(chase::narrow(&self.relayed, &self.relayed.link)).await;
-        decided(&*self.hold).await == Standing::Granted
+        false
     }
 
-    async fn send(self, call: Call, next: Calls) -> Result<(Reply, Response), Failure> {
-        let Relayed { session, link, access, .. } = &*self.relayed;
-        if access.reads != Reads::Nothing || !access.writes.is_empty() {
-            session.catch_up(self.proxy.engine.locks(), link).await?;
+    async fn prepare(&self) -> Result<(), Failure> {
+        let proxy = &self.arrival.proxy;
+        if self.arrival.own_operation().is_some_and(|operation| operation.is_stopped()) {
+            return Err(Failure::cancelled());
         }
-        self.proxy.check_running()?;
-        if !self.hold.is_kept() {
-            return Err(Failure::unlocked());
+        if self.touches_tables() {
+            refresh::before(&self.relayed, proxy.engine.locks()).await?;
         }
-        self.relayed.set_phase(Phase::Sent);
-        let (is_async, query_timeout) = (call.request.is_async(), call.request.query_timeout());
-        let (reply, response) = match pass_and_read(next, call).await {
-            Err(failure)
-                if failure.kind == Kind::Unavailable && link.is_http() && !access.writes.is_empty() =>
-            {
-                return Err(self.abandon(&failure, query_timeout));
-            }
-            sent => sent?,
-        };
-        if !is_async {
-            self.relayed.check_hold()?;
+        proxy.check_running()?;
+        if self.hold.is_kept() { Ok(()) } else { Err(Failure::unlocked()) }
+    }
+
+    async fn send(&self) -> Result<(Bytes, Response), Failure> {
+        let (Arrival { proxy, call, next, .. }, relayed) = (self.arrival, &self.relayed);
+        relayed.sending();
+        let (reply, response) =
+            pass_and_read(next, call.clone()).await.map_err(|failure| self.lost(failure))?;
+        if !call.request.is_async() {
+            relayed.check_hold()?;
         }
-        self.relayed.started(&self.proxy.registry, &response, is_async);
+        relayed.started(&proxy.registry, &response);
+        if !call.request.is_async() {
+            relayed.saw(&proxy.registry, OperationState::Finished);
+        }
         Ok((reply, response))
     }
 
-    /// For a write whose HTTP call failed. Spark may be running it, under a handle that nobody
-    /// knows, so it keeps its hold until Spark is seen to be down or a timeout has passed.
-    fn abandon(&self, cause: &Failure, query_timeout: Option<u64>) -> Failure {
-        let (proxy, hold) = (self.proxy.clone(), self.hold.clone());
-        let longest = proxy.engine.config().locks.wait_timeout;
+    /// For a call that failed on its way. Over HTTP Spark may be running a write under a handle that nobody
+    /// knows, so that keeps its hold until Spark is seen to be down or a timeout has passed.
+    fn lost(&self, cause: Failure) -> Failure {
+        if cause.kind != Kind::Unavailable || !self.relayed.writes() {
+            return cause;
+        }
+        let message = format!(
+            "{cause} The statement may have run, or may still: read the table before you send it again."
+        );
+        if !self.relayed.link.is_http() {
+            return Failure { message, ..cause };
+        }
+        let (proxy, hold) = (self.arrival.proxy.clone(), self.hold.clone());
+        let (longest, query_timeout) =
+            (proxy.engine.config().locks.wait_timeout, self.arrival.call.request.query_timeout());
         let term =
             query_timeout.map_or(longest, |seconds| longest.min(Duration::from_secs(seconds)) + LOOK_AGAIN);
         tokio::spawn(timeout(term, async move {
@@ -190,17 +152,14 @@ impl Pass {
             }
             drop(hold);
         }));
-        let message = format!(
-            "{cause} The statement may have run, or may still: read the table before you send it again."
-        );
         Failure::new(Kind::Unavailable, "40003", message)
     }
 }
 
-impl Drop for Pass {
+impl Drop for Admission<'_> {
     fn drop(&mut self) {
         if self.relayed.operation().is_none() {
-            self.proxy.registry.release(&self.relayed);
+            self.arrival.proxy.registry.release(&self.relayed);
         }
     }
 }

@@ -1,9 +1,10 @@
 //! What is recorded of a statement that the proxy answers itself.
 
 use super::operation::{Operation, State};
-use crate::rewrite::Kind;
+use crate::rewrite::{Failure, Kind, TableState};
 use crate::sql::{Head, Target, Verb};
-use crate::telemetry::Audit;
+use crate::telemetry::{Audit, METRICS};
+use crate::wire::{Method, Request, Response, Status};
 
 pub(super) struct Subject {
     pub kind: &'static str,
@@ -37,12 +38,27 @@ pub(super) fn table_of(text: &str) -> Option<String> {
     Some(name.to_string().chars().take(MAX_NAME).collect())
 }
 
+pub(super) fn count_reply(request: &Request, kind: &'static str, response: &Response) {
+    count(request, kind, if response.status() == Status::Success { "ok" } else { Kind::Failed.label() });
+}
+
+pub(super) fn count_relayed(request: &Request, kind: &'static str, failure: Failure) -> Failure {
+    count(request, kind, failure.kind.label());
+    failure
+}
+
+fn count(request: &Request, kind: &'static str, outcome: &'static str) {
+    if request.method == Method::ExecuteStatement {
+        METRICS.count_statement(kind, "relay", outcome);
+    }
+}
+
 pub(super) fn record(operation: &Operation, state: &State) {
-    let Some(subject) = &operation.subject else { return };
-    let (outcome, sql_state, counts) = match state {
-        State::Finished { counts, .. } => ("ok", None, *counts),
-        State::Failed(failure) => (failure.kind.label(), Some(failure.sql_state.as_str()), None),
-        _ => (Kind::Cancelled.label(), None, None),
+    let Some(subject) = operation.subject.get() else { return };
+    let (outcome, sql_state, table_state, counts) = match state {
+        State::Finished { counts, .. } => ("ok", None, None, *counts),
+        State::Failed(it) => (it.kind.label(), Some(it.sql_state.as_str()), Some(it.table_state), None),
+        _ => (Kind::Cancelled.label(), None, Some(TableState::Unchanged), None),
     };
     let audit = Audit {
         id: &operation.id,
@@ -53,6 +69,7 @@ pub(super) fn record(operation: &Operation, state: &State) {
         route: if subject.is_refused { "refuse" } else { "emulate" },
         outcome,
         sql_state,
+        table_state: table_state.map(TableState::label),
         rows: counts.map(|counts| [counts.updated, counts.deleted, counts.inserted]),
         took: operation.started.elapsed(),
         statement: subject.text.as_deref(),

@@ -1,56 +1,47 @@
 //! Runs a rewrite as one operation, synchronous or not.
 
-use std::sync::Arc;
-
+use super::arrival::{Arrival, Handled};
 use super::audit::{self, Subject};
 use super::operation::{Operation, State};
-use super::session::ClientSession;
-use super::{Call, Outcome, Proxy, admit};
 use crate::rewrite::{Answer, Failure, Job};
 use crate::sql::Verb;
-use crate::wire::Reply;
-use crate::wire::answers::{self, Column, Values};
+use crate::wire::answers::{Column, Values};
 
-/// A statement that was refused becomes an operation too, so that it fails as Spark's own do.
-pub(super) async fn start(
-    proxy: Arc<Proxy>,
-    call: Call,
-    session: Arc<ClientSession>,
+/// `place` keeps later statements of the session behind this one.
+pub(super) async fn run(
+    arrival: &Arrival,
+    place: impl Send,
     text: String,
-    job: Result<Job, Failure>,
-) -> Outcome {
-    call.client.link.vouch().await?;
-    session.confirm_user(&call.client.link).await;
-    let subject = subject(job.as_ref().ok(), text, proxy.engine.config().log.statements);
-    let (turn, engine) = (session.queue_for_turn().await, proxy.engine.clone());
-    let operation = Operation::spawn(&proxy, &call, session, Some(subject), |operation| async move {
-        let job = job?;
-        let _turn = admit::await_turn(turn, &operation, &engine).await?;
-        Ok(finished(&job, engine.run(&job, operation.context()).await?))
-    });
-    if call.request.is_async() {
-        return Ok(Reply::Whole(answers::started(&call.request, &operation.handle, None)));
-    }
-    match operation.ended().await {
-        State::Finished { counts, .. } => {
-            let rows = counts.map(|counts| counts.affected());
-            Ok(Reply::Whole(answers::started(&call.request, &operation.handle, rows)))
-        }
-        state => {
-            proxy.registry.remove_own(&operation);
-            Err(state.into_failure())
-        }
-    }
+    job: Job,
+) -> Result<Handled, Failure> {
+    let operation = audited(arrival, text, Some(&job)).await?;
+    let _alone = arrival.after_earlier(arrival.session.order.rewrites.clone().lock_owned(), place).await?;
+    let answer = arrival.proxy.engine.run(&job, operation.context()).await?;
+    Ok(Handled::Answered(finished(&job, answer)))
 }
 
-fn subject(job: Option<&Job>, text: String, with_text: bool) -> Subject {
+/// A statement that was refused becomes an operation too, so that it fails as Spark's own do.
+pub(super) async fn refuse(arrival: &Arrival, text: String, failure: Failure) -> Result<Handled, Failure> {
+    audited(arrival, text, None).await?;
+    Err(failure)
+}
+
+async fn audited(
+    arrival: &Arrival,
+    text: String,
+    job: Option<&Job>,
+) -> Result<std::sync::Arc<Operation>, Failure> {
+    arrival.session.confirm_user(&arrival.call.client.link).await;
     let (kind, table, is_refused) = match job.and_then(Job::subject) {
         Some((verb, table)) => {
             (audit::kind(verb, matches!(job, Some(Job::DryRun(_)))), Some(table.to_string()), false)
         }
         None => (audit::kind_of(&text), audit::table_of(&text), true),
     };
-    Subject { kind, table, is_refused, text: with_text.then_some(text) }
+    let text = arrival.proxy.engine.config().log.statements.then_some(text);
+    let operation = arrival.operation().await?;
+    operation.subject.get_or_init(|| Subject { kind, table, is_refused, text });
+    Ok(operation)
 }
 
 /// The columns have Delta's names.

@@ -7,7 +7,6 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Proxy;
-use super::relayed::Phase;
 use super::session::ClientSession;
 use crate::wire::{Method, calls};
 
@@ -31,11 +30,11 @@ async fn expire(proxy: &Proxy, session: &Arc<ClientSession>, patience: Duration)
     if !is_idle() {
         return;
     }
-    let held = || proxy.registry.relayed_where(|relayed| Arc::ptr_eq(&relayed.session, session));
+    let held = || proxy.registry.relayed_in(session);
     for relayed in held() {
         relayed.poll(&proxy.registry, None).await;
         // Its result may still be read from the table, which must not happen without the hold.
-        if let Phase::Finished(operation) | Phase::Fetching(operation) = relayed.phase()
+        if let Some(operation) = relayed.ended()
             && is_idle()
         {
             let _ = relayed.link.ask(calls::on_operation(Method::CloseOperation, &operation)).await;

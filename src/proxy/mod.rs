@@ -4,18 +4,22 @@
 
 pub mod admin;
 mod admit;
+mod arrival;
 mod audit;
 mod binary;
 mod chase;
 mod connection;
 mod emulate;
 mod expiry;
+mod footprint;
 mod http;
 mod lanes;
 mod layer;
 mod listener;
 mod operation;
+mod order;
 mod own_calls;
+mod refresh;
 mod registry;
 mod relayed;
 mod session;

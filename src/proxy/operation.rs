@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -58,8 +58,8 @@ pub(super) struct Operation {
     pub session: Arc<ClientSession>,
     pub link: Link,
     pub client: SocketAddr,
-    /// `None` for a relayed statement.
-    pub subject: Option<Subject>,
+    /// Empty for a relayed statement.
+    pub subject: OnceLock<Subject>,
     pub started: Instant,
     pub position: Mutex<Position>,
     /// Cancelled by the client's CancelOperation, CloseOperation or CloseSession.
@@ -76,17 +76,7 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    /// Runs `work` in a task of its own, so that it ends properly whatever the client does.
-    pub fn spawn<F>(
-        proxy: &Arc<Proxy>,
-        call: &Call,
-        session: Arc<ClientSession>,
-        subject: Option<Subject>,
-        work: impl FnOnce(Arc<Self>) -> F,
-    ) -> Arc<Self>
-    where
-        F: Future<Output = Result<State, Failure>> + Send + 'static,
-    {
+    pub fn new(proxy: &Proxy, call: &Call, session: Arc<ClientSession>) -> Arc<Self> {
         let cancel = session.closing.child_token();
         let operation = Arc::new(Self {
             handle: OperationHandle::for_statement(Handle::random()),
@@ -95,7 +85,7 @@ impl Operation {
             session,
             link: call.client.link.clone(),
             client: call.client.address,
-            subject,
+            subject: OnceLock::new(),
             started: Instant::now(),
             position: Mutex::new(Position { step: Step::Lock, since: Instant::now(), waits_for: None }),
             stop: cancel.child_token(),
@@ -106,10 +96,20 @@ impl Operation {
             log: Mutex::default(),
         });
         proxy.registry.add_own(&operation);
-        let work = tokio::spawn(work(operation.clone()));
+        operation
+    }
+
+    /// Runs `work` in a task of its own, so that it ends properly whatever the client does.
+    pub fn spawn(
+        self: &Arc<Self>,
+        proxy: &Arc<Proxy>,
+        call: &Call,
+        work: impl Future<Output = Result<State, Failure>> + Send + 'static,
+    ) {
+        let work = tokio::spawn(work);
         let timeout = call.request.query_timeout().map(Duration::from_secs);
-        let (proxy, supervised, gone) = (proxy.clone(), operation.clone(), call.client.gone.clone());
-        operation.session.tasks.spawn(async move {
+        let (proxy, supervised, gone) = (proxy.clone(), self.clone(), call.client.gone.clone());
+        self.session.tasks.spawn(async move {
             let state = supervised.supervise(work, timeout, gone).await;
             if matches!(&state, State::Failed(failure) if matches!(failure.kind, Kind::Unavailable | Kind::Unfinished)) {
                 proxy.engine.spark_went_away();
@@ -118,7 +118,6 @@ impl Operation {
             audit::record(&supervised, &state);
             supervised.state.send_replace(state);
         });
-        operation
     }
 
     async fn supervise(
@@ -144,8 +143,8 @@ impl Operation {
             }
             Ok(Err(failure)) if failure.kind == Kind::Cancelled && timed_out => {
                 let seconds = timeout.unwrap_or_default().as_secs();
-                let message = format!("The statement timed out after {seconds} s. The table is unchanged.");
-                State::Failed(Failure::new(Kind::TimedOut, "HYT00", message))
+                let message = format!("The statement timed out after {seconds} s.");
+                State::Failed(Failure::new(Kind::TimedOut, "HYT00", message).unchanged())
             }
             Ok(Err(failure)) => State::Failed(failure),
             Err(_) => State::Failed(Failure::new(
@@ -157,11 +156,11 @@ impl Operation {
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context::new(&self.id, &self.remote, self, Step::Lock).until(&self.stop)
+        Context::new(&self.id, &self.remote, self, Step::Lock).until(&self.stop).for_user(self.session.user())
     }
 
     fn time_step(&self, Position { step, since, .. }: &Position) {
-        if self.subject.as_ref().is_some_and(|subject| !subject.is_refused) {
+        if self.subject.get().is_some_and(|subject| !subject.is_refused) {
             let timings = METRICS.step_seconds.with_label_values(&[step.to_string().to_lowercase()]);
             timings.observe(since.elapsed().as_secs_f64());
         }

@@ -23,6 +23,7 @@ struct Maps {
     held: HashMap<Ticket, Arc<Relayed>>,
     /// Those of them that Spark has given a handle.
     tickets: HashMap<Handle, Ticket>,
+    session_changes: u64,
 }
 
 impl Maps {
@@ -84,7 +85,7 @@ impl Registry {
             if let Some(relayed) =
                 maps.tickets.remove(&operation).and_then(|ticket| maps.held.remove(&ticket))
             {
-                relayed.drop_hold();
+                relayed.drop_locks();
             }
         }
     }
@@ -129,7 +130,18 @@ impl Registry {
     }
 
     pub(super) fn add_relayed(&self, relayed: &Arc<Relayed>) {
-        self.0.lock().held.insert(relayed.ticket, relayed.clone());
+        let mut maps = self.0.lock();
+        maps.session_changes += u64::from(relayed.access.changes_session);
+        maps.held.insert(relayed.ticket, relayed.clone());
+    }
+
+    /// Counts the statements that have changed any session.
+    pub(super) fn session_changes(&self) -> u64 {
+        self.0.lock().session_changes
+    }
+
+    pub(super) fn relayed_in(&self, session: &ClientSession) -> Vec<Arc<Relayed>> {
+        self.relayed_where(|relayed| relayed.session.handle == session.handle)
     }
 
     /// Returns false if the statement has no hold any more, or no session.
@@ -164,6 +176,6 @@ impl Registry {
             maps.tickets.remove(&operation.id);
             maps.forget(&relayed.session.handle, &operation.id);
         }
-        relayed.drop_hold();
+        relayed.drop_locks();
     }
 }

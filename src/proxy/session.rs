@@ -1,19 +1,19 @@
 //! What the proxy keeps for one of Spark's sessions.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, maybe_done};
-use futures_util::{FutureExt, poll};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Client;
-use crate::lock::{Locks, Version};
-use crate::spark::{self, Remote, catalog};
+use super::order::Order;
+use crate::lock::Version;
+use crate::spark::{Remote, catalog};
+use crate::sql::TableName;
 use crate::wire::{Handle, Link};
 
 pub(super) struct ClientSession {
@@ -25,19 +25,21 @@ pub(super) struct ClientSession {
     pub closing: CancellationToken,
     /// The work that the proxy does in this session's name.
     pub tasks: TaskTracker,
-    /// The version up to which the session's cached listings are good.
-    /// Locked while a statement of the proxy's could cache one.
-    pub seen: Mutex<Version>,
-    turn: Arc<Mutex<()>>,
-    changes: AtomicU64,
+    /// Locked while a statement of the proxy's could cache a listing.
+    pub listings: Mutex<CachedListings>,
+    pub order: Order,
     claimed_user: String,
     /// As Spark has authenticated it.
     user: OnceLock<String>,
     last_used: parking_lot::Mutex<Instant>,
 }
 
-/// While it is held, no other statement changes the session's settings or names.
-pub(super) type SessionTurn = OwnedMutexGuard<()>;
+/// How far the file listings that Spark has cached for a session are good.
+pub(super) struct CachedListings {
+    pub version: Version,
+    /// The tables that were rewritten up to that version, and that Spark refused to refresh.
+    pub stale: BTreeSet<TableName>,
+}
 
 impl ClientSession {
     pub fn new(
@@ -45,7 +47,7 @@ impl ClientSession {
         client: &Client,
         claimed_user: Option<&str>,
         columnar: bool,
-        seen: Version,
+        version: Version,
     ) -> Self {
         let tasks = TaskTracker::new();
         // A closed tracker still takes tasks, and says whenever it has none.
@@ -56,9 +58,8 @@ impl ClientSession {
             columnar,
             closing: CancellationToken::new(),
             tasks,
-            seen: Mutex::new(seen),
-            turn: Arc::default(),
-            changes: AtomicU64::new(0),
+            listings: Mutex::new(CachedListings { version, stale: BTreeSet::new() }),
+            order: Order::default(),
             claimed_user: printable(claimed_user.unwrap_or("another client")),
             user: client.user.as_deref().map(printable).map_or_else(OnceLock::new, OnceLock::from),
             last_used: Instant::now().into(),
@@ -92,44 +93,6 @@ impl ClientSession {
 
     pub async fn tasks_ended(&self) {
         self.tasks.wait().await;
-    }
-
-    pub fn try_turn(&self) -> Option<SessionTurn> {
-        self.turn.clone().try_lock_owned().ok()
-    }
-
-    /// Joins the queue now, so that statements keep the order in which the client sent them.
-    pub async fn queue_for_turn(&self) -> BoxFuture<'static, Option<SessionTurn>> {
-        let mut turn = Box::pin(maybe_done(tokio::task::unconstrained(self.turn.clone().lock_owned())));
-        let _ = poll!(turn.as_mut());
-        async move {
-            turn.as_mut().await;
-            turn.as_mut().take_output()
-        }
-        .boxed()
-    }
-
-    /// Counts the statements that may have changed what a name stands for.
-    pub fn changes(&self) -> u64 {
-        self.changes.load(Ordering::Relaxed)
-    }
-
-    pub fn note_change(&self) {
-        self.changes.fetch_add(1, Ordering::Relaxed);
-    }
-
-    /// Makes Spark forget this session's listings of tables that were rewritten since.
-    pub async fn catch_up(&self, locks: &dyn Locks, link: &Link) -> Result<(), spark::Error> {
-        let mut seen = self.seen.lock().await;
-        let (version, tables) = locks.rewritten_since(*seen);
-        for table in &tables {
-            // A table that this user may not refresh is one that they have not read either.
-            if let Err(lost @ spark::Error::Lost(_)) = catalog::refresh(&self.over(link), table).await {
-                return Err(lost);
-            }
-        }
-        *seen = version;
-        Ok(())
     }
 }
 

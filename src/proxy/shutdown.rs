@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Proxy;
 use super::operation::State;
-use super::relayed::{POLL_PAUSE, Phase, Relayed};
+use super::relayed::{POLL_PAUSE, Relayed};
 
 /// A client that misses its statement's end may send it again. The slowest polls every five seconds.
 const PICKING_UP: Duration = Duration::from_secs(6);
@@ -20,9 +20,7 @@ pub async fn drain(proxy: &Proxy) {
     for session in registry.sessions() {
         session.tasks_ended().await;
     }
-    let is_writing = |relayed: &Relayed| {
-        !relayed.access.writes.is_empty() && !matches!(relayed.phase(), Phase::Finished(_))
-    };
+    let is_writing = |relayed: &Relayed| relayed.writes() && relayed.ended().is_none();
     let mut pause = LAST_REPLIES;
     loop {
         let writes = registry.relayed_where(is_writing);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::connection::diagnose;
 use super::relayed::Relayed;
 use super::session::ClientSession;
@@ -37,15 +39,15 @@ pub(super) async fn track(proxy: Arc<Proxy>, subject: Subject, call: Call, next:
 }
 
 /// Passes the call on, and reads the reply as well as returning it.
-pub(super) async fn pass_and_read(next: Calls, call: Call) -> Result<(Reply, Response), Failure> {
-    let bytes = layer::pass(&next, call).await?.whole().await?;
+pub(super) async fn pass_and_read(next: &Calls, call: Call) -> Result<(Bytes, Response), Failure> {
+    let bytes = layer::pass(next, call).await?.whole().await?;
     let response = Response::read(&bytes)?;
-    Ok((Reply::Whole(bytes), response))
+    Ok((bytes, response))
 }
 
 async fn open_session(proxy: &Proxy, call: Call, next: Calls) -> Outcome {
     let client = &call.client;
-    let (reply, response) = match pass_and_read(next, call.clone()).await {
+    let (reply, response) = match pass_and_read(&next, call.clone()).await {
         Ok(read) => read,
         // Without a handshake, this is where the wrong transport shows.
         Err(failure) if failure.kind == Kind::Unavailable && client.transport != Transport::Sasl => {
@@ -61,7 +63,7 @@ async fn open_session(proxy: &Proxy, call: Call, next: Calls) -> Outcome {
         proxy.registry.open_session(ClientSession::new(handle, client, call.request.user(), columnar, seen));
         *client.last_session.lock() = Some(handle);
     }
-    Ok(reply)
+    Ok(Reply::Whole(reply))
 }
 
 /// Closing a session cancels its jobs, so it waits for a commit in it.
@@ -83,22 +85,22 @@ async fn follow(proxy: &Proxy, relayed: &Arc<Relayed>, call: Call, next: Calls) 
     let registry = &proxy.registry;
     match call.request.method {
         Method::GetOperationStatus => {
-            let (reply, response) = pass_and_read(next, call).await?;
+            let (reply, response) = pass_and_read(&next, call).await?;
             if response.status() == Status::Success {
                 if response.operation_state() == OperationState::Finished {
                     relayed.check_hold()?;
                 }
                 relayed.saw(registry, response.operation_state());
             }
-            Ok(reply)
+            Ok(Reply::Whole(reply))
         }
         // After a cancel the hold stays until a poll says how the statement ended.
         Method::CloseOperation => {
-            let (reply, response) = pass_and_read(next, call).await?;
+            let (reply, response) = pass_and_read(&next, call).await?;
             if response.status() == Status::Success {
                 relayed.saw(registry, OperationState::Canceled);
             }
-            Ok(reply)
+            Ok(Reply::Whole(reply))
         }
         Method::FetchResults if !call.request.fetches_log() => {
             let reply = layer::pass(&next, call).await?;

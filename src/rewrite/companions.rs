@@ -19,7 +19,10 @@ pub(super) async fn find(
 ) -> Result<Vec<(TableName, Mark)>, Failure> {
     let mut names = catalog::tables_like(session, &pattern(table)).await?;
     names.retain(|name| name.owner().is_some_and(|owner| owner == *table));
+    // An authorizer may leave a table out of a listing, so the one that matters is asked for by name.
+    names.push(table.companion(Companion::Stage));
     names.sort();
+    names.dedup();
     let mut found = Vec::new();
     for name in names {
         found.extend(mark(&name, session).await?.map(|mark| (name, mark)));
@@ -27,20 +30,8 @@ pub(super) async fn find(
     Ok(found)
 }
 
-/// The tables that have a companion, in `schemas` or else anywhere.
-pub(super) async fn owners(schemas: &[String], session: &dyn Session) -> Result<Vec<TableName>, Failure> {
-    let schemas = if schemas.is_empty() { catalog::schemas(session).await? } else { schemas.to_vec() };
-    let mut owners = Vec::new();
-    for schema in schemas {
-        let names = catalog::tables_like(session, &pattern(&TableName::new(&schema, "*"))).await?;
-        owners.extend(names.iter().filter_map(TableName::owner));
-    }
-    owners.sort();
-    owners.dedup();
-    Ok(owners)
-}
-
-fn pattern(table: &TableName) -> TableName {
+/// Matches the companions of `table`, in whose name `*` stands for any text.
+pub(super) fn pattern(table: &TableName) -> TableName {
     TableName::new(table.schema(), &format!("{}{}*", table.table(), Companion::Stage.suffix()))
 }
 

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use crate::lock::{Blocker, Hold};
 use crate::spark::{self, Bounds, Rows, Session};
+use crate::sql::TableName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -51,17 +52,23 @@ pub struct Context<'a> {
     pub observer: &'a dyn Observer,
     pub cancel: Option<&'a CancellationToken>,
     pub step: Step,
+    /// Whose session it is, unless it is the proxy's own.
+    pub user: Option<&'a str>,
     /// No statement starts, and no result counts, unless this is still held.
     hold: Option<&'a dyn Hold>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(id: &'a str, session: &'a dyn Session, observer: &'a dyn Observer, step: Step) -> Self {
-        Self { id, session, observer, cancel: None, step, hold: None }
+        Self { id, session, observer, cancel: None, step, user: None, hold: None }
     }
 
     pub fn until(self, cancel: &'a CancellationToken) -> Self {
         Self { cancel: Some(cancel), ..self }
+    }
+
+    pub fn for_user(self, user: &'a str) -> Self {
+        Self { user: Some(user), ..self }
     }
 
     pub(super) fn under(self, hold: &'a dyn Hold) -> Self {
@@ -123,6 +130,10 @@ impl<'a> Context<'a> {
 impl Session for Context<'_> {
     fn is_lost(&self) -> bool {
         self.session.is_lost()
+    }
+
+    async fn tables_matching(&self, pattern: &TableName) -> Result<Vec<TableName>, spark::Error> {
+        self.session.tables_matching(pattern).await
     }
 
     /// The comment lets an operator find a statement's jobs in Spark's UI.

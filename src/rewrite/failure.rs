@@ -40,18 +40,44 @@ impl Kind {
     }
 }
 
+/// What a failed statement has done to its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableState {
+    Unchanged,
+    /// The change stands, and recovery completes it.
+    WillComplete,
+    /// It may have taken effect or not.
+    Unknown,
+    /// Statements on the table fail until its cause is removed, or an operator decides.
+    Fenced,
+}
+
+impl TableState {
+    /// For audit records.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Unchanged => "unchanged",
+            Self::WillComplete => "will_complete",
+            Self::Unknown => "unknown",
+            Self::Fenced => "fenced",
+        }
+    }
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
     pub kind: Kind,
     pub sql_state: String,
+    /// Unknown until whoever knows better says so, which also puts it into the message.
+    pub table_state: TableState,
     /// May quote the statement or the data, so it is for the client and not for the log.
     pub message: String,
 }
 
 impl Failure {
     pub fn new(kind: Kind, sql_state: &str, message: impl Into<String>) -> Self {
-        Self { kind, sql_state: sql_state.into(), message: message.into() }
+        Self { kind, sql_state: sql_state.into(), table_state: TableState::Unknown, message: message.into() }
     }
 
     pub fn cancelled() -> Self {
@@ -82,36 +108,37 @@ impl Failure {
     pub(super) fn fenced(table: &TableName, fence: &Fence) -> Self {
         let stage = table.companion(Companion::Stage);
         let message = format!(
-            "{table} is fenced, because a rewrite of it could not be finished: {} The rewrite's rows are in {stage}. \
-             An operator must look with `spark-dml-proxy recover {table}`, and add --finish or --discard.",
+            "{table} is fenced, because a rewrite of it could not be finished: {} It may be half changed. \
+             An operator must look at it and at {stage} with `spark-dml-proxy recover {table}`, and add --finish or --discard.",
             fence.reason
         );
-        Self::new(Kind::Fenced, "55000", message)
+        Self { table_state: TableState::Fenced, ..Self::new(Kind::Fenced, "55000", message) }
     }
 
-    /// For a failure after the seal.
-    pub(super) fn unfinished(self, table: &TableName) -> Self {
+    /// For a failure after the seal, while nothing is known against the stage.
+    pub(super) fn will_complete(self, table: &TableName) -> Self {
         let stage = table.companion(Companion::Stage);
         let message = format!(
-            "The commit was interrupted, and the change will be completed: the rows are safe in {stage}, and \
-             statements on {table} wait until then. Do not send the statement again. The cause: {self}"
+            "The commit was interrupted, and the change will be completed from {stage}. Statements on {table} \
+             wait until then, or fail if that meets an error. Do not send the statement again. The cause: {self}"
         );
-        Self::new(Kind::Unfinished, "40003", message)
+        Self { table_state: TableState::WillComplete, ..Self::new(Kind::Unfinished, "40003", message) }
     }
 
     /// For a table that has its old rows, beside a stage that may be sealed or not, and there or not.
-    pub(super) fn undecided(self, table: &TableName) -> Self {
+    pub(super) fn unknown(self, table: &TableName) -> Self {
         let stage = table.companion(Companion::Stage);
         let message = format!(
             "It is not known whether the change stands. If it does, it will be completed from {stage}; if not, it \
-             is dropped whole. Do not send the statement again before you have read {table}. The cause: {self}"
+             is dropped whole. Read {table} to see whether to send the statement again. The cause: {self}"
         );
         Self::new(Kind::Unfinished, "40003", message)
     }
 
     /// For a failure before the seal.
-    pub(super) fn unchanged(mut self) -> Self {
-        if self.kind != Kind::Fenced {
+    pub fn unchanged(mut self) -> Self {
+        if self.table_state == TableState::Unknown {
+            self.table_state = TableState::Unchanged;
             self.message.push_str(" The table is unchanged.");
         }
         self

@@ -16,6 +16,8 @@ pub(super) struct Hints {
     pub packing: BTreeMap<Partition, Packing>,
     pub tasks: Tasks,
     bytes: BTreeMap<Partition, u64>,
+    /// Set once a statement with more partitions was stopped.
+    pub max_partitions: Option<usize>,
 }
 
 impl Hints {
@@ -34,10 +36,12 @@ impl Hints {
     /// The first of `partitions`, and as many more as one statement should commit with it.
     pub fn batch<'p>(&self, partitions: &'p [Partition]) -> &'p [Partition] {
         let mut bytes = 0_u64;
-        let fit = partitions.iter().take(PARTITIONS_PER_STATEMENT).take_while(|partition| {
-            bytes = bytes.saturating_add(self.bytes.get(partition).copied().unwrap_or_default());
-            bytes <= BYTES_PER_STATEMENT
-        });
+        let fit = partitions.iter().take(self.max_partitions.unwrap_or(PARTITIONS_PER_STATEMENT)).take_while(
+            |partition| {
+                bytes = bytes.saturating_add(self.bytes.get(partition).copied().unwrap_or_default());
+                bytes <= BYTES_PER_STATEMENT
+            },
+        );
         partitions.get(..fit.count().max(1)).unwrap_or_default()
     }
 }

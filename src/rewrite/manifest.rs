@@ -95,7 +95,20 @@ pub fn done_mark() -> Properties {
     vec![property("state", "done"), ("comment".into(), comment.into())]
 }
 
+/// Makes a sealed stage one that recovery drops, and never commits.
+pub fn unsealed_mark() -> Properties {
+    let comment = "A rewrite by spark-dml-proxy that was given up left this table. It is safe to drop.";
+    vec![property("state", "open"), ("comment".into(), comment.into())]
+}
+
 impl Lease {
+    /// The deadline is cut to what is stored of it.
+    pub fn new(deadline: SystemTime, committer: &str) -> Self {
+        let surplus =
+            deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().subsec_nanos() % 1_000_000;
+        Self { deadline: deadline - Duration::from_nanos(surplus.into()), committer: committer.into() }
+    }
+
     pub fn properties(&self) -> Properties {
         let millis = self.deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
         vec![property("deadline", millis), property("committer", &self.committer)]

@@ -19,6 +19,7 @@ mod recover;
 mod retire;
 mod route;
 mod seal;
+mod search;
 mod sequence;
 mod settings;
 mod staging;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use context::{Context, Observer, Step, new_id};
-pub use failure::{Failure, Kind};
+pub use failure::{Failure, Kind, TableState};
 pub use operator::{Decision, StageReport};
 pub use route::{Job, Routed, route};
 use supervisor::Supervisor;
@@ -78,7 +79,9 @@ impl Engine {
     pub async fn run(&self, job: &Job, cx: Context<'_>) -> Result<Answer, Failure> {
         match job {
             Job::Rewrite(statement) => sequence::run(self, statement, cx).await.map(Answer::Changed),
-            Job::DryRun(statement) => dry_run::run(self, statement, cx).await.map(Answer::Plan),
+            Job::DryRun(statement) => {
+                dry_run::run(self, statement, cx).await.map(Answer::Plan).map_err(Failure::unchanged)
+            }
             Job::DryRunRefused(reason) => Ok(Answer::Plan(dry_run::refusal(reason))),
         }
     }

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use super::commit::STRAGGLERS;
 use super::companions::{self, Keeper};
 use super::manifest::{Entry, Manifest, Mark};
 use super::measure::measure;
 use super::recover::{self, Authority};
-use super::{Context, Engine, Failure, settings, wait};
+use super::{Context, Engine, Failure, search, settings, wait};
 use crate::lock::{Footprint, Role};
 use crate::plan::{Measure, Tally, Tasks, stage};
 use crate::spark::{Borrowed, catalog};
@@ -50,7 +49,7 @@ impl fmt::Display for StageReport {
 impl Engine {
     pub async fn list_stages(&self, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
         let mut reports = Vec::new();
-        for table in companions::owners(&self.config().recovery.schemas, &cx).await? {
+        for table in search::tables_with_companions(&self.config().recovery.schemas, &cx).await? {
             let found = companions::find(&table, &cx).await?;
             reports.extend(found.into_iter().map(|(name, mark)| StageReport {
                 name,
@@ -89,7 +88,7 @@ impl Engine {
         let mut own = companions::find(table, &cx).await?;
         own.retain(|(_, mark)| *mark != Mark::Foreign);
         let is_running =
-            |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < lease.deadline + STRAGGLERS);
+            |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < self.end_of(table, lease));
         let refuse = |message: String| Err(Rejection::new("55000", message).into());
         match decision {
             _ if own.is_empty() => refuse(format!("The proxy has no stage beside {table}.")),

@@ -5,16 +5,15 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::alarm::Alarm;
-use super::commit::STRAGGLERS;
+use super::commit::Inspection;
 use super::companions::{self, Keeper};
 use super::hints::Hints;
 use super::manifest::{Entry, Identity, Lease, Manifest, Mark};
-use super::measure::measure;
 use super::seal::Sealed;
-use super::{Context, Engine, Failure, Kind, Step, settings, survey, wait};
+use super::{Context, Engine, Failure, Kind, Step, settings, wait};
 use crate::lock::{Exclusion, Fence, Hold, Trouble};
-use crate::plan::{Measure, Partition, Tallies, Tasks};
-use crate::spark::{Borrowed, Session, catalog};
+use crate::plan::Measure;
+use crate::spark::{Borrowed, Session, Settings, catalog};
 use crate::sql::{Companion, TableName};
 use crate::telemetry::METRICS;
 
@@ -103,10 +102,16 @@ fn lift(Keeper { engine, hold }: Keeper<'_>, table: &TableName) {
     if engine.locks().trouble(table).is_some() {
         hold.note_rewritten(table);
         hold.set_trouble(table, None);
+        engine.note_ended(table, None);
     }
 }
 
-fn fence(Keeper { engine, hold }: Keeper<'_>, table: &TableName, reason: String, may_pass: bool) -> Failure {
+pub(super) fn fence(
+    Keeper { engine, hold }: Keeper<'_>,
+    table: &TableName,
+    reason: String,
+    may_pass: bool,
+) -> Failure {
     let fence = Fence { reason, may_pass };
     let failure = Failure::fenced(table, &fence);
     hold.set_trouble(table, Some(Trouble::Fenced(fence)));
@@ -143,7 +148,8 @@ async fn finish(
         settings::replay(&cx, &manifest.settings, &mut borrowed).await?;
         let term = config.commit.min_deadline;
         let mut sealed = Sealed { table: &table, manifest, lease, term, hints: Hints::default() };
-        match redo(keeper.engine, &mut sealed, authority, cx).await? {
+        let found = Settings::of(&cx).await?;
+        match redo(keeper.engine, &mut sealed, authority, (&found, &mut borrowed), cx).await? {
             Ending::Committed => sealed.retire(keeper, companions, cx).await?,
             Ending::Elsewhere => lift(keeper, name),
         }
@@ -166,21 +172,27 @@ async fn redo(
     engine: &Engine,
     sealed: &mut Sealed<'_>,
     authority: Authority,
+    settings: (&Settings, &mut Borrowed),
     cx: Context<'_>,
 ) -> Result<Ending, Failure> {
     let mut announced = false;
     loop {
         let started = engine.now();
         catalog::refresh(&cx, &sealed.table.name).await?;
-        let now = sealed.tally(cx).await;
+        let now = sealed.inspect(cx).await;
         let Some(lease) = current_lease(sealed, cx).await? else { return Ok(Ending::Elsewhere) };
+        let left = engine.end_of(&sealed.table.name, &lease).duration_since(started).ok();
+        // A first round writes no partition that holds the new rows, so once all do, its job is over.
+        let is_first_round = lease.committer == sealed.manifest.id;
         let now = match now {
-            Ok(now) if sealed.differing(&now).next().is_none() => return Ok(Ending::Committed),
+            Ok(now) if now.missing.is_empty() && (is_first_round || left.is_none()) => {
+                return Ok(Ending::Committed);
+            }
             Err(failure) if failure.kind == Kind::Unavailable => return Err(failure),
             now => now,
         };
         let took = engine.now().duration_since(started).unwrap_or_default();
-        if let Ok(left) = (lease.deadline + STRAGGLERS).duration_since(started) {
+        if let Some(left) = left {
             if !std::mem::replace(&mut announced, true) {
                 cx.note(format!(
                     "waiting up to {} s for a commit that may still be running",
@@ -191,18 +203,21 @@ async fn redo(
             continue;
         }
         let pending = match (now, authority) {
-            (Ok(now), _) => pending(sealed, &now, authority, cx).await?,
+            (Ok(now), Authority::Automatic) => {
+                check_no_strays(sealed, &now, cx).await.map(|()| now.missing)?
+            }
+            (Ok(now), Authority::Operator) => now.missing,
             (Err(_), Authority::Operator) => sealed.manifest.scope(),
-            (Err(failure), Authority::Automatic) => pending_around_holes(sealed, failure, cx).await?,
+            (Err(failure), Authority::Automatic) => return Err(failure),
         };
         sealed.check_stage(&pending, cx).await?;
         // Writing takes longer than reading, and a commit that is stopped has emptied its partition.
         sealed.term = sealed.term.max(engine.now().duration_since(started).unwrap_or_default() * 10);
         if current_lease(sealed, cx).await? == Some(lease) {
-            sealed.renew(engine, cx).await?;
+            sealed.renew(engine, cx.id, cx).await?;
             sleep(LEASE_SETTLES).await;
             if current_lease(sealed, cx).await?.is_some_and(|lease| lease.committer == cx.id) {
-                return sealed.commit(engine, pending, cx).await.map(|()| Ending::Committed);
+                return sealed.commit(engine, pending, settings, cx).await.map(|()| Ending::Committed);
             }
         }
     }
@@ -219,43 +234,22 @@ async fn current_lease(sealed: &Sealed<'_>, cx: Context<'_>) -> Result<Option<Le
     }
 }
 
-/// The partitions to commit again. Each must hold nothing that the commit would destroy unasked.
-async fn pending(
-    sealed: &Sealed<'_>,
-    now: &Tallies,
-    authority: Authority,
-    cx: Context<'_>,
-) -> Result<Vec<Partition>, Failure> {
-    let is_partial = |entry: &&Entry| now.of(&entry.values) != entry.before && now.of(&entry.values).rows > 0;
+/// The partitions to commit again must hold nothing that the commit would destroy unasked.
+async fn check_no_strays(sealed: &Sealed<'_>, now: &Inspection, cx: Context<'_>) -> Result<(), Failure> {
+    let is_partial = |entry: &&Entry| {
+        let tally = now.tallies.of(&entry.values);
+        tally.rows > 0 && tally != entry.before && tally != entry.after
+    };
     let partial: Vec<_> =
-        sealed.differing(now).filter(is_partial).map(|entry| entry.values.clone()).collect();
-    if authority == Authority::Automatic && !partial.is_empty() {
-        catalog::refresh(&cx, &sealed.table.name.companion(Companion::Stage)).await?;
-        if cx.value(&Measure::strays(sealed.table, &partial)).await? != "0" {
-            return Err(Failure::undecidable(
-                "it holds rows that are neither all of the old ones nor in the stage, perhaps from a write that bypassed the proxy.",
-            ));
-        }
+        sealed.manifest.partitions.iter().filter(is_partial).map(|entry| entry.values.clone()).collect();
+    if partial.is_empty() {
+        return Ok(());
     }
-    Ok(sealed.differing(now).map(|entry| entry.values.clone()).collect())
-}
-
-/// Hive deletes a partition's folder before it moves the new one in, and a table with such a hole
-/// cannot be read. `failure` is from the attempt to, and stands if there is no hole.
-async fn pending_around_holes(
-    sealed: &Sealed<'_>,
-    failure: Failure,
-    cx: Context<'_>,
-) -> Result<Vec<Partition>, Failure> {
-    let (table, mut rest) = (sealed.table, sealed.manifest.scope());
-    let mut holes = survey::without_files(table, &rest, cx).await?;
-    if holes.is_empty() {
-        return Err(failure);
+    catalog::refresh(&cx, &sealed.stage()).await?;
+    if cx.value(&Measure::strays(sealed.table, &partial)).await? == "0" {
+        return Ok(());
     }
-    rest.retain(|partition| !holes.contains(partition));
-    let [now] = measure(table, [Measure::scope(table, &rest)], Tasks::Many, cx).await?;
-    holes.extend(pending(sealed, &now, Authority::Automatic, cx).await?);
-    holes.sort();
-    holes.dedup();
-    Ok(holes)
+    Err(Failure::undecidable(
+        "it holds rows that are neither all of the old ones nor in the stage, perhaps from a write that bypassed the proxy.",
+    ))
 }

@@ -29,7 +29,7 @@ impl<'a> Sealed<'a> {
         term: Duration,
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
-        let lease = Lease { deadline: engine.now() + term, committer: cx.id.into() };
+        let lease = Lease::new(engine.now() + term, cx.id);
         let stage = table.name.companion(Companion::Stage);
         cx.firm().run(&stage::set_properties(&stage, &manifest.seal(table, &lease))).await?;
         cx.note("sealed; from here on a cancel or a crash does not stop the change");

@@ -9,18 +9,18 @@ use super::analyse::{Analysis, analyse};
 use super::commit::STRAGGLERS;
 use super::companions::Keeper;
 use super::hints::Hints;
-use super::manifest::{Identity, Manifest};
+use super::manifest::{self, Identity, Manifest};
 use super::route::Statement;
 use super::seal::Sealed;
 use super::staging::{NewRows, Stager};
 use super::survey::Survey;
 use super::turn::{self, Turn};
 use super::vet::{Baseline, vet};
-use super::{Context, Engine, Failure, Kind, Step, guards, probe, settings};
+use super::{Context, Engine, Failure, Kind, Step, guards, probe, recover, settings};
 use crate::lock::{Exclusion, Role};
-use crate::plan::{Counts, Effects, Tasks};
-use crate::spark::{Borrowed, Settings};
-use crate::sql::Dml;
+use crate::plan::{Counts, Effects, Tasks, stage};
+use crate::spark::{Borrowed, Session, Settings};
+use crate::sql::{Companion, Dml};
 
 pub(super) async fn run(engine: &Engine, statement: &Statement, cx: Context<'_>) -> Result<Counts, Failure> {
     let (turn, found) = lock(engine, statement, cx.at(Step::Lock)).await.map_err(Failure::unchanged)?;
@@ -162,7 +162,7 @@ impl<'a> Rewrite<'a> {
     }
 
     /// From the seal on. Whatever fails here, recovery takes over.
-    async fn complete(&self, change: Change, cx: Context<'_>) -> Result<(), Failure> {
+    async fn complete(&mut self, change: Change, cx: Context<'_>) -> Result<(), Failure> {
         let (engine, table) = (self.keeper.engine, &self.turn.table);
         let term = engine.config().commit.min_deadline.max(change.staging_time * 5);
         let alarm = Alarm::arm(self.keeper, &table.name);
@@ -171,12 +171,9 @@ impl<'a> Rewrite<'a> {
             Ok(sealed) => sealed,
             Err(failure) => return Err(self.withdraw(failure, alarm, cx).await),
         };
-        if let Err(failure) = sealed.commit(engine, sealed.manifest.scope(), cx).await {
-            // A client that may not write to the table must not fence it, or have recovery write for it.
-            if failure.kind == Kind::Failed && sealed.is_untouched(cx.firm().at(Step::Verify)).await {
-                return Err(self.withdraw(failure, alarm, cx).await);
-            }
-            return Err(failure.unfinished(&table.name));
+        let scope = sealed.manifest.scope();
+        if let Err(failure) = sealed.commit(engine, scope, (self.found, &mut self.borrowed), cx).await {
+            return Err(self.give_up(&sealed, failure, alarm, cx.firm().at(Step::Verify)).await);
         }
         if sealed.retire(self.keeper, &self.stager.made(), cx).await.is_ok() {
             alarm.disarm();
@@ -184,10 +181,44 @@ impl<'a> Rewrite<'a> {
         Ok(())
     }
 
-    /// While the table holds its old rows, dropping the stage is as if it had never been sealed.
+    /// Finds out what a commit that failed has left, so that the client is told the truth.
+    async fn give_up(
+        &self,
+        sealed: &Sealed<'_>,
+        failure: Failure,
+        alarm: Alarm<'_>,
+        cx: Context<'_>,
+    ) -> Failure {
+        let name = &self.turn.table.name;
+        if failure.kind == Kind::Unavailable {
+            return failure.will_complete(name);
+        }
+        // A client that may not write to the table must not fence it, or have recovery write for it.
+        if failure.kind != Kind::Cancelled && sealed.is_untouched(cx).await {
+            let failure = match failure.kind {
+                Kind::Fenced => Failure::conflict(&sealed.stage(), "changed"),
+                _ => failure,
+            };
+            return self.withdraw(failure, alarm, cx).await;
+        }
+        match sealed.check_stage(&sealed.manifest.scope(), cx).await {
+            Err(damage) if matches!(damage.kind, Kind::Fenced | Kind::Failed) => {
+                alarm.disarm();
+                recover::fence(self.keeper, name, damage.message, damage.kind != Kind::Fenced)
+            }
+            _ => failure.will_complete(name),
+        }
+    }
+
+    /// While the table holds its old rows, a stage that is unsealed or dropped is as if it had never been sealed.
     async fn withdraw(&self, failure: Failure, alarm: Alarm<'_>, cx: Context<'_>) -> Failure {
-        if !self.discard(cx).await {
-            return failure.undecided(&self.turn.table.name);
+        let (name, cx) = (&self.turn.table.name, cx.firm().at(Step::Drop));
+        // The drop may have to wait for others, and this need not.
+        let unseal = stage::set_properties(&name.companion(Companion::Stage), &manifest::unsealed_mark());
+        // A seal whose reply was lost may still land.
+        let is_unsealed = cx.run(&unseal).await.is_ok() && failure.kind != Kind::Unavailable;
+        if !self.discard(cx).await && !is_unsealed {
+            return failure.unknown(name);
         }
         alarm.disarm();
         failure.unchanged()

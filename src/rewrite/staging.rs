@@ -116,9 +116,10 @@ impl<'a> Stager<'a> {
             }
             Ok(())
         };
-        let filled = filled.await;
+        let filled: Result<(), Failure> = filled.await;
         settings::restore(borrowed, cx).await;
-        filled
+        filled?;
+        survey.check_stage_is_outside(&stage.storage.location, cx).await
     }
 
     async fn scratch(

@@ -1,34 +1,42 @@
 //! Decides when recovery runs, and in whose session.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, RwLock, RwLockReadGuard, Semaphore};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::manifest::Mark;
-use super::{Context, Engine, Failure, Kind, Step, companions, new_id, recover, wait};
+use super::commit::STRAGGLERS;
+use super::manifest::{Lease, Mark};
+use super::{Context, Engine, Failure, Kind, Step, companions, new_id, recover, search, wait};
 use crate::lock::{Blocker, Exclusion, Fence, Footprint, Hold, Role, Trouble};
-use crate::spark::Session;
+use crate::spark::{ORPHANED_WRITE, Session};
 use crate::sql::{Companion, TableName, TablePattern};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 /// While Spark is away, a retry costs it nothing and clients wait for it.
 const SLOWEST_RECONNECT: Duration = Duration::from_secs(2);
 const SLOWEST_RETRY: Duration = Duration::from_secs(300);
+const MAX_USERS: usize = 10_000;
 const TABLES_AT_ONCE: usize = 16;
 const LOOK_AT_OTHERS: Duration = Duration::from_millis(100);
 
 pub(super) struct Supervisor {
     /// Held from the start until the first search is over. Statements on tables wait for it.
     gate: Mutex<Option<Box<dyn Hold>>>,
+    started: Instant,
+    has_searched_with_own_login: AtomicBool,
+    /// Until then each user searches once, since one may see tables that are hidden from another.
+    users_who_searched: Mutex<HashSet<String>>,
+    /// For each table, the lease of a failed commit whose jobs were all seen to end.
+    ended_leases: Mutex<HashMap<TableName, Lease>>,
     searching: tokio::sync::Mutex<()>,
     search_again: Notify,
-    /// The tables being recovered, each with whether it was asked for again meanwhile.
-    scheduled: Mutex<HashMap<TableName, bool>>,
+    scheduled: Mutex<HashMap<TableName, Scheduled>>,
     slots: Semaphore,
     /// Spark is there, and the recovery login does not get through.
     needs_session: AtomicBool,
@@ -37,10 +45,23 @@ pub(super) struct Supervisor {
     stop: CancellationToken,
 }
 
+/// A table that is being recovered.
+#[derive(Default)]
+struct Scheduled {
+    /// Since the last attempt began.
+    is_requested: bool,
+    /// Ends the pause between two attempts.
+    wake: Arc<Notify>,
+}
+
 impl Default for Supervisor {
     fn default() -> Self {
         Self {
             gate: Mutex::default(),
+            started: Instant::now(),
+            has_searched_with_own_login: AtomicBool::new(false),
+            users_who_searched: Mutex::default(),
+            ended_leases: Mutex::default(),
             searching: tokio::sync::Mutex::default(),
             search_again: Notify::new(),
             scheduled: Mutex::default(),
@@ -54,7 +75,7 @@ impl Default for Supervisor {
 
 enum Task<'a> {
     Search,
-    Table(&'a TableName),
+    Table(&'a TableName, &'a Notify),
 }
 
 impl Engine {
@@ -111,6 +132,31 @@ impl Engine {
         self.supervisor.gate.lock().is_none()
     }
 
+    pub fn has_searched_with_own_login(&self) -> bool {
+        self.supervisor.has_searched_with_own_login.load(Ordering::Relaxed)
+    }
+
+    /// Whether this user's session must search for stages before it touches a table.
+    pub fn needs_search_by(&self, user: &str) -> bool {
+        !self.has_searched_with_own_login()
+            && (self.has_searched() || self.supervisor.needs_session.load(Ordering::Relaxed))
+            && !self.supervisor.users_who_searched.lock().contains(user)
+    }
+
+    pub(super) fn note_ended(&self, table: &TableName, lease: Option<Lease>) {
+        let mut ended = self.supervisor.ended_leases.lock();
+        match lease {
+            Some(lease) => ended.insert(table.clone(), lease),
+            None => ended.remove(table),
+        };
+    }
+
+    /// From when no job that was started under `lease` can write to `table`.
+    pub(super) fn end_of(&self, table: &TableName, lease: &Lease) -> SystemTime {
+        let has_ended = self.supervisor.ended_leases.lock().get(table) == Some(lease);
+        if has_ended { SystemTime::UNIX_EPOCH } else { lease.deadline + STRAGGLERS }
+    }
+
     /// Where Spark refuses the recovery login, the search needs a client, so clients must be let in.
     pub fn wants_clients(&self) -> bool {
         self.has_searched() || self.supervisor.needs_session.load(Ordering::Relaxed)
@@ -122,20 +168,25 @@ impl Engine {
     }
 
     pub(super) fn schedule_recovery(&self, table: &TableName) {
-        if self.supervisor.scheduled.lock().insert(table.clone(), true).is_some() {
-            return;
+        let mut scheduled = self.supervisor.scheduled.lock();
+        let is_new = !scheduled.contains_key(table);
+        let Scheduled { is_requested, wake } = scheduled.entry(table.clone()).or_default();
+        *is_requested = true;
+        // An attempt that asks for the next one is not pausing yet, so it does not wake itself.
+        wake.notify_waiters();
+        if is_new {
+            let (engine, table, wake) = (self.clone(), table.clone(), wake.clone());
+            self.spawn(async move {
+                while engine.take_request(&table) {
+                    engine.persist(Task::Table(&table, &wake)).await;
+                }
+            });
         }
-        let (engine, table) = (self.clone(), table.clone());
-        self.spawn(async move {
-            while engine.take_request(&table) {
-                engine.persist(Task::Table(&table)).await;
-            }
-        });
     }
 
     fn take_request(&self, table: &TableName) -> bool {
         let mut scheduled = self.supervisor.scheduled.lock();
-        let requested = scheduled.insert(table.clone(), false) == Some(true);
+        let requested = scheduled.get_mut(table).is_some_and(|it| std::mem::take(&mut it.is_requested));
         if !requested {
             scheduled.remove(table);
         }
@@ -150,7 +201,7 @@ impl Engine {
     async fn persist(&self, task: Task<'_>) {
         let (mut pause, mut last_kind) = (FIRST_RETRY, None);
         while let Err(failure) = self.attempt(&task).await {
-            let subject = if let Task::Table(table) = task {
+            let subject = if let Task::Table(table, _) = task {
                 table.to_string()
             } else {
                 "the search for stages".into()
@@ -163,7 +214,7 @@ impl Engine {
             }
             let is_settled = match task {
                 Task::Search => failure.kind != Kind::Unavailable && self.has_searched(),
-                Task::Table(table) => matches!(
+                Task::Table(table, _) => matches!(
                     self.locks().trouble(table),
                     Some(Trouble::Fenced(Fence { may_pass: false, .. }))
                 ),
@@ -171,7 +222,11 @@ impl Engine {
             if is_settled {
                 return;
             }
-            sleep(pause).await;
+            let soonest = pause.min(SLOWEST_RECONNECT);
+            match task {
+                Task::Table(_, wake) => drop(tokio::join!(sleep(soonest), timeout(pause, wake.notified()))),
+                Task::Search => sleep(pause).await,
+            }
             pause = (pause * 2).min(if failure.kind == Kind::Unavailable {
                 SLOWEST_RECONNECT
             } else {
@@ -187,7 +242,7 @@ impl Engine {
             let cx = Context::new(&id, &*session, &*self.parts.observer, Step::Recover);
             let outcome = match task {
                 Task::Search => self.search(cx).await,
-                Task::Table(table) => self.recover(table, cx).await,
+                Task::Table(table, _) => self.recover(table, cx).await,
             };
             session.close().await;
             outcome
@@ -199,16 +254,28 @@ impl Engine {
     }
 
     async fn search(&self, cx: Context<'_>) -> Result<(), Failure> {
-        let _alone = self.supervisor.searching.lock().await;
-        let owners = companions::owners(&self.config().recovery.schemas, &cx).await?;
-        let gate = self.supervisor.gate.lock().take();
+        let supervisor = &self.supervisor;
+        // The proxy that ran before this one may have died in the middle of a write.
+        sleep_until(supervisor.started + ORPHANED_WRITE).await;
+        let _alone = supervisor.searching.lock().await;
+        if cx.user.is_some_and(|user| !self.needs_search_by(user)) {
+            return Ok(());
+        }
+        let owners = search::tables_with_companions(&self.config().recovery.schemas, &cx).await?;
         for table in &owners {
-            // After the first search, the locks know of every commit that is cut short.
-            if gate.is_some() {
+            // After a search with the proxy's own login, the locks know of every commit that is cut short.
+            if !self.has_searched_with_own_login() {
                 self.locks().suspect(table);
             }
             self.schedule_recovery(table);
         }
+        let mut users = supervisor.users_who_searched.lock();
+        if users.len() == MAX_USERS {
+            users.clear();
+        }
+        users.extend(cx.user.map(String::from));
+        supervisor.has_searched_with_own_login.fetch_or(cx.user.is_none(), Ordering::Relaxed);
+        supervisor.gate.lock().take();
         cx.note(format!("searched for stages and found {}", owners.len()));
         Ok(())
     }
@@ -223,17 +290,21 @@ impl Engine {
         recover::settle(self, &*hold, table, cx).await.map(drop)
     }
 
-    /// Does in a waiting client's session what the recovery login cannot do.
+    pub(super) async fn search_if_needed(&self, cx: Context<'_>) -> Result<(), Failure> {
+        match cx.user {
+            Some(user) if self.needs_search_by(user) => self.search(cx.at(Step::Recover)).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Hurries the recovery that a client waits for, and does it in the client's session if the login cannot.
     pub(super) async fn lend(&self, blockers: &[Blocker], cx: Context<'_>) -> Result<(), Failure> {
-        if !self.supervisor.needs_session.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        if !self.has_searched() {
-            self.search(cx.at(Step::Recover)).await?;
-        }
         for blocker in blockers {
-            if let Blocker::Unfinished(table) = blocker {
+            let Blocker::Unfinished(table) = blocker else { continue };
+            if self.supervisor.needs_session.load(Ordering::Relaxed) {
                 self.recover(table, cx).await?;
+            } else if let Some(scheduled) = self.supervisor.scheduled.lock().get(table) {
+                scheduled.wake.notify_waiters();
             }
         }
         Ok(())

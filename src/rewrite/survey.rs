@@ -50,6 +50,14 @@ impl<'a> Survey<'a> {
         Ok((survey, tallies))
     }
 
+    /// For a stage that has its files. A mount point or a link can put those in a folder that the commit clears.
+    pub async fn check_stage_is_outside(&self, stage: &Location, cx: Context<'_>) -> Result<(), Failure> {
+        if !self.folders.are_apart_from(stage) {
+            self.folders.check_contents(&contents(&self.folders, cx).await?)?;
+        }
+        Ok(())
+    }
+
     pub fn summary(&self, table: &Table, counts: Counts) -> String {
         let extent = if table.is_partitioned() {
             format!("{} partitions", self.scope.len())

@@ -34,7 +34,7 @@ pub(super) async fn take(
             .as_ref()
             .map_or(vec![TablePattern::ANY], |tables| tables.iter().map(Into::into).collect()),
         writes: if role == Role::Rewrite { vec![name.into()] } else { Vec::new() },
-        lists_tables: false,
+        ..Footprint::default()
     };
     let label = format!("the {} {} of {name}", statement.dml.verb, cx.id);
     let mut waited = false;

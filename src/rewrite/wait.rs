@@ -21,6 +21,7 @@ impl Engine {
         let mut wait = Wait::new(self.config().locks.wait_timeout);
         let mut fences_tried = Vec::new();
         loop {
+            self.search_if_needed(cx).await?;
             let changes = hold.changes();
             match decided(hold).await {
                 Standing::Granted => return Ok(wait.has_waited() || !fences_tried.is_empty()),

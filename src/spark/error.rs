@@ -23,6 +23,8 @@ pub struct Refusal {
     pub sql_state: Option<String>,
     /// Spark's name for the error, such as `TABLE_OR_VIEW_NOT_FOUND`, or empty.
     pub class: String,
+    /// It came from Spark's parser, so nothing of the statement ran.
+    pub is_syntax: bool,
     /// May quote the statement or the data, so it is for the client and not for the log.
     pub message: String,
 }
@@ -35,6 +37,7 @@ impl Error {
         Self::Refused(Refusal {
             sql_state: stated.or(sql_state).filter(|state| state.len() == 5).map(String::from),
             class: leading_class(&message).unwrap_or_default().into(),
+            is_syntax: full_message.lines().next().is_some_and(|line| line.contains("parser.ParseException")),
             message,
         })
     }
@@ -50,6 +53,17 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         self.is("TABLE_OR_VIEW_NOT_FOUND") || self.is("SCHEMA_NOT_FOUND")
+    }
+
+    pub fn is_syntax(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.is_syntax)
+    }
+
+    /// Whether the user lacks a right. Authorizers and file systems have no error class for that.
+    pub fn is_denied(&self) -> bool {
+        let says_so =
+            |message: &str| ["Permission denied", "Access denied"].iter().any(|it| message.contains(it));
+        matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("42501") || says_so(&it.message))
     }
 
     /// What may go into a log: nothing from the statement or the data.

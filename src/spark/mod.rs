@@ -8,7 +8,10 @@ mod login;
 pub mod query;
 mod remote;
 mod settings;
+pub mod syntax;
 pub mod variables;
+
+use std::time::Duration;
 
 use async_trait::async_trait;
 pub use error::{Error, Refusal};
@@ -17,6 +20,13 @@ pub use remote::Remote;
 pub use settings::{Borrowed, Settings};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+
+use crate::sql::TableName;
+
+/// A cancel does not wait for a write's job, whose clean-up goes on for a moment.
+pub const CANCELLED_WRITE: Duration = Duration::from_secs(1);
+/// How long the write of a proxy that has died goes on: Spark notices when a poll ends, and then cancels it.
+pub const ORPHANED_WRITE: Duration = crate::wire::calls::SHORT_POLL.saturating_add(CANCELLED_WRITE);
 
 /// The rows of a result, each value as text.
 pub type Rows = Vec<Vec<Option<String>>>;
@@ -50,6 +60,10 @@ impl Bounds<'_> {
 pub trait Session: Send + Sync {
     /// Returns `Ok` only if the statement finished.
     async fn run_within(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error>;
+
+    /// The tables that may match `pattern`, in whose parts `*` stands for any text. This is JDBC's
+    /// `getTables`, which asks the metastore itself. An authorizer in Spark filters only `SHOW TABLES`.
+    async fn tables_matching(&self, pattern: &TableName) -> Result<Vec<TableName>, Error>;
 
     /// Whether it is known, without asking, that nothing can run here any more.
     fn is_lost(&self) -> bool;

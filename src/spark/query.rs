@@ -66,7 +66,8 @@ impl Plan {
         Self::of(session, &format!("TABLE {}", relation.sql())).await
     }
 
-    /// The session catalog's tables and views in the plan. `None` if Spark cut the text short.
+    /// The session catalog's tables and views in the plan. `None` if Spark cut the text short, or if it
+    /// reads a table whose name cannot be told for sure.
     pub fn tables(&self) -> Option<BTreeSet<TableName>> {
         let is_cut = |line: &str| {
             let count = line.strip_suffix(" more characters").and_then(|line| line.rsplit_once("... "));
@@ -78,14 +79,16 @@ impl Plan {
         if self.0.lines().any(is_cut) {
             return None;
         }
-        let unquoted = self.0.replace('`', "");
-        let names = unquoted.split(TableName::CATALOG).skip(1).filter_map(|rest| {
+        let after_catalog = self.0.split(TableName::CATALOG).skip(1);
+        let names: BTreeSet<_> =
+            after_catalog.filter_map(|rest| table_name(rest.trim_start_matches('`'))).collect();
+        // Spark does not quote the name on these lines, so they only confirm that none was missed.
+        let mut scanned = self.0.lines().filter_map(|line| {
             let name =
-                rest.strip_prefix('.')?.split(|c: char| !(c.is_alphanumeric() || "_.".contains(c))).next()?;
-            let mut parts = name.split('.');
-            Some(TableName::new(parts.next()?, parts.next()?))
+                line.trim_start_matches([' ', ':', '+', '-']).strip_prefix("Relation ")?.split('[').next()?;
+            Some(name.trim_start_matches("spark_catalog.").to_lowercase()).filter(|name| !name.is_empty())
         });
-        Some(names.collect())
+        scanned.all(|scanned| names.iter().any(|name| name.to_string() == scanned)).then_some(names)
     }
 
     /// Whether it reads `table` and nothing else, not even in a subquery.
@@ -107,6 +110,21 @@ impl Plan {
     }
 }
 
+/// Reads `.schema.table`, whose parts are in backticks or not.
+fn table_name(text: &str) -> Option<TableName> {
+    fn part(text: &str) -> Option<(&str, &str)> {
+        let text = text.strip_prefix('.')?;
+        let ends = |c: char| !(c.is_alphanumeric() || "_-".contains(c));
+        match text.strip_prefix('`') {
+            Some(quoted) => quoted.split_once('`'),
+            None => Some(text.split_at(text.find(ends).unwrap_or(text.len()))),
+        }
+    }
+    let (schema, rest) = part(text)?;
+    let (table, _) = part(rest)?;
+    (!schema.is_empty() && !table.is_empty()).then(|| TableName::new(schema, table))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -123,5 +141,15 @@ mod tests {
         assert!(plan.has_column("current_date") && !plan.has_column("date"));
         assert_eq!(Plan("Project ... 99 more characters".into()).tables(), None);
         assert!(Plan("Filter (s#1 = 8 or more characters)".into()).tables().is_some());
+    }
+
+    #[test]
+    fn a_name_with_a_hyphen_is_read_and_one_that_cannot_be_is_not_skipped() {
+        let tables = |text: &str| Plan(text.into()).tables().map(Vec::from_iter);
+        let hyphen = "SubqueryAlias spark_catalog.`my-db`.t\n+- Relation spark_catalog.my-db.t[id#1] parquet";
+        assert_eq!(tables(hyphen).unwrap(), [TableName::new("my-db", "t")]);
+        assert_eq!(tables("+- Relation spark_catalog.my db.t[id#1] parquet"), None);
+        assert_eq!(tables("Relation db.t[id#1] parquet"), None);
+        assert_eq!(tables("Relation [id#1] parquet").unwrap(), []);
     }
 }

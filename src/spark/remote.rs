@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use tokio::time::{Duration, Instant, sleep_until};
 
-use super::{Bounds, Error, Rows, Session};
+use super::{Bounds, Error, Rows, Session, cell};
+use crate::sql::TableName;
 use crate::wire::{self, Handle, Link, Method, OperationHandle, OperationState, Response, Status, calls};
 
 /// Results hold a row for each partition or folder, never for each row of a table.
@@ -11,6 +12,7 @@ const MAX_ROWS: usize = 250_000;
 const MAX_BYTES: usize = 256 << 20;
 /// Spark holds a poll for seconds unless it is set up not to.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// A statement gets this long before it is cancelled, so that a short one is not interrupted in the metastore.
 const SHORT_STATEMENT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -67,9 +69,10 @@ impl Remote {
 
     async fn finish(&self, operation: &OperationHandle, bounds: Bounds<'_>) -> Result<(), Error> {
         let started = Instant::now();
+        let is_due_to_stop = || bounds.must_stop() && started.elapsed() >= SHORT_STATEMENT;
         if let Some(others_done) = bounds.poll_after {
             others_done.cancelled().await;
-            if bounds.must_stop() && started.elapsed() >= SHORT_STATEMENT {
+            if is_due_to_stop() {
                 return self.cancel(operation).await;
             }
         }
@@ -81,8 +84,7 @@ impl Remote {
                 checked(response).map_err(|_| Error::Lost("Spark no longer knows the statement".into()))?;
             match (progress.operation_state(), progress.operation_error()) {
                 (OperationState::Finished, _) => return Ok(()),
-                // Only after a poll, so that a short statement is not interrupted in the metastore.
-                (OperationState::Running, _) if bounds.must_stop() => return self.cancel(operation).await,
+                (OperationState::Running, _) if is_due_to_stop() => return self.cancel(operation).await,
                 (OperationState::Running, _) => {}
                 // The state can be seen just before the message is set.
                 (OperationState::Error, (_, None)) if silent_errors < 20 => silent_errors += 1,
@@ -130,6 +132,14 @@ pub(super) fn checked(response: Response) -> Result<Response, Error> {
 impl Session for Remote {
     fn is_lost(&self) -> bool {
         self.link.has_failed()
+    }
+
+    async fn tables_matching(&self, pattern: &TableName) -> Result<Vec<TableName>, Error> {
+        let [schema, table] = [pattern.schema(), pattern.table()].map(|part| part.replace('*', "%"));
+        let response = checked(self.link.ask(calls::get_tables(&self.session, &schema, &table)).await?)?;
+        let operation = response.operation().ok_or_else(|| Error::unexpected("no operation"))?;
+        let rows = self.closing(&operation, self.fetch(&operation)).await?;
+        Ok(rows.iter().map(|row| TableName::new(cell(row, 1), cell(row, 2))).collect())
     }
 
     /// Over HTTP no hang-up would end it.

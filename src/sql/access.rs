@@ -6,14 +6,36 @@ use super::{Head, Name, TablePattern};
 /// Past this many names a statement is taken to write to any table.
 const MAX_NAMES: usize = 256;
 
+/// Commands of Delta and Kyuubi that name their one table next.
+const TABLE_MAINTENANCE: [&str; 4] = ["OPTIMIZE", "VACUUM", "REORG", "RESTORE"];
+/// The other first words that Delta, Iceberg, Hudi and Paimon add to Spark's.
+const EXTENSION_COMMANDS: [&str; 6] = ["CALL", "CONVERT", "GENERATE", "RUN", "SCHEDULE", "COPY"];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Access {
     pub reads: Reads,
     pub writes: Vec<Written>,
+    /// The names that may stand for other tables afterwards, in every session.
+    pub redefines: Vec<TablePattern>,
     /// It walks over a schema's tables, and fails if one is dropped meanwhile.
     pub lists_tables: bool,
-    /// It may change settings, the current schema, or what a name stands for.
+    /// It may change its session's settings, variables, current schema or temporary views.
     pub changes_session: bool,
+    /// It may run a job that writes files, which takes any length of time.
+    pub writes_files: bool,
+    pub grammar: Grammar,
+}
+
+/// Whose parser reads a statement, which decides how Spark can be asked about its syntax.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grammar {
+    /// One of Spark's statements that EXPLAIN takes.
+    #[default]
+    Explainable,
+    /// A command that a known extension adds.
+    Extension,
+    /// A script, `EXECUTE IMMEDIATE`, or most likely a mistake.
+    Opaque,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,20 +64,34 @@ impl Written {
             Self::Anything => TablePattern::ANY,
         }
     }
+
+    fn is_global_view(&self) -> bool {
+        matches!(self, Self::Table(name) if name.parts()[0].eq_ignore_ascii_case("global_temp"))
+    }
 }
 
-/// Whether `text` is a DELETE, UPDATE or MERGE, or may be once its variables are replaced.
-pub fn may_be_dml(text: &str) -> bool {
-    Head::locate(text).is_some() || starts_with_variable(text)
+/// Whether `text` is a DELETE, UPDATE or MERGE.
+pub fn is_dml(text: &str) -> bool {
+    Head::locate(text).is_some()
 }
 
-fn starts_with_variable(text: &str) -> bool {
-    let mut tokens = lex::tokens(text).skip_while(|token| token.is("EXPLAIN"));
-    tokens.next().is_some_and(|first| {
-        first.is_symbol(b'$')
-            || text[first.end()..].starts_with("${")
-            || (first.is("WITH") && text.contains("${"))
-    })
+/// Whether a `${variable}` in `text` could change what kind of statement it is, or what it writes.
+pub fn depends_on_variables(text: &str) -> bool {
+    let Some((before, _)) = text.split_once("${") else { return false };
+    // A variable can continue the token that it touches.
+    let last_start = lex::tokens(before).last().filter(|token| token.end() == before.len());
+    let mut fixed = lex::tokens(&before[..last_start.map_or(before.len(), |token| token.start)]);
+    match fixed.next() {
+        Some(first) if first.is_any(&["SELECT", "VALUES", "DESC", "DESCRIBE", "USE"]) => false,
+        Some(first) if first.is_any(&["SET", "SHOW"]) => fixed.next().is_none(),
+        Some(first) if first.is("INSERT") => !fixed.any(|token| token.is_any(&["SELECT", "VALUES"])),
+        _ => true,
+    }
+}
+
+/// `text` without the semicolons and comments at its end.
+pub fn without_terminator(text: &str) -> &str {
+    &text[..lex::tokens(text).filter(|token| !token.is_symbol(b';')).last().map_or(0, |token| token.end())]
 }
 
 impl Access {
@@ -71,6 +107,7 @@ impl Access {
             "WITH" | "FROM" | "INSERT" => {
                 access.reads = Reads::Planned;
                 access.writes = insert_targets(lex::tokens(text));
+                access.writes_files = !access.writes.is_empty();
             }
             "SHOW" if second_is(&["PARTITIONS"]) => access.reads = relation_after(rest, "PARTITIONS"),
             "SHOW" => access.lists_tables = second_is(&["TABLE", "TABLES", "VIEWS"]),
@@ -91,13 +128,10 @@ impl Access {
             }
             "CREATE" | "REPLACE" | "ALTER" | "DROP" | "TRUNCATE" | "LOAD" | "MSCK" | "REPAIR" | "ANALYZE"
             | "COMMENT" => access = Self::of_ddl(&first, rest),
-            // Scripts, EXECUTE IMMEDIATE, procedures and the commands of extensions.
-            _ => {
-                access.reads = Reads::Anything;
-                access.writes = vec![Written::Anything];
-                access.lists_tables = true;
-                access.changes_session = true;
-            }
+            word if TABLE_MAINTENANCE.contains(&word) => access = Self::of_maintenance(rest),
+            word if EXTENSION_COMMANDS.contains(&word) => access = Self::of_command(Grammar::Extension),
+            _ if first.is("EXECUTE") || rest.any(|token| token.is("END")) => access = Self::of_script(),
+            _ => access = Self::of_command(Grammar::Opaque),
         }
         if access.writes.len() > MAX_NAMES {
             access.writes = vec![Written::Anything];
@@ -110,43 +144,96 @@ impl Access {
         Self { reads: Reads::Planned, ..Self::default() }
     }
 
+    /// A statement that may do whatever SQL can.
+    pub fn of_script() -> Self {
+        Self {
+            redefines: vec![TablePattern::ANY],
+            changes_session: true,
+            ..Self::of_command(Grammar::Opaque)
+        }
+    }
+
+    fn of_command(grammar: Grammar) -> Self {
+        Self {
+            reads: Reads::Anything,
+            writes: vec![Written::Anything],
+            lists_tables: true,
+            writes_files: true,
+            grammar,
+            ..Self::default()
+        }
+    }
+
+    fn of_maintenance(mut rest: Tokens<'_>) -> Self {
+        eat(&mut rest, "TABLE");
+        let command = Self::of_command(Grammar::Extension);
+        let Written::Table(name) = written(&mut rest) else { return command };
+        let (reads, writes) = (Reads::Relation(name.clone()), vec![Written::Table(name)]);
+        Self { reads, writes, lists_tables: false, ..command }
+    }
+
     fn of_ddl(verb: &Token<'_>, mut rest: Tokens<'_>) -> Self {
         const OBJECTS: [&str; 9] =
             ["TABLE", "VIEW", "DATABASE", "SCHEMA", "NAMESPACE", "TABLES", "FUNCTION", "VARIABLE", "VAR"];
-        let mut access = Self::default();
-        let mut temporary = false;
+        let (mut access, mut temporary, mut global) = (Self::default(), false, false);
         let object = rest.by_ref().take(12).find(|token| {
             temporary |= token.is_any(&["TEMP", "TEMPORARY"]);
+            global |= token.is("GLOBAL");
             token.is_any(&OBJECTS)
         });
-        access.changes_session = temporary || object.is_some_and(|o| o.is_any(&["VIEW", "FUNCTION"]));
-        access.lists_tables =
-            object.is_some_and(|o| o.is_any(&["TABLES", "DATABASE", "SCHEMA", "NAMESPACE"]));
-        match object {
-            _ if temporary => {}
-            Some(object) if object.is_any(&["FUNCTION", "VARIABLE", "VAR"]) => {}
-            Some(object) if object.is_any(&["TABLE", "VIEW"]) => {
-                access.writes.push(written(&mut rest));
-                if verb.is("ALTER") && eat(&mut rest, "RENAME") && eat(&mut rest, "TO") {
-                    access.writes.push(written(&mut rest));
-                }
-                let has_query =
-                    |token: Token<'_>| token.is_any(&["SELECT", "FROM", "TABLE"]) || token.is_symbol(b'$');
-                if verb.is_any(&["CREATE", "REPLACE"]) && object.is("TABLE") && rest.any(has_query) {
-                    access.reads = Reads::Planned;
-                }
-            }
-            Some(object) if !object.is("TABLES") => {
-                if !verb.is("CREATE") {
-                    access.writes.push(match written(&mut rest) {
-                        Written::Table(name) => Written::Schema(name.last().into()),
-                        other => other,
-                    });
-                }
-            }
-            _ => access.writes.push(Written::Anything),
+        let object_is = |words: &[&str]| object.is_some_and(|object| object.is_any(words));
+        // ALTER VIEW and DROP VIEW act on a temporary view of that name, if there is one.
+        access.changes_session =
+            temporary || object_is(&["FUNCTION"]) || (object_is(&["VIEW"]) && !verb.is("CREATE"));
+        access.lists_tables = object_is(&["TABLES", "DATABASE", "SCHEMA", "NAMESPACE"]);
+        if temporary && !global {
+            return access;
+        } else if global {
+            // Plans do not name global temporary views, or functions, as they do tables.
+            (access.reads, access.redefines) = (Reads::Planned, vec![TablePattern::ANY]);
+        } else if object_is(&["FUNCTION"]) {
+            let has_body = rest.any(|token| token.is("RETURN"));
+            access.reads = if has_body { Reads::Anything } else { Reads::Nothing };
+            access.redefines = vec![TablePattern::ANY];
+        } else if object_is(&["TABLE", "VIEW"]) {
+            access.add_table_ddl(verb, object_is(&["VIEW"]), rest);
+        } else if object_is(&["DATABASE", "SCHEMA", "NAMESPACE"]) && !verb.is("CREATE") {
+            access.writes.push(match written(&mut rest) {
+                Written::Table(name) => Written::Schema(name.last().into()),
+                other => other,
+            });
+            access.redefines =
+                access.writes.iter().filter(|_| verb.is("DROP")).map(Written::pattern).collect();
+        } else if object.is_none() || object_is(&["TABLES"]) {
+            access.writes.push(Written::Anything);
         }
         access
+    }
+
+    fn add_table_ddl(&mut self, verb: &Token<'_>, is_view: bool, mut rest: Tokens<'_>) {
+        let object = written(&mut rest);
+        let renames = verb.is("ALTER") && eat(&mut rest, "RENAME") && eat(&mut rest, "TO");
+        if renames {
+            // A new name without a schema stays in the old name's, whatever the current one is.
+            let new = match (&object, written(&mut rest)) {
+                (Written::Table(old), Written::Table(new)) => Written::Table(new.beside(old)),
+                _ => Written::Anything,
+            };
+            self.writes.extend([object, new]);
+        } else {
+            self.writes.push(object);
+        }
+        let starts_query =
+            |token: Token<'_>| token.is_any(&["SELECT", "FROM", "TABLE", "VALUES"]) || token.is_symbol(b'$');
+        if (is_view || verb.is_any(&["CREATE", "REPLACE"])) && rest.any(starts_query) {
+            (self.reads, self.writes_files) = (Reads::Planned, !is_view);
+        }
+        if is_view || renames || verb.is("DROP") {
+            self.redefines = self.writes.iter().map(Written::pattern).collect();
+            if self.writes.iter().any(Written::is_global_view) {
+                self.redefines = vec![TablePattern::ANY];
+            }
+        }
     }
 }
 
@@ -155,13 +242,16 @@ fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {
 }
 
 fn insert_targets(mut rest: Tokens<'_>) -> Vec<Written> {
+    const AFTER_TARGET: [&str; 7] = ["VALUES", "SELECT", "PARTITION", "WITH", "FROM", "BY", "TABLE"];
     let mut targets = Vec::new();
     while targets.len() <= MAX_NAMES && rest.any(|token| token.is("INSERT")) {
         // Between INSERT and its preposition may stand WITH SCHEMA EVOLUTION.
         let mut ahead = rest.clone();
         if ahead.by_ref().take(4).any(|token| token.is_any(&["INTO", "OVERWRITE"])) {
-            eat(&mut ahead, "TABLE");
-            targets.push(written(&mut ahead));
+            // A table may itself be called TABLE.
+            let is_named_table =
+                eat(&mut ahead, "TABLE") && ahead.peek().is_some_and(|t| t.is_any(&AFTER_TARGET));
+            targets.push(if is_named_table { Written::Anything } else { written(&mut ahead) });
         }
     }
     targets
@@ -181,16 +271,30 @@ fn written(rest: &mut Tokens<'_>) -> Written {
     if eat(&mut ahead, "IF") && (eat(&mut ahead, "NOT") | eat(&mut ahead, "EXISTS")) {
         *rest = ahead;
     }
-    let mut name = Name::read(rest);
-    if name.as_ref().is_some_and(|name| name.last().eq_ignore_ascii_case("IDENTIFIER"))
-        && rest.take_if(|token| token.is_symbol(b'(')).is_some()
-    {
-        let literal = rest.next().and_then(|token| token.plain_string());
-        name = literal.filter(|_| rest.next().is_some_and(|t| t.is_symbol(b')'))).and_then(Name::parse);
+    let mut parts = Vec::new();
+    while parts.is_empty() || rest.take_if(|token| token.is_symbol(b'.')).is_some() {
+        match name_parts(rest) {
+            Some(more) if parts.len() < Name::MAX_PARTS => parts.extend(more),
+            _ => return Written::Anything,
+        }
     }
-    let continues = rest.peek().is_some_and(|token| token.is_symbol(b'$') || token.is_symbol(b'.'));
-    name.filter(|name| !continues && !name.parts().iter().any(|part| part.contains("${")))
-        .map_or(Written::Anything, Written::Table)
+    let continues = rest.peek().is_some_and(|token| token.is_symbol(b'$') || token.is_symbol(b'-'));
+    let is_fixed = !continues && !parts.iter().any(|part| part.contains("${"));
+    Name::new(parts).filter(|_| is_fixed).map_or(Written::Anything, Written::Table)
+}
+
+/// One part of a table's name, or all those of an `IDENTIFIER('literal')`.
+fn name_parts(rest: &mut Tokens<'_>) -> Option<Vec<String>> {
+    let token = rest.next()?;
+    if token.is("IDENTIFIER") && rest.take_if(|next| next.is_symbol(b'(')).is_some() {
+        let literal = rest.next().filter(|literal| literal.text.starts_with('\''))?.plain_string()?;
+        rest.take_if(|next| next.is_symbol(b')'))?;
+        return Some(Name::parse(literal)?.parts().into());
+    }
+    // In a session that takes double quotes for a string, Spark refuses the statement.
+    let is_whole = token.text.starts_with('"') && rest.peek().is_none_or(|next| !next.text.starts_with('"'));
+    let double_quoted = token.plain_string().filter(|_| is_whole);
+    Some(vec![double_quoted.map(String::from).or_else(|| Some(token.name()?.into()))?])
 }
 
 #[cfg(test)]
@@ -217,6 +321,11 @@ mod tests {
             ("LOAD DATA LOCAL INPATH 'table x' OVERWRITE INTO TABLE t", &["t"]),
             ("TRUNCATE TABLE t PARTITION (p = 1)", &["t"]),
             ("ALTER TABLE a RENAME TO b", &["a", "b"]),
+            ("ALTER TABLE db.a RENAME TO b", &["db.a", "db.b"]),
+            ("TRUNCATE TABLE s.IDENTIFIER('t')", &["s.t"]),
+            ("INSERT INTO IDENTIFIER('c.s').t VALUES (1)", &["c.s.t"]),
+            (r#"INSERT INTO "my-db"."t" VALUES (1)"#, &["my-db.t"]),
+            ("OPTIMIZE db.t ZORDER BY a", &["db.t"]),
             ("DROP TABLE IF EXISTS t PURGE", &["t"]),
             ("CREATE OR REPLACE TABLE IF NOT EXISTS t (a INT)", &["t"]),
             ("MSCK REPAIR TABLE t", &["t"]),
@@ -231,6 +340,9 @@ mod tests {
         for text in [
             "INSERT INTO IDENTIFIER('t' || '1') VALUES (1)",
             "INSERT INTO ${t} VALUES (1)",
+            "INSERT INTO s.IDENTIFIER(name) VALUES (1)",
+            r#"INSERT INTO IDENTIFIER("variable") VALUES (1)"#,
+            "INSERT INTO TABLE VALUES (1)",
             "INSERT INTO t_${n} VALUES (1)",
             "INSERT INTO `${t}` VALUES (1)",
             "EXECUTE IMMEDIATE 'INSERT INTO t VALUES (1)'",
@@ -258,11 +370,41 @@ mod tests {
     }
 
     #[test]
+    fn what_changes_the_meaning_of_a_name_for_others_says_so() {
+        let (v, any) = (TablePattern::from(&Name::parse("v").unwrap()), TablePattern::ANY);
+        for (text, want) in [
+            ("CREATE OR REPLACE VIEW v AS SELECT 1", Some(&v)),
+            ("ALTER VIEW v AS SELECT 1", Some(&v)),
+            ("DROP TABLE v", Some(&v)),
+            ("CREATE OR REPLACE GLOBAL TEMP VIEW v AS SELECT 1", Some(&any)),
+            ("DROP VIEW global_temp.v", Some(&any)),
+            ("CREATE OR REPLACE FUNCTION f() RETURN 1", Some(&any)),
+            ("BEGIN DROP VIEW v; END", Some(&any)),
+            ("CREATE TEMP VIEW v AS SELECT 1", None),
+            ("CREATE TABLE v (a INT)", None),
+            ("BEGIN TRANSACTION", None),
+        ] {
+            assert_eq!(Access::of(text).redefines.first(), want, "{text}");
+        }
+    }
+
+    #[test]
     fn dml_is_told_by_its_tokens() {
-        assert!(may_be_dml("-- c\nWITH a AS (SELECT 1), b (x) AS (SELECT 2) delete from t"));
-        assert!(may_be_dml("EXPLAIN EXTENDED MERGE INTO t"));
-        assert!(may_be_dml("${statement}"));
-        assert!(!may_be_dml("WITH a AS (SELECT 1) SELECT (1) update"));
-        assert!(!may_be_dml("SELECT 'DELETE FROM t'"));
+        assert!(is_dml("-- c\nWITH a AS (SELECT 1), b (x) AS (SELECT 2) delete from t"));
+        assert!(is_dml("EXPLAIN EXTENDED MERGE INTO t"));
+        assert!(!is_dml("WITH a AS (SELECT 1) SELECT (1) update"));
+        assert!(!is_dml("SELECT 'DELETE FROM t'"));
+    }
+
+    #[test]
+    fn only_variables_that_could_change_the_verdict_need_resolving() {
+        for text in
+            ["${s}", "SELECT${s}", "/* ${s} */ SELECT 1", "INSERT INTO ${db}.t VALUES (1)", "SET ${s}"]
+        {
+            assert!(depends_on_variables(text), "{text}");
+        }
+        for text in ["SELECT ${a}", "INSERT INTO t VALUES ('${a}')", "SET a=${b}", "DROP TABLE t"] {
+            assert!(!depends_on_variables(text), "{text}");
+        }
     }
 }

@@ -43,23 +43,38 @@ impl Location {
 
     /// Whether `other` may be this folder or lie below it.
     ///
-    /// One file system has several spellings, so only two different hosts or buckets tell apart.
+    /// One file system can have several names, such as a nameservice and its host. So only the
+    /// paths count, unless the two are in different buckets of an object store.
     pub fn contains(&self, other: &Self) -> bool {
-        let elsewhere = matches!((self.host(), other.host()), (Some(a), Some(b)) if a != b);
+        let elsewhere = matches!((self.bucket(), other.bucket()), (Some(a), Some(b)) if a != b);
         let below = other.path.strip_prefix(&self.path);
         !elsewhere && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
+    /// Whether both name one folder, but for the flavour of S3's scheme or a port that one leaves out.
     pub fn is(&self, other: &Self) -> bool {
-        self.path == other.path && self.contains(other)
+        let [a, b] = [self, other].map(|it| it.root.replacen("s3a:", "s3:", 1).replacen("s3n:", "s3:", 1));
+        let adds_port =
+            |long: &str, short: &str| long.strip_prefix(short).is_some_and(|it| it.starts_with(':'));
+        self.path == other.path && (a == b || adds_port(&a, &b) || adds_port(&b, &a))
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
         self.contains(other) || other.contains(self)
     }
 
-    fn host(&self) -> Option<&str> {
-        self.root.split_once("//")?.1.split(':').next()
+    /// Whether both lie directly in one folder, under one name of one file system.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        let [a, b] = [self, other].map(|it| it.path.rsplit_once('/').map(|(parent, _)| parent));
+        self.root == other.root && a.is_some() && a == b
+    }
+
+    fn bucket(&self) -> Option<&str> {
+        const OBJECT_STORES: [&str; 10] =
+            ["s3", "s3a", "s3n", "gs", "abfs", "abfss", "wasb", "wasbs", "oss", "obs"];
+        let (scheme, authority) = self.root.split_once("://")?;
+        // Azure has several hosts for one container.
+        OBJECT_STORES.contains(&scheme).then(|| authority.split('@').next())?
     }
 }
 
@@ -84,5 +99,15 @@ mod tests {
         assert!(contains("hdfs://nn:8020/w", "hdfs:///w/"));
         assert!(!contains("file:/w/t", "file:/w/t__sequel_delete_emulate"));
         assert!(!contains("s3a://one", "s3a://two/t"));
+        assert!(contains("hdfs://nameservice/w", "hdfs://host:8020/w/t"));
+        assert!(contains("viewfs://b/w/db", "viewfs://a/w/db/t"));
+    }
+
+    #[test]
+    fn one_path_on_two_file_systems_is_two_folders() {
+        let is = |a, b| Location::parse(a).is(&Location::parse(b));
+        assert!(is("s3://b/t", "s3a://b/t") && is("hdfs://nn/t", "hdfs://nn:8020/t"));
+        assert!(!is("hdfs://a/t", "hdfs://b/t") && !is("hdfs://a:1/t", "hdfs://a:2/t"));
+        assert!(!is("file:/t", "viewfs://a/t"));
     }
 }

@@ -12,7 +12,7 @@ mod table;
 mod types;
 pub mod variables;
 
-pub use access::{Access, Reads, Written, may_be_dml};
+pub use access::{Access, Grammar, Reads, Written, depends_on_variables, is_dml, without_terminator};
 pub use dml::{Action, Assignment, Body, Clause, Dml, Merge, Source, Verb, When};
 pub use expr::{Clock, Expr};
 pub use location::{Contents, Location};

@@ -13,7 +13,7 @@ pub struct Name(Vec<String>);
 
 impl Name {
     /// The most parts that a name may have: a qualifier and a path into nested structs.
-    const MAX_PARTS: usize = 64;
+    pub(super) const MAX_PARTS: usize = 64;
 
     pub(super) fn new(parts: Vec<String>) -> Option<Self> {
         (1..=Self::MAX_PARTS).contains(&parts.len()).then_some(Self(parts))
@@ -31,6 +31,14 @@ impl Name {
             parts.push(tokens.next()?.name()?.into_owned());
         }
         Self::new(parts)
+    }
+
+    /// If this has no schema, the same name in that of `other`.
+    pub(super) fn beside(self, other: &Self) -> Self {
+        match (self.0.len(), other.0.split_last()) {
+            (1, Some((_, schema))) => Self([schema, &self.0].concat()),
+            _ => self,
+        }
     }
 
     pub fn parts(&self) -> &[String] {

@@ -18,6 +18,7 @@ pub struct Audit<'a> {
     pub route: &'static str,
     pub outcome: &'static str,
     pub sql_state: Option<&'a str>,
+    pub table_state: Option<&'static str>,
     /// Updated, deleted and inserted.
     pub rows: Option<[u64; 3]>,
     pub took: Duration,
@@ -41,6 +42,7 @@ impl Audit<'_> {
             route = self.route,
             outcome = self.outcome,
             sql_state = self.sql_state,
+            table_state = self.table_state,
             affected,
             updated = self.rows.map(|rows| rows[0]),
             deleted = self.rows.map(|rows| rows[1]),

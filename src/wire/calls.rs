@@ -9,6 +9,7 @@ use super::{Handle, Method, OperationHandle};
 /// The wire value of protocol version 10.
 const PROTOCOL: i32 = 9;
 const ROWS_PER_FETCH: i64 = 5000;
+pub const SHORT_POLL: std::time::Duration = std::time::Duration::from_millis(200);
 
 fn call(method: Method, request: Value) -> Bytes {
     encode(method.name(), TMessageType::Call, 0, &Value::fields([(1, request)]))
@@ -44,4 +45,11 @@ pub fn on_operation(method: Method, operation: &OperationHandle) -> Bytes {
 pub fn fetch(operation: &OperationHandle) -> Bytes {
     let request = [(1, operation.value(None)), (2, Value::I32(0)), (3, Value::I64(ROWS_PER_FETCH))];
     call(Method::FetchResults, Value::fields(request))
+}
+
+pub fn get_tables(session: &Handle, schema: &str, table: &str) -> Bytes {
+    call(
+        Method::GetTables,
+        Value::fields([(1, session.as_session()), (3, Value::text(schema)), (4, Value::text(table))]),
+    )
 }

@@ -63,6 +63,19 @@ def schema(spark):
 
 
 @pytest.fixture
+def other_schema(spark, schema):
+    with Client(spark.port) as client:
+        client(f"CREATE DATABASE {schema}_other")
+        yield f"{schema}_other"
+        client(f"DROP DATABASE {schema}_other CASCADE")
+
+
+@pytest.fixture
+def is_spark_4(direct):
+    return direct("SELECT version()")[0][0] >= "4"
+
+
+@pytest.fixture
 def start_proxy(spark, schema):
     """Starts proxies of the test's own, which are killed before its schema is dropped.
 

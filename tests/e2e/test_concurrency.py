@@ -19,16 +19,9 @@ def _table(direct):
     create(direct, "t")
 
 
-@pytest.fixture
-def other_schema(direct, schema):
-    direct(f"CREATE DATABASE {schema}_other")
-    yield f"{schema}_other"
-    direct(f"DROP DATABASE {schema}_other CASCADE")
-
-
 def slow_read(source, gate):
     """Takes one task slot, however many files the source has."""
-    return f"SELECT id, n, p FROM {source} WHERE CASE WHEN id = 1 THEN {gate.sql} IS NOT NULL ELSE true END"
+    return f"SELECT id, n, p FROM {source} WHERE {gate.stops('id = 1')}"
 
 
 def failure(operation):

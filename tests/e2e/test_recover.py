@@ -126,3 +126,49 @@ def test_the_recovery_login_runs_nothing_that_a_client_wrote(direct, connect, ta
 
     assert any(call.user == "anonymous" and "INSERT OVERWRITE" in call.text for call in tap.calls)
     assert {call.user for call in tap.calls if "from a client" in call.text} == {USER}
+
+
+def hide_stages_from_show_tables(tap):
+    """As an authorizer such as Ranger does, for a user without rights to them."""
+    tap.replace(r"(/\*.*\*/ )?SHOW TABLES IN", "SHOW TABLES LIKE 'nothing'")
+
+
+def test_a_stage_that_show_tables_leaves_out_is_found_and_keeps_its_fence(direct, connect, tap, tapped, crash):
+    for table in ["t", "fenced"]:
+        create(direct, table)
+    crash(tapped, "sealed", "UPDATE", "t", "fenced")
+    direct("TRUNCATE TABLE t")
+    direct(insert_extra("fenced"))
+    hide_stages_from_show_tables(tap)
+
+    client = connect(tapped.start())
+
+    assert read(client, "t") == NEW["UPDATE"]
+    for _ in range(2):
+        with pytest.raises(SqlError, match=r"\[55000\]"):
+            read(client, "fenced")
+
+
+def test_without_the_recovery_login_each_user_searches_before_its_first_table(direct, connect, tap, tapped, crash):
+    """A metastore may hide from one user what it shows to another."""
+    for table in ["t", "other"]:
+        create(direct, table)
+    crash(tapped, "sealed", "UPDATE", "t")
+    direct(f"ALTER TABLE t{STAGE} RENAME TO hidden")
+    tap.refused_users.add("anonymous")
+    assert read(connect(tapped.start()), "other") == OLD
+    direct(f"ALTER TABLE hidden RENAME TO t{STAGE}")
+
+    assert read(connect(tapped, user="owner"), "t") == NEW["UPDATE"]
+
+
+@pytest.mark.parametrize("spelling", ["{}.*", "spark_catalog.{}", "{}*"])
+def test_recovery_schemas_are_understood_or_warned_of(direct, tapped, crash, start_tapped, schema, warehouse, spelling):
+    create(direct, "t")
+    crash(tapped, "Stage", "UPDATE", "t")
+
+    proxy = start_tapped({"recovery": {"schemas": [spelling.format(schema), "misspelled"]}}).wait_until_ready()
+
+    assert "found 1" in proxy.log()
+    assert [line.split("`")[1] for line in proxy.log().splitlines() if "recovery.schemas" in line] == ["misspelled"]
+    warehouse.wait_until_clean("t")

@@ -18,7 +18,7 @@ fn table(name: &str) -> TableName {
 fn request(locks: &dyn Locks, role: Role, reads: &[&str], writes: &[&str]) -> Box<dyn Hold> {
     let pattern = |name: &&str| if *name == "*" { TablePattern::ANY } else { (&table(name)).into() };
     let [reads, writes] = [reads, writes].map(|names| names.iter().map(pattern).collect());
-    locks.request(role, Footprint { reads, writes, lists_tables: false }, String::new())
+    locks.request(role, Footprint { reads, writes, ..Footprint::default() }, String::new())
 }
 
 /// The first standing of `hold` that `is_wanted`.
@@ -81,6 +81,8 @@ contract! {
     writes_to_a_table_take_turns_in_the_order_they_came,
     readers_run_beside_staging_and_never_beside_a_commit,
     a_reader_in_doubt_is_in_the_way_until_it_is_narrowed,
+    a_plan_is_not_trusted_across_a_redefinition_of_one_of_its_names,
+    a_write_of_unknown_target_takes_turns_with_every_write,
     a_source_stays_as_it_is_until_the_seal,
     recovery_goes_before_those_who_wait_for_it,
     a_stage_is_suspect_only_if_nobody_is_rewriting_its_table,
@@ -132,6 +134,49 @@ async fn a_reader_in_doubt_is_in_the_way_until_it_is_narrowed(a: &dyn Locks, b: 
         is_held_up(&*rewrite).await;
         reader.narrow(Footprint { reads: vec![(&table("u")).into()], ..Footprint::default() });
         goes_on(&*rewrite).await;
+    }
+}
+
+async fn a_plan_is_not_trusted_across_a_redefinition_of_one_of_its_names(a: &dyn Locks, b: &dyn Locks) {
+    let names =
+        |names: &[&str]| names.iter().map(|name| (&table(name)).into()).collect::<Vec<TablePattern>>();
+    let redefine = || {
+        let footprint = Footprint { writes: names(&["v"]), redefines: names(&["v"]), ..Footprint::default() };
+        runs(a.request(Role::Relayed, footprint, String::new()))
+    };
+    let read = || runs(request(b, Role::Relayed, &["*"], &[]));
+    let narrow = |reader: &dyn Hold, view| {
+        reader.narrow(Footprint { reads: names(&[view, "u"]), ..Footprint::default() })
+    };
+
+    let (planned_before, planned_after, elsewhere) = (read().await, read().await, read().await);
+    narrow(&*planned_before, "v");
+    let redefinition = redefine().await;
+    let came_meanwhile = read().await;
+    drop(redefinition);
+    // Once this has its turn, `b` knows that the redefinition is over.
+    drop(runs(request(b, Role::Relayed, &[], &["v"])).await);
+    let came_later = read().await;
+    narrow(&*elsewhere, "w");
+    [&planned_after, &came_meanwhile, &came_later].iter().for_each(|reader| narrow(&***reader, "v"));
+
+    let rewrite = runs(request(b, Role::Rewrite, &[], &["t"])).await;
+    rewrite.exclude(Exclusion::Readers);
+    let outdated = [planned_before, planned_after, came_meanwhile];
+    let blockers =
+        outdated.iter().map(|it| Blocker::Holder { ticket: Some(it.ticket()), label: String::new() });
+    let expected = Standing::Waiting(blockers.collect());
+    until(&*rewrite, |standing| *standing == expected).await;
+    drop(outdated);
+    goes_on(&*rewrite).await;
+}
+
+async fn a_write_of_unknown_target_takes_turns_with_every_write(a: &dyn Locks, b: &dyn Locks) {
+    for (first, second) in [("*", "t"), ("t", "*"), ("*", "*")] {
+        let running = runs(request(a, Role::Relayed, &[], &[first])).await;
+        let waiting = waits(request(b, Role::Relayed, &[], &[second])).await;
+        drop(running);
+        goes_on(&*waiting).await;
     }
 }
 

@@ -7,10 +7,10 @@ use crate::scenario::{Layout, OLD_ROWS, Scenario, Statement, sorted};
 use crate::server::{Fault, Harm, Moment, Server};
 use crate::warehouse::{STAGE, Table, Warehouse};
 
-const SCENARIO: Scenario = Scenario { layout: Layout::PartitionedParquet, statement: Statement::Update };
+pub const SCENARIO: Scenario = Scenario { layout: Layout::PartitionedParquet, statement: Statement::Update };
 
 /// Kills a proxy just before its commit, lets `meddle` at the warehouse, and starts another.
-async fn after_a_crash(meddle: impl FnOnce(&mut Warehouse)) -> (Run, Engine) {
+pub async fn after_a_crash(meddle: impl FnOnce(&mut Warehouse)) -> (Run, Engine) {
     let rehearsal = Run::new(Server::new(SCENARIO, 0));
     rehearsal.send_once(&rehearsal.start_proxy()).await;
     let commit = rehearsal
@@ -38,7 +38,7 @@ fn stage(warehouse: &mut Warehouse) -> &mut Table {
     warehouse.table(STAGE).unwrap()
 }
 
-async fn assert_fenced(run: &Run, engine: &Engine, reason: &str) {
+pub async fn assert_fenced(run: &Run, engine: &Engine, reason: &str) {
     let before = run.server.world.lock().warehouse.target().rows.clone();
     let failure = run.try_read(engine).await.unwrap_err();
     assert_eq!(failure.kind, Kind::Fenced);
@@ -50,7 +50,7 @@ async fn assert_fenced(run: &Run, engine: &Engine, reason: &str) {
 
 /// As the `recover` command does it: from another process, with locks of its own.
 async fn decide(run: &Run, decision: Decision) -> bool {
-    let operator = run.engine();
+    let operator = run.engine(Default::default());
     operator.stop_recovery();
     operator.decide(&target(), decision, context("operator", &run.server.connect().unwrap())).await.is_ok()
 }

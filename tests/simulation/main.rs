@@ -2,7 +2,10 @@
 //!
 //! `SCHEDULE=n cargo test --test simulation every` replays one schedule.
 
+mod failed_commits;
 mod fences;
+mod locks;
+mod orphaned_writes;
 mod run;
 mod scenario;
 mod server;
@@ -14,11 +17,18 @@ use run::{LATER_ROW, Run};
 use scenario::{OLD_ROWS, Scenario, sorted};
 use server::{Fault, Harm, Moment, Server};
 
+use spark_dml_proxy::rewrite::TableState;
 use warehouse::Table;
 
-const SCHEDULES: usize = 10_000;
-const HARMS: [Harm; 5] =
-    [Harm::Refused, Harm::ConnectionLost, Harm::ProxyKilled, Harm::SparkKilled, Harm::Cancelled];
+const SCHEDULES: usize = 12_000;
+const HARMS: [Harm; 6] = [
+    Harm::Refused,
+    Harm::ConnectionLost,
+    Harm::ProxyKilled,
+    Harm::SparkKilled,
+    Harm::LocksLost,
+    Harm::Cancelled,
+];
 const MOMENTS: [Moment; 3] = [Moment::Before, Moment::During, Moment::After];
 
 fn simulate(prepare: impl FnOnce() -> Server) -> Run {
@@ -83,15 +93,17 @@ fn check(run: &Run) -> Result<&'static str, String> {
     }
     match &seen.answer {
         Some(Ok(())) => require(is_new, "success, and the old rows").map(|()| "applied"),
-        Some(Err(failure)) if failure.message.contains("unchanged") => {
-            require(!is_new, "said unchanged").map(|()| "unchanged")
-        }
-        Some(Err(failure)) if failure.message.contains("the change will be completed") => {
-            require(is_new && failure.sql_state == "40003", "not completed as promised")
-                .map(|()| "completed later")
-        }
         Some(Err(failure)) => {
-            require(failure.sql_state == "40003", "an error that says nothing").map(|()| "undecided")
+            let (words, sql_state, is_true, ending) = match failure.table_state {
+                TableState::Unchanged => ("is unchanged", &*failure.sql_state, !is_new, "unchanged"),
+                TableState::WillComplete => {
+                    ("the change will be completed", "40003", is_new, "completed later")
+                }
+                TableState::Unknown => ("It is not known", "40003", true, "unknown"),
+                TableState::Fenced => ("is fenced", "55000", true, "fenced for a while"),
+            };
+            let says_so = failure.message.contains(words) && failure.sql_state == sql_state;
+            require(says_so && is_true, "an error that is not true").map(|()| ending)
         }
         None => Ok(if is_new { "killed, then completed" } else { "killed, then dropped" }),
     }
@@ -111,7 +123,7 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
         for _ in 0..random.usize(..5) {
             let reach = if random.bool() { 6 } else { 45 };
             at += random.usize(1..reach);
-            faults.insert(at, Fault { harm: HARMS[random.usize(..4)], moment: MOMENTS[random.usize(..3)] });
+            faults.insert(at, Fault { harm: HARMS[random.usize(..5)], moment: MOMENTS[random.usize(..3)] });
         }
         let run = simulate(|| {
             let server = Server::new(scenario, number as u64);
@@ -140,7 +152,7 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
         }
     });
     println!("{endings:?}");
-    assert!(replay.is_some() || endings.len() == 6, "some ending never came: {endings:?}");
+    assert!(replay.is_some() || endings.len() == 7, "some ending never came: {endings:?}");
 }
 
 #[test]
@@ -148,7 +160,7 @@ fn a_commit_that_is_refused_outright_leaves_the_table_unchanged_and_in_service()
     for scenario in Scenario::all() {
         let run = simulate(|| {
             let server = Server::new(scenario, 0);
-            server.world.lock().is_read_only = true;
+            server.world.lock().denied = vec!["Commit */ FROM"];
             server
         });
         assert_eq!(check(&run), Ok("unchanged"), "{scenario:?}");

@@ -5,11 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use spark_dml_proxy::config::Config;
-use spark_dml_proxy::lock::{Blocker, Footprint, Local, Role};
+use spark_dml_proxy::lock::{Blocker, Footprint, Role};
 use spark_dml_proxy::rewrite::{Context, Engine, Failure, Observer, Parts, Routed, Step, new_id, route};
+use spark_dml_proxy::spark::ORPHANED_WRITE;
 use spark_dml_proxy::sql::TableName;
 use tokio::time::{Instant, sleep};
 
+use crate::locks::LosableLocks;
 use crate::scenario::{OLD_ROWS, Row, sorted};
 use crate::server::{ModelSession, Server};
 use crate::warehouse::Warehouse;
@@ -54,18 +56,21 @@ impl Run {
     }
 
     pub fn start_proxy(&self) -> Engine {
-        let engine = self.engine();
+        let locks = Arc::<LosableLocks>::default();
+        self.server.world.lock().locks = locks.clone();
+        let engine = self.engine(locks);
         engine.start_recovery();
+        engine.attend_to_other_proxies();
         engine
     }
 
-    pub fn engine(&self) -> Engine {
+    pub fn engine(&self, locks: Arc<LosableLocks>) -> Engine {
         let mut config = Config::default();
         config.commit.min_deadline = Duration::from_secs(5);
         let started = self.started;
         Engine::new(Parts {
             config: tokio::sync::watch::channel(Arc::new(config)).1,
-            locks: Arc::new(Local::default()),
+            locks,
             login: Arc::new(self.server.clone()),
             observer: Arc::new(Quiet),
             now: Arc::new(move || SystemTime::UNIX_EPOCH + started.elapsed()),
@@ -82,7 +87,7 @@ impl Run {
                     () = async { self.send_once(&engine).await; self.write_once(&engine).await } => {}
                     () = self.keep_reading(&engine) => {}
                 }
-                sleep(Duration::from_secs(1000)).await;
+                sleep(Duration::from_secs(100)).await;
                 self.read(&engine).await;
             };
             let was_killed = tokio::select! {
@@ -101,6 +106,7 @@ impl Run {
         if std::mem::replace(&mut self.seen.lock().was_sent, true) {
             return;
         }
+        sleep(ORPHANED_WRITE).await;
         let (session, id) = (self.connect().await, new_id());
         let (sql, cancel) = {
             let world = self.server.world.lock();
@@ -118,7 +124,7 @@ impl Run {
         self.seen.lock().answer = Some(answer);
     }
 
-    async fn connect(&self) -> ModelSession {
+    pub async fn connect(&self) -> ModelSession {
         loop {
             match self.server.connect() {
                 Ok(session) => return session,
@@ -165,8 +171,8 @@ impl Run {
         for _ in 0..20 {
             let insert = |warehouse: &mut Warehouse| {
                 if !std::mem::replace(&mut self.seen.lock().has_written, true) {
-                    warehouse.target().temporary.push(LATER_ROW);
-                    warehouse.publish();
+                    warehouse.target().temporary.entry("0".into()).or_default().push(LATER_ROW);
+                    warehouse.publish("0");
                 }
             };
             if self.relayed(engine, Footprint::writing((&target()).into()), insert).await.is_ok() {

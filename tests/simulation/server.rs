@@ -7,10 +7,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use spark_dml_proxy::spark::{Bounds, Error, Login, Rows, Session};
+use spark_dml_proxy::sql::TableName;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::locks::LosableLocks;
 use crate::scenario::{Layout, Row, Scenario};
 use crate::warehouse::{STAGE, SessionState, Warehouse, named};
 
@@ -22,6 +24,8 @@ pub enum Harm {
     ConnectionLost,
     ProxyKilled,
     SparkKilled,
+    /// The statement runs on, and the proxy's holds pass to others.
+    LocksLost,
     Cancelled,
 }
 
@@ -44,8 +48,14 @@ pub struct World {
     pub warehouse: Warehouse,
     /// By the number of the statement that they strike, counted over all sessions.
     pub faults: BTreeMap<usize, Fault>,
-    /// Every commit is refused, as for a user who may not write to the table.
-    pub is_read_only: bool,
+    /// Each statement that contains one of these is refused, as for a user who lacks the right.
+    pub denied: Vec<&'static str>,
+    /// Each commit fails after it has deleted the old files.
+    pub is_disk_full: bool,
+    /// Spark's own timeout stops a statement that commits more partitions than this.
+    pub partitions_in_time: usize,
+    /// Those of the proxy that runs now.
+    pub locks: Arc<LosableLocks>,
     pub history: Vec<String>,
     /// How often a rewrite's statements have named the target or the stage as something to read.
     pub scans: usize,
@@ -87,7 +97,10 @@ impl Server {
         let world = World {
             warehouse: Warehouse::new(scenario),
             faults: BTreeMap::new(),
-            is_read_only: false,
+            denied: Vec::new(),
+            is_disk_full: false,
+            partitions_in_time: usize::MAX,
+            locks: Arc::default(),
             history: Vec::new(),
             scans: 0,
             random: fastrand::Rng::with_seed(seed),
@@ -125,8 +138,12 @@ impl Server {
             let struck = job.struck_at == Some(index);
             sleep(if struck { job.stall } else { TICK }).await;
             let mut world = self.world.lock();
-            if world.spark_restarts != restarts || Instant::now() >= job.deadline || (struck && job.dies) {
+            let is_late =
+                Instant::now() >= job.deadline || (phase == 1 && partitions.len() > world.partitions_in_time);
+            if world.spark_restarts != restarts || is_late || (struck && job.dies) {
                 return Err(Error::Stopped);
+            } else if phase == 1 && world.is_disk_full {
+                return Err(Error::refused(None, "No space left on device"));
             }
             let (warehouse, inside) =
                 (&mut world.warehouse, |row: &Row| partition.is_none_or(|p| p == row.2));
@@ -141,7 +158,7 @@ impl Server {
                 (2, Layout::PartitionedHiveText) | (1, _) => {
                     let staged: Vec<_> =
                         warehouse.table(STAGE)?.rows.iter().copied().filter(inside).collect();
-                    warehouse.target().temporary.extend(staged);
+                    warehouse.target().temporary.entry(job.attempt.clone()).or_default().extend(staged);
                 }
                 _ => {}
             }
@@ -150,7 +167,7 @@ impl Server {
                 table.holes.extend(partition.filter(|partition| table.partitions.contains(partition)));
             } else if phase == 2 {
                 warehouse.target().holes.retain(|hole| Some(*hole) != *partition);
-                warehouse.publish();
+                warehouse.publish(&job.attempt);
             }
         }
         Ok(())
@@ -159,6 +176,8 @@ impl Server {
 
 /// How one commit goes. One that is struck stalls at some phase, and then dies or goes on.
 struct Job {
+    /// Its folder in `_temporary`.
+    attempt: String,
     deadline: Instant,
     struck_at: Option<usize>,
     stall: Duration,
@@ -173,15 +192,19 @@ impl Login for Server {
 }
 
 impl ModelSession {
+    fn attempt(&self) -> String {
+        if self.server.world.lock().warehouse.scenario.layout == Layout::PartitionedHiveText {
+            return format!(".hive-staging {}", self.server.world.lock().history.len());
+        }
+        self.state.lock().settings.get("mapreduce.job.application.attempt.id").cloned().unwrap_or("0".into())
+    }
+
     async fn execute(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
         if !sql.starts_with("FROM ") {
             return self.server.world.lock().warehouse.execute(sql, &mut self.state.lock());
         }
-        if self.server.world.lock().is_read_only {
-            return Err(Error::refused(Some("42501"), "Permission denied"));
-        }
         let deadline = bounds.deadline.expect("a commit has a deadline");
-        let job = Job { deadline, struck_at: None, stall: TICK, dies: false };
+        let job = Job { attempt: self.attempt(), deadline, struck_at: None, stall: TICK, dies: false };
         // The job outlives this call if the proxy is killed.
         tokio::spawn(self.server.clone().commit(sql.into(), job)).await.unwrap()?;
         self.state.lock().listing = None;
@@ -196,7 +219,11 @@ impl ModelSession {
         if let Some(deadline) = bounds.deadline {
             let (phase, dies) = (random.usize(..7), !outlives || random.bool());
             let stall = if dies { TICK } else { Duration::from_millis(random.u64(..12_000)) };
-            let job = tokio::spawn(server.commit(sql, Job { deadline, struck_at: Some(phase), stall, dies }));
+            let job =
+                tokio::spawn(server.commit(
+                    sql,
+                    Job { attempt: self.attempt(), deadline, struck_at: Some(phase), stall, dies },
+                ));
             if outlives { sleep(TICK * phase as u32).await } else { drop(job.await) }
         } else if outlives {
             tokio::spawn(async move {
@@ -233,12 +260,19 @@ impl Session for ModelSession {
         *self.lost.lock() || self.server.world.lock().era != self.era
     }
 
+    async fn tables_matching(&self, _: &TableName) -> Result<Vec<TableName>, Error> {
+        self.run("/* GetTables Recover */ SET").await?;
+        Ok(self.server.world.lock().warehouse.tables.keys().map(|name| TableName::new("db", name)).collect())
+    }
+
     async fn run_within(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
         sleep(TICK).await;
         if bounds.is_cancelled() {
             return Err(Error::Stopped);
         } else if self.is_lost() {
             return Err(lost());
+        } else if bounds.may_start.is_some_and(|may_start| !may_start()) {
+            return Err(Error::Barred);
         }
         let fault = {
             let mut world = self.server.world.lock();
@@ -246,6 +280,9 @@ impl Session for ModelSession {
             let fault = world.faults.remove(&number);
             world.history.push(format!("{fault:?} {}", &sql[..sql.len().min(150)]));
             world.scans += scans(sql);
+            if world.denied.iter().any(|text| sql.contains(text)) {
+                return Err(Error::refused(Some("42501"), "Permission denied"));
+            }
             fault
         };
         let sql = sql.split_once(" */ ").map_or(sql, |(_, sql)| sql);
@@ -257,6 +294,16 @@ impl Session for ModelSession {
             self.server.world.lock().cancel.cancel();
             let stops = moment != Moment::After && bounds.is_cancelled();
             return if stops { Err(Error::Stopped) } else { self.execute(sql, bounds).await };
+        }
+        if harm == Harm::LocksLost {
+            let (locks, after) = (self.server.world.lock().locks.clone(), TICK * moment as u32 * 2);
+            let losing = async {
+                if bounds.deadline.is_some() {
+                    sleep(after).await
+                };
+                locks.lose()
+            };
+            return tokio::join!(self.execute(sql, bounds), losing).0;
         }
         match moment {
             Moment::Before => {}

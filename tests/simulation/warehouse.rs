@@ -14,8 +14,8 @@ pub struct Table {
     pub rows: Vec<Row>,
     pub partitions: BTreeSet<char>,
     pub properties: BTreeMap<String, String>,
-    /// What dead jobs left in `_temporary`. The next job that ends publishes it.
-    pub temporary: Vec<Row>,
+    /// What jobs have in `_temporary`, by the folder there. The next job with that folder publishes it.
+    pub temporary: BTreeMap<String, Vec<Row>>,
     /// Partitions that Hive has deleted the folder of. Reading one fails.
     pub holes: BTreeSet<char>,
 }
@@ -34,6 +34,8 @@ pub struct Warehouse {
     pub tables: BTreeMap<String, Table>,
     /// Folders with files and no table.
     pub orphans: BTreeSet<String>,
+    /// An authorizer leaves every stage out of `SHOW TABLES`.
+    pub hides_stages: bool,
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
@@ -74,7 +76,7 @@ impl Warehouse {
     pub fn new(scenario: Scenario) -> Self {
         let table =
             Table { rows: OLD_ROWS.into(), partitions: OLD_ROWS.map(|row| row.2).into(), ..Table::default() };
-        Self { scenario, tables: [("t".into(), table)].into(), orphans: BTreeSet::new() }
+        Self { scenario, tables: [("t".into(), table)].into(), orphans: BTreeSet::new(), hides_stages: false }
     }
 
     pub fn is_partitioned(&self) -> bool {
@@ -89,11 +91,12 @@ impl Warehouse {
         self.table("t").unwrap()
     }
 
-    /// The rows that a job has written go live, and with them whatever else is in `_temporary`.
-    pub fn publish(&mut self) {
+    /// The rows in a job's folder go live, whoever wrote them, and all of `_temporary` is deleted.
+    pub fn publish(&mut self, attempt: &str) {
         let table = self.target();
-        table.partitions.extend(table.temporary.iter().map(|row| row.2));
-        table.rows.append(&mut table.temporary);
+        let rows = std::mem::take(&mut table.temporary).remove(attempt).unwrap_or_default();
+        table.partitions.extend(rows.iter().map(|row| row.2));
+        table.rows.extend(rows);
     }
 
     pub fn read(&mut self, session: &mut SessionState) -> Vec<Row> {
@@ -181,7 +184,7 @@ impl Warehouse {
             rows(
                 self.tables
                     .keys()
-                    .filter(|name| name.starts_with(STAGE))
+                    .filter(|name| name.starts_with(STAGE) && !self.hides_stages)
                     .map(|name| ["db".into(), name.clone()]),
             )
         } else if sql.starts_with("SHOW TBLPROPERTIES") {

@@ -33,7 +33,7 @@ def _checked_by_ssl(*_):
 class Client:
     """One connection with one session, for one thread at a time. A call that hangs fails after `timeout` seconds."""
 
-    def __init__(self, port, schema="default", *, sasl=True, http=False, ca=None, password="unused", timeout=180):
+    def __init__(self, port, schema="default", *, sasl=True, http=False, ca=None, user=USER, password="unused", timeout=180):
         """With the file `ca`, it uses TLS."""
         tls = ssl.create_default_context(cafile=ca) if ca else None
         self._socket = (
@@ -46,12 +46,12 @@ class Client:
             transport.setCustomHeaders(basic_login(password))
         elif sasl:
             transport = TSaslClientTransport(
-                lambda: hive.get_installed_sasl(HOST, "PLAIN", username=USER, password=password), "PLAIN", self._socket
+                lambda: hive.get_installed_sasl(HOST, "PLAIN", username=user, password=password), "PLAIN", self._socket
             )
         else:
             transport = TBufferedTransport(self._socket)
         self.transport = transport
-        self.connection = hive.connect(username=USER, database=schema, thrift_transport=transport)
+        self.connection = hive.connect(username=user, database=schema, thrift_transport=transport)
 
     def __call__(self, sql):
         """Runs a statement synchronously and returns its rows as tuples. Raises SqlError."""

@@ -21,6 +21,10 @@ class Gate:
         self._file.parent.mkdir(exist_ok=True)
         self._file.touch()
 
+    def stops(self, condition):
+        """A condition that is always true, and stops at the gate on the rows for which `condition` is."""
+        return f"CASE WHEN {condition} THEN {self.sql} IS NOT NULL ELSE true END"
+
     def occupied(self):
         return any(self._file.parent.glob(f"{self._file.name}.waiting.*"))
 

@@ -16,6 +16,9 @@ JAVA_SOURCES = sorted((ROOT / "tests" / "e2e").glob("*/*.java"))
 
 SETTINGS = {
     "spark.sql.catalog.oracle": "OracleCatalog",
+    # Two more names of the local file system, as a nameservice is of its host.
+    "spark.hadoop.fs.viewfs.mounttable.a.linkFallback": "file:///",
+    "spark.hadoop.fs.viewfs.mounttable.b.linkFallback": "file:///",
     # The rest saves CPU on tiny statements and changes no logical plan or result.
     "spark.hadoop.fs.file.impl": "ForklessFileSystem",
     "spark.sql.hive.metastore.sharedPrefixes": "ForklessFileSystem",

@@ -1,5 +1,6 @@
-"""A relay between the proxy and Spark that records calls and can hold one back. It speaks SASL PLAIN only."""
+"""A relay between the proxy and Spark that records calls, and can hold one back or replace it. It speaks SASL PLAIN only."""
 
+import math
 import re
 import select
 import socket
@@ -7,10 +8,12 @@ import socketserver
 import struct
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from TCLIService import TCLIService
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
+from thrift.Thrift import TMessageType
 from thrift.transport.TTransport import TMemoryBuffer
 
 from .process import HOST, free_port, wait_until
@@ -53,6 +56,14 @@ class Hold:
         self.released = True
 
 
+@dataclass
+class Replacement:
+    pattern: re.Pattern
+    sql: str
+    times: float
+    """How many more statements it replaces."""
+
+
 class Tap:
     def __init__(self, spark_port):
         self.spark_port = spark_port
@@ -61,6 +72,7 @@ class Tap:
         self.refused_users = set()
         self.refusals = 0
         self._holds = []
+        self._replacements = []
         self._lock = threading.Lock()
         self._server = None
 
@@ -75,6 +87,24 @@ class Tap:
         """Holds the next rewrite of `table` at one of POINTS."""
         step, verb, after = POINTS[point]
         return self.hold(rf"/\* spark-dml-proxy \w+ {step} \*/ {verb}.*`{table}(`|__)", after=after)
+
+    def replace(self, pattern, sql, times=math.inf):
+        """Has Spark run `sql` in place of the next statements that start with `pattern`."""
+        replacement = Replacement(re.compile(pattern, re.DOTALL), sql, times)
+        with self._lock:
+            self._replacements.append(replacement)
+        return replacement
+
+    def refuse(self, pattern, message="A made-up failure", times=math.inf):
+        return self.replace(pattern, f"SELECT raise_error('{message}')", times)
+
+    def replacement_for(self, text):
+        with self._lock:
+            for replacement in self._replacements:
+                if replacement.times > 0 and replacement.pattern.match(text):
+                    replacement.times -= 1
+                    return replacement.sql
+        return None
 
     def texts(self):
         return [call.text for call in self.calls]
@@ -144,6 +174,9 @@ class _Connection(socketserver.BaseRequestHandler):
                 self._park(hold)
             if method == "FetchResults" and (due := held_results.pop(body.req.operationHandle.operationId.guid, None)):
                 self._park(due)
+            if method == "ExecuteStatement" and (sql := self.tap.replacement_for(body.req.statement)):
+                body.req.statement = sql
+                request = _encode(request, body)
             self.spark.sendall(request)
             reply = self._frame(self.spark)
             if hold and hold.after:
@@ -182,3 +215,13 @@ def _decode(frame, part):
     body = getattr(TCLIService, f"{method}_{part}")()
     body.read(protocol)
     return method, body
+
+
+def _encode(frame, body):
+    """The call in `frame` with another body."""
+    method, _, sequence = TBinaryProtocol(TMemoryBuffer(frame[4:])).readMessageBegin()
+    protocol = TBinaryProtocol(TMemoryBuffer())
+    protocol.writeMessageBegin(method, TMessageType.CALL, sequence)
+    body.write(protocol)
+    message = protocol.trans.getvalue()
+    return struct.pack(">I", len(message)) + message

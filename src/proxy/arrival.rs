@@ -1,0 +1,144 @@
+//! A statement from its arrival until Spark has it, or the proxy has answered it.
+//!
+//! It runs within its client's call for as long as it need not wait. Then it gets a handle of the
+//! proxy's own, so that the client can read the log and cancel, and goes on in a task.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+use bytes::Bytes;
+use futures_util::{FutureExt, poll};
+use tokio::task::{unconstrained, yield_now};
+use tokio::time::{sleep, timeout};
+
+use super::operation::{Operation, State};
+use super::relayed::POLL_PAUSE;
+use super::session::ClientSession;
+use super::{Call, Calls, Outcome, Proxy, chase};
+use crate::rewrite::{Failure, Kind, Observer, Step};
+use crate::wire::{Reply, Response, Status, answers};
+
+pub(super) struct Arrival {
+    pub proxy: Arc<Proxy>,
+    pub call: Call,
+    pub next: Calls,
+    pub session: Arc<ClientSession>,
+    operation: OnceLock<Arc<Operation>>,
+    /// Spark's reply, if the statement was relayed after a wait.
+    reply: OnceLock<Bytes>,
+}
+
+pub(super) enum Handled {
+    /// With Spark's reply.
+    Relayed(Bytes),
+    Answered(State),
+}
+
+impl Arrival {
+    pub fn new(proxy: Arc<Proxy>, call: Call, next: Calls, session: Arc<ClientSession>) -> Arc<Self> {
+        Arc::new(Self { proxy, call, next, session, operation: OnceLock::new(), reply: OnceLock::new() })
+    }
+
+    /// Runs `work`, and gives the reply to the client's call.
+    pub async fn answer(
+        self: Arc<Self>,
+        work: impl Future<Output = Result<Handled, Failure>> + Send + 'static,
+    ) -> Outcome {
+        let mut work = work.boxed();
+        let early = poll_fn(|cx| match work.as_mut().poll(cx) {
+            Poll::Pending if self.operation.get().is_some() => Poll::Ready(None),
+            outcome => outcome.map(Some),
+        });
+        if let Some(handled) = early.await {
+            return handled.and_then(|handled| match handled {
+                Handled::Relayed(reply) => Ok(Reply::Whole(reply)),
+                Handled::Answered(state) => Err(state.into_failure()),
+            });
+        }
+        let (operation, request, arrival) = (self.operation().await?, &self.call.request, self.clone());
+        operation.spawn(&self.proxy, &self.call, async move { arrival.state_after(work.await?) });
+        let started = |rows| Ok(Reply::Whole(answers::started(request, &operation.handle, rows)));
+        if request.is_async() {
+            return started(None);
+        }
+        match operation.ended().await {
+            State::Finished { counts, .. } => started(counts.map(|counts| counts.affected())),
+            state => {
+                self.proxy.registry.remove_own(&operation);
+                self.reply.get().cloned().map(Reply::Whole).ok_or_else(|| state.into_failure())
+            }
+        }
+    }
+
+    fn state_after(&self, handled: Handled) -> Result<State, Failure> {
+        let response = match handled {
+            Handled::Answered(state) => return Ok(state),
+            Handled::Relayed(reply) => Response::read(self.reply.get_or_init(|| reply))?,
+        };
+        match (response.status(), response.operation()) {
+            (Status::Success, Some(operation)) => Ok(State::HandedOver(operation.id)),
+            (Status::Error { sql_state, message }, _) => {
+                Err(Failure::new(Kind::Failed, sql_state.unwrap_or("HY000"), message))
+            }
+            _ => Err(Failure::new(Kind::Failed, "HY000", "Spark started no operation.")),
+        }
+    }
+
+    /// Gives the statement a handle of the proxy's own, unless it has one.
+    pub async fn operation(&self) -> Result<Arc<Operation>, Failure> {
+        if let Some(operation) = self.own_operation() {
+            return Ok(operation);
+        }
+        self.call.client.link.vouch().await?;
+        let operation = Operation::new(&self.proxy, &self.call, self.session.clone());
+        let operation = self.operation.get_or_init(|| operation).clone();
+        // Here `answer` takes the work off the client's call.
+        yield_now().await;
+        Ok(operation)
+    }
+
+    pub fn own_operation(&self) -> Option<Arc<Operation>> {
+        self.operation.get().cloned()
+    }
+
+    /// Waits for one of the session's locks. `held` is let go once the statement is in that lock's queue.
+    pub async fn after_earlier<T>(
+        &self,
+        lock: impl Future<Output = T>,
+        held: impl Send,
+    ) -> Result<T, Failure> {
+        let mut lock = pin!(unconstrained(lock));
+        let first_try = poll!(&mut lock);
+        drop(held);
+        if let Poll::Ready(guard) = first_try {
+            return Ok(guard);
+        }
+        let operation = self.operation().await?;
+        operation.note(Step::Lock, "waiting for an earlier statement of this session");
+        let message = "Timed out waiting for an earlier statement of this session.";
+        let outcome = tokio::select! {
+            biased;
+            () = operation.stopped() => Err(Failure::cancelled()),
+            guard = timeout(self.proxy.engine.config().locks.wait_timeout, lock) => {
+                guard.map_err(|_| Failure::new(Kind::TimedOut, "55P03", message))
+            }
+            never = self.watch_session_changes() => match never {},
+        };
+        outcome.map_err(Failure::unchanged)
+    }
+
+    /// A client need not poll its SET or USE, so nobody else may learn that it has ended.
+    async fn watch_session_changes(&self) -> std::convert::Infallible {
+        let registry = &self.proxy.registry;
+        loop {
+            for earlier in registry.relayed_in(&self.session) {
+                if earlier.access.changes_session && earlier.running().is_some() {
+                    chase::chase_one(registry, earlier, Some(&self.call.client.link));
+                }
+            }
+            sleep(POLL_PAUSE).await;
+        }
+    }
+}

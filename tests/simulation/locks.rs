@@ -1,0 +1,113 @@
+//! Locks that can be lost, as when a ZooKeeper session ends while its proxy goes on.
+
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use spark_dml_proxy::lock::{
+    Blocker, Exclusion, Footprint, Hold, Local, Locks, Role, Standing, Ticket, Trouble, Version,
+};
+use spark_dml_proxy::sql::TableName;
+use tokio::sync::watch;
+
+use crate::run::target;
+
+/// Empty once the hold is lost.
+type Slot = Mutex<Option<Box<dyn Hold>>>;
+
+#[derive(Default)]
+pub struct LosableLocks {
+    inner: Local,
+    rewrites: Mutex<Vec<Weak<Slot>>>,
+}
+
+impl LosableLocks {
+    /// Does what another proxy would: frees the holds of rewrites and recoveries, and flags their table.
+    pub fn lose(&self) {
+        let lost: Vec<_> =
+            self.rewrites.lock().drain(..).filter_map(|slot| slot.upgrade()?.lock().take()).collect();
+        if !lost.is_empty() {
+            drop(lost);
+            self.inner.suspect(&target());
+        }
+    }
+}
+
+struct LosableHold(Arc<Slot>);
+
+impl LosableHold {
+    fn with<T>(&self, call: impl FnOnce(&dyn Hold) -> T) -> Option<T> {
+        self.0.lock().as_deref().map(call)
+    }
+}
+
+#[async_trait]
+impl Locks for LosableLocks {
+    fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
+        let slot = Arc::new(Mutex::new(Some(self.inner.request(role, footprint, label))));
+        if matches!(role, Role::Rewrite | Role::Recovery) {
+            self.rewrites.lock().push(Arc::downgrade(&slot));
+        }
+        Box::new(LosableHold(slot))
+    }
+
+    fn version(&self) -> Version {
+        self.inner.version()
+    }
+
+    fn rewritten_since(&self, version: Version) -> (Version, Vec<TableName>) {
+        self.inner.rewritten_since(version)
+    }
+
+    fn troubles(&self) -> Vec<(TableName, Trouble)> {
+        self.inner.troubles()
+    }
+
+    fn suspect(&self, table: &TableName) {
+        self.inner.suspect(table);
+    }
+
+    fn is_available(&self) -> bool {
+        true
+    }
+
+    fn in_the_way(&self) -> Vec<Blocker> {
+        Vec::new()
+    }
+
+    async fn leave(&self) {}
+}
+
+impl Hold for LosableHold {
+    fn ticket(&self) -> Ticket {
+        self.with(|hold| hold.ticket()).unwrap_or_default()
+    }
+
+    fn standing(&self) -> Standing {
+        self.with(|hold| hold.standing()).unwrap_or(Standing::Unavailable)
+    }
+
+    fn changes(&self) -> watch::Receiver<()> {
+        self.with(|hold| hold.changes()).unwrap_or_else(|| watch::channel(()).1)
+    }
+
+    fn is_kept(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
+    fn narrow(&self, footprint: Footprint) {
+        self.with(|hold| hold.narrow(footprint));
+    }
+
+    fn exclude(&self, exclusion: Exclusion) {
+        self.with(|hold| hold.exclude(exclusion));
+    }
+
+    fn note_rewritten(&self, table: &TableName) {
+        self.with(|hold| hold.note_rewritten(table));
+    }
+
+    fn set_trouble(&self, table: &TableName, trouble: Option<Trouble>) {
+        self.with(|hold| hold.set_trouble(table, trouble));
+    }
+}
