@@ -1,13 +1,17 @@
 //! Any text is classified and parsed, and every expression that comes out is a part of it.
 #![no_main]
 
-use spark_dml_proxy::sql::{Access, Head, Name, Type, may_be_dml};
+use spark_dml_proxy::sql::{Access, DoubleQuotes, Expr, Head, Name, Type, may_be_dml};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (Access::of(text), Type::parse(text));
     if let Some(name) = Name::parse(text) {
         assert_eq!(Name::parse(&name.sql()).map(|again| again.parts().len()), Some(name.parts().len()));
     }
+    for quotes in [DoubleQuotes::Names, DoubleQuotes::NamesWithEscapes] {
+        assert!(!DoubleQuotes::appear_in(&quotes.to_backticks(text)));
+    }
+    let _ = Expr::of_column_default(text);
     let Some(head) = Head::locate(text) else { return };
     assert!(may_be_dml(text));
     if let Ok(dml) = head.parse() {

@@ -51,7 +51,7 @@ fn plan(
 ) -> (Changes, Vec<(&'static str, String)>) {
     let dml = Head::locate(sql).unwrap().parse().unwrap();
     let clock = Clock { micros: 1_700_000_000_000_000, shadowed: Vec::new() };
-    let environment = Environment { clock, case_sensitive: false, shows_null_partition };
+    let environment = Environment { clock, shows_null_partition, ..Environment::default() };
     let mut changes = Changes::new(&dml, table, &environment).unwrap();
     let mut all = vec![("statement", sql.to_owned())];
     if let Some(source) = SourceCopy::of(&dml, &table.name, &environment.clock) {

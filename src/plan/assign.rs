@@ -1,7 +1,7 @@
 //! Resolves what a clause assigns to, and builds each column's new value.
 
 use super::convert::{Destination, convert, named_struct, same_name};
-use crate::sql::{Action, Assignment, Column, Expr, Name, Rejection, Table, TableName, Type, quote};
+use crate::sql::{Action, Assignment, Column, Expr, Name, Rejection, Table, TableName, Type, When, quote};
 
 /// One value that a clause assigns to a column, or to a field inside one.
 #[derive(Clone, Debug)]
@@ -19,11 +19,13 @@ pub(super) struct Resolver<'a> {
     pub alias: Option<&'a str>,
     /// The SQL that qualifies the source's columns.
     pub source: &'a str,
+    pub source_columns: &'a [String],
     pub case_sensitive: bool,
 }
 
 impl Resolver<'_> {
-    pub fn slots(&self, action: &Action) -> Result<Vec<Slot>, Rejection> {
+    /// A DELETE or UPDATE without a source counts as [`When::Matched`].
+    pub fn slots(&self, when: When, action: &Action) -> Result<Vec<Slot>, Rejection> {
         let columns = self.table.columns.iter().enumerate();
         match action {
             Action::Delete => Ok(Vec::new()),
@@ -32,9 +34,9 @@ impl Resolver<'_> {
                     |column: &Column| Expr::new(&format!("{}.{}", self.source, quote::name(&column.name)));
                 Ok(columns.map(|(index, column)| whole(index, column, from_source(column))).collect())
             }
-            Action::Update(Some(assignments)) => self.listed(assignments),
+            Action::Update(Some(assignments)) => self.listed(when, assignments),
             Action::Insert(Some(assignments)) => {
-                let mut slots = self.listed(assignments)?;
+                let mut slots = self.listed(when, assignments)?;
                 if let Some(nested) = slots.iter().find(|slot| !slot.path.is_empty()) {
                     return Err(invalid(format!(
                         "INSERT takes whole columns, and {} is a field.",
@@ -47,13 +49,28 @@ impl Resolver<'_> {
                     .extend(omitted.into_iter().map(|(index, column)| whole(index, column, default(column))));
                 Ok(slots)
             }
+            Action::InsertInOrder(values) if values.len() == columns.len() => {
+                let slots =
+                    columns.zip(values).map(|((index, column), value)| whole(index, column, value.clone()));
+                Ok(slots.map(|slot| self.with_default(when, slot)).collect())
+            }
+            Action::InsertInOrder(values) => Err(Rejection::new(
+                "21S01",
+                format!(
+                    "[INSERT_COLUMN_ARITY_MISMATCH] INSERT has {} values for the {} columns of {}. \
+                     Give each column a value, or list the columns.",
+                    values.len(),
+                    columns.len(),
+                    self.table.name
+                ),
+            )),
         }
     }
 
-    fn listed(&self, assignments: &[Assignment]) -> Result<Vec<Slot>, Rejection> {
+    fn listed(&self, when: When, assignments: &[Assignment]) -> Result<Vec<Slot>, Rejection> {
         let mut slots: Vec<Slot> = Vec::new();
         for assignment in assignments {
-            let slot = self.slot(assignment)?;
+            let slot = self.with_default(when, self.slot(assignment)?);
             let collides = |other: &&Slot| {
                 other.column == slot.column && other.path.iter().zip(&slot.path).all(|(a, b)| a == b)
             };
@@ -85,10 +102,19 @@ impl Resolver<'_> {
             slot.label = format!("{}.{}", slot.label, fields[at].name);
             slot.to = fields[at].ty.clone();
         }
-        if slot.value.is_default() && self.position("default").is_none() {
+        Ok(slot)
+    }
+
+    /// As in Spark, `DEFAULT` means a column of that name if the clause can see one.
+    fn with_default(&self, when: When, mut slot: Slot) -> Slot {
+        let in_target = when != When::NotMatched && self.position("default").is_some();
+        let in_source = when != When::NotMatchedBySource
+            && self.source_columns.iter().any(|name| same_name(name, "default", self.case_sensitive));
+        if slot.value.is_default() && !in_target && !in_source {
+            let column = &self.table.columns[slot.column];
             slot.value = if slot.path.is_empty() { default(column) } else { Expr::new("NULL") };
         }
-        Ok(slot)
+        slot
     }
 
     /// As in Spark, the longest qualifier that leads to a column wins. Returns the fields after it.
@@ -121,7 +147,7 @@ fn whole(index: usize, column: &Column, value: Expr) -> Slot {
 }
 
 fn default(column: &Column) -> Expr {
-    Expr::new(column.default.as_deref().unwrap_or("NULL"))
+    Expr::of_column_default(column.default.as_deref().unwrap_or("NULL"))
 }
 
 fn invalid(message: String) -> Rejection {

@@ -206,7 +206,8 @@ fn parts(value: &str, ty: &Type, depth: usize) -> Vec<String> {
             )]));
         }
         _ if ty.is_collated() => all.push(format!("CAST({value} AS BINARY)")),
-        _ if ty.family() == "variant" => {
+        // Shredding can change these, so a rewrite turns it off.
+        _ if ty.is_variant() => {
             all.extend([format!("to_json({value})"), format!("schema_of_variant({value})")])
         }
         _ if matches!(ty.family(), "float" | "double") => {

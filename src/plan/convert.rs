@@ -4,11 +4,13 @@ use crate::sql::{Field, Rejection, Type, quote};
 
 const MALFORMED: &str = "CAST_INVALID_INPUT";
 const OVERFLOW: &str = "CAST_OVERFLOW";
+/// How many characters of a type an error shows.
+const TYPE_WIDTH: usize = 200;
 
 /// What a conversion is for.
 #[derive(Clone, Copy)]
 pub(super) struct Destination<'a> {
-    /// The column's path, for messages.
+    /// The path from the column down, as Spark writes it: `box.tags.element`. For messages.
     pub column: &'a str,
     pub case_sensitive: bool,
 }
@@ -31,39 +33,54 @@ fn nested(
     into: Destination<'_>,
     depth: usize,
 ) -> Result<String, Rejection> {
-    let each = |array: String, from, to| {
+    let part = |name: &str, value: &str, from, to, depth| {
+        nested(value, from, to, Destination { column: &format!("{}.{name}", into.column), ..into }, depth)
+    };
+    let each = |name, array: String, from, to| {
         let item = format!("__sdp_e{depth}");
         Ok::<_, Rejection>(format!(
             "transform({array}, {item} -> {})",
-            nested(&item, from, to, into, depth + 1)?
+            part(name, &item, from, to, depth + 1)?
         ))
     };
     match (from, to) {
         _ if from.family() == "void" => Ok(format!("CAST(NULL AS {})", to.sql())),
         _ if from.sql() == to.sql() && !to.has_atom(&|atom| atom.char_width().is_some()) => Ok(value.into()),
-        (Type::Array(from), Type::Array(to)) => each(value.into(), from, to),
+        (Type::Array(from), Type::Array(to)) => each("element", value.into(), from, to),
         (Type::Map(from_key, from_value), Type::Map(to_key, to_value)) => Ok(format!(
             "map_from_arrays({}, {})",
-            each(format!("map_keys({value})"), from_key, to_key)?,
-            each(format!("map_values({value})"), from_value, to_value)?
+            each("key", format!("map_keys({value})"), from_key, to_key)?,
+            each("value", format!("map_values({value})"), from_value, to_value)?
         )),
-        (Type::Struct(given), Type::Struct(wanted)) if given.len() == wanted.len() => {
-            let field = |field: &Field| {
-                let same = |given: &&Field| same_name(&given.name, &field.name, into.case_sensitive);
-                let given = given.iter().find(same).ok_or_else(|| incompatible(from, to, into))?;
-                nested(&format!("{value}.{}", quote::name(&given.name)), &given.ty, &field.ty, into, depth)
-            };
-            let values = wanted.iter().map(field).collect::<Result<Vec<_>, _>>()?;
+        (Type::Struct(given), Type::Struct(wanted)) => {
+            let same = |a: &Field, b: &Field| same_name(&a.name, &b.name, into.case_sensitive);
+            let mismatch = |fault: String| incompatible(from, to, into, &fault);
+            let mut values = Vec::new();
+            for field in wanted {
+                let missing =
+                    || mismatch(format!(" The value has nothing for {}.{}.", into.column, field.name));
+                let given = given.iter().find(|given| same(given, field)).ok_or_else(missing)?;
+                let reference = format!("{value}.{}", quote::name(&given.name));
+                values.push(part(&field.name, &reference, &given.ty, &field.ty, depth)?);
+            }
+            if given.len() != wanted.len() {
+                let extra = given.iter().find(|given| !wanted.iter().any(|field| same(given, field)));
+                let fault = extra.map(|extra| {
+                    format!(" There is no field {}.{}.", into.column, abridged(&extra.name, TYPE_WIDTH))
+                });
+                return Err(mismatch(fault.unwrap_or_default()));
+            }
             Ok(format!("IF({value} IS NULL, NULL, {})", named_struct(wanted, values)))
         }
         _ if castable(from, to) => Ok(padded(atom(value, from, to, into), to)),
-        _ => Err(incompatible(from, to, into)),
+        _ => Err(incompatible(from, to, into, "")),
     }
 }
 
 fn atom(value: &str, from: &Type, to: &Type, into: Destination<'_>) -> String {
     let ty = to.sql();
-    if to.is_text() {
+    // In any mode a cast of a VARIANT fails on what does not fit, and gives NULL for a JSON null.
+    if to.is_text() || from.is_variant() {
         return format!("CAST({value} AS {ty})");
     }
     let (class, fault) =
@@ -110,16 +127,22 @@ fn castable(from: &Type, to: &Type) -> bool {
     }
 }
 
-fn incompatible(from: &Type, to: &Type, into: Destination<'_>) -> Rejection {
+fn incompatible(from: &Type, to: &Type, into: Destination<'_>, detail: &str) -> Rejection {
     Rejection::new(
         "42K09",
         format!(
-            "[DATATYPE_MISMATCH] Cannot cast a value of type {} to the type of {}, {}.",
-            from.sql(),
+            "[DATATYPE_MISMATCH] Cannot cast a value of type {} to the type of {}, {}.{detail}",
+            abridged(&from.sql(), TYPE_WIDTH),
             into.column,
-            to.sql()
+            abridged(&to.sql(), TYPE_WIDTH)
         ),
     )
+}
+
+/// At most `width` characters of `text`, on one line, for a message.
+pub(super) fn abridged(text: &str, width: usize) -> String {
+    let shown: String = text.chars().take(width).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if text.chars().nth(width).is_some() { shown + "..." } else { shown }
 }
 
 pub(super) fn named_struct(fields: &[Field], values: Vec<String>) -> String {

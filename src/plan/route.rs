@@ -1,7 +1,7 @@
 //! Which tables are emulated, which are left to Spark, and which are refused.
 
 use super::checksum::can_hash;
-use crate::sql::{Name, Rejection, Relation, Table, Type, variables};
+use crate::sql::{Companion, Name, Rejection, Relation, Table, Type, is_redacted, variables};
 
 const NATIVE_PROVIDERS: [&str; 4] = ["delta", "iceberg", "hudi", "paimon"];
 const FILE_PROVIDERS: [&str; 6] = ["parquet", "orc", "avro", "json", "csv", "text"];
@@ -30,6 +30,9 @@ const PARTITION_TYPES: [&str; 14] = [
     "timestamp_ntz",
 ];
 
+/// The longest name of a folder in most file systems. Hive's metastore, since 2.3, takes one byte more.
+const MAX_NAME: usize = 255;
+
 const HIDES_DATA: &str = "hides data that a rewrite would then destroy";
 const SKIPS_LINES: &str = "skips lines that Spark does not write back";
 const WHOLE_FILES: &str = "reads each file as one record, which is not how Spark writes";
@@ -56,6 +59,12 @@ const HAZARDS: [Hazard; 14] = [
         "keeps malformed records in a column that cannot be written back",
     ),
 ];
+const HIVE_3_BUCKETS: Hazard = (
+    "bucketing_version",
+    |value| value == "2",
+    "gives it Hive 3 buckets, which Spark would fill by another hash",
+);
+const MULTI_LINE_JSON: Hazard = ("multiLine", is_true, WHOLE_FILES);
 
 fn is_true(value: &str) -> bool {
     value.trim().eq_ignore_ascii_case("true")
@@ -77,14 +86,15 @@ pub fn route(name: &Name, relation: Relation) -> Result<Route, Rejection> {
         }
         Relation::Table(table) => table,
     };
-    let formats = [&table.provider, &table.storage.input_format, table.setting("table_type").unwrap_or("")];
-    if formats
-        .iter()
+    if [table.provider.as_str(), &table.storage.input_format]
+        .into_iter()
+        .chain(table.settings("table_type"))
         .any(|format| NATIVE_PROVIDERS.iter().any(|native| format.to_lowercase().contains(native)))
     {
         return Ok(Route::Relay);
     }
-    match format_hazard(&table).or_else(|| setting_hazard(&table)).or_else(|| column_hazard(&table)) {
+    match [name_hazard, format_hazard, setting_hazard, column_hazard].iter().find_map(|hazard| hazard(&table))
+    {
         Some(reason) => Err(Rejection::unsafe_table(&table.name, &reason)),
         None => Ok(Route::Emulate(table)),
     }
@@ -108,31 +118,49 @@ fn short_provider(table: &Table) -> &str {
     builtin.and_then(known).unwrap_or(&table.provider)
 }
 
-fn format_hazard(table: &Table) -> Option<String> {
-    let input_format = &table.storage.input_format;
+fn name_hazard(table: &Table) -> Option<String> {
+    let (length, longest) = (table.name.table().len(), MAX_NAME - Companion::Source.suffix().len());
     if table.name.owner().is_some() {
         Some("its name is that of a stage".into())
-    } else if !table.is_hive() && !FILE_PROVIDERS.contains(&short_provider(table)) {
+    } else if length > longest {
+        Some(format!(
+            "its name is too long. The stage and the other tables that a rewrite makes are named after it, which \
+             leaves room for {longest} characters, and it has {length}. Rename the table"
+        ))
+    } else {
+        None
+    }
+}
+
+fn format_hazard(table: &Table) -> Option<String> {
+    let input_format = &table.storage.input_format;
+    if !table.is_hive() && !FILE_PROVIDERS.contains(&short_provider(table)) {
         Some(format!("its provider is {}, not one of Spark's file formats", table.provider))
     } else if table.is_hive() && !HIVE_INPUT_FORMATS.contains(&input_format.rsplit('.').next().unwrap_or(""))
     {
         Some(format!("it uses a storage handler or the input format {input_format}"))
     } else if table.is_partitioned() && !table.partitions_in_catalog {
         Some("the catalog does not track its partitions. Run MSCK REPAIR TABLE first".into())
-    } else if table.is_hive() && table.bucketed && table.setting("bucketing_version") == Some("2") {
-        Some("it has Hive 3 buckets, which Spark would fill by another hash".into())
     } else if table.is_hive() && table.properties.contains_key("option.path") {
         Some("its serde property `path` would make a copy of it read the same files".into())
-    } else if short_provider(table) == "json" && table.setting("multiLine").is_some_and(is_true) {
-        Some(format!("multiLine {WHOLE_FILES}"))
     } else {
         None
     }
 }
 
 fn setting_hazard(table: &Table) -> Option<String> {
-    HAZARDS.iter().find_map(|(key, applies, why)| {
-        table.setting(key).filter(|value| applies(value)).map(|_| format!("its setting {key} {why}"))
+    let for_format = [
+        (table.is_hive() && table.bucketed).then_some(HIVE_3_BUCKETS),
+        (short_provider(table) == "json").then_some(MULTI_LINE_JSON),
+    ];
+    HAZARDS.into_iter().chain(for_format.into_iter().flatten()).find_map(|(key, applies, why)| {
+        table.settings(key).find_map(|value| {
+            if is_redacted(value) {
+                Some(format!("Spark redacts the value of its setting {key}, which may be one that {why}"))
+            } else {
+                applies(value).then(|| format!("its setting {key} {why}"))
+            }
+        })
     })
 }
 

@@ -66,9 +66,12 @@ impl SourceCopy {
     }
 }
 
+pub(super) fn source_name(source: &Source) -> &str {
+    source.alias.as_deref().or(source.table.as_ref().map(|name| name.last())).unwrap_or("source")
+}
+
 pub(super) fn source_alias(source: &Source) -> String {
-    let own = source.alias.as_deref().or(source.table.as_ref().map(|name| name.last()));
-    quote::name(own.unwrap_or("source"))
+    quote::name(source_name(source))
 }
 
 fn is_void(column: &Field) -> bool {

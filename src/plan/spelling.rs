@@ -35,8 +35,9 @@ pub fn check_folders(folders: &Folders<'_>, table: &Table, rows: &[Row]) -> Resu
             |known: &Location| [uri, &*decoded].iter().any(|text| known.contains(&Location::parse(text)));
         if !folders.location(&partition).is_some_and(is_read) {
             let label = partition.label(table);
-            let reason =
-                format!("the rows of {label} lie in {decoded}, a name that an overwrite would not replace");
+            let reason = format!(
+                "the rows of {label} lie in {decoded}, a spelling that an overwrite would not replace"
+            );
             return Err(refuse(table, reason));
         }
     }
@@ -66,7 +67,7 @@ pub fn check_names(table: &Table, rows: &[Row]) -> Result<(), Rejection> {
     match rows.iter().flatten().flatten().next() {
         Some(name) => Err(refuse(
             table,
-            format!("it has a partition {name}, a name that an overwrite would not replace"),
+            format!("it has a partition {name}, a spelling that an overwrite would not replace"),
         )),
         None => Ok(()),
     }

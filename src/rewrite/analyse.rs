@@ -17,6 +17,8 @@ pub(super) struct Analysis {
     /// A DELETE that reads nothing but each row, and whose copy of a row always equals the row. Its table
     /// has no partitions, since only a checksum from before the survey would show that one was moved since.
     pub is_repeatable: bool,
+    /// Its copy then needs the settings that a table with a VARIANT has already.
+    pub only_source_has_variants: bool,
     pub time_zone: String,
 }
 
@@ -27,21 +29,34 @@ pub(super) async fn analyse(
     cx: Context<'_>,
 ) -> Result<Analysis, Failure> {
     let table = &turn.table;
+    settings::check_redaction(&cx, found, table).await?;
+    if turn.plan.tables().is_some_and(|tables| !tables.contains(&table.name))
+        && settings::redacts_plans(found)
+    {
+        let reason = "spark.sql.redaction.string.regex hides the names of tables in Spark's plans";
+        return Err(Rejection::unsafe_table(&table.name, reason).into());
+    }
     let (micros, time_zone) = now(cx).await?;
+    let clock = Clock {
+        micros,
+        shadowed: Clock::BARE.into_iter().filter(|name| turn.plan.has_column(name)).collect(),
+    };
+    let source = match SourceCopy::of(dml, &table.name, &clock) {
+        Some(copy) => Some(query::columns(&cx, &copy.query()).await.map(|columns| (copy, columns))?),
+        None => None,
+    };
+    let source_columns = || source.iter().flat_map(|(_, columns)| columns);
+    let only_source_has_variants = !settings::has_variants(table)
+        && source_columns().any(|column| column.ty.has_atom(&Type::is_variant));
     let environment = Environment {
-        clock: Clock {
-            micros,
-            shadowed: Clock::BARE.into_iter().filter(|name| turn.plan.has_column(name)).collect(),
-        },
+        clock,
+        source_columns: source_columns().map(|column| column.name.clone()).collect(),
         case_sensitive: settings::is_case_sensitive(found),
         shows_null_partition: shows_null_partition(table, cx).await?,
     };
     let mut changes = Changes::new(dml, table, &environment)?;
-    let mut source = None;
-    if let Some(copy) = SourceCopy::of(dml, &table.name, &environment.clock) {
-        let columns = query::columns(&cx, &copy.query()).await?;
-        changes.read_source_from(copy.shape(&columns));
-        source = Some((copy, columns));
+    if let Some((copy, columns)) = &source {
+        changes.read_source_from(copy.shape(columns));
     }
     if !query::is_deterministic(&cx, &changes.conditions_query()).await? {
         let message = "[INVALID_NON_DETERMINISTIC_EXPRESSIONS] A condition must be deterministic. \
@@ -64,7 +79,15 @@ pub(super) async fn analyse(
         && turn.plan.reads_only(&table.name)
         && !may_alter_values
         && !table.data_columns().any(|column| column.ty.has_atom(&has_length));
-    Ok(Analysis { changes, source, may_alter_values, volatile, is_repeatable, time_zone })
+    Ok(Analysis {
+        changes,
+        source,
+        may_alter_values,
+        volatile,
+        is_repeatable,
+        only_source_has_variants,
+        time_zone,
+    })
 }
 
 async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {

@@ -110,7 +110,7 @@ async fn details(name: &TableName, manifest: &Manifest, cx: Context<'_>) -> Resu
         .ok_or_else(|| Rejection::new("42P01", format!("{name} does not exist.")))?;
     let mut borrowed = Borrowed::default();
     let tallies = async {
-        settings::replay(&cx, &manifest.settings, &mut borrowed).await?;
+        settings::replay(&cx, &table, &manifest.settings, &mut borrowed).await?;
         measure(&table, [Measure::scope(&table, &manifest.scope()), Measure::stage(&table)], Tasks::Many, cx)
             .await
     };

@@ -23,8 +23,14 @@ async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>
     {
         return Ok(());
     }
-    let message = "[MERGE_CARDINALITY_VIOLATION] A row of the target matches several rows of the source. \
-                   Leave one source row for each key.";
+    // The violation stands even if its example cannot be had. The key is data: it goes to the client alone.
+    let row = cx.run(&changes.repeated_key_query()).await.ok().and_then(|mut rows| rows.pop());
+    let which =
+        row.map(|row| format!(" One such row has {}.", changes.describe_key(&row))).unwrap_or_default();
+    let message = format!(
+        "[MERGE_CARDINALITY_VIOLATION] A row of the target matches several rows of the source.{which} \
+         Leave one source row for each key."
+    );
     Err(Rejection::new("23K01", message).into())
 }
 

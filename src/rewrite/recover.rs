@@ -140,7 +140,7 @@ async fn finish(
     }
     let mut borrowed = Borrowed::default();
     let finished = async {
-        settings::replay(&cx, &manifest.settings, &mut borrowed).await?;
+        settings::replay(&cx, &table, &manifest.settings, &mut borrowed).await?;
         let term = config.commit.min_deadline;
         let mut sealed = Sealed { table: &table, manifest, lease, term, hints: Hints::default() };
         match redo(keeper.engine, &mut sealed, authority, cx).await? {

@@ -1,10 +1,12 @@
 //! Decides whether a statement that looks like DML is emulated, relayed or refused.
 
+use std::borrow::Cow;
+
 use super::Failure;
 use crate::config::Size;
 use crate::plan::{self, Route};
 use crate::spark::{Session, catalog, variables};
-use crate::sql::{Access, Dml, Head, Name, Rejection, Table, TableName, Target, Verb};
+use crate::sql::{Access, Dml, DoubleQuotes, Head, Name, Rejection, Table, TableName, Target, Verb};
 
 pub enum Routed {
     /// Spark runs it as it came. The text is what Spark will see, its variables replaced.
@@ -41,12 +43,16 @@ pub async fn route(session: &dyn Session, text: &str, longest: Size) -> Result<R
 
 async fn decide(session: &dyn Session, text: &str, longest: Size) -> Result<Routed, Failure> {
     let text = variables::resolve(session, text).await?;
-    let Some(head) = Head::locate(&text) else { return Ok(Routed::Relay(Access::of(&text), text.into())) };
+    if Head::locate(&text).is_none() {
+        return Ok(Routed::Relay(Access::of(&text), text.into()));
+    }
+    let backticked = with_backticks(session, &text).await?;
+    let head = Head::locate(&backticked).ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;
     let name = match head.target()? {
         Target::Name(name) => name,
         Target::Computed(expr) => {
             let value = session.value(&format!("SELECT ({})", expr.text())).await?;
-            Name::parse(&value)
+            Name::parse(&with_backticks(session, &value).await?)
                 .ok_or_else(|| Rejection::syntax("IDENTIFIER does not give a table's name."))?
         }
     };
@@ -70,4 +76,12 @@ async fn decide(session: &dyn Session, text: &str, longest: Size) -> Result<Rout
     }
     let statement = Box::new(Statement { dml: head.parse()?, table });
     Ok(Routed::Emulate(if head.dry_run { Job::DryRun(statement) } else { Job::Rewrite(statement) }))
+}
+
+/// `text` with every quoted name in backticks. Only text with double quotes costs a question to Spark.
+async fn with_backticks<'a>(session: &dyn Session, text: &'a str) -> Result<Cow<'a, str>, Failure> {
+    if !DoubleQuotes::appear_in(text) {
+        return Ok(text.into());
+    }
+    Ok(catalog::double_quotes(session, text).await?.to_backticks(text))
 }

@@ -111,6 +111,9 @@ impl<'a> Rewrite<'a> {
         let table = &self.turn.table;
         settings::filter_exactly(&cx, self.found, table, &mut self.borrowed).await?;
         let mut analysis = analyse(dml, self.turn, self.found, cx).await?;
+        if analysis.only_source_has_variants {
+            settings::keep_variants(&cx, self.found, &mut self.borrowed).await?;
+        }
         self.stager.copy_source(&mut analysis, cx).await?;
         cx.note("finding the affected rows");
         let effects = probe::effects(&analysis.changes, table, cx).await?;

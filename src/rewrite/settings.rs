@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use super::Failure;
 use crate::plan::keeps_every_value;
 use crate::spark::{Borrowed, Session, Settings};
-use crate::sql::{Rejection, Table, quote};
+use crate::sql::{Rejection, Table, Type, is_redacted, quote};
 
 const TIME_ZONE: &str = "spark.sql.session.timeZone";
 const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
@@ -25,6 +25,29 @@ const FAULTY_PUSHDOWN: [(&str, &str); 4] = [
     ("json", "spark.sql.json.filterPushdown.enabled"),
     ("csv", "spark.sql.csv.filterPushdown.enabled"),
     ("avro", "spark.sql.avro.filterPushdown.enabled"),
+];
+
+/// Parquet's writer shreds a VARIANT by the other values in its file: beside `{"n":1.5}`, the integer in
+/// `{"n":1}` becomes a decimal. So a copy would differ from the rows, and the table from its stage.
+/// The reader that takes a VARIANT apart in the scan fails unless Spark generates code.
+const ALTER_VARIANTS: [&str; 2] =
+    ["spark.sql.variant.writeShredding.enabled", "spark.sql.variant.pushVariantIntoScan"];
+
+/// The patterns by which SET, DESCRIBE and SHOW TBLPROPERTIES hide a value. Its key or its text may match.
+const REDACTION: [&str; 2] = ["spark.sql.redaction.options.regex", "spark.redaction.regex"];
+/// What they match unless they are set. A key with one of these holds a credential or an address.
+const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "access.key", "accesskey", "url"];
+
+/// Settings outside [`RECORDED`] whose value a rewrite must know, to go by it or to put it back.
+const CONSULTED: [&str; 8] = [
+    MIN_SPLIT,
+    "hive.exec.dynamic.partition",
+    "spark.files.ignore",
+    "spark.sql.files.ignore",
+    "spark.sql.hive.thriftServer.singleSession",
+    "spark.sql.parser.escapedStringLiterals",
+    ALTER_VARIANTS[0],
+    ALTER_VARIANTS[1],
 ];
 
 /// Settings with these prefixes change how rows are read or written, so recovery needs them.
@@ -48,11 +71,13 @@ const RECORDED: [&str; 14] = [
 fn is_recorded(key: &str, value: &str) -> bool {
     RECORDED.iter().any(|prefix| key.starts_with(prefix))
         && quote::setting(key).and(quote::setting(value)).is_some()
-        && !value.ends_with("(redacted)")
+        && !is_redacted(value)
 }
 
 /// Refuses a session in which the proxy's SQL would not mean what it says, or would skip data.
 pub(super) fn check(found: &Settings, table: &Table) -> Result<(), Rejection> {
+    let is_needed = |key: &str| RECORDED.iter().chain(&CONSULTED).any(|prefix| key.starts_with(prefix));
+    check_shown(found, found.iter().filter(|(key, _)| is_needed(key)))?;
     let on = |key: &&str| found.is(key, "true");
     let in_the_way = if let Some(key) = CHANGE_LITERALS.into_iter().find(on) {
         Some(key)
@@ -69,6 +94,59 @@ pub(super) fn check(found: &Settings, table: &Table) -> Result<(), Rejection> {
         }
         None => Ok(()),
     }
+}
+
+fn redacts_more(found: &Settings) -> bool {
+    REDACTION.iter().any(|key| found.get(key).is_some())
+}
+
+pub(super) fn redacts_plans(found: &Settings) -> bool {
+    ["spark.sql.redaction.string.regex", "spark.redaction.string.regex"]
+        .iter()
+        .any(|key| found.get(key).is_some())
+}
+
+fn hidden(what: &str) -> Rejection {
+    let [session, server] = REDACTION;
+    Rejection::unsupported(format!(
+        "A table cannot be rewritten safely while {session} or {server} redacts {what}."
+    ))
+}
+
+fn check_shown<'a>(
+    found: &Settings,
+    mut needed: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Result<(), Rejection> {
+    let is_secret = |key: &str| SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word));
+    match needed.find(|(key, value)| is_redacted(value) && !is_secret(key)) {
+        Some((key, _)) if redacts_more(found) => Err(hidden(&format!("the value of {key}"))),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a session that redacts how `table` is stored, or would redact the manifest of its stage.
+pub(super) async fn check_redaction(
+    session: &dyn Session,
+    found: &Settings,
+    table: &Table,
+) -> Result<(), Failure> {
+    if !redacts_more(found) {
+        return Ok(());
+    }
+    // A serde's properties are copied to the stage, and compared with each partition's.
+    let steers_serde = |key: &str| {
+        table.is_read_by_serde() && (key.starts_with("option.") || key.starts_with("serialization."))
+    };
+    let properties = table.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    check_shown(found, properties.filter(|(key, _)| steers_serde(key)))?;
+    // SET redacts by the same patterns, even a key that has no value. This one has the words of a manifest.
+    let keys = ["format", "id", "state", "deadline", "committer", "chunks", "manifest.0"]
+        .map(|name| format!("spark-dml-proxy.{name}"));
+    let sample = format!("{} open sealed done {}", keys.join(" "), "0123456789abcdef".repeat(16));
+    if is_redacted(&Settings::effective(session, &sample).await?) {
+        return Err(hidden("the properties that the proxy gives a stage").into());
+    }
+    Ok(())
 }
 
 pub(super) fn is_case_sensitive(found: &Settings) -> bool {
@@ -122,7 +200,26 @@ pub(super) async fn filter_exactly(
             borrowed.set(session, found, key, Some("false")).await?;
         }
     }
+    if has_variants(table) {
+        keep_variants(session, found, borrowed).await?;
+    }
     read_strictly(session, found, borrowed).await
+}
+
+pub(super) fn has_variants(table: &Table) -> bool {
+    table.columns.iter().any(|column| column.ty.has_atom(&Type::is_variant))
+}
+
+/// Makes Parquet store and return each VARIANT as it is.
+pub(super) async fn keep_variants(
+    session: &dyn Session,
+    found: &Settings,
+    borrowed: &mut Borrowed,
+) -> Result<(), Failure> {
+    for key in ALTER_VARIANTS {
+        borrowed.set(session, found, key, Some("false")).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn allow_dynamic_partitions(
@@ -162,6 +259,7 @@ pub(super) fn record(found: &Settings, time_zone: &str) -> BTreeMap<String, Stri
 /// Gives the session the settings of a manifest, which is not trusted to name any others.
 pub(super) async fn replay(
     session: &dyn Session,
+    table: &Table,
     recorded: &BTreeMap<String, String>,
     borrowed: &mut Borrowed,
 ) -> Result<(), Failure> {
@@ -173,6 +271,9 @@ pub(super) async fn replay(
         found.iter().filter(|(key, value)| is_recorded(key, value) && !recorded.contains_key(*key))
     {
         borrowed.set(session, &found, key, None).await?;
+    }
+    if has_variants(table) {
+        keep_variants(session, &found, borrowed).await?;
     }
     read_strictly(session, &found, borrowed).await
 }

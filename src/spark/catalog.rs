@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::describe::Description;
+use super::describe::{self, Description};
 use super::{Error, Session, cell, query};
-use crate::sql::{Column, Location, Name, Relation, Storage, Table, TableName, Type, quote};
+use crate::sql::{
+    Column, DoubleQuotes, Location, Name, Rejection, Relation, Storage, Table, TableName, Type, is_redacted,
+    quote,
+};
 
 const DETAILS: &str = "# Detailed Table Information";
 
@@ -46,6 +49,10 @@ pub async fn relation_in_full(session: &dyn Session, name: &str) -> Result<Relat
     let mut relation = relation(session, name).await?;
     if let Relation::Table(table) = &mut relation {
         table.properties = properties(session, &table.name).await?;
+        // Under spark.sql.legacy.useV1Command only DESCRIBE shows the options.
+        if !table.properties.keys().any(|key| key.starts_with("option.")) {
+            table.properties.extend(describe::options(&table.storage.options));
+        }
     }
     Ok(relation)
 }
@@ -69,7 +76,7 @@ async fn columns(
     let types: Vec<Type> =
         query::complete_types(session, &format!("SELECT * FROM {}", table.sql()), described).await?;
     let defaults = description.section("# Column Default Values");
-    let column = |(line, ty): (&super::describe::Line, Type)| Column {
+    let column = |(line, ty): (&describe::Line, Type)| Column {
         name: line.name.clone(),
         ty,
         default: defaults
@@ -80,8 +87,16 @@ async fn columns(
     Ok(lines.iter().zip(types).map(column).collect())
 }
 
+/// Fails if the session redacts a property that the proxy has to read back, since a stage would look damaged.
 pub async fn properties(session: &dyn Session, table: &TableName) -> Result<BTreeMap<String, String>, Error> {
     let rows = session.run(&format!("SHOW TBLPROPERTIES {}", table.sql())).await?;
+    // The target's name is only for people, and is redacted in any session if it says "url".
+    let is_needed = |key: &str| key.strip_prefix("spark-dml-proxy.").is_some_and(|name| name != "target");
+    if rows.iter().any(|row| is_needed(cell(row, 0)) && is_redacted(cell(row, 1))) {
+        return Err(unsupported(&format!(
+            "The session's spark.sql.redaction.options.regex or spark.redaction.regex hides the properties of {table}"
+        )));
+    }
     Ok(rows.iter().map(|row| (cell(row, 0).into(), cell(row, 1).into())).collect())
 }
 
@@ -94,8 +109,25 @@ pub async fn partition(
     match session.run(&format!("DESCRIBE TABLE EXTENDED {}{clause}", table.sql())).await {
         Ok(rows) => Ok(Some(Description::new(&rows).storage("# Detailed Partition Information"))),
         Err(error) if error.is("PARTITIONS_NOT_FOUND") => Ok(None),
-        Err(error) => Err(error),
+        Err(error) => Err(other_spelling(table, &error).unwrap_or(error)),
     }
+}
+
+/// A metastore's database may ignore padding or case. It then finds a partition that Hive disowns.
+fn other_spelling(table: &TableName, error: &Error) -> Option<Error> {
+    let Error::Refused(refusal) = error else { return None };
+    let (_, names) = refusal.message.split_once("Expecting a partition with name ")?;
+    let (asked, found) = names.split_once(", but metastore is returning a partition with name ")?;
+    let found = found.rsplit_once(".)").map_or(found, |(name, _)| name);
+    let reason = format!(
+        "its partition '{found}' has another spelling than '{asked}', which Spark would write, \
+         and the metastore cannot tell the two apart"
+    );
+    Some(unsupported(&Rejection::unsafe_table(table, &reason).message))
+}
+
+fn unsupported(message: &str) -> Error {
+    Error::refused(Some(Rejection::UNSUPPORTED), message)
 }
 
 /// Each as `day=2024-01-01/h=3`, with the escapes of a folder's name.
@@ -121,6 +153,21 @@ pub async fn has_partition_with(
 
 pub async fn current_user(session: &dyn Session) -> Result<String, Error> {
     session.value("SELECT current_user() FROM VALUES (0)").await
+}
+
+/// How the session reads the double quotes in `text`. That depends on two settings and on Spark's
+/// version, so its parser is asked.
+pub async fn double_quotes(session: &dyn Session, text: &str) -> Result<DoubleQuotes, Error> {
+    if session.value(r#"SELECT "a" FROM VALUES ('name') AS v (a)"#).await? != "name" {
+        return Ok(DoubleQuotes::Strings);
+    } else if !text.contains(r#""""#) {
+        return Ok(DoubleQuotes::Names);
+    }
+    match session.run(r#"DESCRIBE QUERY SELECT 1 AS "a""b""#).await {
+        Ok(_) => Ok(DoubleQuotes::NamesWithEscapes),
+        Err(error) if error.is("PARSE_SYNTAX_ERROR") => Ok(DoubleQuotes::Names),
+        Err(error) => Err(error),
+    }
 }
 
 pub async fn current_schema(session: &dyn Session) -> Result<String, Error> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Rows, cell};
-use crate::sql::{Location, Storage};
+use crate::sql::{Location, REDACTED, Storage};
 
 /// Name and value pairs, under the heading that they follow. Columns come first, under "".
 pub(super) struct Description(BTreeMap<String, Vec<Line>>);
@@ -12,6 +12,22 @@ pub(super) struct Line {
     pub name: String,
     pub value: String,
     pub comment: String,
+}
+
+/// The options in a line such as `[a=1, b=2]`, under the keys that SHOW TBLPROPERTIES gives them.
+///
+/// The line has no escapes, so a value that holds `, b=` adds an option that does not exist. It
+/// cannot hide one that does: a key that comes twice has no known value.
+pub(super) fn options(line: &str) -> BTreeMap<String, String> {
+    let inside = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')).unwrap_or_default();
+    let mut options = BTreeMap::new();
+    for (key, value) in inside.split(", ").filter_map(|pair| pair.split_once('=')) {
+        options
+            .entry(format!("option.{key}"))
+            .and_modify(|first| *first = REDACTED.into())
+            .or_insert(value.into());
+    }
+    options
 }
 
 impl Description {
@@ -46,5 +62,16 @@ impl Description {
             input_format: get("InputFormat").into(),
             options: get("Storage Properties").into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_options_value_cannot_stand_in_for_another_option() {
+        let found = options("[mode=DROPMALFORMED, sep=,, nullValue=a, mode=PERMISSIVE]");
+        assert_eq!((found["option.mode"].as_str(), found["option.sep"].as_str()), (REDACTED, ","));
     }
 }

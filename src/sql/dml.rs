@@ -75,6 +75,8 @@ pub enum Action {
     Delete,
     Update(Option<Vec<Assignment>>),
     Insert(Option<Vec<Assignment>>),
+    /// `INSERT VALUES (...)`, as in Hive: a value for each column, in the table's order.
+    InsertInOrder(Vec<Expr>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -114,10 +116,11 @@ impl Dml {
 
 impl Action {
     pub fn values(&self) -> impl Iterator<Item = &Expr> {
-        let assignments = match self {
-            Self::Update(Some(list)) | Self::Insert(Some(list)) => list.as_slice(),
-            _ => &[],
+        let (assignments, in_order): (&[Assignment], &[Expr]) = match self {
+            Self::Update(Some(list)) | Self::Insert(Some(list)) => (list, &[]),
+            Self::InsertInOrder(values) => (&[], values),
+            _ => (&[], &[]),
         };
-        assignments.iter().map(|assignment| &assignment.value)
+        assignments.iter().map(|assignment| &assignment.value).chain(in_order)
     }
 }

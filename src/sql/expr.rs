@@ -1,8 +1,22 @@
 //! A piece of the user's statement, cut out by span and never printed from a tree.
 
+use std::collections::BTreeSet;
+
 use super::lex::{self, Kind, Token, Tokens};
+use super::quote;
 
 const QUERY_STARTS: [&str; 5] = ["SELECT", "WITH", "FROM", "VALUES", "TABLE"];
+
+/// Names that Spark takes for a call only if no column has them, and the function that each then calls.
+const BARE_CALLS: [(&str, &str); 7] = [
+    ("current_date", "current_date"),
+    ("current_time", "current_time"),
+    ("current_timestamp", "current_timestamp"),
+    ("current_user", "current_user"),
+    ("localtime", "current_time"),
+    ("session_user", "session_user"),
+    ("user", "user"),
+];
 
 /// Text with balanced parentheses that neither starts nor ends in a comment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,8 +61,50 @@ impl Expr {
         &self.0
     }
 
+    /// To Spark `DEFAULT` is a name, so it may be quoted or in parentheses.
     pub fn is_default(&self) -> bool {
-        self.0.eq_ignore_ascii_case("DEFAULT")
+        let mut rest = lex::tokens(&self.0).skip_while(|token| token.is_symbol(b'('));
+        rest.next().is_some_and(|token| spells(&token, "DEFAULT")) && rest.all(|token| token.is_symbol(b')'))
+    }
+
+    /// A column's DEFAULT, in a form that no column can capture. Spark resolves it with no column
+    /// in scope, but a rewrite evaluates it beside the columns of the target and the source.
+    pub fn of_column_default(sql: &str) -> Self {
+        let mut open_types = 0_usize;
+        Self::new(sql).replace(|previous, token, rest| {
+            let follows = |test: fn(&Token<'_>) -> bool| previous.is_some_and(test);
+            if token.is_symbol(b'<') && (open_types > 0 || follows(|previous| previous.is("STRUCT"))) {
+                open_types += 1;
+            } else if token.is_symbol(b'>') {
+                open_types = open_types.saturating_sub(1);
+            } else if token.is_double_quoted() {
+                // Spark's versions disagree on `"a""b"`, so that stays as it is.
+                let (written, end) = rest.join_double_quoted(token);
+                let is_one = end == token.end();
+                return Some((
+                    end,
+                    if is_one { quote::single_quoted(written) } else { sql[token.start..end].into() },
+                ));
+            }
+            let (_, function) = BARE_CALLS.iter().find(|(name, _)| spells(token, name))?;
+            let is_field =
+                open_types > 0 || follows(|previous| previous.is_symbol(b'.') || previous.is("AS"));
+            let is_call = rest.peek().is_some_and(|next| next.is_symbol(b'('));
+            (!is_field && !is_call).then(|| (token.end(), format!("{function}()")))
+        })
+    }
+
+    /// The names in the text, in lower case, but for functions and what comes straight after `other_table.`.
+    pub fn names(&self, other_table: &str) -> BTreeSet<String> {
+        let (mut names, mut tokens) = (BTreeSet::new(), lex::tokens(&self.0));
+        while let Some(token) = tokens.next() {
+            if spells(&token, other_table) && tokens.take_if(|next| next.is_symbol(b'.')).is_some() {
+                tokens.next();
+            } else if !tokens.peek().is_some_and(|next| next.is_symbol(b'(')) {
+                names.extend(token.name().map(|name| name.to_lowercase()));
+            }
+        }
+        names
     }
 
     pub fn has_subquery(&self) -> bool {
@@ -94,9 +150,6 @@ impl Expr {
     /// Turns `[catalog.]schema.table.column` into `table.column`, for when a subquery with the
     /// alias `table` stands in for that table.
     pub fn without_schema(&self, schema: &str, table: &str) -> Self {
-        let spells = |token: &Token<'_>, name: &str| {
-            token.name().is_some_and(|spelled| spelled.eq_ignore_ascii_case(name))
-        };
         self.replace(|previous, token, rest| {
             if previous.is_some_and(|previous| previous.is_symbol(b'.')) {
                 return None;
@@ -121,7 +174,7 @@ impl Expr {
     /// Where `edit` answers, the text from the token to the given offset gives way to its answer.
     fn replace(
         &self,
-        edit: impl Fn(Option<&Token<'_>>, &Token<'_>, &mut Tokens<'_>) -> Option<(usize, String)>,
+        mut edit: impl FnMut(Option<&Token<'_>>, &Token<'_>, &mut Tokens<'_>) -> Option<(usize, String)>,
     ) -> Self {
         let (mut result, mut copied, mut previous) = (String::new(), 0, None);
         let mut tokens = lex::tokens(&self.0);
@@ -137,6 +190,10 @@ impl Expr {
         }
         Self(result + &self.0[copied..])
     }
+}
+
+fn spells(token: &Token<'_>, name: &str) -> bool {
+    token.name().is_some_and(|spelled| spelled.eq_ignore_ascii_case(name))
 }
 
 /// Words such as `values` can also name a column, and then an operator follows them.
@@ -163,6 +220,20 @@ mod tests {
             "timestamp_micros(7L) > now AND t.current_timestamp < timestamp_micros(7L) OR 'now()' = current_date \
              OR unix_timestamp(s) = unix_seconds(timestamp_micros(7L))"
         );
+    }
+
+    #[test]
+    fn a_default_has_no_name_left_that_a_column_could_capture() {
+        for (default, safe) in [
+            ("concat(USER, `current_date`, user ())", "concat(user(), current_date(), user ())"),
+            (
+                "CAST(x() AS STRUCT<a: ARRAY<INT>, user INT>).user > user",
+                "CAST(x() AS STRUCT<a: ARRAY<INT>, user INT>).user > user()",
+            ),
+            (r#""it's \'\\'" || 'user' || "a""b""#, r#"'it\'s \'\\\'' || 'user' || "a""b""#),
+        ] {
+            assert_eq!(Expr::of_column_default(default).text(), safe);
+        }
     }
 
     #[test]

@@ -54,6 +54,11 @@ impl<'a> Token<'a> {
         plain.then(|| self.inner())
     }
 
+    /// A string in most sessions, and a name in some. A raw string is never a name.
+    pub fn is_double_quoted(&self) -> bool {
+        self.kind == Kind::String && self.text.starts_with('"')
+    }
+
     fn inner(&self) -> &'a str {
         &self.text[1..self.text.len() - 1]
     }
@@ -80,6 +85,16 @@ impl<'a> Tokens<'a> {
         let token = self.peek().filter(wanted)?;
         self.at = token.end();
         Some(token)
+    }
+
+    /// After the double-quoted `first`, consumes those that touch it, as in `"a""b"`. Returns the
+    /// text between the outermost quotes, and where they end.
+    pub fn join_double_quoted(&mut self, first: &Token<'_>) -> (&'a str, usize) {
+        let mut end = first.end();
+        while let Some(next) = self.take_if(|next| next.start == end && next.is_double_quoted()) {
+            end = next.end();
+        }
+        (&self.text[first.start + 1..end - 1], end)
     }
 
     /// After an opening parenthesis, consumes up to its partner and returns that.

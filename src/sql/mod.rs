@@ -2,6 +2,7 @@
 
 mod access;
 mod dml;
+mod double_quotes;
 mod expr;
 mod lex;
 mod location;
@@ -14,11 +15,12 @@ pub mod variables;
 
 pub use access::{Access, Reads, Written, may_be_dml};
 pub use dml::{Action, Assignment, Body, Clause, Dml, Merge, Source, Verb, When};
+pub use double_quotes::DoubleQuotes;
 pub use expr::{Clock, Expr};
 pub use location::{Contents, Location};
 pub use name::{Companion, Name, TableName, TablePattern};
 pub use parse::{Head, Target};
-pub use table::{Column, Relation, Storage, Table};
+pub use table::{Column, REDACTED, Relation, Storage, Table, is_redacted};
 pub use types::{Field, Type};
 
 /// Why a statement will not be run, in words for its author.

@@ -27,6 +27,19 @@ pub fn string(value: &str) -> String {
     literal
 }
 
+/// A string literal with the value of `"<written>"`, which some sessions would read as a name.
+pub fn single_quoted(written: &str) -> String {
+    let (mut literal, mut escaped) = (String::from('\''), false);
+    for c in written.chars() {
+        if c == '\'' && !escaped {
+            literal.push('\\');
+        }
+        literal.push(c);
+        escaped = c == '\\' && !escaped;
+    }
+    literal + "'"
+}
+
 /// A path as a Hadoop glob that matches only itself.
 pub fn glob(path: &str) -> String {
     let mut pattern = String::with_capacity(path.len());

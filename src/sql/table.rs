@@ -4,6 +4,13 @@ use std::collections::BTreeMap;
 
 use super::{Location, TableName, Type};
 
+/// What Spark shows in place of a value whose key or text matches one of its redaction patterns.
+pub const REDACTED: &str = "*********(redacted)";
+
+pub fn is_redacted(value: &str) -> bool {
+    value == REDACTED
+}
+
 /// What a name stands for in a session.
 #[derive(Clone, Debug)]
 pub enum Relation {
@@ -77,11 +84,11 @@ impl Table {
         columns.filter(|(index, _)| !self.partition_by.contains(index)).map(|(_, column)| column)
     }
 
-    /// A table property or an option. Spark ignores the case of options.
-    pub fn setting(&self, key: &str) -> Option<&str> {
-        let mut properties = self.properties.iter();
-        properties
-            .find(|(name, _)| name.strip_prefix("option.").unwrap_or(name).eq_ignore_ascii_case(key))
+    /// The values of the table property and the option of this name. Spark ignores the case of options.
+    pub fn settings(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.properties
+            .iter()
+            .filter(move |(name, _)| name.strip_prefix("option.").unwrap_or(name).eq_ignore_ascii_case(key))
             .map(|(_, value)| value.as_str())
     }
 }

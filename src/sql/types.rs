@@ -43,6 +43,10 @@ impl Type {
         matches!(self.family(), "date" | "timestamp" | "timestamp_ntz")
     }
 
+    pub fn is_variant(&self) -> bool {
+        self.family() == "variant"
+    }
+
     pub fn is_collated(&self) -> bool {
         matches!(self, Self::Atom(text) if text.contains(" collate "))
     }

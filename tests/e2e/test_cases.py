@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from acceptance import load_cases, run_case
+from harness.spark import spark_home
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("case", list(load_cases(metafunc.config.getoption("all_layouts"))), ids=str)
+    cases = load_cases(metafunc.config.getoption("all_layouts"), spark_home().name.removeprefix("spark-"))
+    metafunc.parametrize("case", list(cases), ids=str)
 
 
 @pytest.fixture(scope="module")

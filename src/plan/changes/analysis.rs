@@ -1,11 +1,15 @@
 //! The queries by which Spark judges a statement before any row is written.
 
 use super::{Branch, Changes, Reads, union, where_clause};
-use crate::plan::Partition;
-use crate::sql::quote;
+use crate::plan::convert::abridged;
+use crate::plan::{Partition, Row};
+use crate::sql::{Column, Expr, quote};
 
 /// Past this many partitions, naming them saves little.
 const MAX_NAMED: usize = 1000;
+/// How much of a key an error shows: its first columns, and the first characters of each name and value.
+const KEY_COLUMNS: usize = 6;
+const KEY_WIDTH: usize = 50;
 
 impl Changes {
     /// A query that has the conditions in it and no assigned value.
@@ -52,6 +56,50 @@ impl Changes {
         let count = |reads| format!("(SELECT count(1) FROM {})", self.from(reads));
         self.reads(Reads::Pairs)
             .then(|| format!("{}SELECT {} - {}", self.with, count(Reads::Pairs), count(Reads::Matched)))
+    }
+
+    /// After [`Self::cardinality_query`] has found a violation, a query for the key of one target row
+    /// that matches several source rows. [`Self::describe_key`] reads its row.
+    pub fn repeated_key_query(&self) -> String {
+        let key = self.key();
+        let text = |(index, column): (usize, &&Column)| {
+            let value = self.column(&column.name);
+            let text = if column.ty.family() == "binary" {
+                format!("hex({value})")
+            } else {
+                format!("CAST({value} AS STRING)")
+            };
+            format!("left({text}, {}) AS k{index}", KEY_WIDTH + 1)
+        };
+        let texts = quote::list(key.iter().enumerate().map(text));
+        let names = quote::list((0..key.len()).map(|index| format!("k{index}")));
+        let side = |(reads, weight)| format!("SELECT {texts}, {weight} AS n FROM {}", self.from(reads));
+        let sides = union([(Reads::Pairs, 1), (Reads::Matched, -1)].into_iter().map(side));
+        format!(
+            "{}SELECT {names} FROM (\n{sides}\n) GROUP BY {names} HAVING sum(n) > 0 ORDER BY {names} LIMIT 1",
+            self.with
+        )
+    }
+
+    /// For people: `id = 7, city = 'Oslo'`.
+    pub fn describe_key(&self, row: &Row) -> String {
+        let pair = |(column, value): (&Column, &Option<String>)| {
+            let value = match value.as_deref().map(|value| abridged(value, KEY_WIDTH)) {
+                None => "NULL".into(),
+                Some(value) if column.ty.is_text() => format!("'{value}'"),
+                Some(value) => value,
+            };
+            format!("{} = {value}", abridged(&column.name, KEY_WIDTH))
+        };
+        quote::list(self.key().into_iter().zip(row).map(pair))
+    }
+
+    /// The target's columns that the ON condition uses, or its first ones if that uses none.
+    fn key(&self) -> Vec<&Column> {
+        let (names, columns) = (Expr::new(&self.on).names(&self.source_name), self.table.columns.iter());
+        let used = columns.clone().filter(|column| names.contains(&column.name.to_lowercase()));
+        let used: Vec<_> = used.take(KEY_COLUMNS).collect();
+        if used.is_empty() { columns.take(KEY_COLUMNS).collect() } else { used }
     }
 
     /// Counts the target rows that the probe saw in the partitions `seen`, each once. The probe counts

@@ -10,7 +10,7 @@ mod outcomes;
 use super::assign::{Resolver, Slot};
 use super::effects::Effect;
 use super::partition::NULL_PARTITION;
-use super::source::source_alias;
+use super::source::{source_alias, source_name};
 use super::unreadable;
 use crate::sql::{Action, Body, Clock, Dml, Expr, Rejection, Table, Type, When, quote};
 
@@ -21,6 +21,8 @@ pub struct Environment {
     pub case_sensitive: bool,
     /// A Hive table that has a NULL partition. Its filters see NULL there, but its rows a name.
     pub shows_null_partition: bool,
+    /// The names of the source's columns, once they are known.
+    pub source_columns: Vec<String>,
 }
 
 /// One WHEN clause, or the WHERE of a DELETE or UPDATE, with what it does.
@@ -70,6 +72,8 @@ pub struct Changes {
     qualifier: String,
     source: Option<String>,
     on: String,
+    /// What qualifies the source's columns, without quotes.
+    source_name: String,
     branches: Vec<Branch>,
 }
 
@@ -88,28 +92,35 @@ impl Changes {
             return Err(Rejection::new("42712", message));
         }
         let case_sensitive = environment.case_sensitive;
-        let resolver = Resolver { table, alias: dml.alias.as_deref(), source: &source, case_sensitive };
+        let resolver = Resolver {
+            table,
+            alias: dml.alias.as_deref(),
+            source: &source,
+            source_columns: &environment.source_columns,
+            case_sensitive,
+        };
         let prepare = |expr: &Expr| prepared(expr, dml, table, environment);
-        let arm = |condition: &Option<Expr>, action: &Action| {
-            let mut slots = resolver.slots(action)?;
+        let arm = |when: When, condition: &Option<Expr>, action: &Action| {
+            let mut slots = resolver.slots(when, action)?;
             slots.iter_mut().for_each(|slot| slot.value = prepare(&slot.value));
             let effect = match action {
                 Action::Delete => Effect::Delete,
                 Action::Update(_) => Effect::Update,
-                Action::Insert(_) => Effect::Insert,
+                Action::Insert(_) | Action::InsertInOrder(_) => Effect::Insert,
             };
             let condition = condition.as_ref().map(|condition| as_condition(&prepare(condition)));
             Ok::<_, Rejection>(Arm { condition, effect, slots, converted: Vec::new() })
         };
         let (on, branches) = match &dml.body {
-            Body::Rows { condition, action } => {
-                (None, vec![Branch { reads: Reads::Target, arms: vec![arm(condition, action)?] }])
-            }
+            Body::Rows { condition, action } => (
+                None,
+                vec![Branch { reads: Reads::Target, arms: vec![arm(When::Matched, condition, action)?] }],
+            ),
             Body::Merge(merge) => {
                 let arms = |when: When| {
                     let clauses = merge.clauses.iter().filter(|clause| clause.when == when);
                     clauses
-                        .map(|clause| arm(&clause.condition, &clause.action))
+                        .map(|clause| arm(when, &clause.condition, &clause.action))
                         .collect::<Result<Vec<_>, _>>()
                 };
                 let (matched, inserts) = (arms(When::Matched)?, arms(When::NotMatched)?);
@@ -129,6 +140,7 @@ impl Changes {
             qualifier,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
+            source_name: dml.source().map(source_name).unwrap_or_default().into(),
             branches,
         })
     }

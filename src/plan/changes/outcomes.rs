@@ -135,7 +135,7 @@ impl Changes {
         format!("SELECT {}\n  FROM {}", quote::list(columns), self.from(branch.reads))
     }
 
-    fn column(&self, name: &str) -> String {
+    pub(super) fn column(&self, name: &str) -> String {
         format!("{}.{}", self.qualifier, quote::name(name))
     }
 

@@ -71,6 +71,9 @@ fn clause(cursor: &mut Cursor<'_>) -> Result<Clause, Rejection> {
 fn action(cursor: &mut Cursor<'_>, when: When) -> Result<Action, Rejection> {
     if when == When::NotMatched {
         cursor.expect(K::INSERT)?;
+        if cursor.keywords(&[K::VALUES]) {
+            return Ok(Action::InsertInOrder(group_of(cursor, "a list of values", expression)?));
+        }
         return Ok(Action::Insert((!cursor.symbol('*')).then(|| inserted(cursor)).transpose()?));
     }
     if cursor.keywords(&[K::DELETE]) {
@@ -84,7 +87,7 @@ fn action(cursor: &mut Cursor<'_>, when: When) -> Result<Action, Rejection> {
 }
 
 fn inserted(cursor: &mut Cursor<'_>) -> Result<Vec<Assignment>, Rejection> {
-    let columns = group_of(cursor, "* or a list of columns", |inside| inside.name("a column"))?;
+    let columns = group_of(cursor, "*, VALUES or a list of columns", |inside| inside.name("a column"))?;
     cursor.expect(K::VALUES)?;
     let values = group_of(cursor, "a list of values", expression)?;
     if columns.len() != values.len() {

@@ -12,7 +12,7 @@ use sqlparser::keywords::Keyword as K;
 use self::cursor::{Cursor, GROUP};
 use self::expression::expression;
 use super::lex::{self, Token};
-use super::{Assignment, Dml, Expr, Name, Rejection, Source, Verb};
+use super::{Assignment, Dml, DoubleQuotes, Expr, Name, Rejection, Source, Verb};
 
 /// Words that may follow a table, and so are not its alias.
 const AFTER_TABLE: [K; 16] = [
@@ -105,6 +105,12 @@ impl<'a> Head<'a> {
         self.check_not_shadowed(&target)?;
         let explicit_alias = cursor.keyword_at(0) == K::AS;
         let alias = alias(&mut cursor)?;
+        if options(&mut cursor) {
+            return Err(Rejection::unsupported(
+                "The target takes no WITH (options) here, because an option can hide rows that a rewrite \
+                 would then destroy. Remove them.",
+            ));
+        }
         let body = match self.verb {
             Verb::Delete => rows::delete(&mut cursor)?,
             Verb::Update => rows::update(&mut cursor)?,
@@ -180,14 +186,30 @@ fn alias(cursor: &mut Cursor<'_>) -> Result<Option<String>, Rejection> {
     Ok(if AFTER_TABLE.contains(&cursor.keyword_at(0)) { None } else { cursor.word() })
 }
 
+/// Consumes `WITH (key = value, ...)` if it comes next.
+fn options(cursor: &mut Cursor<'_>) -> bool {
+    cursor.peek(1) == &GROUP && cursor.keywords(&[K::WITH]) && cursor.group().is_some()
+}
+
+/// The name in `IDENTIFIER('name')`. If the session takes no double quotes there, Spark refuses the source.
+fn spelled_name(argument: &Expr) -> Option<Name> {
+    let mut tokens = lex::tokens(argument.text());
+    let spelled = tokens.next()?.plain_string().filter(|_| tokens.next().is_none())?;
+    Name::parse(&DoubleQuotes::NamesWithEscapes.to_backticks(spelled))
+}
+
 fn source(cursor: &mut Cursor<'_>) -> Result<Source, Rejection> {
     let start = cursor.offset();
     let table = match cursor.group() {
         Some(_) => None,
-        None => match table(cursor)? {
-            Target::Name(name) => Some(name),
-            Target::Computed(expr) => Name::parse(expr.text().trim_matches(['\'', '"'])),
-        },
+        None => {
+            let table = table(cursor)?;
+            options(cursor);
+            match table {
+                Target::Name(name) => Some(name),
+                Target::Computed(expr) => spelled_name(&expr),
+            }
+        }
     };
     let alias = alias(cursor)?;
     if alias.is_some() && cursor.peek(0) == &GROUP {

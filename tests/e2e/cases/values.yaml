@@ -97,3 +97,30 @@ orc_timestamps_a_microsecond_apart:
   values: (1, TIMESTAMP'2024-01-15 12:00:00', 'a')
   run: DELETE FROM t WHERE at NOT IN (TIMESTAMP'1999-12-31 23:59:59', TIMESTAMP'2024-01-15 12:00:00.000001')
   affected: 1
+variant_keeps_its_types_beside_other_values:
+  spark: 4
+  setup:
+    - CREATE TABLE t (id INT, v VARIANT, s STRUCT<v:VARIANT>, a ARRAY<VARIANT>, m MAP<INT, VARIANT>) USING parquet
+    - CREATE TEMPORARY VIEW parsed AS SELECT id, parse_json(j) AS v FROM VALUES (1, '{"n":1}'), (2, '{"n":1.5}'), (3, '{"n":2}') AS j(id, j)
+    - INSERT INTO t SELECT id, v, struct(v), array(v), map(1, v) FROM parsed WHERE id = 1
+    - INSERT INTO t SELECT id, v, struct(v), array(v), map(1, v) FROM parsed WHERE id = 2
+    - INSERT INTO t SELECT id, v, struct(v), array(v), map(1, v) FROM parsed WHERE id = 3
+  prepare: SET spark.sql.files.minPartitionNum=1
+  run: DELETE FROM t WHERE id = 3
+  check: SELECT id, transform(array(v, s.v, a[0], m[1]), x -> schema_of_variant(x)) AS types FROM t
+  want: SELECT id, array_repeat(schema_of_variant(v), 4) AS types FROM parsed WHERE id < 3
+variant_only_in_the_source_keeps_its_types:
+  spark: 4
+  run: >-
+    MERGE INTO t USING (SELECT /*+ COALESCE(1) */ id, parse_json(j) AS v FROM VALUES (1, '{"n":1}'), (2, '{"n":1.5}') AS j(id, j)) x
+    ON t.id = x.id WHEN MATCHED THEN UPDATE SET s = schema_of_variant(x.v)
+variant_null_is_assigned_as_null:
+  spark: 4
+  run: UPDATE t SET n = parse_json(if(id = 1, 'null', '7')) WHERE id < 3
+  want: SELECT id, CASE id WHEN 1 THEN NULL WHEN 2 THEN 7 ELSE n END AS n, s, p FROM t
+variant_element_that_does_not_fit:
+  spark: 4
+  setup: [CREATE TABLE t (a ARRAY<INT>) USING parquet, INSERT INTO t VALUES (NULL)]
+  prepare: SET spark.sql.ansi.enabled=false
+  run: UPDATE t SET a = parse_json('[1, "two"]')
+  error: two
