@@ -1,4 +1,9 @@
 //! Spark's lexical rules, as far as they decide where a token ends. Allocates nothing.
+//!
+//! This is ours, and not sqlparser's tokenizer, for three reasons. That one ends some of Spark's
+//! tokens in the wrong place (`r'x\'`, `'it\'s'`, `2024_sales`), and a wrong end could widen a DELETE.
+//! It gives lines and columns, where expressions are cut out by bytes. And it copies every token of
+//! a text before the first can be read, where most relayed statements are judged by a few words.
 
 use std::borrow::Cow;
 

@@ -1,11 +1,11 @@
 //! sqlparser's parser over the top level of a statement, where a parenthesised group is one token.
 //!
-//! The tokens come from our own lexer: sqlparser's ties raw strings to its built-in dialects, and
-//! gives lines and columns where we need to cut by bytes.
+//! It reads keywords, names and aliases from the tokens of [`lex`]. Its rules for whole clauses are of
+//! no use here, since each of them parses expressions, and Spark has many that it does not know.
 
-use sqlparser::dialect::Dialect;
+use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::keywords::Keyword;
-use sqlparser::parser::Parser;
+use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
 use crate::sql::lex::{self, Kind};
@@ -14,27 +14,10 @@ use crate::sql::{Name, Rejection};
 /// Bounds the memory of one parse. Tokens inside parentheses, as in an IN list, do not count.
 const MAX_TOKENS: usize = 1_000_000;
 
-#[derive(Debug)]
-struct SparkDialect;
-
-impl Dialect for SparkDialect {
-    fn is_identifier_start(&self, c: char) -> bool {
-        self.is_identifier_part(c)
-    }
-
-    fn is_identifier_part(&self, c: char) -> bool {
-        c.is_alphanumeric() || c == '_'
-    }
-
-    fn is_delimited_identifier_start(&self, c: char) -> bool {
-        c == '`'
-    }
-}
-
 /// Stands for a whole parenthesised group.
 pub const GROUP: Token = Token::LParen;
-/// Stands for any string. The skeleton never needs its value.
-const STRING: Token = Token::SingleQuotedString(String::new());
+/// Stands for any string, whose value the skeleton never needs. sqlparser takes a plain one for a name.
+const STRING: Token = Token::SingleQuotedRawStringLiteral(String::new());
 
 pub struct Cursor<'a> {
     text: &'a str,
@@ -56,6 +39,7 @@ impl<'a> Cursor<'a> {
                     GROUP
                 }
                 Kind::Symbol(b')') | Kind::Unclosed => return Err(unbalanced()),
+                Kind::Symbol(b'.') => Token::Period,
                 Kind::Symbol(symbol) => Token::Char(symbol.into()),
             };
             if tokens.len() == MAX_TOKENS {
@@ -65,7 +49,7 @@ impl<'a> Cursor<'a> {
             let at = |offset: usize| Location::new(1, offset as u64);
             tokens.push(TokenWithSpan::new(converted, Span::new(at(token.start), at(end))));
         }
-        Ok(Self { text, parser: Parser::new(&SparkDialect).with_tokens_with_locations(tokens) })
+        Ok(Self { text, parser: Parser::new(&SparkSqlDialect).with_tokens_with_locations(tokens) })
     }
 
     pub fn peek(&self, ahead: usize) -> &Token {
@@ -96,7 +80,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expect(&mut self, keyword: Keyword) -> Result<(), Rejection> {
-        if self.keywords(&[keyword]) { Ok(()) } else { Err(self.expected(&format!("{keyword:?}"))) }
+        self.parser.expect_keyword_is(keyword).map_err(|_| self.expected(&format!("{keyword:?}")))
     }
 
     /// Where the next token starts.
@@ -122,19 +106,27 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    pub fn word(&mut self) -> Option<String> {
-        let Token::Word(word) = self.peek(0) else { return None };
-        let value = word.value.clone();
-        self.advance();
-        Some(value)
+    pub fn name(&mut self, what: &str) -> Result<Name, Rejection> {
+        let name = self.read(what, |parser| parser.parse_object_name(false))?;
+        let parts = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone()));
+        Name::new(parts.collect()).ok_or_else(|| Rejection::syntax("a name has too many parts."))
     }
 
-    pub fn name(&mut self, what: &str) -> Result<Name, Rejection> {
-        let mut parts = Vec::new();
-        while parts.is_empty() || self.symbol('.') {
-            parts.push(self.word().ok_or_else(|| self.expected(what))?);
-        }
-        Name::new(parts).ok_or_else(|| Rejection::syntax("a name has too many parts."))
+    /// Without AS, a word among `reserved` is not an alias.
+    pub fn alias(&mut self, reserved: &[Keyword]) -> Result<Option<String>, Rejection> {
+        Ok(self.read("an alias", |parser| parser.parse_optional_alias(reserved))?.map(|alias| alias.value))
+    }
+
+    /// Runs one of sqlparser's rules that fail just after the token that does not fit.
+    fn read<T>(
+        &mut self,
+        what: &str,
+        rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>,
+    ) -> Result<T, Rejection> {
+        rule(&mut self.parser).map_err(|_| {
+            self.parser.prev_token();
+            self.expected(what)
+        })
     }
 
     /// One or more items with commas between them.

@@ -39,12 +39,13 @@ pub fn expression(cursor: &mut Cursor<'_>) -> Result<Expr, Rejection> {
     let (mut wants_operand, mut open_cases, mut after_dot) = (true, 0_usize, false);
     while !cursor.at_end() && cursor.peek(0) != &Token::Char(',') {
         let keyword = if after_dot { K::NoKeyword } else { cursor.keyword_at(0) };
-        after_dot = cursor.peek(0) == &Token::Char('.');
+        after_dot = cursor.peek(0) == &Token::Period;
         match (cursor.peek(0), keyword) {
             (Token::Char(':'), _) => {
                 skip_cast(cursor);
                 wants_operand = false;
             }
+            (Token::Period, _) => wants_operand = true,
             (Token::Char(symbol), _) => wants_operand = *symbol != ']',
             (_, K::NOT) => {}
             (_, K::DISTINCT) if cursor.keyword_at(1) == K::FROM => {
@@ -70,6 +71,7 @@ pub fn expression(cursor: &mut Cursor<'_>) -> Result<Expr, Rejection> {
 
 fn opens_case(cursor: &Cursor<'_>) -> bool {
     match cursor.peek(1) {
+        Token::Period => false,
         Token::Char(symbol) => "+-~".contains(*symbol),
         _ => cursor.keyword_at(1) == K::WHEN || !OPERATORS.contains(&cursor.keyword_at(1)),
     }

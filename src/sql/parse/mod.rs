@@ -104,7 +104,7 @@ impl<'a> Head<'a> {
         }
         self.check_not_shadowed(&target)?;
         let explicit_alias = cursor.keyword_at(0) == K::AS;
-        let alias = alias(&mut cursor)?;
+        let alias = cursor.alias(&AFTER_TABLE)?;
         if options(&mut cursor) {
             return Err(Rejection::unsupported(
                 "The target takes no WITH (options) here, because an option can hide rows that a rewrite \
@@ -179,13 +179,6 @@ fn table(cursor: &mut Cursor<'_>) -> Result<Target, Rejection> {
     Ok(Target::Name(name))
 }
 
-fn alias(cursor: &mut Cursor<'_>) -> Result<Option<String>, Rejection> {
-    if cursor.keywords(&[K::AS]) {
-        return cursor.word().map(Some).ok_or_else(|| cursor.expected("an alias"));
-    }
-    Ok(if AFTER_TABLE.contains(&cursor.keyword_at(0)) { None } else { cursor.word() })
-}
-
 /// Consumes `WITH (key = value, ...)` if it comes next.
 fn options(cursor: &mut Cursor<'_>) -> bool {
     cursor.peek(1) == &GROUP && cursor.keywords(&[K::WITH]) && cursor.group().is_some()
@@ -211,7 +204,7 @@ fn source(cursor: &mut Cursor<'_>) -> Result<Source, Rejection> {
             }
         }
     };
-    let alias = alias(cursor)?;
+    let alias = cursor.alias(&AFTER_TABLE)?;
     if alias.is_some() && cursor.peek(0) == &GROUP {
         cursor.advance();
     }
