@@ -1,6 +1,6 @@
 //! The queries by which Spark judges a statement before any row is written.
 
-use super::{Branch, Changes, Reads, union, where_clause};
+use super::{Branch, BranchRows, Changes, union, where_clause};
 use crate::plan::convert::abridged;
 use crate::plan::{Partition, Row};
 use crate::sql::{Column, Expr, quote};
@@ -33,7 +33,7 @@ impl Changes {
     fn tests(&self, branch: &Branch, tests: impl Iterator<Item = String>) -> String {
         format!(
             "SELECT 1 FROM {}{}",
-            self.from(branch.reads),
+            self.from(branch.rows),
             where_clause(&tests.collect::<Vec<_>>().join(" OR "))
         )
     }
@@ -45,7 +45,7 @@ impl Changes {
                 branch.values().enumerate().map(|(index, value)| format!("{value} AS __sdp_value{index}")),
             );
             (!values.is_empty())
-                .then(|| format!("{}SELECT {values} FROM {}", self.with, self.from(branch.reads)))
+                .then(|| format!("{}SELECT {values} FROM {}", self.with, self.from(branch.rows)))
         };
         self.branches.iter().filter_map(one).collect()
     }
@@ -53,9 +53,10 @@ impl Changes {
     /// Where Spark checks it, a query whose one value is above zero if some target row matches
     /// several source rows.
     pub fn cardinality_query(&self) -> Option<String> {
-        let count = |reads| format!("(SELECT count(1) FROM {})", self.from(reads));
-        self.reads(Reads::Pairs)
-            .then(|| format!("{}SELECT {} - {}", self.with, count(Reads::Pairs), count(Reads::Matched)))
+        let count = |rows| format!("(SELECT count(1) FROM {})", self.from(rows));
+        self.reads(BranchRows::Pairs).then(|| {
+            format!("{}SELECT {} - {}", self.with, count(BranchRows::Pairs), count(BranchRows::Matched))
+        })
     }
 
     /// After [`Self::cardinality_query`] has found a violation, a query for the key of one target row
@@ -73,8 +74,8 @@ impl Changes {
         };
         let texts = quote::list(key.iter().enumerate().map(text));
         let names = quote::list((0..key.len()).map(|index| format!("k{index}")));
-        let side = |(reads, weight)| format!("SELECT {texts}, {weight} AS n FROM {}", self.from(reads));
-        let sides = union([(Reads::Pairs, 1), (Reads::Matched, -1)].into_iter().map(side));
+        let side = |(rows, weight)| format!("SELECT {texts}, {weight} AS n FROM {}", self.from(rows));
+        let sides = union([(BranchRows::Pairs, 1), (BranchRows::Matched, -1)].into_iter().map(side));
         format!(
             "{}SELECT {names} FROM (\n{sides}\n) GROUP BY {names} HAVING sum(n) > 0 ORDER BY {names} LIMIT 1",
             self.with
@@ -105,12 +106,16 @@ impl Changes {
     /// Counts the target rows that the probe saw in the partitions `seen`, each once. The probe counts
     /// a row for each of its matches, so an equal number makes [`Self::cardinality_query`] needless.
     pub fn seen_rows_query(&self, seen: &[Partition]) -> String {
-        let from = self.from(if self.reads(Reads::UnmatchedTarget) { Reads::Target } else { Reads::Matched });
+        let from = self.from(if self.reads(BranchRows::UnmatchedTarget) {
+            BranchRows::Target
+        } else {
+            BranchRows::Matched
+        });
         let filter = if seen.len() <= MAX_NAMED { where_clause(&self.within(seen)) } else { String::new() };
         format!("{}SELECT count(1) FROM {from}{filter}", self.with)
     }
 
-    fn reads(&self, reads: Reads) -> bool {
-        self.active().any(|branch| branch.reads == reads)
+    fn reads(&self, rows: BranchRows) -> bool {
+        self.active().any(|branch| branch.rows == rows)
     }
 }

@@ -35,8 +35,9 @@ struct Arm {
     converted: Vec<String>,
 }
 
+/// Which rows a branch reads: the target's, or one part of its join with the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reads {
+enum BranchRows {
     Target,
     /// Each pair of a target row and a source row that match.
     Pairs,
@@ -48,7 +49,7 @@ enum Reads {
 
 #[derive(Clone, Debug)]
 struct Branch {
-    reads: Reads,
+    rows: BranchRows,
     arms: Vec<Arm>,
 }
 
@@ -114,7 +115,7 @@ impl Changes {
         let (on, branches) = match &dml.body {
             Body::Rows { condition, action } => (
                 None,
-                vec![Branch { reads: Reads::Target, arms: vec![arm(When::Matched, condition, action)?] }],
+                vec![Branch { rows: BranchRows::Target, arms: vec![arm(When::Matched, condition, action)?] }],
             ),
             Body::Merge(merge) => {
                 let arms = |when: When| {
@@ -169,14 +170,14 @@ impl Changes {
         slots.any(|slot| self.table.partition_by.contains(&slot.column))
     }
 
-    fn from(&self, reads: Reads) -> String {
+    fn from(&self, rows: BranchRows) -> String {
         let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
-        match reads {
-            Reads::Target => target.clone(),
-            Reads::Pairs => format!("{target} JOIN {source} ON {on}"),
-            Reads::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
-            Reads::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
-            Reads::UnmatchedSource => format!("{source} LEFT ANTI JOIN {target} ON {on}"),
+        match rows {
+            BranchRows::Target => target.clone(),
+            BranchRows::Pairs => format!("{target} JOIN {source} ON {on}"),
+            BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
+            BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
+            BranchRows::UnmatchedSource => format!("{source} LEFT ANTI JOIN {target} ON {on}"),
         }
     }
 
@@ -189,15 +190,15 @@ fn merge_branches(matched: Vec<Arm>, unmatched: Vec<Arm>, inserts: Vec<Arm>) -> 
     // Spark lets several source rows share a target row only if it needs nothing from them.
     let shared = matches!(matched.as_slice(), [] | [Arm { condition: None, effect: Effect::Delete, .. }]);
     let mut branches = if matched.is_empty() && unmatched.is_empty() {
-        vec![Branch { reads: Reads::Target, arms: Vec::new() }]
+        vec![Branch { rows: BranchRows::Target, arms: Vec::new() }]
     } else {
         vec![
-            Branch { reads: if shared { Reads::Matched } else { Reads::Pairs }, arms: matched },
-            Branch { reads: Reads::UnmatchedTarget, arms: unmatched },
+            Branch { rows: if shared { BranchRows::Matched } else { BranchRows::Pairs }, arms: matched },
+            Branch { rows: BranchRows::UnmatchedTarget, arms: unmatched },
         ]
     };
     if !inserts.is_empty() {
-        branches.push(Branch { reads: Reads::UnmatchedSource, arms: inserts });
+        branches.push(Branch { rows: BranchRows::UnmatchedSource, arms: inserts });
     }
     branches
 }

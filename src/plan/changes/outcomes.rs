@@ -1,6 +1,6 @@
 //! The queries that work out what becomes of each row.
 
-use super::{Arm, Branch, Changes, Reads, parenthesised, union, where_clause};
+use super::{Arm, Branch, BranchRows, Changes, parenthesised, union, where_clause};
 use crate::plan::assign::replace_parts;
 use crate::plan::effects::{Effect, Effects};
 use crate::plan::partition::{self, Partition};
@@ -76,13 +76,14 @@ impl Changes {
 
     fn outcomes(&self, origins: &[Partition]) -> String {
         let within = self.within(origins);
-        let filter = |branch: &Branch| if branch.reads == Reads::UnmatchedSource { "true" } else { &within };
+        let filter =
+            |branch: &Branch| if branch.rows == BranchRows::UnmatchedSource { "true" } else { &within };
         union(self.branches.iter().map(|branch| self.outcomes_of(branch, filter(branch))))
     }
 
     fn outcomes_of(&self, branch: &Branch, filter: &str) -> String {
         let table = &self.table;
-        let inserts = branch.reads == Reads::UnmatchedSource;
+        let inserts = branch.rows == BranchRows::UnmatchedSource;
         let old = |index: usize| {
             if inserts {
                 format!("CAST(NULL AS {})", table.columns[index].ty.sql())
@@ -115,7 +116,7 @@ impl Changes {
     /// in their own types, on the rows that it takes, and are NULL on the others.
     fn decisions(&self, branch: &Branch) -> String {
         let mut columns = Vec::new();
-        if branch.reads != Reads::UnmatchedSource {
+        if branch.rows != BranchRows::UnmatchedSource {
             let old = self.table.columns.iter().enumerate();
             columns.extend(
                 old.map(|(index, column)| format!("{} AS __sdp_old{index}", self.column(&column.name))),
@@ -132,7 +133,7 @@ impl Changes {
             ));
             earlier += &format!(" WHEN {condition} THEN NULL");
         }
-        format!("SELECT {}\n  FROM {}", quote::list(columns), self.from(branch.reads))
+        format!("SELECT {}\n  FROM {}", quote::list(columns), self.from(branch.rows))
     }
 
     pub(super) fn column(&self, name: &str) -> String {
