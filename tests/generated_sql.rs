@@ -115,6 +115,18 @@ fn delete_beside_a_hive_null_partition() {
 }
 
 #[test]
+fn another_relation_stands_in_for_the_target_under_its_name() {
+    let dml =
+        Head::locate("DELETE FROM t WHERE db.t.id IN (SELECT max(id) FROM db.t)").unwrap().parse().unwrap();
+    let changes = Changes::reading("`some_files`", &dml, &partitioned(), &Environment::default()).unwrap();
+    let scope = [partition(&[Some("a")])];
+    for sql in [changes.probe_query(), changes.rows_query(&scope, &scope)] {
+        assert!(sql.contains("FROM `some_files` AS `t` WHERE") && !sql.contains("spark_catalog"), "{sql}");
+        assert!(sql.contains("(t.id IN (SELECT max(id) FROM db.t))"), "{sql}");
+    }
+}
+
+#[test]
 fn update_with_conversions() {
     let nested = "struct<city:char(4),geo:struct<x:int,y:int>,tags:array<int>>";
     let table = table(&[("n", "int"), ("d", "date"), ("a", nested)], &[]);

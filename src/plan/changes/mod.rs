@@ -12,7 +12,7 @@ use super::effects::Effect;
 use super::partition::NULL_PARTITION;
 use super::source::{source_alias, source_name};
 use super::unreadable;
-use crate::sql::{Action, Body, Clock, Dml, Expr, Rejection, Table, Type, When, quote};
+use crate::sql::{Action, Body, Clock, Dml, Expr, Rejection, Table, TableName, Type, When, quote};
 
 /// What a plan needs to know about the session and the moment.
 #[derive(Clone, Debug, Default)]
@@ -81,6 +81,17 @@ pub struct Changes {
 impl Changes {
     /// Call [`Self::read_source_from`] and [`Self::set_value_types`] before asking for rows.
     pub fn new(dml: &Dml, table: &Table, environment: &Environment) -> Result<Self, Rejection> {
+        Self::reading(&table.name.sql(), dml, table, environment)
+    }
+
+    /// [`Self::new`], with the target's rows taken from `relation`: a quoted name or a query in
+    /// parentheses, with the table's columns. The user's subqueries and source still read what they name.
+    pub fn reading(
+        relation: &str,
+        dml: &Dml,
+        table: &Table,
+        environment: &Environment,
+    ) -> Result<Self, Rejection> {
         let source = dml.source().map(source_alias).unwrap_or_default();
         let source_table = dml.source().and_then(|source| source.table.as_ref());
         if dml.alias.is_none()
@@ -100,7 +111,9 @@ impl Changes {
             source_columns: &environment.source_columns,
             case_sensitive,
         };
-        let prepare = |expr: &Expr| prepared(expr, dml, table, environment);
+        let relation = with_null_partition(relation, table, environment);
+        let stands_in = relation != table.name.sql();
+        let prepare = |expr: &Expr| prepared(expr, dml, stands_in.then_some(&table.name), &environment.clock);
         let arm = |when: When, condition: &Option<Expr>, action: &Action| {
             let mut slots = resolver.slots(when, action)?;
             slots.iter_mut().for_each(|slot| slot.value = prepare(&slot.value));
@@ -128,7 +141,11 @@ impl Changes {
                 (merge.on.as_ref(), merge_branches(matched, arms(When::NotMatchedBySource)?, inserts))
             }
         };
-        let (target, qualifier) = target(table, dml.alias.as_deref(), environment);
+        let (target, qualifier) =
+            match dml.alias.as_deref().or(stands_in.then(|| table.name.table())).map(quote::name) {
+                Some(alias) => (format!("{relation} AS {alias}"), alias),
+                None => (relation.clone(), relation),
+            };
         Ok(Self {
             table: table.clone(),
             case_sensitive,
@@ -203,31 +220,26 @@ fn merge_branches(matched: Vec<Arm>, unmatched: Vec<Arm>, inserts: Vec<Arm>) -> 
     branches
 }
 
-/// The target as it follows FROM, and what qualifies its columns.
-fn target(table: &Table, alias: Option<&str>, environment: &Environment) -> (String, String) {
-    let name = table.name.sql();
-    let qualifier = quote::name(alias.unwrap_or(table.name.table()));
-    if environment.shows_null_partition {
-        let columns =
-            table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
-                name if table.partition_by.contains(&index) && column.ty.is_text() => {
-                    format!("nullif({name}, '{NULL_PARTITION}') AS {name}")
-                }
-                name => name,
-            });
-        (format!("(SELECT {} FROM {name}) AS {qualifier}", quote::list(columns)), qualifier)
-    } else if alias.is_some() {
-        (format!("{name} AS {qualifier}"), qualifier)
-    } else {
-        (name.clone(), name)
+/// `relation`, with NULL where a Hive table's rows would show the name of the NULL partition.
+fn with_null_partition(relation: &str, table: &Table, environment: &Environment) -> String {
+    if !environment.shows_null_partition {
+        return relation.into();
     }
+    let columns = table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
+        name if table.partition_by.contains(&index) && column.ty.is_text() => {
+            format!("nullif({name}, '{NULL_PARTITION}') AS {name}")
+        }
+        name => name,
+    });
+    format!("(SELECT {} FROM {relation})", quote::list(columns))
 }
 
-/// The user's text with the clock pinned, and without the schemas of tables that a subquery stands in for.
-fn prepared(expr: &Expr, dml: &Dml, table: &Table, environment: &Environment) -> Expr {
-    let mut expr = expr.at(&environment.clock);
-    if environment.shows_null_partition && dml.alias.is_none() {
-        expr = expr.without_schema(table.name.schema(), table.name.table());
+/// The user's text with the clock pinned, and without the schemas of the tables that another
+/// relation stands in for: the source, and the target if it is `replaced`.
+fn prepared(expr: &Expr, dml: &Dml, replaced: Option<&TableName>, clock: &Clock) -> Expr {
+    let mut expr = expr.at(clock);
+    if let Some(target) = replaced.filter(|_| dml.alias.is_none()) {
+        expr = expr.without_schema(target.schema(), target.table());
     }
     if let Some([.., schema, source]) =
         dml.source().and_then(|source| source.table.as_ref()).map(|name| name.parts())
