@@ -51,7 +51,7 @@ fn plan(
 ) -> (Changes, Vec<(&'static str, String)>) {
     let dml = Head::locate(sql).unwrap().parse().unwrap();
     let clock = Clock { micros: 1_700_000_000_000_000, shadowed: Vec::new() };
-    let environment = Environment { clock, case_sensitive: false, shows_null_partition };
+    let environment = Environment { clock, shows_null_partition, ..Environment::default() };
     let mut changes = Changes::new(&dml, table, &environment).unwrap();
     let mut all = vec![("statement", sql.to_owned())];
     if let Some(source) = SourceCopy::of(&dml, &table.name, &environment.clock) {
@@ -112,6 +112,18 @@ fn delete_beside_a_hive_null_partition() {
     insta::assert_snapshot!(sections(
         plan("DELETE FROM t WHERE db.t.p IS NULL", &partitioned(), &[], true).1
     ));
+}
+
+#[test]
+fn another_relation_stands_in_for_the_target_under_its_name() {
+    let dml =
+        Head::locate("DELETE FROM t WHERE db.t.id IN (SELECT max(id) FROM db.t)").unwrap().parse().unwrap();
+    let changes = Changes::reading("`some_files`", &dml, &partitioned(), &Environment::default()).unwrap();
+    let scope = [partition(&[Some("a")])];
+    for sql in [changes.probe_query(), changes.rows_query(&scope, &scope)] {
+        assert!(sql.contains("FROM `some_files` AS `t` WHERE") && !sql.contains("spark_catalog"), "{sql}");
+        assert!(sql.contains("(t.id IN (SELECT max(id) FROM db.t))"), "{sql}");
+    }
 }
 
 #[test]

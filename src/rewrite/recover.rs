@@ -145,7 +145,7 @@ async fn finish(
     }
     let mut borrowed = Borrowed::default();
     let finished = async {
-        settings::replay(&cx, &manifest.settings, &mut borrowed).await?;
+        settings::replay(&cx, &table, &manifest.settings, &mut borrowed).await?;
         let term = config.commit.min_deadline;
         let mut sealed = Sealed { table: &table, manifest, lease, term, hints: Hints::default() };
         let found = Settings::of(&cx).await?;

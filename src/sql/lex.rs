@@ -1,4 +1,9 @@
 //! Spark's lexical rules, as far as they decide where a token ends. Allocates nothing.
+//!
+//! This is ours, and not sqlparser's tokenizer, for three reasons. That one ends some of Spark's
+//! tokens in the wrong place (`r'x\'`, `'it\'s'`, `2024_sales`), and a wrong end could widen a DELETE.
+//! It gives lines and columns, where expressions are cut out by bytes. And it copies every token of
+//! a text before the first can be read, where most relayed statements are judged by a few words.
 
 use std::borrow::Cow;
 
@@ -54,6 +59,11 @@ impl<'a> Token<'a> {
         plain.then(|| self.inner())
     }
 
+    /// A string in most sessions, and a name in some. A raw string is never a name.
+    pub fn is_double_quoted(&self) -> bool {
+        self.kind == Kind::String && self.text.starts_with('"')
+    }
+
     fn inner(&self) -> &'a str {
         &self.text[1..self.text.len() - 1]
     }
@@ -80,6 +90,16 @@ impl<'a> Tokens<'a> {
         let token = self.peek().filter(wanted)?;
         self.at = token.end();
         Some(token)
+    }
+
+    /// After the double-quoted `first`, consumes those that touch it, as in `"a""b"`. Returns the
+    /// text between the outermost quotes, and where they end.
+    pub fn join_double_quoted(&mut self, first: &Token<'_>) -> (&'a str, usize) {
+        let mut end = first.end();
+        while let Some(next) = self.take_if(|next| next.start == end && next.is_double_quoted()) {
+            end = next.end();
+        }
+        (&self.text[first.start + 1..end - 1], end)
     }
 
     /// After an opening parenthesis, consumes up to its partner and returns that.

@@ -10,9 +10,9 @@ mod outcomes;
 use super::assign::{Resolver, Slot};
 use super::effects::Effect;
 use super::partition::NULL_PARTITION;
-use super::source::source_alias;
+use super::source::{source_alias, source_name};
 use super::unreadable;
-use crate::sql::{Action, Body, Clock, Dml, Expr, Rejection, Table, Type, When, quote};
+use crate::sql::{Action, Body, Clock, Dml, Expr, Rejection, Table, TableName, Type, When, quote};
 
 /// What a plan needs to know about the session and the moment.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Environment {
     pub case_sensitive: bool,
     /// A Hive table that has a NULL partition. Its filters see NULL there, but its rows a name.
     pub shows_null_partition: bool,
+    /// The names of the source's columns, once they are known.
+    pub source_columns: Vec<String>,
 }
 
 /// One WHEN clause, or the WHERE of a DELETE or UPDATE, with what it does.
@@ -33,8 +35,9 @@ struct Arm {
     converted: Vec<String>,
 }
 
+/// Which rows a branch reads: the target's, or one part of its join with the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reads {
+enum BranchRows {
     Target,
     /// Each pair of a target row and a source row that match.
     Pairs,
@@ -46,7 +49,7 @@ enum Reads {
 
 #[derive(Clone, Debug)]
 struct Branch {
-    reads: Reads,
+    rows: BranchRows,
     arms: Vec<Arm>,
 }
 
@@ -70,12 +73,25 @@ pub struct Changes {
     qualifier: String,
     source: Option<String>,
     on: String,
+    /// What qualifies the source's columns, without quotes.
+    source_name: String,
     branches: Vec<Branch>,
 }
 
 impl Changes {
     /// Call [`Self::read_source_from`] and [`Self::set_value_types`] before asking for rows.
     pub fn new(dml: &Dml, table: &Table, environment: &Environment) -> Result<Self, Rejection> {
+        Self::reading(&table.name.sql(), dml, table, environment)
+    }
+
+    /// [`Self::new`], with the target's rows taken from `relation`: a quoted name or a query in
+    /// parentheses, with the table's columns. The user's subqueries and source still read what they name.
+    pub fn reading(
+        relation: &str,
+        dml: &Dml,
+        table: &Table,
+        environment: &Environment,
+    ) -> Result<Self, Rejection> {
         let source = dml.source().map(source_alias).unwrap_or_default();
         let source_table = dml.source().and_then(|source| source.table.as_ref());
         if dml.alias.is_none()
@@ -88,35 +104,48 @@ impl Changes {
             return Err(Rejection::new("42712", message));
         }
         let case_sensitive = environment.case_sensitive;
-        let resolver = Resolver { table, alias: dml.alias.as_deref(), source: &source, case_sensitive };
-        let prepare = |expr: &Expr| prepared(expr, dml, table, environment);
-        let arm = |condition: &Option<Expr>, action: &Action| {
-            let mut slots = resolver.slots(action)?;
+        let resolver = Resolver {
+            table,
+            alias: dml.alias.as_deref(),
+            source: &source,
+            source_columns: &environment.source_columns,
+            case_sensitive,
+        };
+        let relation = with_null_partition(relation, table, environment);
+        let stands_in = relation != table.name.sql();
+        let prepare = |expr: &Expr| prepared(expr, dml, stands_in.then_some(&table.name), &environment.clock);
+        let arm = |when: When, condition: &Option<Expr>, action: &Action| {
+            let mut slots = resolver.slots(when, action)?;
             slots.iter_mut().for_each(|slot| slot.value = prepare(&slot.value));
             let effect = match action {
                 Action::Delete => Effect::Delete,
                 Action::Update(_) => Effect::Update,
-                Action::Insert(_) => Effect::Insert,
+                Action::Insert(_) | Action::InsertInOrder(_) => Effect::Insert,
             };
             let condition = condition.as_ref().map(|condition| as_condition(&prepare(condition)));
             Ok::<_, Rejection>(Arm { condition, effect, slots, converted: Vec::new() })
         };
         let (on, branches) = match &dml.body {
-            Body::Rows { condition, action } => {
-                (None, vec![Branch { reads: Reads::Target, arms: vec![arm(condition, action)?] }])
-            }
+            Body::Rows { condition, action } => (
+                None,
+                vec![Branch { rows: BranchRows::Target, arms: vec![arm(When::Matched, condition, action)?] }],
+            ),
             Body::Merge(merge) => {
                 let arms = |when: When| {
                     let clauses = merge.clauses.iter().filter(|clause| clause.when == when);
                     clauses
-                        .map(|clause| arm(&clause.condition, &clause.action))
+                        .map(|clause| arm(when, &clause.condition, &clause.action))
                         .collect::<Result<Vec<_>, _>>()
                 };
                 let (matched, inserts) = (arms(When::Matched)?, arms(When::NotMatched)?);
                 (merge.on.as_ref(), merge_branches(matched, arms(When::NotMatchedBySource)?, inserts))
             }
         };
-        let (target, qualifier) = target(table, dml.alias.as_deref(), environment);
+        let (target, qualifier) =
+            match dml.alias.as_deref().or(stands_in.then(|| table.name.table())).map(quote::name) {
+                Some(alias) => (format!("{relation} AS {alias}"), alias),
+                None => (relation.clone(), relation),
+            };
         Ok(Self {
             table: table.clone(),
             case_sensitive,
@@ -129,6 +158,7 @@ impl Changes {
             qualifier,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
+            source_name: dml.source().map(source_name).unwrap_or_default().into(),
             branches,
         })
     }
@@ -157,14 +187,14 @@ impl Changes {
         slots.any(|slot| self.table.partition_by.contains(&slot.column))
     }
 
-    fn from(&self, reads: Reads) -> String {
+    fn from(&self, rows: BranchRows) -> String {
         let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
-        match reads {
-            Reads::Target => target.clone(),
-            Reads::Pairs => format!("{target} JOIN {source} ON {on}"),
-            Reads::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
-            Reads::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
-            Reads::UnmatchedSource => format!("{source} LEFT ANTI JOIN {target} ON {on}"),
+        match rows {
+            BranchRows::Target => target.clone(),
+            BranchRows::Pairs => format!("{target} JOIN {source} ON {on}"),
+            BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
+            BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
+            BranchRows::UnmatchedSource => format!("{source} LEFT ANTI JOIN {target} ON {on}"),
         }
     }
 
@@ -177,44 +207,39 @@ fn merge_branches(matched: Vec<Arm>, unmatched: Vec<Arm>, inserts: Vec<Arm>) -> 
     // Spark lets several source rows share a target row only if it needs nothing from them.
     let shared = matches!(matched.as_slice(), [] | [Arm { condition: None, effect: Effect::Delete, .. }]);
     let mut branches = if matched.is_empty() && unmatched.is_empty() {
-        vec![Branch { reads: Reads::Target, arms: Vec::new() }]
+        vec![Branch { rows: BranchRows::Target, arms: Vec::new() }]
     } else {
         vec![
-            Branch { reads: if shared { Reads::Matched } else { Reads::Pairs }, arms: matched },
-            Branch { reads: Reads::UnmatchedTarget, arms: unmatched },
+            Branch { rows: if shared { BranchRows::Matched } else { BranchRows::Pairs }, arms: matched },
+            Branch { rows: BranchRows::UnmatchedTarget, arms: unmatched },
         ]
     };
     if !inserts.is_empty() {
-        branches.push(Branch { reads: Reads::UnmatchedSource, arms: inserts });
+        branches.push(Branch { rows: BranchRows::UnmatchedSource, arms: inserts });
     }
     branches
 }
 
-/// The target as it follows FROM, and what qualifies its columns.
-fn target(table: &Table, alias: Option<&str>, environment: &Environment) -> (String, String) {
-    let name = table.name.sql();
-    let qualifier = quote::name(alias.unwrap_or(table.name.table()));
-    if environment.shows_null_partition {
-        let columns =
-            table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
-                name if table.partition_by.contains(&index) && column.ty.is_text() => {
-                    format!("nullif({name}, '{NULL_PARTITION}') AS {name}")
-                }
-                name => name,
-            });
-        (format!("(SELECT {} FROM {name}) AS {qualifier}", quote::list(columns)), qualifier)
-    } else if alias.is_some() {
-        (format!("{name} AS {qualifier}"), qualifier)
-    } else {
-        (name.clone(), name)
+/// `relation`, with NULL where a Hive table's rows would show the name of the NULL partition.
+fn with_null_partition(relation: &str, table: &Table, environment: &Environment) -> String {
+    if !environment.shows_null_partition {
+        return relation.into();
     }
+    let columns = table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
+        name if table.partition_by.contains(&index) && column.ty.is_text() => {
+            format!("nullif({name}, '{NULL_PARTITION}') AS {name}")
+        }
+        name => name,
+    });
+    format!("(SELECT {} FROM {relation})", quote::list(columns))
 }
 
-/// The user's text with the clock pinned, and without the schemas of tables that a subquery stands in for.
-fn prepared(expr: &Expr, dml: &Dml, table: &Table, environment: &Environment) -> Expr {
-    let mut expr = expr.at(&environment.clock);
-    if environment.shows_null_partition && dml.alias.is_none() {
-        expr = expr.without_schema(table.name.schema(), table.name.table());
+/// The user's text with the clock pinned, and without the schemas of the tables that another
+/// relation stands in for: the source, and the target if it is `replaced`.
+fn prepared(expr: &Expr, dml: &Dml, replaced: Option<&TableName>, clock: &Clock) -> Expr {
+    let mut expr = expr.at(clock);
+    if let Some(target) = replaced.filter(|_| dml.alias.is_none()) {
+        expr = expr.without_schema(target.schema(), target.table());
     }
     if let Some([.., schema, source]) =
         dml.source().and_then(|source| source.table.as_ref()).map(|name| name.parts())
