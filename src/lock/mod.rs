@@ -15,7 +15,6 @@ use std::fmt;
 use async_trait::async_trait;
 pub use deciding::decided;
 pub use local::Local;
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 pub use zookeeper::ZooKeeper;
 
@@ -26,7 +25,7 @@ pub type Ticket = u64;
 /// Counts the rewrites of all tables.
 pub type Version = u64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Spark runs the statement as it came.
     Relayed,
@@ -38,7 +37,7 @@ pub enum Role {
     Search,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub reads: Vec<TablePattern>,
     pub writes: Vec<TablePattern>,
@@ -53,7 +52,7 @@ impl Footprint {
 }
 
 /// Whom a holder shuts out, beyond other writers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exclusion {
     Nobody,
     /// Readers of the tables that it writes. It gives up the tables that it reads.
@@ -61,7 +60,7 @@ pub enum Exclusion {
     Listings,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trouble {
     /// A commit may be half done. Statements on the table wait for recovery.
     Unfinished,
@@ -69,7 +68,7 @@ pub enum Trouble {
     Fenced(Fence),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fence {
     pub reason: String,
     /// Spark refused a step, which may work later or with other rights.

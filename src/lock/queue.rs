@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Blocker, Exclusion, Footprint, Role, Standing, Ticket, Trouble};
 use crate::sql::{TableName, TablePattern};
 
 const MAX_BLOCKERS: usize = 64;
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Entry {
     pub role: Role,
     pub footprint: Footprint,
@@ -93,7 +91,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Queue {
     last_ticket: Ticket,
     entries: BTreeMap<Ticket, Entry>,
@@ -103,6 +101,23 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub fn from_parts(
+        last_ticket: Ticket,
+        entries: BTreeMap<Ticket, Entry>,
+        troubles: Vec<(TableName, Trouble)>,
+    ) -> Self {
+        let rewrites = entries.iter().filter(|(_, entry)| entry.role != Role::Relayed);
+        Self { last_ticket, rewrites: rewrites.map(|(ticket, _)| *ticket).collect(), entries, troubles }
+    }
+
+    pub fn last_ticket(&self) -> Ticket {
+        self.last_ticket
+    }
+
+    pub fn entries(&self) -> &BTreeMap<Ticket, Entry> {
+        &self.entries
+    }
+
     pub fn join(&mut self, entry: Entry) -> Ticket {
         self.last_ticket += 1;
         if entry.role != Role::Relayed {

@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::Version;
 use crate::sql::TableName;
 
 /// The last rewrite of each table, for the `KEPT` tables that had one last. A session that sleeps
 /// through rewrites of more may meet a stale listing.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Versions<const KEPT: usize = 100_000>(BTreeMap<Version, TableName>);
 
 impl<const KEPT: usize> Versions<KEPT> {
+    pub fn from_tables(tables: BTreeMap<Version, TableName>) -> Self {
+        Self(tables)
+    }
+
+    pub fn tables(&self) -> &BTreeMap<Version, TableName> {
+        &self.0
+    }
+
     pub fn current(&self) -> Version {
         self.0.last_key_value().map_or(0, |(version, _)| *version)
     }

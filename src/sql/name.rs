@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::lex::{self, Tokens};
 use super::quote;
 
@@ -89,7 +87,7 @@ impl Companion {
 }
 
 /// A table of the session catalog. The metastore ignores case, so both parts are lower case.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TableName {
     schema: String,
     table: String,
@@ -135,7 +133,7 @@ impl fmt::Display for TableName {
 }
 
 /// The tables that a name may stand for. A companion's name counts as its table's.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TablePattern {
     schema: Option<String>,
     table: Option<String>,
@@ -152,6 +150,16 @@ impl TablePattern {
 
     pub fn in_schema(schema: &str) -> Self {
         Self { schema: Some(schema.to_lowercase()), table: None }
+    }
+
+    /// The inverse of [`Self::parts`].
+    pub fn from_parts(schema: Option<String>, table: Option<String>) -> Self {
+        Self { schema, table }
+    }
+
+    /// The schema and the table. `None` stands for any.
+    pub fn parts(&self) -> (Option<&str>, Option<&str>) {
+        (self.schema.as_deref(), self.table.as_deref())
     }
 
     /// The table, if it can be only one.

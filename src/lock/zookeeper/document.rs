@@ -2,21 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use crate::lock::queue::Queue;
 use crate::lock::versions::Versions;
 use crate::lock::{Ticket, Trouble};
 use crate::sql::TableName;
 
-const FORMAT: u32 = 1;
 /// Further holds wait in their own process.
 const MAX_PLACES: usize = 256;
 
 /// A proxy, by the id of its ZooKeeper session.
 pub(super) type Member = i64;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Document {
     /// Each with the number of its last effect, so that none is applied twice.
     pub members: BTreeMap<Member, u64>,
@@ -27,7 +24,7 @@ pub(super) struct Document {
 }
 
 /// Whose a place in the queue is.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Claim {
     pub owner: Member,
     /// Its ticket in its owner's process.
@@ -45,23 +42,7 @@ pub(super) enum Effect {
     Suspect(TableName),
 }
 
-#[derive(Deserialize, Serialize)]
-struct Stored<T> {
-    format: u32,
-    locks: T,
-}
-
 impl Document {
-    /// `None` for what this version cannot understand.
-    pub fn read(bytes: &[u8]) -> Option<Self> {
-        let stored: Stored<Self> = serde_json::from_slice(bytes).ok()?;
-        (stored.format == FORMAT).then_some(stored.locks)
-    }
-
-    pub fn bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(&Stored { format: FORMAT, locks: self }).unwrap_or_default()
-    }
-
     pub fn is_crowded(&self) -> bool {
         self.claims.len() >= MAX_PLACES / 2
     }

@@ -8,6 +8,7 @@ mod document;
 mod proposal;
 mod replica;
 mod session;
+mod stored;
 #[cfg(test)]
 mod tests;
 

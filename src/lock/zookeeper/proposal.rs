@@ -1,10 +1,11 @@
-//! Works a proxy's wishes into the document. Doing that twice changes nothing more, so a write
-//! whose reply was lost needs no special care.
+//! Adds a proxy's own lock requests and effects to the shared document. Doing that twice changes
+//! nothing more, so a write whose reply was lost needs no special care.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::{Claim, Document, Member};
 use super::replica::{Own, Replica};
+use super::stored;
 use crate::lock::queue::Entry;
 use crate::lock::{Blocker, Exclusion, Role, Standing, Ticket};
 use crate::sql::TablePattern;
@@ -12,7 +13,8 @@ use crate::sql::TablePattern;
 /// With the bound on places, this keeps the node under ZooKeeper's megabyte.
 const MAX_PATTERN_BYTES: usize = 1024;
 
-pub(super) fn make(replica: &Replica, member: Member, alive: &BTreeSet<Member>) -> Document {
+/// What the document should become, if that differs from the replica's mirror of it.
+pub(super) fn make(replica: &Replica, member: Member, alive: &BTreeSet<Member>) -> Option<Document> {
     let mut next = replica.mirror.clone();
     next.reap(alive);
     replica.effects.iter().for_each(|(_, effect)| next.apply(effect));
@@ -35,7 +37,7 @@ pub(super) fn make(replica: &Replica, member: Member, alive: &BTreeSet<Member>) 
         next.queue.advance(place);
     }
     answer_exclusions(&mut next, member, replica);
-    next
+    (next != replica.mirror).then_some(next)
 }
 
 fn publish(next: &mut Document, owner: Member, local: Ticket, own: &Own) {
@@ -60,7 +62,7 @@ fn publish(next: &mut Document, owner: Member, local: Ticket, own: &Own) {
 fn bounded(entry: &Entry) -> Entry {
     let widen = |patterns: &mut Vec<TablePattern>| {
         patterns.dedup();
-        let is_long = !serde_json::to_vec(patterns).is_ok_and(|bytes| bytes.len() <= MAX_PATTERN_BYTES);
+        let is_long = stored::size_of_patterns(patterns) > MAX_PATTERN_BYTES;
         if is_long {
             *patterns = vec![TablePattern::ANY];
         }

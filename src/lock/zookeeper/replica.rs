@@ -1,6 +1,6 @@
 //! One proxy's holds, and what it knows of the others'. Nothing here does I/O.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
@@ -235,11 +235,6 @@ impl Replica {
         for own in self.own.values_mut() {
             own.is_lost |= own.entry.granted;
         }
-    }
-
-    /// What the document should become, if that differs from the mirror.
-    pub fn proposal(&self, member: Member, alive: &BTreeSet<Member>) -> Option<Document> {
-        Some(super::proposal::make(self, member, alive)).filter(|next| *next != self.mirror)
     }
 }
 

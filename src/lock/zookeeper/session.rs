@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::time::{sleep, sleep_until, timeout};
 use zookeeper_client::{Acls, Client, CreateMode, Error, OneshotWatcher};
 
-use super::Shared;
 use super::document::{Document, Member};
 use super::replica::Moment;
+use super::{Shared, proposal, stored};
 use crate::config::{self, Secret};
 
 const RETRY: Duration = Duration::from_millis(200);
@@ -59,7 +59,7 @@ impl<'a> Session<'a> {
         let (document, members) = (format!("{}/locks", config.path), format!("{}/members", config.path));
         let lasting = CreateMode::Persistent.with_acls(rights);
         client.mkdir(&members, &lasting).await?;
-        match client.create(&document, &Document::default().bytes(), &lasting).await {
+        match client.create(&document, &stored::write(&Document::default()), &lasting).await {
             Ok(_) | Err(Error::NodeExists) => {}
             Err(error) => return Err(error),
         }
@@ -120,10 +120,10 @@ impl<'a> Session<'a> {
         let unknown = || {
             Error::UnexpectedError(format!("{} has a format that this version does not know", self.document))
         };
-        self.see(Document::read(&bytes).ok_or_else(unknown)?)?;
-        let proposal = self.shared.replica.lock().proposal(self.member, &alive);
-        if let Some(next) = proposal {
-            self.client.set_data(&self.document, &next.bytes(), Some(stat.version)).await?;
+        self.see(stored::read(&bytes).ok_or_else(unknown)?)?;
+        let proposed = proposal::make(&self.shared.replica.lock(), self.member, &alive);
+        if let Some(next) = proposed {
+            self.client.set_data(&self.document, &stored::write(&next), Some(stat.version)).await?;
             self.see(next)?;
         }
         Ok([document, members])

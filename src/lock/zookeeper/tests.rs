@@ -41,13 +41,14 @@ impl Proxy {
         let until = Moment::now().after(Duration::from_secs(3600));
         match self.sent.take() {
             Some((next, version)) if version == world.node.1 => {
-                world.node = (Document::read(&next.bytes()).unwrap(), version + 1);
+                world.node = (stored::read(&stored::write(&next)).unwrap(), version + 1);
                 assert!(loses_reply || self.replica.see(next, self.member, until));
             }
             Some(_) => {}
             None => {
                 assert!(self.replica.see(world.node.0.clone(), self.member, until));
-                self.sent = self.replica.proposal(self.member, &world.alive).map(|next| (next, world.node.1));
+                self.sent =
+                    proposal::make(&self.replica, self.member, &world.alive).map(|next| (next, world.node.1));
             }
         }
     }
@@ -150,13 +151,6 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
         (commits, reads) = (commits + world.commits, reads + world.reads);
     }
     assert!(commits > 300 && reads > 300, "{commits} commits and {reads} reads prove little");
-}
-
-#[test]
-fn a_document_of_another_format_is_not_trusted() {
-    let bytes = String::from_utf8(Document::default().bytes()).unwrap();
-    assert!(Document::read(bytes.as_bytes()).is_some());
-    assert!(Document::read(bytes.replace(r#""format":1"#, r#""format":2"#).as_bytes()).is_none());
 }
 
 fn lone_proxy() -> (Proxy, World) {

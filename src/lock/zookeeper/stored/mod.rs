@@ -1,0 +1,285 @@
+//! The lock document as ZooKeeper stores it: JSON, format 1.
+//!
+//! Proxies of different releases share the node during a rolling upgrade, so every field and variant
+//! name in this file is part of the format. Any change needs a new [`FORMAT`].
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::document;
+use crate::lock::{self, queue, versions};
+use crate::sql;
+
+const FORMAT: u32 = 1;
+
+/// `None` for what this version cannot understand.
+pub(super) fn read(bytes: &[u8]) -> Option<document::Document> {
+    let node: Node = serde_json::from_slice(bytes).ok()?;
+    (node.format == FORMAT).then(|| node.locks.into())
+}
+
+pub(super) fn write(document: &document::Document) -> Vec<u8> {
+    serde_json::to_vec(&Node { format: FORMAT, locks: document.into() }).unwrap_or_default()
+}
+
+/// How many bytes a list of patterns takes in the node.
+pub(super) fn size_of_patterns(patterns: &[sql::TablePattern]) -> usize {
+    serde_json::to_vec(&convert_all::<_, TablePattern>(patterns)).map_or(usize::MAX, |bytes| bytes.len())
+}
+
+#[derive(Deserialize, Serialize)]
+struct Node {
+    format: u32,
+    locks: Locks,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Locks {
+    members: BTreeMap<i64, u64>,
+    queue: Queue,
+    claims: BTreeMap<u64, Claim>,
+    versions: BTreeMap<u64, TableName>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Queue {
+    last_ticket: u64,
+    entries: BTreeMap<u64, Entry>,
+    /// The tickets of the entries that are not relayed. It follows from `entries`, but 0.1.0 reads it.
+    rewrites: Vec<u64>,
+    troubles: Vec<(TableName, Trouble)>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Entry {
+    role: Role,
+    footprint: Footprint,
+    label: String,
+    granted: bool,
+    excludes: Exclusion,
+    widened: bool,
+}
+
+#[derive(PartialEq, Deserialize, Serialize)]
+enum Role {
+    Relayed,
+    Rewrite,
+    Recovery,
+    Search,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Footprint {
+    reads: Vec<TablePattern>,
+    writes: Vec<TablePattern>,
+    lists_tables: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+enum Exclusion {
+    Nobody,
+    Readers,
+    Listings,
+}
+
+#[derive(Deserialize, Serialize)]
+enum Trouble {
+    Unfinished,
+    Fenced { reason: String, may_pass: bool },
+}
+
+#[derive(Deserialize, Serialize)]
+struct Claim {
+    owner: i64,
+    local: u64,
+    revision: u64,
+    awaits: BTreeMap<i64, Option<String>>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct TableName {
+    schema: String,
+    table: String,
+}
+
+#[derive(Deserialize, Serialize)]
+struct TablePattern {
+    schema: Option<String>,
+    table: Option<String>,
+}
+
+fn convert_all<A: Into<B>, B>(items: impl IntoIterator<Item = A>) -> Vec<B> {
+    items.into_iter().map(Into::into).collect()
+}
+
+fn convert_values<A: Into<B>, B>(map: BTreeMap<u64, A>) -> BTreeMap<u64, B> {
+    map.into_iter().map(|(key, value)| (key, value.into())).collect()
+}
+
+fn convert_borrowed_values<'a, A, B: From<&'a A>>(map: &'a BTreeMap<u64, A>) -> BTreeMap<u64, B> {
+    map.iter().map(|(key, value)| (*key, value.into())).collect()
+}
+
+impl From<&document::Document> for Locks {
+    fn from(document: &document::Document) -> Self {
+        Self {
+            members: document.members.clone(),
+            queue: (&document.queue).into(),
+            claims: convert_borrowed_values(&document.claims),
+            versions: convert_borrowed_values(document.versions.tables()),
+        }
+    }
+}
+
+impl From<Locks> for document::Document {
+    fn from(locks: Locks) -> Self {
+        Self {
+            members: locks.members,
+            queue: locks.queue.into(),
+            claims: convert_values(locks.claims),
+            versions: versions::Versions::from_tables(convert_values(locks.versions)),
+        }
+    }
+}
+
+impl From<&queue::Queue> for Queue {
+    fn from(queue: &queue::Queue) -> Self {
+        let entries: BTreeMap<_, Entry> = convert_borrowed_values(queue.entries());
+        let rewrites = entries.iter().filter(|(_, entry)| entry.role != Role::Relayed);
+        Self {
+            last_ticket: queue.last_ticket(),
+            rewrites: rewrites.map(|(ticket, _)| *ticket).collect(),
+            entries,
+            troubles: queue
+                .troubles()
+                .iter()
+                .map(|(table, trouble)| (table.into(), trouble.into()))
+                .collect(),
+        }
+    }
+}
+
+impl From<Queue> for queue::Queue {
+    fn from(queue: Queue) -> Self {
+        let troubles = queue.troubles.into_iter().map(|(table, trouble)| (table.into(), trouble.into()));
+        Self::from_parts(queue.last_ticket, convert_values(queue.entries), troubles.collect())
+    }
+}
+
+impl From<&queue::Entry> for Entry {
+    fn from(entry: &queue::Entry) -> Self {
+        Self {
+            role: match entry.role {
+                lock::Role::Relayed => Role::Relayed,
+                lock::Role::Rewrite => Role::Rewrite,
+                lock::Role::Recovery => Role::Recovery,
+                lock::Role::Search => Role::Search,
+            },
+            footprint: Footprint {
+                reads: convert_all(&entry.footprint.reads),
+                writes: convert_all(&entry.footprint.writes),
+                lists_tables: entry.footprint.lists_tables,
+            },
+            label: entry.label.clone(),
+            granted: entry.granted,
+            excludes: match entry.excludes {
+                lock::Exclusion::Nobody => Exclusion::Nobody,
+                lock::Exclusion::Readers => Exclusion::Readers,
+                lock::Exclusion::Listings => Exclusion::Listings,
+            },
+            widened: entry.widened,
+        }
+    }
+}
+
+impl From<Entry> for queue::Entry {
+    fn from(entry: Entry) -> Self {
+        Self {
+            role: match entry.role {
+                Role::Relayed => lock::Role::Relayed,
+                Role::Rewrite => lock::Role::Rewrite,
+                Role::Recovery => lock::Role::Recovery,
+                Role::Search => lock::Role::Search,
+            },
+            footprint: lock::Footprint {
+                reads: convert_all(entry.footprint.reads),
+                writes: convert_all(entry.footprint.writes),
+                lists_tables: entry.footprint.lists_tables,
+            },
+            label: entry.label,
+            granted: entry.granted,
+            excludes: match entry.excludes {
+                Exclusion::Nobody => lock::Exclusion::Nobody,
+                Exclusion::Readers => lock::Exclusion::Readers,
+                Exclusion::Listings => lock::Exclusion::Listings,
+            },
+            widened: entry.widened,
+        }
+    }
+}
+
+impl From<&lock::Trouble> for Trouble {
+    fn from(trouble: &lock::Trouble) -> Self {
+        match trouble {
+            lock::Trouble::Unfinished => Self::Unfinished,
+            lock::Trouble::Fenced(fence) => {
+                Self::Fenced { reason: fence.reason.clone(), may_pass: fence.may_pass }
+            }
+        }
+    }
+}
+
+impl From<Trouble> for lock::Trouble {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::Unfinished => Self::Unfinished,
+            Trouble::Fenced { reason, may_pass } => Self::Fenced(lock::Fence { reason, may_pass }),
+        }
+    }
+}
+
+impl From<&document::Claim> for Claim {
+    fn from(claim: &document::Claim) -> Self {
+        Self {
+            owner: claim.owner,
+            local: claim.local,
+            revision: claim.revision,
+            awaits: claim.awaits.clone(),
+        }
+    }
+}
+
+impl From<Claim> for document::Claim {
+    fn from(claim: Claim) -> Self {
+        Self { owner: claim.owner, local: claim.local, revision: claim.revision, awaits: claim.awaits }
+    }
+}
+
+impl From<&sql::TableName> for TableName {
+    fn from(name: &sql::TableName) -> Self {
+        Self { schema: name.schema().into(), table: name.table().into() }
+    }
+}
+
+impl From<TableName> for sql::TableName {
+    fn from(name: TableName) -> Self {
+        Self::new(&name.schema, &name.table)
+    }
+}
+
+impl From<&sql::TablePattern> for TablePattern {
+    fn from(pattern: &sql::TablePattern) -> Self {
+        let (schema, table) = pattern.parts();
+        Self { schema: schema.map(Into::into), table: table.map(Into::into) }
+    }
+}
+
+impl From<TablePattern> for sql::TablePattern {
+    fn from(pattern: TablePattern) -> Self {
+        Self::from_parts(pattern.schema, pattern.table)
+    }
+}

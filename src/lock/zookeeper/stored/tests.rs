@@ -1,0 +1,107 @@
+//! Against the nodes in tests/golden/, which release 0.1.0 wrote.
+
+use super::{read, size_of_patterns, write};
+use crate::lock::zookeeper::document::Document;
+use crate::lock::{Exclusion, Role, Standing, Trouble};
+use crate::sql::{TableName, TablePattern};
+
+const GOLDEN: [&str; 10] = [
+    "idle",
+    "insert",
+    "queue",
+    "staging",
+    "unanswered",
+    "draining",
+    "dropping",
+    "versions",
+    "recovery",
+    "fenced",
+];
+
+/// A new node. The first proxy replaces it at once, so it cannot be captured.
+const EMPTY: &str = r#"{"format":1,"locks":{"members":{},"queue":{"last_ticket":0,"entries":{},"rewrites":[],"troubles":[]},"claims":{},"versions":{}}}"#;
+
+fn golden(name: &str) -> String {
+    let path = format!("{}/tests/golden/zookeeper-{name}.json", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(path).unwrap()
+}
+
+fn document(name: &str) -> Document {
+    read(golden(name).as_bytes()).unwrap()
+}
+
+fn written(document: &Document) -> String {
+    String::from_utf8(write(document)).unwrap()
+}
+
+fn table(name: &str) -> TableName {
+    TableName::new("sales", name)
+}
+
+#[test]
+fn each_released_node_is_written_back_byte_for_byte() {
+    for name in GOLDEN {
+        assert_eq!(written(&document(name)), golden(name), "{name}");
+    }
+    assert_eq!(written(&Document::default()), EMPTY);
+}
+
+/// No proxy stores such a hold, since it concerns one process only. The format has the name all the same.
+#[test]
+fn the_role_of_a_search_keeps_its_name() {
+    let text = golden("staging").replace(r#""role":"Rewrite""#, r#""role":"Search""#);
+    let document = read(text.as_bytes()).unwrap();
+    assert_eq!(document.queue.get(1).unwrap().role, Role::Search);
+    assert_eq!(written(&document), text);
+}
+
+/// Writing back would not show two names that are swapped in both directions.
+#[test]
+fn released_holds_keep_their_meaning() {
+    for (name, ticket, expected) in [
+        ("insert", 1, (Role::Relayed, Exclusion::Nobody, true, false)),
+        ("queue", 4, (Role::Relayed, Exclusion::Nobody, false, true)),
+        ("dropping", 1, (Role::Rewrite, Exclusion::Listings, true, false)),
+        ("recovery", 6, (Role::Recovery, Exclusion::Readers, true, false)),
+    ] {
+        let entry = document(name).queue.get(ticket).unwrap().clone();
+        assert_eq!((entry.role, entry.excludes, entry.granted, entry.widened), expected, "{name}");
+    }
+    let footprint = document("queue").queue.get(3).unwrap().footprint.clone();
+    assert_eq!((footprint.reads, footprint.writes), (vec![], vec![TablePattern::in_schema("sales")]));
+
+    let draining = document("draining");
+    let claim = &draining.claims[&1];
+    assert_eq!((claim.local, claim.revision), (3, 1));
+    assert_eq!(document("versions").versions.since(1), (3, vec![table("updates"), table("orders")]));
+}
+
+#[test]
+fn a_released_commit_still_keeps_readers_out() {
+    let mut reader = document("insert").queue.get(1).unwrap().clone();
+    (reader.granted, reader.footprint.writes) = (false, Vec::new());
+    assert!(matches!(document("draining").queue.standing_of(&reader, 2), Standing::Waiting(_)));
+    assert_eq!(document("staging").queue.standing_of(&reader, 2), Standing::Granted);
+}
+
+#[test]
+fn released_troubles_keep_their_meaning() {
+    let may_pass = |(table, trouble): &(TableName, Trouble)| match trouble {
+        Trouble::Unfinished => (table.clone(), None),
+        Trouble::Fenced(fence) => (table.clone(), Some(fence.may_pass)),
+    };
+    let troubles = |name| document(name).queue.troubles().iter().map(may_pass).collect::<Vec<_>>();
+    assert_eq!(troubles("recovery")[0], (table("crashed"), None));
+    assert_eq!(troubles("fenced"), [(table("bypassed"), Some(false)), (table("damaged"), Some(true))]);
+}
+
+#[test]
+fn patterns_are_measured_as_they_are_stored() {
+    assert_eq!(size_of_patterns(&[TablePattern::ANY]), r#"[{"schema":null,"table":null}]"#.len());
+}
+
+#[test]
+fn a_document_of_another_format_is_not_trusted() {
+    assert!(read(EMPTY.as_bytes()).is_some());
+    assert!(read(EMPTY.replace(r#""format":1"#, r#""format":2"#).as_bytes()).is_none());
+}
