@@ -13,6 +13,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         (Ok(request), Ok(parted)) => {
             assert!(request.bytes() == parted.bytes() && bytes.starts_with(&request.bytes()));
             let _ = (request.statement(), request.query_timeout(), request.with_handle(Handle::random()));
+            if let Ok(changed) = request.asynchronous() {
+                assert!(changed.is_async() && changed.statement() == request.statement());
+            }
             assert!(Response::read(&answers::error(&request, "XX000", "no")).is_ok());
             if let Ok(response) = Response::read(&request.bytes()) {
                 let _ = (response.status(), response.rows(), response.operation(), response.session());

@@ -1,14 +1,11 @@
 //! The replies that the proxy gives by itself, in the form that suits every client.
 
 use bytes::Bytes;
-use thrift::protocol::{TMessageType, TType};
+use thrift::ApplicationErrorKind;
+use thrift::protocol::{TMessageType, TSerializable};
 
-use super::value::Value;
-use super::{Method, OperationHandle, OperationState, Request};
-
-const INTERNAL_ERROR: i32 = 6;
-const BIGINT: i32 = 4;
-const STRING: i32 = 7;
+use super::codec::{RESPONSE_FIELD, encode, encode_with};
+use super::{Method, OperationHandle, OperationState, Request, tcli};
 
 /// A column of a result.
 #[derive(Clone, Debug)]
@@ -32,18 +29,45 @@ impl Column {
         Self { name: self.name, values }
     }
 
-    /// The field of `TColumn` and `TColumnValue` that holds this type, the type, and the values.
-    fn encoded(&self) -> (i16, TType, Vec<Value>) {
+    fn description(&self, position: i32) -> tcli::ColumnDescription {
+        let id = match self.values {
+            Values::Integers(_) => tcli::TypeId::BIGINT,
+            Values::Texts(_) => tcli::TypeId::STRING,
+        };
+        let entries = vec![tcli::TypeEntry { primitive: tcli::PrimitiveType { id } }];
+        tcli::ColumnDescription {
+            name: self.name.into(),
+            type_description: tcli::TypeDescription { entries },
+            position,
+            comment: String::new(),
+        }
+    }
+
+    fn to_wire(&self) -> tcli::Column {
+        let no_nulls = |rows: usize| Some(vec![0; rows.div_ceil(8)]);
         match &self.values {
-            Values::Integers(values) => (5, TType::I64, values.iter().map(|&value| integer(value)).collect()),
-            Values::Texts(values) => {
-                (7, TType::String, values.iter().map(|text| Value::text(text)).collect())
-            }
+            Values::Integers(values) => tcli::Column::Bigint(tcli::LongColumn {
+                values: Some(values.iter().copied().map(signed).collect()),
+                nulls: no_nulls(values.len()),
+            }),
+            Values::Texts(values) => tcli::Column::Text(tcli::BytesColumn {
+                values: Some(values.iter().map(|text| text.as_bytes().into()).collect()),
+                nulls: no_nulls(values.len()),
+            }),
+        }
+    }
+
+    fn cells(&self) -> Vec<tcli::Cell> {
+        let integer = |&value: &u64| tcli::Cell::Bigint(tcli::LongCell { value: Some(signed(value)) });
+        let text = |text: &String| tcli::Cell::Text(tcli::TextCell { value: Some(text.as_bytes().into()) });
+        match &self.values {
+            Values::Integers(values) => values.iter().map(integer).collect(),
+            Values::Texts(values) => values.iter().map(text).collect(),
         }
     }
 }
 
-/// How an operation stands.
+/// What a poll of an operation reports.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress<'a> {
     pub state: OperationState,
@@ -52,102 +76,102 @@ pub struct Progress<'a> {
     pub modified_rows: Option<u64>,
 }
 
-fn integer(value: u64) -> Value {
-    Value::I64(value.try_into().unwrap_or(i64::MAX))
+fn signed(value: u64) -> i64 {
+    value.try_into().unwrap_or(i64::MAX)
 }
 
-fn respond(request: &Request, fields: Vec<(i16, Value)>) -> Bytes {
-    request.reply(TMessageType::Reply, &Value::fields([(0, Value::Struct(fields))]))
+fn respond(request: &Request, response: &impl TSerializable) -> Bytes {
+    encode(&request.reply_header(TMessageType::Reply), RESPONSE_FIELD, response)
 }
 
-fn succeed(request: &Request, mut fields: Vec<(i16, Value)>) -> Bytes {
-    fields.insert(0, (1, Value::fields([(1, Value::I32(0))])));
-    respond(request, fields)
+fn success_status() -> tcli::Status {
+    tcli::Status { code: Some(tcli::StatusCode::SUCCESS), ..tcli::Status::default() }
 }
 
 pub fn success(request: &Request) -> Bytes {
-    succeed(request, Vec::new())
+    respond(request, &tcli::StatusResponse { status: Some(success_status()) })
 }
 
-/// An error in reply to any method. One whose response we do not know gets a Thrift exception.
+/// An error in reply to any method. A method whose response may have no status gets a Thrift exception.
 pub fn error(request: &Request, sql_state: &str, message: &str) -> Bytes {
-    let status = Value::fields([
-        (1, Value::I32(3)),
-        (3, Value::text(sql_state)),
-        (4, Value::I32(0)),
-        (5, Value::text(message)),
-    ]);
+    let status = Some(tcli::Status {
+        code: Some(tcli::StatusCode::ERROR),
+        sql_state: Some(sql_state.into()),
+        error_code: Some(0),
+        error_message: Some(message.into()),
+    });
     match request.method {
         Method::Other | Method::GetQueryId => {
-            let exception = Value::fields([(1, Value::text(message)), (2, Value::I32(INTERNAL_ERROR))]);
-            request.reply(TMessageType::Exception, &exception)
+            let kind = Some(ApplicationErrorKind::InternalError as i32);
+            let exception = tcli::ApplicationException { message: Some(message.into()), kind };
+            let header = request.reply_header(TMessageType::Exception);
+            encode_with(&header, |output| exception.write_to_out_protocol(output))
         }
-        // The protocol version is required even here.
-        Method::OpenSession => respond(request, vec![(1, status), (2, Value::I32(9))]),
-        _ => respond(request, vec![(1, status)]),
+        Method::OpenSession => {
+            // Clients require the protocol version even in an error.
+            let server_protocol = Some(tcli::ProtocolVersion::V10);
+            respond(request, &tcli::OpenSessionResponse { status, server_protocol, session: None })
+        }
+        _ => respond(request, &tcli::StatusResponse { status }),
     }
 }
 
 pub fn started(request: &Request, operation: &OperationHandle, modified_rows: Option<u64>) -> Bytes {
-    succeed(request, vec![(2, operation.value(modified_rows))])
+    let operation = Some(operation.to_wire(modified_rows));
+    respond(request, &tcli::OperationResponse { status: Some(success_status()), operation })
 }
 
 pub fn progress(request: &Request, progress: Progress<'_>) -> Bytes {
-    let state = match progress.state {
-        OperationState::Running => 1,
-        OperationState::Finished => 2,
-        OperationState::Canceled => 3,
-        OperationState::Error => 5,
+    let response = tcli::GetOperationStatusResponse {
+        status: Some(success_status()),
+        state: Some(match progress.state {
+            OperationState::Running => tcli::OperationState::RUNNING,
+            OperationState::Finished => tcli::OperationState::FINISHED,
+            OperationState::Canceled => tcli::OperationState::CANCELED,
+            OperationState::Error => tcli::OperationState::ERROR,
+        }),
+        sql_state: progress.error.map(|(sql_state, _)| sql_state.into()),
+        error_code: progress.error.map(|_| 0),
+        error_message: progress.error.map(|(_, message)| message.into()),
+        has_result_set: Some(true),
+        modified_row_count: progress.modified_rows.map(signed),
     };
-    let mut fields = vec![(2, Value::I32(state))];
-    if let Some((sql_state, message)) = progress.error {
-        fields.extend([(3, Value::text(sql_state)), (4, Value::I32(0)), (5, Value::text(message))]);
-    }
-    fields.push((9, Value::Bool(true)));
-    fields.extend(progress.modified_rows.map(|rows| (11, integer(rows))));
-    succeed(request, fields)
+    respond(request, &response)
 }
 
 pub fn query_id(request: &Request, id: &str) -> Bytes {
-    respond(request, vec![(1, Value::text(id))])
+    respond(request, &tcli::GetQueryIdResponse { query_id: id.into() })
 }
 
 pub fn schema(request: &Request, columns: &[Column]) -> Bytes {
-    let describe = |(position, column): (i32, &Column)| {
-        let ty = if matches!(column.values, Values::Integers(_)) { BIGINT } else { STRING };
-        let entry = Value::fields([(1, Value::fields([(1, Value::I32(ty))]))]);
-        let ty = Value::fields([(1, Value::List(TType::Struct, vec![entry]))]);
-        Value::fields([
-            (1, Value::text(column.name)),
-            (2, ty),
-            (3, Value::I32(position)),
-            (4, Value::text("")),
-        ])
-    };
-    let columns = Value::List(TType::Struct, (1..).zip(columns).map(describe).collect());
-    succeed(request, vec![(2, Value::fields([(1, columns)]))])
+    let columns = (1..).zip(columns).map(|(position, column)| column.description(position)).collect();
+    let schema = tcli::Schema { columns };
+    respond(request, &tcli::GetResultSetMetadataResponse { status: success_status(), schema })
 }
 
 /// A batch that starts at row `offset`. Below protocol version 6 it goes row by row.
 pub fn batch(request: &Request, offset: u64, columns: &[Column], columnar: bool) -> Bytes {
-    let encoded = columns.iter().map(Column::encoded);
-    let structs = |items| Value::List(TType::Struct, items);
-    let mut set = vec![(1, integer(offset))];
-    if columnar {
-        let column = |(field, kind, values): (i16, TType, Vec<Value>)| {
-            let nulls = Value::Bytes(vec![0; values.len().div_ceil(8)]);
-            Value::fields([(field, Value::fields([(1, Value::List(kind, values)), (2, nulls)]))])
-        };
-        set.extend([(2, structs(Vec::new())), (3, structs(encoded.map(column).collect()))]);
-    } else {
-        let mut rows: Vec<Vec<Value>> = Vec::new();
-        for (field, _, values) in encoded {
-            rows.resize(values.len(), Vec::new());
-            for (row, value) in rows.iter_mut().zip(values) {
-                row.push(Value::fields([(field, Value::fields([(1, value)]))]));
-            }
+    let results = tcli::RowSet {
+        start_row_offset: Some(signed(offset)),
+        // Clients require the list of rows in both layouts.
+        rows: Some(if columnar { Vec::new() } else { rows(columns) }),
+        columns: columnar.then(|| columns.iter().map(Column::to_wire).collect()),
+    };
+    let response = tcli::FetchResultsResponse {
+        status: Some(success_status()),
+        has_more_rows: Some(false),
+        results: Some(results),
+    };
+    respond(request, &response)
+}
+
+fn rows(columns: &[Column]) -> Vec<tcli::Row> {
+    let mut rows = Vec::new();
+    for cells in columns.iter().map(Column::cells) {
+        rows.resize(cells.len(), tcli::Row::default());
+        for (row, cell) in rows.iter_mut().zip(cells) {
+            row.cells.get_or_insert_default().push(cell);
         }
-        set.push((2, structs(rows.into_iter().map(|row| Value::fields([(1, structs(row))])).collect())));
     }
-    succeed(request, vec![(2, Value::Bool(false)), (3, Value::Struct(set))])
+    rows
 }

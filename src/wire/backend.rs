@@ -50,12 +50,13 @@ impl Backend {
         timeout(CONNECT_TIMEOUT, connected).await?
     }
 
-    /// Whether nothing listens there, in which case none of Spark's jobs runs either.
+    /// Whether Spark's port refuses connections. The server is then gone, and its jobs with it.
     pub async fn is_down(&self) -> bool {
         matches!(self.connect().await, Err(Error::Io(error)) if error.kind() == std::io::ErrorKind::ConnectionRefused)
     }
 
-    /// Learns Spark's transport from how it answers a bare call, or else a SASL mechanism that it lacks.
+    /// Learns Spark's transport from its answer to an unframed call. If it hangs up on that, from its
+    /// answer to a SASL handshake with an unknown mechanism.
     pub async fn transport(&self) -> Result<Transport, Error> {
         let first = match self.first_answer(calls::ping()).await {
             Err(Error::Closed | Error::Io(_)) => self.first_answer(sasl::unknown_mechanism()).await?,

@@ -1,47 +1,61 @@
 //! The calls that the proxy makes to Spark.
 
 use bytes::Bytes;
-use thrift::protocol::TMessageType;
+use thrift::protocol::{TMessageIdentifier, TMessageType, TSerializable};
 
-use super::value::{Value, encode};
-use super::{Handle, Method, OperationHandle};
+use super::codec::{REQUEST_FIELD, encode, encode_with};
+use super::{Handle, Method, OperationHandle, tcli};
 
-/// The wire value of protocol version 10.
-const PROTOCOL: i32 = 9;
 const ROWS_PER_FETCH: i64 = 5000;
 
-fn call(method: Method, request: Value) -> Bytes {
-    encode(method.name(), TMessageType::Call, 0, &Value::fields([(1, request)]))
+fn header(method: &str) -> TMessageIdentifier {
+    TMessageIdentifier::new(method, TMessageType::Call, 0)
+}
+
+fn call(method: Method, request: &impl TSerializable) -> Bytes {
+    encode(&header(method.name()), REQUEST_FIELD, request)
 }
 
 pub fn open_session(user: &str, password: &str) -> Bytes {
-    let request =
-        Value::fields([(1, Value::I32(PROTOCOL)), (2, Value::text(user)), (3, Value::text(password))]);
-    call(Method::OpenSession, request)
+    let request = tcli::OpenSessionRequest {
+        client_protocol: Some(tcli::ProtocolVersion::V10),
+        username: Some(user.into()),
+        password: Some(password.into()),
+    };
+    call(Method::OpenSession, &request)
 }
 
 /// Spark answers that it has no such method, which shows that it has accepted the login.
 pub fn ping() -> Bytes {
-    encode("SparkDmlProxyPing", TMessageType::Call, 0, &Value::fields([]))
+    encode_with(&header("SparkDmlProxyPing"), |output| output.write_field_stop())
 }
 
 pub fn close_session(session: &Handle) -> Bytes {
-    call(Method::CloseSession, Value::fields([(1, session.as_session())]))
+    call(Method::CloseSession, &tcli::SessionRequest { session: Some(session.to_session()) })
 }
 
 /// Starts `sql` asynchronously.
 pub fn execute(session: &Handle, sql: &str, timeout_seconds: Option<u64>) -> Bytes {
-    let timeout = Value::I64(timeout_seconds.map_or(0, |seconds| seconds.try_into().unwrap_or(i64::MAX)));
-    let request = [(1, session.as_session()), (2, Value::text(sql)), (4, Value::Bool(true)), (5, timeout)];
-    call(Method::ExecuteStatement, Value::fields(request))
+    let request = tcli::ExecuteStatementRequest {
+        session: Some(session.to_session()),
+        statement: Some(sql.into()),
+        run_async: Some(true),
+        query_timeout: Some(timeout_seconds.map_or(0, |seconds| seconds.try_into().unwrap_or(i64::MAX))),
+    };
+    call(Method::ExecuteStatement, &request)
 }
 
 /// A call whose request is the handle alone.
 pub fn on_operation(method: Method, operation: &OperationHandle) -> Bytes {
-    call(method, Value::fields([(1, operation.value(None))]))
+    call(method, &tcli::OperationRequest { operation: Some(operation.to_wire(None)) })
 }
 
 pub fn fetch(operation: &OperationHandle) -> Bytes {
-    let request = [(1, operation.value(None)), (2, Value::I32(0)), (3, Value::I64(ROWS_PER_FETCH))];
-    call(Method::FetchResults, Value::fields(request))
+    let request = tcli::FetchResultsRequest {
+        operation: Some(operation.to_wire(None)),
+        orientation: Some(tcli::FetchOrientation::NEXT),
+        max_rows: Some(ROWS_PER_FETCH),
+        fetch_type: None,
+    };
+    call(Method::FetchResults, &request)
 }

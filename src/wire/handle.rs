@@ -4,7 +4,7 @@ use std::fmt;
 
 use uuid::Uuid;
 
-use super::value::Value;
+use super::tcli;
 
 /// Two handles are equal only if their secrets are too.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -18,18 +18,18 @@ impl Handle {
         Self { guid: Uuid::new_v4().into_bytes(), secret: Uuid::new_v4().into_bytes() }
     }
 
-    /// Reads a `TSessionHandle` or `TOperationHandle`. Spark ignores bytes past the sixteenth.
-    pub(super) fn read(handle: &Value) -> Option<Self> {
-        let part = |id| handle.at(&[1, id])?.bytes()?.first_chunk().copied();
-        Some(Self { guid: part(1)?, secret: part(2)? })
+    /// Like Spark, it ignores the bytes of either part past the sixteenth.
+    pub(super) fn from_wire(id: &Option<tcli::HandleIdentifier>) -> Option<Self> {
+        let tcli::HandleIdentifier { guid, secret } = id.as_ref()?;
+        Some(Self { guid: *guid.as_ref()?.first_chunk()?, secret: *secret.as_ref()?.first_chunk()? })
     }
 
-    fn identifier(&self) -> Value {
-        Value::fields([(1, Value::Bytes(self.guid.into())), (2, Value::Bytes(self.secret.into()))])
+    fn to_wire(self) -> tcli::HandleIdentifier {
+        tcli::HandleIdentifier { guid: Some(self.guid.into()), secret: Some(self.secret.into()) }
     }
 
-    pub(super) fn as_session(&self) -> Value {
-        Value::fields([(1, self.identifier())])
+    pub(super) fn to_session(self) -> tcli::SessionHandle {
+        tcli::SessionHandle { id: Some(self.to_wire()) }
     }
 }
 
@@ -42,7 +42,7 @@ impl fmt::Debug for Handle {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OperationHandle {
     pub id: Handle,
-    /// `TOperationType`.
+    /// The operation's type, as Spark numbers it.
     kind: i32,
 }
 
@@ -51,13 +51,16 @@ impl OperationHandle {
         Self { id, kind: 0 }
     }
 
-    pub(super) fn read(handle: &Value) -> Option<Self> {
-        Some(Self { id: Handle::read(handle)?, kind: handle.at(&[2])?.integer()?.try_into().ok()? })
+    pub(super) fn from_wire(handle: &tcli::OperationHandle) -> Option<Self> {
+        Some(Self { id: Handle::from_wire(&handle.id)?, kind: handle.operation_type? })
     }
 
-    pub(super) fn value(&self, modified_rows: Option<u64>) -> Value {
-        let mut fields = vec![(1, self.id.identifier()), (2, Value::I32(self.kind)), (3, Value::Bool(true))];
-        fields.extend(modified_rows.map(|rows| (4, Value::Double(rows as f64))));
-        Value::Struct(fields)
+    pub(super) fn to_wire(self, modified_rows: Option<u64>) -> tcli::OperationHandle {
+        tcli::OperationHandle {
+            id: Some(self.id.to_wire()),
+            operation_type: Some(self.kind),
+            has_result_set: Some(true),
+            modified_row_count: modified_rows.map(|rows| (rows as f64).into()),
+        }
     }
 }

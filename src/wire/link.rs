@@ -1,4 +1,4 @@
-//! The way to Spark that carries one login, for a client's calls and the proxy's own alike.
+//! Sends calls to Spark under one login: a client's calls, and those that the proxy makes for it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,8 +7,8 @@ use bytes::Bytes;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::binary_connection::BinaryConnection;
 use super::http::Exchange;
-use super::line::Line;
 use super::reply::Source;
 use super::{Channel, Error, Reply, Response, calls};
 
@@ -18,13 +18,13 @@ const OWN_CALL_TIMEOUT: Duration = Duration::from_secs(300);
 #[derive(Clone)]
 pub enum Link {
     /// Callers are served in the order they came.
-    Binary(Arc<Mutex<Line>>),
+    Binary(Arc<Mutex<BinaryConnection>>),
     Http(Arc<Exchange>),
 }
 
 impl Link {
     pub fn binary(channel: Channel) -> Self {
-        Self::Binary(Arc::new(Mutex::new(Line::new(channel))))
+        Self::Binary(Arc::new(Mutex::new(BinaryConnection::new(channel))))
     }
 
     /// Relays a call, and returns as soon as its reply begins.
@@ -38,7 +38,8 @@ impl Link {
         self.ask_when_free(|| Some(request)).await?.ok_or(Error::Closed)
     }
 
-    /// Like [`Self::ask`], for a request that is made, or given up, only when its turn has come.
+    /// Like [`Self::ask`], but builds the request only once the connection is free. If `request`
+    /// then returns `None`, nothing is sent.
     pub async fn ask_when_free(
         &self,
         request: impl FnOnce() -> Option<Bytes>,
@@ -53,18 +54,18 @@ impl Link {
 
     async fn start(&self, request: impl FnOnce() -> Option<Bytes>) -> Result<Option<Source>, Error> {
         match self {
-            Self::Binary(line) => {
-                let mut line = line.clone().lock_owned().await;
-                line.settle().await?;
+            Self::Binary(connection) => {
+                let mut connection = connection.clone().lock_owned().await;
+                connection.discard_unread_reply().await?;
                 let Some(request) = request() else { return Ok(None) };
-                line.write(request).await?;
-                Ok(Some(Source::Line(line)))
+                connection.write(request).await?;
+                Ok(Some(Source::Binary(connection)))
             }
-            Self::Http(exchange) => Ok(Box::pin(exchange.post(request)).await?.map(Source::Body)),
+            Self::Http(exchange) => Ok(Box::pin(exchange.post(request)).await?.map(Source::Http)),
         }
     }
 
-    /// Fails unless Spark accepts the login. HTTP has no handshake in which it would have said so.
+    /// Fails unless Spark accepts the login. Over HTTP, which has no handshake, that may take a call.
     pub async fn vouch(&self) -> Result<(), Error> {
         match self {
             Self::Http(exchange) if !exchange.is_accepted() => {
@@ -76,14 +77,14 @@ impl Link {
 
     /// Hangs up, which makes Spark close the last session that was opened on a binary connection.
     pub async fn close(&self) {
-        if let Self::Binary(line) = self {
-            line.lock().await.close();
+        if let Self::Binary(connection) = self {
+            connection.lock().await.close();
         }
     }
 
     /// Whether Spark is known to have hung up. Makes no call, and does not wait.
     pub fn has_failed(&self) -> bool {
-        matches!(self, Self::Binary(line) if line.try_lock().is_ok_and(|mut line| line.has_failed()))
+        matches!(self, Self::Binary(connection) if connection.try_lock().is_ok_and(|mut connection| connection.has_failed()))
     }
 
     pub fn is_http(&self) -> bool {

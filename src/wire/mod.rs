@@ -2,20 +2,25 @@
 
 pub mod answers;
 mod backend;
+mod binary_connection;
 pub mod calls;
+mod codec;
 mod handle;
 pub mod http;
-mod line;
 mod link;
 mod reply;
 mod request;
 mod response;
+#[cfg(test)]
+mod samples;
 mod sasl;
 mod scan;
 mod stream;
+mod tcli;
+#[cfg(test)]
+mod tests;
 pub mod tls;
 mod transport;
-mod value;
 
 pub use backend::Backend;
 pub use handle::{Handle, OperationHandle};
@@ -45,7 +50,7 @@ pub enum Error {
     TooLong(usize),
     #[error("Spark refused the login: {0}")]
     Denied(String),
-    /// In a handshake, the fault was not Spark's.
+    /// A handshake failed on the client's side, not on Spark's.
     #[error("{0}")]
     ByClient(Box<Error>),
     #[error("the client asks for SASL's auth-int or auth-conf")]

@@ -5,11 +5,11 @@ use futures_util::Stream;
 use futures_util::stream::try_unfold;
 use tokio::sync::OwnedMutexGuard;
 
-use super::line::Line;
+use super::binary_connection::BinaryConnection;
 use super::stream::Piece;
 use super::{Error, Writer, http};
 
-/// The most that is kept of a reply that the proxy reads. One that it only relays has no limit.
+/// The longest reply that the proxy reads into memory. A reply that it only relays has no limit.
 const MAX_READ_REPLY: usize = 128 << 20;
 
 pub enum Reply {
@@ -24,15 +24,15 @@ pub struct Arriving {
 }
 
 pub(super) enum Source {
-    Line(OwnedMutexGuard<Line>),
-    Body(Box<http::Download>),
+    Binary(OwnedMutexGuard<BinaryConnection>),
+    Http(Box<http::Download>),
 }
 
 impl Source {
     async fn piece(&mut self) -> Result<Piece, Error> {
         match self {
-            Self::Line(line) => line.piece().await,
-            Self::Body(body) => body.piece().await,
+            Self::Binary(connection) => connection.piece().await,
+            Self::Http(body) => body.piece().await,
         }
     }
 }

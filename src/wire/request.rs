@@ -1,13 +1,20 @@
 //! A client's call: the bytes that came, and the few fields that the proxy acts on.
 
-use bytes::Bytes;
-use thrift::protocol::{TMessageIdentifier, TMessageType};
+use std::ops::Range;
 
+use bytes::Bytes;
+use thrift::protocol::{TInputProtocol, TMessageIdentifier, TMessageType, TType};
+
+use super::codec::{Decoder, REQUEST_FIELD};
 use super::scan::MAX_METHOD_NAME;
-use super::value::{Decoder, Value, encode};
-use super::{Error, Handle, answers};
+use super::{Error, Handle, answers, tcli};
 
 const MAX_VALUES: usize = 1000;
+
+const RUN_ASYNC_FIELD: i16 = 4;
+/// The whole field: the type bool, the id, and the value.
+const RUN_ASYNC_TRUE: [u8; 4] = [2, 0, RUN_ASYNC_FIELD as u8, 1];
+const FETCH_TYPE_LOG: i16 = 1;
 
 /// The methods that the proxy tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,26 +48,12 @@ const NAMES: [(Method, &str); 11] = [
 ];
 
 impl Method {
-    fn named(name: &str) -> Self {
+    pub(super) fn named(name: &str) -> Self {
         NAMES.iter().find(|(_, known)| *known == name).map_or(Self::Other, |(method, _)| *method)
     }
 
     pub(super) fn name(self) -> &'static str {
         NAMES.iter().find(|(method, _)| *method == self).map_or("", |(_, name)| name)
-    }
-
-    /// Whether the request's handle is an operation's, not a session's.
-    fn is_on_operation(self) -> bool {
-        use Method::*;
-        matches!(
-            self,
-            GetOperationStatus
-                | CancelOperation
-                | CloseOperation
-                | GetResultSetMetadata
-                | FetchResults
-                | GetQueryId
-        )
     }
 }
 
@@ -69,16 +62,39 @@ pub struct Request {
     pub method: Method,
     bytes: Bytes,
     header: TMessageIdentifier,
-    body: Value,
+    /// `None` if the call has no request, or the proxy does not read this method's.
+    body: Option<Body>,
+}
+
+#[derive(Clone)]
+enum Body {
+    OpenSession(tcli::OpenSessionRequest),
+    ExecuteStatement(tcli::ExecuteStatementRequest),
+    FetchResults(tcli::FetchResultsRequest),
+    OnSession(tcli::SessionRequest),
+    OnOperation(tcli::OperationRequest),
 }
 
 impl Request {
-    /// `bytes` must be a whole message, as a [`super::Reader`] gives it.
+    /// `bytes` must be one whole message, as a [`super::Reader`] gives it.
     pub fn read(bytes: Bytes) -> Result<Self, Error> {
-        let mut decoder = Decoder::new(&bytes, MAX_VALUES, false);
-        let header = decoder.header()?;
+        let mut decoder = Decoder::new(&bytes, MAX_VALUES);
+        let header = decoder.read_message_begin()?;
         let method = Method::named(&header.name);
-        let body = if method == Method::Other { Value::Struct(Vec::new()) } else { decoder.body()? };
+        let body = match method {
+            Method::OpenSession => decoder.body(REQUEST_FIELD)?.map(Body::OpenSession),
+            Method::ExecuteStatement => decoder.body(REQUEST_FIELD)?.map(Body::ExecuteStatement),
+            Method::FetchResults => decoder.body(REQUEST_FIELD)?.map(Body::FetchResults),
+            Method::CloseSession | Method::GetTables | Method::GetColumns => {
+                decoder.body(REQUEST_FIELD)?.map(Body::OnSession)
+            }
+            Method::GetOperationStatus
+            | Method::CancelOperation
+            | Method::CloseOperation
+            | Method::GetResultSetMetadata
+            | Method::GetQueryId => decoder.body(REQUEST_FIELD)?.map(Body::OnOperation),
+            Method::Other => None,
+        };
         Ok(Self { method, bytes, header, body })
     }
 
@@ -88,25 +104,31 @@ impl Request {
 
     /// Enough of the call to answer it with an error.
     pub fn header_only(&self) -> Self {
-        Self::from_header(self.method, self.header.clone())
+        Self::from_header(self.header.clone())
     }
 
-    fn from_header(method: Method, header: TMessageIdentifier) -> Self {
-        Self { method, bytes: Bytes::new(), header, body: Value::Struct(Vec::new()) }
-    }
-
-    fn field(&self, id: i16) -> Option<&Value> {
-        self.body.at(&[1, id])
+    fn from_header(header: TMessageIdentifier) -> Self {
+        Self { method: Method::named(&header.name), bytes: Bytes::new(), header, body: None }
     }
 
     /// The session or operation that the call is about.
     pub fn handle(&self) -> Option<Handle> {
-        Handle::read(self.field(1)?)
+        let session = match self.body.as_ref()? {
+            Body::ExecuteStatement(request) => &request.session,
+            Body::OnSession(request) => &request.session,
+            _ => return self.operation(),
+        };
+        Handle::from_wire(&session.as_ref()?.id)
     }
 
     /// The handle, if it is an operation's.
     pub fn operation(&self) -> Option<Handle> {
-        self.method.is_on_operation().then(|| self.handle())?
+        let operation = match self.body.as_ref()? {
+            Body::FetchResults(request) => &request.operation,
+            Body::OnOperation(request) => &request.operation,
+            _ => return None,
+        };
+        Handle::from_wire(&operation.as_ref()?.id)
     }
 
     /// The same call about another handle. Every other byte stays, unknown fields included.
@@ -121,46 +143,84 @@ impl Request {
         Self::read(bytes.into())
     }
 
-    /// Of `OpenSession`.
+    /// The same `ExecuteStatement` with `runAsync` true. Every other byte stays, unknown fields included.
+    pub fn asynchronous(&self) -> Result<Self, Error> {
+        self.execute_statement().ok_or(Error::Malformed("no statement to execute"))?;
+        let old = self.run_async_bytes()?;
+        Self::read([&self.bytes[..old.start], &RUN_ASYNC_TRUE, &self.bytes[old.end..]].concat().into())
+    }
+
+    /// Where the request has its `runAsync` field, or else the empty range after its last field.
+    fn run_async_bytes(&self) -> Result<Range<usize>, Error> {
+        let mut decoder = Decoder::new(&self.bytes, MAX_VALUES);
+        decoder.read_message_begin()?;
+        decoder.read_struct_begin()?;
+        while let Some((id, kind)) = decoder.next_field()?
+            && (id, kind) != (REQUEST_FIELD, TType::Struct)
+        {
+            decoder.skip(kind)?;
+        }
+        decoder.read_struct_begin()?;
+        loop {
+            let start = decoder.position();
+            let Some((id, kind)) = decoder.next_field()? else { return Ok(start..start) };
+            decoder.skip(kind)?;
+            if id == RUN_ASYNC_FIELD {
+                return Ok(start..decoder.position());
+            }
+        }
+    }
+
+    /// The user that `OpenSession` names, if that is UTF-8.
     pub fn user(&self) -> Option<&str> {
-        self.field(2)?.str()
+        let Some(Body::OpenSession(request)) = &self.body else { return None };
+        std::str::from_utf8(request.username.as_ref()?).ok()
     }
 
-    /// Of `ExecuteStatement`. It may not be UTF-8.
+    fn execute_statement(&self) -> Option<&tcli::ExecuteStatementRequest> {
+        if let Some(Body::ExecuteStatement(request)) = &self.body { Some(request) } else { None }
+    }
+
+    /// The text of an `ExecuteStatement`, which need not be UTF-8.
     pub fn statement(&self) -> Option<&[u8]> {
-        self.field(2)?.bytes()
+        self.execute_statement()?.statement.as_deref()
     }
 
-    /// Of `ExecuteStatement`.
+    /// Whether this is an `ExecuteStatement` whose client polls for the outcome.
     pub fn is_async(&self) -> bool {
-        self.method == Method::ExecuteStatement && self.field(4) == Some(&Value::Bool(true))
+        self.execute_statement().is_some_and(|request| request.run_async == Some(true))
     }
 
-    /// Of `ExecuteStatement`, in seconds.
+    /// The time limit of an `ExecuteStatement`, in seconds.
     pub fn query_timeout(&self) -> Option<u64> {
-        let seconds = self.field(5).filter(|_| self.method == Method::ExecuteStatement)?.integer()?;
-        seconds.try_into().ok().filter(|&seconds| seconds > 0)
+        self.execute_statement()?.query_timeout?.try_into().ok().filter(|&seconds| seconds > 0)
     }
 
-    /// Of `FetchResults`.
+    fn fetch_results(&self) -> Option<&tcli::FetchResultsRequest> {
+        if let Some(Body::FetchResults(request)) = &self.body { Some(request) } else { None }
+    }
+
+    /// Whether this is a `FetchResults` for the operation's log, not for its rows.
     pub fn fetches_log(&self) -> bool {
-        self.method == Method::FetchResults && self.field(4).and_then(Value::integer) == Some(1)
+        self.fetch_results().is_some_and(|request| request.fetch_type == Some(FETCH_TYPE_LOG))
     }
 
-    /// Of `FetchResults`: FETCH_FIRST, or FETCH_PRIOR, which is the same for one batch.
+    /// Whether this is a `FetchResults` for the first batch or the prior one, which are the same
+    /// in a result of one batch.
     pub fn rewinds(&self) -> bool {
-        matches!(self.field(2).and_then(Value::integer), Some(1 | 4))
+        let orientation = self.fetch_results().and_then(|request| request.orientation);
+        matches!(orientation, Some(tcli::FetchOrientation::FIRST | tcli::FetchOrientation::PRIOR))
     }
 
-    pub(super) fn reply(&self, kind: TMessageType, body: &Value) -> Bytes {
-        encode(&self.header.name, kind, self.header.sequence_number, body)
+    pub(super) fn reply_header(&self, kind: TMessageType) -> TMessageIdentifier {
+        TMessageIdentifier::new(self.header.name.as_str(), kind, self.header.sequence_number)
     }
 }
 
 /// What a client sent in place of a call.
 pub struct Unreadable {
     pub error: Error,
-    /// Present if the call's start made sense.
+    /// Present if the method's name and the sequence number could be read.
     header: Option<Request>,
 }
 
@@ -170,9 +230,8 @@ impl Unreadable {
             start.get(4..).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_be_bytes(*bytes));
         let is_sound =
             start.starts_with(&[0x80, 1]) && name_length.is_some_and(|length| length <= MAX_METHOD_NAME);
-        let header = is_sound.then(|| Decoder::new(start, 0, false).header().ok()).flatten();
-        let request = |header: TMessageIdentifier| Request::from_header(Method::named(&header.name), header);
-        Box::new(Self { error, header: header.map(request) })
+        let header = is_sound.then(|| Decoder::new(start, 0).read_message_begin().ok()).flatten();
+        Box::new(Self { error, header: header.map(Request::from_header) })
     }
 
     /// An error for the client, if it can be given one.

@@ -1,13 +1,11 @@
 //! Spark's replies, as far as the proxy reads them.
 
-use thrift::protocol::TMessageType;
+use thrift::protocol::{TInputProtocol, TMessageType, TSerializable};
 
-use super::value::{Decoder, Value};
-use super::{Error, Handle, OperationHandle};
+use super::codec::{Decoder, RESPONSE_FIELD};
+use super::{Error, Handle, Method, OperationHandle, tcli};
 
 const MAX_VALUES: usize = 1_000_000;
-/// The wire value of protocol version 6, from which results come in columns.
-const FIRST_COLUMNAR_VERSION: i64 = 5;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Status<'a> {
@@ -25,107 +23,163 @@ pub enum OperationState {
     Error,
 }
 
-pub struct Response {
-    /// The method's result, or the exception that came in its place.
-    body: Value,
-    is_exception: bool,
+pub struct Response(Body);
+
+enum Body {
+    Exception(tcli::ApplicationException),
+    OpenSession(tcli::OpenSessionResponse),
+    Operation(tcli::OperationResponse),
+    OperationStatus(tcli::GetOperationStatusResponse),
+    FetchResults(tcli::FetchResultsResponse),
+    Other(tcli::StatusResponse),
 }
 
 impl Response {
-    /// `bytes` must be a whole message, as a [`super::Reader`] gives it.
+    /// `bytes` is one whole message. The method's name in it says which response it holds.
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
-        let mut decoder = Decoder::new(bytes, MAX_VALUES, true);
-        let is_exception = decoder.header()?.message_type == TMessageType::Exception;
-        Ok(Self { body: decoder.body()?, is_exception })
-    }
-
-    fn text(&self, path: &[i16]) -> Option<&str> {
-        self.body.at(path)?.str()
-    }
-
-    fn integer(&self, path: &[i16]) -> Option<i64> {
-        self.body.at(path)?.integer()
-    }
-
-    pub fn status(&self) -> Status<'_> {
-        match self.integer(&[0, 1, 1]) {
-            _ if self.is_exception => {
-                Status::Error { sql_state: None, message: self.text(&[1]).unwrap_or_default() }
+        fn response<T: TSerializable + Default>(mut decoder: Decoder<'_>) -> Result<T, Error> {
+            Ok(decoder.body(RESPONSE_FIELD)?.unwrap_or_default())
+        }
+        let mut decoder = Decoder::new(bytes, MAX_VALUES);
+        let header = decoder.read_message_begin()?;
+        Ok(Self(match Method::named(&header.name) {
+            _ if header.message_type == TMessageType::Exception => {
+                Body::Exception(TSerializable::read_from_in_protocol(&mut decoder)?)
             }
-            Some(0..=2) => Status::Success,
+            Method::OpenSession => Body::OpenSession(response(decoder)?),
+            Method::ExecuteStatement | Method::GetTables | Method::GetColumns => {
+                Body::Operation(response(decoder)?)
+            }
+            Method::GetOperationStatus => Body::OperationStatus(response(decoder)?),
+            Method::FetchResults => Body::FetchResults(response(decoder)?),
+            _ => Body::Other(response(decoder)?),
+        }))
+    }
+
+    /// A status that is missing or unknown counts as an error.
+    pub fn status(&self) -> Status<'_> {
+        use tcli::StatusCode as Code;
+        let status = match &self.0 {
+            Body::Exception(exception) => {
+                return Status::Error {
+                    sql_state: None,
+                    message: utf8(&exception.message).unwrap_or_default(),
+                };
+            }
+            Body::OpenSession(response) => &response.status,
+            Body::Operation(response) => &response.status,
+            Body::OperationStatus(response) => &response.status,
+            Body::FetchResults(response) => &response.status,
+            Body::Other(response) => &response.status,
+        };
+        let Some(status) = status else { return Status::Error { sql_state: None, message: "" } };
+        match status.code {
+            Some(Code::SUCCESS | Code::SUCCESS_WITH_INFO | Code::STILL_EXECUTING) => Status::Success,
             _ => Status::Error {
-                sql_state: self.text(&[0, 1, 3]),
-                message: self.text(&[0, 1, 5]).unwrap_or_default(),
+                sql_state: utf8(&status.sql_state),
+                message: utf8(&status.error_message).unwrap_or_default(),
             },
         }
     }
 
-    /// Of `OpenSession`.
+    /// The session that `OpenSession` opened.
     pub fn session(&self) -> Option<Handle> {
-        Handle::read(self.body.at(&[0, 3])?)
+        let Body::OpenSession(response) = &self.0 else { return None };
+        Handle::from_wire(&response.session.as_ref()?.id)
     }
 
-    /// Of `OpenSession`.
+    /// Whether the protocol version that `OpenSession` agreed on gives results in columns.
     pub fn is_columnar(&self) -> bool {
-        self.integer(&[0, 2]).is_none_or(|version| version >= FIRST_COLUMNAR_VERSION)
+        let Body::OpenSession(response) = &self.0 else { return true };
+        response.server_protocol.is_none_or(|version| version >= tcli::ProtocolVersion::V6)
     }
 
-    /// Of a call that starts an operation.
+    /// The operation that `ExecuteStatement`, `GetTables` or `GetColumns` started.
     pub fn operation(&self) -> Option<OperationHandle> {
-        OperationHandle::read(self.body.at(&[0, 2])?)
+        let Body::Operation(response) = &self.0 else { return None };
+        OperationHandle::from_wire(response.operation.as_ref()?)
     }
 
-    /// Of `GetOperationStatus`.
+    /// What `GetOperationStatus` reports. A state that is missing or unknown counts as an error.
     pub fn operation_state(&self) -> OperationState {
-        match self.integer(&[0, 2]) {
-            Some(0 | 1 | 7) => OperationState::Running,
-            Some(2) => OperationState::Finished,
-            Some(3 | 4 | 8) => OperationState::Canceled,
+        use tcli::OperationState as State;
+        let Body::OperationStatus(response) = &self.0 else { return OperationState::Error };
+        match response.state {
+            Some(State::INITIALIZED | State::RUNNING | State::PENDING) => OperationState::Running,
+            Some(State::FINISHED) => OperationState::Finished,
+            Some(State::CANCELED | State::CLOSED | State::TIMED_OUT) => OperationState::Canceled,
             _ => OperationState::Error,
         }
     }
 
-    /// Of `GetOperationStatus`: the SQLSTATE and the message.
+    /// The SQLSTATE and the message that `GetOperationStatus` reports.
     pub fn operation_error(&self) -> (Option<&str>, Option<&str>) {
-        (self.text(&[0, 3]), self.text(&[0, 5]))
+        let Body::OperationStatus(response) = &self.0 else { return (None, None) };
+        (utf8(&response.sql_state), utf8(&response.error_message))
     }
 
-    /// Of `FetchResults`: the client has all the rows.
+    /// Whether `FetchResults` gave no rows, which means that the client has them all.
     pub fn is_empty_batch(&self) -> bool {
         self.status() == Status::Success && self.rows().is_empty()
     }
 
-    /// Of a `FetchResults` with rows: whether they come in columns.
+    /// Whether the rows that `FetchResults` gave come in columns.
     pub fn has_columns(&self) -> bool {
-        self.body.at(&[0, 3, 3]).is_some_and(|columns| !columns.items().is_empty())
+        self.row_set().is_some_and(|set| set.columns.as_ref().is_some_and(|columns| !columns.is_empty()))
     }
 
-    /// Of `FetchResults`, in either layout.
+    /// The rows that `FetchResults` gave, in either layout, as text.
     pub fn rows(&self) -> Vec<Vec<Option<String>>> {
-        let list = |id| self.body.at(&[0, 3, id]).map_or(&[][..], Value::items);
-        let columns: Vec<_> = list(3).iter().map(column).collect();
+        let Some(set) = self.row_set() else { return Vec::new() };
+        let columns: Vec<_> = set.columns.iter().flatten().map(column_texts).collect();
         let Some(height) = columns.iter().map(Vec::len).min() else {
-            let cell = |cell: &Value| text(cell.variant()?.at(&[1])?);
-            let row = |row: &Value| row.at(&[1]).map_or(&[][..], Value::items).iter().map(cell).collect();
-            return list(2).iter().map(row).collect();
+            let row_texts = |row: &tcli::Row| row.cells.iter().flatten().map(cell_text).collect();
+            return set.rows.iter().flatten().map(row_texts).collect();
         };
         (0..height).map(|row| columns.iter().map(|column| column[row].clone()).collect()).collect()
     }
-}
 
-fn column(column: &Value) -> Vec<Option<String>> {
-    let part = |id| column.variant().and_then(|column| column.at(&[id]));
-    let nulls = part(2).and_then(Value::bytes).unwrap_or_default();
-    let is_null = |row: usize| nulls.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1);
-    let values = part(1).map_or(&[][..], Value::items).iter().enumerate();
-    values.map(|(row, value)| text(value).filter(|_| !is_null(row))).collect()
-}
-
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::Bytes(bytes) => Some(String::from_utf8_lossy(bytes).into()),
-        Value::Bool(value) => Some(value.to_string()),
-        Value::Double(value) => Some(value.to_string()),
-        other => other.integer().map(|value| value.to_string()),
+    fn row_set(&self) -> Option<&tcli::RowSet> {
+        let Body::FetchResults(response) = &self.0 else { return None };
+        response.results.as_ref()
     }
+}
+
+fn utf8(bytes: &Option<Vec<u8>>) -> Option<&str> {
+    std::str::from_utf8(bytes.as_ref()?).ok()
+}
+
+fn column_texts(column: &tcli::Column) -> Vec<Option<String>> {
+    fn texts<T>(
+        values: &Option<Vec<T>>,
+        nulls: &Option<Vec<u8>>,
+        text: impl Fn(&T) -> String,
+    ) -> Vec<Option<String>> {
+        let nulls = nulls.as_deref().unwrap_or_default();
+        let is_null = |row: usize| nulls.get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1);
+        values.iter().flatten().enumerate().map(|(row, value)| (!is_null(row)).then(|| text(value))).collect()
+    }
+    match column {
+        tcli::Column::Boolean(column) => texts(&column.values, &column.nulls, ToString::to_string),
+        tcli::Column::Tinyint(column) => texts(&column.values, &column.nulls, ToString::to_string),
+        tcli::Column::Smallint(column) => texts(&column.values, &column.nulls, ToString::to_string),
+        tcli::Column::Integer(column) => texts(&column.values, &column.nulls, ToString::to_string),
+        tcli::Column::Bigint(column) => texts(&column.values, &column.nulls, ToString::to_string),
+        tcli::Column::Real(column) => texts(&column.values, &column.nulls, ToString::to_string),
+        tcli::Column::Text(column) | tcli::Column::Bytes(column) => {
+            texts(&column.values, &column.nulls, |bytes| String::from_utf8_lossy(bytes).into())
+        }
+    }
+}
+
+fn cell_text(cell: &tcli::Cell) -> Option<String> {
+    Some(match cell {
+        tcli::Cell::Boolean(cell) => cell.value?.to_string(),
+        tcli::Cell::Tinyint(cell) => cell.value?.to_string(),
+        tcli::Cell::Smallint(cell) => cell.value?.to_string(),
+        tcli::Cell::Integer(cell) => cell.value?.to_string(),
+        tcli::Cell::Bigint(cell) => cell.value?.to_string(),
+        tcli::Cell::Real(cell) => cell.value?.to_string(),
+        tcli::Cell::Text(cell) => String::from_utf8_lossy(cell.value.as_ref()?).into(),
+    })
 }

@@ -52,7 +52,7 @@ impl Step {
     }
 }
 
-/// What a handshake showed.
+/// What the proxy learned from relaying a handshake.
 #[derive(Debug, Default)]
 pub struct Handshake {
     /// Only PLAIN shows the user's name, and only PLAIN is sure to leave frames readable.
@@ -62,7 +62,7 @@ pub struct Handshake {
 }
 
 /// Passes the handshake between the two until Spark accepts the client, and switches both to frames.
-/// Unless `may_wrap`, a choice to wrap frames is not passed on.
+/// Fails if the client chooses to sign or encrypt its frames, unless `may_wrap`.
 pub async fn relay_handshake(
     client: &mut Channel,
     spark: &mut Channel,
@@ -113,7 +113,7 @@ pub(super) async fn deny(client: &mut Channel, message: &str) -> Result<(), Erro
     Step { status: BAD, payload: Bytes::copy_from_slice(message.as_bytes()) }.write(client).await
 }
 
-/// A start that any SASL server refuses, without counting it as a failed login.
+/// A first handshake message that any SASL server refuses, without counting it as a failed login.
 pub(super) fn unknown_mechanism() -> Bytes {
     Bytes::from_static(b"\x01\0\0\0\x04NONE")
 }

@@ -37,7 +37,7 @@ impl Header {
 #[derive(Debug)]
 enum Open {
     Struct,
-    /// A list alternates between two equal types, and a map between its key's and its value's.
+    /// Items alternate between the two types: a map's key and value, or a list's one type twice.
     Items {
         types: [u8; 2],
         left: u64,
@@ -93,7 +93,7 @@ impl Scanner {
             };
             let taken = (header.length() - self.held_length).min(input.len() - at);
             match input[at..].first_chunk() {
-                // A copy of a fixed length needs no call. What follows the header is not read.
+                // Copying a fixed six bytes avoids a call to memcpy. Those past the header are ignored.
                 Some(chunk) if self.held_length == 0 => self.held = *chunk,
                 _ => self.held[self.held_length..][..taken].copy_from_slice(&input[at..at + taken]),
             }
@@ -143,7 +143,8 @@ impl Scanner {
         Ok(())
     }
 
-    /// Most of a result is lists of strings. Returns the length of those that `input` has whole.
+    /// A fast path for lists of strings, which are most of a result. Skips the strings that are
+    /// whole in `input`, and returns how many bytes they take.
     fn pass_strings(&mut self, input: &[u8]) -> usize {
         let Some(Open::Items { types: [STRING, STRING], left }) = self.open.last_mut() else { return 0 };
         let mut rest = input;
@@ -206,35 +207,39 @@ fn width(kind: u8) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use thrift::protocol::{TMessageType, TType};
+    use thrift::protocol::{TBinaryInputProtocol, TInputProtocol, TType};
 
-    use super::super::value::{Value, encode};
+    use super::super::samples::{self, Sample, any_value, boolean, damaged, fields, list};
     use super::*;
 
-    fn value() -> impl Strategy<Value = Value> {
-        let leaf = prop_oneof![
-            any::<bool>().prop_map(Value::Bool),
-            any::<i32>().prop_map(Value::I32),
-            any::<i64>().prop_map(Value::I64),
-            any::<Vec<u8>>().prop_map(Value::Bytes),
-        ];
-        leaf.prop_recursive(4, 40, 5, |inner| {
-            prop_oneof![
-                (inner.clone(), 0..4_usize).prop_map(|(item, n)| Value::List(item.kind(), vec![item; n])),
-                prop::collection::vec((1..9_i16, inner), 0..5).prop_map(Value::Struct),
-            ]
-        })
+    /// Of the messages here: the version, the name and the sequence number.
+    const HEADER_LENGTH: usize = 15;
+
+    fn message(body: Sample) -> Vec<u8> {
+        samples::message(1, "Any", fields([(1, body)]))
     }
 
-    fn message(body: Value) -> Vec<u8> {
-        encode("Any", TMessageType::Call, 7, &Value::Struct(vec![(1, body)])).to_vec()
+    /// Where the thrift crate's reader finds the message's end, or else where it gives up.
+    fn end_by_thrift(stream: &[u8]) -> Result<usize, usize> {
+        let mut input = TBinaryInputProtocol::new(stream, true);
+        let outcome = input.read_message_begin().and_then(|_| input.skip(TType::Struct));
+        let position = stream.len() - input.transport.len();
+        outcome.map(|()| position).map_err(|_| position)
+    }
+
+    /// Whether the byte before `position` is an unknown item type of an empty list, set or map.
+    /// The thrift crate refuses that, and Java, which the scanner follows, does not.
+    fn is_type_of_no_items(stream: &[u8], position: usize) -> bool {
+        let has_size_zero_at = |at: usize| stream.get(at..).is_some_and(|rest| rest.starts_with(&[0; 4]));
+        matches!(stream[position - 1], 5 | 7 | 9 | 17..)
+            && (has_size_zero_at(position) || has_size_zero_at(position + 1))
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
 
         #[test]
-        fn the_end_is_found_however_the_bytes_arrive(body in value(), step in 1..20_usize) {
+        fn the_end_is_found_however_the_bytes_arrive(body in any_value(), step in 1..20_usize) {
             let message = message(body);
             let stream = [message.as_slice(), b"\x80\x01next"].concat();
             let mut scanner = Scanner::new(message.len());
@@ -245,18 +250,20 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_message_never_ends_past_its_bytes(body in value(), at: prop::sample::Index, byte: u8) {
-            let mut message = message(body);
-            *at.get_mut(&mut message) = byte;
-            if let Ok(Some(end)) = Scanner::new(1 << 20).feed(&message) {
-                prop_assert!(end <= message.len());
+        fn a_damaged_message_ends_where_thrift_ends_it_or_for_neither(
+            stream in damaged(any_value().prop_map(|body| message(body).repeat(2)), HEADER_LENGTH),
+        ) {
+            let end = Scanner::new(1 << 20).feed(&stream).ok().flatten();
+            match end_by_thrift(&stream) {
+                Err(position) if is_type_of_no_items(&stream, position) => {}
+                expected => prop_assert_eq!(end, expected.ok()),
             }
         }
     }
 
     #[test]
     fn a_map_alternates_between_its_two_types() {
-        let mut message = message(Value::Bool(true));
+        let mut message = message(boolean(1));
         message.pop();
         message.extend(b"\x0d\0\x04\x0b\x08\0\0\0\x02\0\0\0\x01a\0\0\0\x05\0\0\0\0\0\0\0\x06\0");
         assert_eq!(Scanner::new(100).feed(&message).unwrap(), Some(message.len()));
@@ -268,8 +275,8 @@ mod tests {
         for field in [&b"\x0b\0\x01\x7f\0\0\0"[..], b"\x0f\0\x01\x0c\x7f\0\0\0"] {
             assert!(matches!(Scanner::new(1000).feed(&[start, field].concat()), Err(Error::TooLong(1000))));
         }
-        let deep = (0..MAX_DEPTH).fold(Value::Bool(true), |inner, _| Value::List(inner.kind(), vec![inner]));
-        let deep = message(Value::List(TType::List, vec![deep]));
+        let deep = (0..MAX_DEPTH).fold(boolean(1), |inner, _| list([inner]));
+        let deep = message(list([deep]));
         assert!(matches!(Scanner::new(1000).feed(&deep), Err(Error::Malformed(_))));
     }
 }

@@ -17,7 +17,8 @@ use super::{Error, Request, Unreadable};
 /// An idle connection keeps a small buffer. One in the middle of a long message reads more at once.
 const SMALL_READ: usize = 4 << 10;
 const LARGE_READ: usize = 256 << 10;
-/// A peer that moves no byte of a message for this long is given up: it may share a link with a commit.
+/// A peer that sends or takes no byte of a message for this long is disconnected, because a commit
+/// may be waiting to use the same connection to Spark.
 pub(super) const STALL: Duration = Duration::from_secs(60);
 /// How long a client that is refused may go on sending.
 pub(super) const LINGER: Duration = Duration::from_secs(5);
@@ -134,7 +135,8 @@ impl Reader {
         Ok(self.buffer.split_to(length).freeze())
     }
 
-    /// Returns when the peer hangs up. Never returns once it has sent far ahead instead.
+    /// Returns when the peer hangs up. If the peer fills the buffer first, reading stops and this
+    /// never returns.
     pub async fn hangup(&mut self) {
         if self.fill(SMALL_READ).await.is_ok() {
             std::future::pending().await
@@ -217,7 +219,7 @@ impl Writer {
     pub(super) async fn raw(&mut self, mut bytes: impl Buf) -> Result<(), Error> {
         while bytes.has_remaining() {
             let written = match bytes.chunk() {
-                // A gathering write takes a longer way through the kernel.
+                // For one slice, a plain write is faster than a vectored one.
                 whole if whole.len() == bytes.remaining() => {
                     unless_stalled(self.io.write(whole)).await.inspect(|&written| bytes.advance(written))
                 }
@@ -246,7 +248,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::wire::samples::damaged;
     use crate::wire::{Handle, calls};
+
+    const LIMIT: usize = 1 << 16;
 
     fn framed_channel(bytes: Vec<u8>, split: usize) -> Channel {
         let (first, second) = bytes.split_at(split);
@@ -260,36 +265,65 @@ mod tests {
     fn requests(mut channel: Channel) -> Vec<Bytes> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         let _entered = runtime.enter();
-        std::iter::from_fn(|| Some(channel.reader.request(1 << 16).now_or_never().unwrap().ok()?.bytes()))
+        std::iter::from_fn(|| Some(channel.reader.request(LIMIT).now_or_never().unwrap().ok()?.bytes()))
             .collect()
     }
 
+    /// Frames of the given sizes, and one for the rest.
+    fn in_frames(mut rest: Bytes, sizes: Vec<usize>) -> Vec<u8> {
+        let mut stream = Vec::new();
+        for size in sizes.into_iter().chain([usize::MAX]) {
+            let frame = rest.split_to(size.min(rest.len()));
+            stream.extend((frame.len() as u32).to_be_bytes().into_iter().chain(frame));
+        }
+        stream
+    }
+
+    /// The simple way to read a stream: join all payloads first, then cut them into calls.
+    fn requests_of_joined_frames(mut stream: &[u8]) -> Vec<Bytes> {
+        let mut joined = BytesMut::new();
+        while let Some((length, rest)) = stream.split_first_chunk() {
+            let (payload, rest) = rest.split_at(rest.len().min(u32::from_be_bytes(*length) as usize));
+            joined.extend_from_slice(payload);
+            stream = rest;
+        }
+        let next = || {
+            let end = Scanner::new(LIMIT).feed(&joined).ok()??;
+            Some(Request::read(joined.split_to(end).freeze()).ok()?.bytes())
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    fn frame_sizes() -> impl Strategy<Value = Vec<usize>> {
+        prop::collection::vec(0..90_usize, 0..9)
+    }
+
+    fn three_calls() -> impl Strategy<Value = Vec<u8>> {
+        frame_sizes().prop_map(|sizes| in_frames(calls::open_session("me", "secret").repeat(3).into(), sizes))
+    }
+
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
 
         #[test]
         fn calls_come_out_whole_however_they_are_framed(
             texts in prop::collection::vec(".{0,40}", 1..4),
-            sizes in prop::collection::vec(0..90_usize, 0..9),
+            sizes in frame_sizes(),
             split: prop::sample::Index,
         ) {
             let calls: Vec<_> = texts.iter().map(|text| calls::execute(&Handle::random(), text, None)).collect();
-            let (mut rest, mut stream) = (Bytes::from(calls.concat()), Vec::new());
-            for size in sizes.into_iter().chain([usize::MAX]) {
-                let frame = rest.split_to(size.min(rest.len()));
-                stream.extend((frame.len() as u32).to_be_bytes().into_iter().chain(frame));
-            }
+            let stream = in_frames(calls.concat().into(), sizes);
             let split = split.index(stream.len());
             prop_assert_eq!(requests(framed_channel(stream, split)), calls);
         }
 
         #[test]
-        fn a_damaged_frame_gives_no_more_than_came(at: prop::sample::Index, byte: u8, cut: prop::sample::Index) {
-            let call = calls::open_session("user", "password");
-            let mut stream = [&(call.len() as u32).to_be_bytes(), &call[..]].concat();
-            *at.get_mut(&mut stream) = byte;
-            let split = cut.index(stream.len());
-            prop_assert!(requests(framed_channel(stream, split)).concat().len() <= call.len());
+        fn damaged_frames_give_exactly_the_calls_that_their_payloads_hold(
+            stream in damaged(three_calls(), 0),
+            split: prop::sample::Index,
+        ) {
+            let (expected, split) = (requests_of_joined_frames(&stream), split.index(stream.len()));
+            prop_assert_eq!(requests(framed_channel(stream, split)), expected);
         }
     }
 

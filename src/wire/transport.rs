@@ -25,7 +25,7 @@ impl Transport {
         }
     }
 
-    /// Answers whatever the client opens with by an error that it shows to its user.
+    /// Answers the client's first message with an error, in the form that the client shows to its user.
     pub async fn refuse(self, mut client: Channel, message: &str) -> Result<(), Error> {
         let answer = |request| answers::error(&request, "08004", message);
         match self {

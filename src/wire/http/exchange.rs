@@ -85,7 +85,7 @@ impl Exchange {
         }
     }
 
-    /// Sends what `body` gives once a connection is at hand, unless that is nothing.
+    /// Takes a connection, and only then builds the body. If `body` returns `None`, nothing is sent.
     pub(in crate::wire) async fn post(
         self: &Arc<Self>,
         body: impl FnOnce() -> Option<Bytes>,

@@ -13,7 +13,7 @@ pub(super) use server::refuse;
 
 const THRIFT: &str = "application/x-thrift";
 
-/// Headers about one connection or one body. Without `accept-encoding`, replies stay readable.
+/// Headers about one connection or one body. Leaving out `accept-encoding` keeps replies uncompressed.
 const NOT_PASSED: [&str; 11] = [
     "accept-encoding",
     "connection",

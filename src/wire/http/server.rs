@@ -36,7 +36,7 @@ pub struct Server<'a> {
 }
 
 impl Server<'_> {
-    /// `answer` gets each call with the way to Spark that carries its login.
+    /// `answer` gets each call, with the [`Exchange`] that reaches Spark under that call's login.
     pub async fn serve<F>(
         &self,
         client: Channel,
@@ -122,7 +122,7 @@ async fn read(
 }
 
 async fn reject(unreadable: &Unreadable, mut rest: Incoming) -> Response<Body> {
-    // A client reads nothing until it has sent all.
+    // A client reads no reply until it has sent its whole request.
     let _ = timeout(LINGER, async { while let Some(Ok(_)) = rest.frame().await {} }).await;
     match unreadable.answer() {
         Some(reply) => thrift(Reply::Whole(reply)),

@@ -6,40 +6,40 @@ use futures_util::FutureExt;
 use super::stream::Piece;
 use super::{Channel, Error};
 
-pub struct Line {
+pub struct BinaryConnection {
     /// `None` once it has failed or was closed.
     channel: Option<Channel>,
-    /// A reply has not been read to its end.
-    owed: bool,
+    /// The reply to the last call has not been read to its end.
+    has_unread_reply: bool,
 }
 
-impl Line {
+impl BinaryConnection {
     pub(super) fn new(channel: Channel) -> Self {
-        Self { channel: Some(channel), owed: false }
+        Self { channel: Some(channel), has_unread_reply: false }
     }
 
     pub(super) async fn piece(&mut self) -> Result<Piece, Error> {
         let piece = self.channel.as_mut().ok_or(Error::Closed)?.reader.piece(usize::MAX).await;
         match &piece {
-            Ok(piece) => self.owed = !piece.last,
+            Ok(piece) => self.has_unread_reply = !piece.last,
             Err(_) => self.close(),
         }
         piece
     }
 
-    /// Discards what a caller left unread, so that its leaving harms nobody else.
-    pub(super) async fn settle(&mut self) -> Result<(), Error> {
-        while self.owed {
+    /// Reads off the rest of a reply whose caller went away, so that the next caller gets its own.
+    pub(super) async fn discard_unread_reply(&mut self) -> Result<(), Error> {
+        while self.has_unread_reply {
             self.piece().await?;
         }
         Ok(())
     }
 
     pub(super) async fn write(&mut self, request: Bytes) -> Result<(), Error> {
-        // A write that fails or is dropped half done takes the connection with it.
+        // If the write fails or is cancelled half done, the channel is not put back, and so it closes.
         let mut channel = self.channel.take().ok_or(Error::Closed)?;
         channel.writer.message(request).await?;
-        (self.channel, self.owed) = (Some(channel), true);
+        (self.channel, self.has_unread_reply) = (Some(channel), true);
         Ok(())
     }
 
