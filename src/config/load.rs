@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use serde_yaml::Value;
+use figment::Figment;
+use figment::error::Kind;
+use figment::providers::Serialized;
+use figment::value::Value;
+use serde::de::DeserializeOwned;
 
 use super::{Config, Secret};
 
@@ -37,25 +41,37 @@ impl Override {
         Config::default().settings().into_keys().filter_map(read).collect()
     }
 
-    /// The value as text, as YAML, or as a list with commas: the first that the key takes.
-    fn value(&self) -> Result<Value, Error> {
-        let yaml = serde_yaml::from_str(&self.value).ok().filter(|value: &Value| !value.is_null());
-        let list = self.value.split(',').map(|item| Value::from(item.trim())).collect();
-        let mut errors = Vec::new();
-        for value in [Some(Value::from(self.value.as_str())), yaml, Some(list)].into_iter().flatten() {
-            let mut tree = Value::Null;
-            self.set(&mut tree, value.clone());
-            match serde_yaml::from_value::<Config>(tree) {
-                Ok(_) => return Ok(value),
-                Err(error) => errors.push(error.to_string()),
-            }
-        }
-        let telling = errors.iter().find(|error| !error.starts_with("invalid type")).or(errors.first());
-        Err(error(&self.origin, telling.map_or("", String::as_str)))
+    /// Lays this setting over `layers`, and returns the settings that result.
+    fn apply(&self, layers: &mut Figment) -> Result<Config, Error> {
+        let with = |value: Value| {
+            let layers = layers.clone().merge((&self.key, value));
+            layers.extract().map(|config| (layers, config)).map_err(|cause| cause.kind)
+        };
+        let is_list = layers.find_value(&self.key).is_ok_and(|value| value.as_array().is_some());
+        let outcome = if is_list {
+            with(self.items().into())
+        } else {
+            // Text comes first, so that a password such as `007` stays as it is.
+            with(self.value.as_str().into()).or_else(|as_text| match self.as_yaml() {
+                Some(value) if matches!(as_text, Kind::InvalidType(..)) => with(value),
+                Some(value) => with(value).or(Err(as_text)),
+                None => Err(as_text),
+            })
+        };
+        let config;
+        (*layers, config) = outcome.map_err(|cause| error(&self.origin, cause))?;
+        Ok(config)
     }
 
-    fn set(&self, tree: &mut Value, value: Value) {
-        *self.key.split('.').fold(tree, |tree, part| &mut tree[part]) = value;
+    /// For a number, a boolean, a list in brackets, or text in quotes. YAML's null does not count.
+    fn as_yaml<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_yaml::from_str::<Option<T>>(&self.value).ok()?
+    }
+
+    /// Either a YAML list such as `[a, b]`, or `a, b`.
+    fn items(&self) -> Vec<String> {
+        let listed = self.as_yaml().filter(|_| self.value.trim_start().starts_with(['[', '-']));
+        listed.unwrap_or_else(|| self.value.split(',').map(|item| item.trim().into()).collect())
     }
 }
 
@@ -70,8 +86,9 @@ pub struct Sources {
 impl Sources {
     pub fn load(&self) -> Result<Config, Error> {
         let mut config = self.file.as_deref().map_or_else(|| Ok(Config::default()), read_file)?;
+        let mut layers = config.as_layer();
         for setting in &self.overrides {
-            config = config.with(setting)?;
+            config = setting.apply(&mut layers)?;
         }
         config.check()?;
         read_secret("recovery", &mut config.recovery.password, config.recovery.password_file.as_deref())?;
@@ -121,16 +138,11 @@ impl Config {
         settings
     }
 
-    fn with(self, setting: &Override) -> Result<Self, Error> {
-        let failed = |cause| error(&setting.origin, cause);
-        let mut tree = serde_yaml::to_value(&self).map_err(failed)?;
-        // Secrets do not serialize.
-        let reveal =
-            |secret: &Option<Secret>| secret.as_ref().map_or(Value::Null, |secret| secret.reveal().into());
-        tree["recovery"]["password"] = reveal(&self.recovery.password);
-        tree["zookeeper"]["password"] = reveal(&self.zookeeper.password);
-        setting.set(&mut tree, setting.value()?);
-        serde_yaml::from_value(tree).map_err(failed)
+    /// Secrets do not serialize, so they are added by name.
+    fn as_layer(&self) -> Figment {
+        Figment::from(Serialized::defaults(self))
+            .merge(("recovery.password", self.recovery.password.as_ref().map(Secret::reveal)))
+            .merge(("zookeeper.password", self.zookeeper.password.as_ref().map(Secret::reveal)))
     }
 
     fn check(&self) -> Result<(), Error> {

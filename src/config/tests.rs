@@ -82,6 +82,43 @@ fn the_environment_beats_the_file_and_leaves_the_rest() {
 }
 
 #[test]
+fn a_variable_is_read_by_the_type_of_its_key() {
+    for (key, given, expected) in [
+        ("guards.deny", "[a.b, '*.c']", r#"["a.b","*.c"]"#),
+        ("guards.deny", "[]", "[]"),
+        ("zookeeper.servers", "[::1]:1, [::2]:2", r#"["[::1]:1","[::2]:2"]"#),
+        ("recovery.schemas", "007", r#"["007"]"#),
+        ("recovery.user", "'true' ", r#""'true' ""#),
+        ("backend", "\"spark:1\"", r#""spark:1""#),
+        ("guards.max_affected_rows", "12\n", "12"),
+        ("limits.max_message_size", "2048", r#""2048""#),
+    ] {
+        let variable = key.replace('.', "_").to_uppercase();
+        let config = load("guards: {deny: [from.file]}", &[(&variable, given)]).unwrap();
+        assert_eq!(config.settings()[key], expected, "{key}");
+    }
+}
+
+#[test]
+fn a_bad_variable_is_named_with_its_fault() {
+    for (variable, given, fault) in [
+        ("GUARDS_MAX_AFFECTED_ROWS", "off", "expected u64"),
+        ("GUARDS_MAX_AFFECTED_ROWS", "null", "expected u64"),
+        ("GUARDS_REQUIRE_WHERE", "maybe", "expected a boolean"),
+        ("GUARDS_DENY", " ", "is not a pattern"),
+        ("GUARDS_DENY", "!sales", "is not a pattern"),
+        ("LIMITS_MAX_CONNECTIONS", "0", "nonzero"),
+        ("LOCKS_WAIT_TIMEOUT", "30", "`30` is not a time with a unit"),
+    ] {
+        let error = load("", &[(variable, given)]).unwrap_err();
+        assert!(
+            error.starts_with(&format!("SPARK_DML_PROXY_{variable}: ")) && error.contains(fault),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn a_password_file_loses_its_line_end() {
     let file = scratch("pass word \r\n");
     let text = format!("recovery:\n  password_file: {}", file.display());
