@@ -2,8 +2,13 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use clap::Args;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use http_body_util::{BodyExt, Empty, Limited};
+use hyper::client::conn::http1::handshake;
+use hyper::header::HOST;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -11,7 +16,7 @@ use super::{ConfigFile, Outcome};
 use crate::config::{Address, DEFAULT_ADMIN};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-const MAX_REPLY: u64 = 4096;
+const MAX_REPLY: usize = 4096;
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -32,17 +37,22 @@ pub(super) async fn run(options: Options) -> Outcome {
     let address =
         address.strip_prefix("0.0.0.0:").map_or(address.clone(), |port| format!("127.0.0.1:{port}"));
     let path = if options.ready { "/readyz" } else { "/livez" };
-    let asked = async {
-        let (mut stream, mut reply) = (TcpStream::connect(&address).await?, String::new());
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
-        stream.take(MAX_REPLY).read_to_string(&mut reply).await.map(|_| reply)
-    };
-    let reply = timeout(PATIENCE, asked).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-    let reply = reply.map_err(|error| format!("no answer from {address}: {error}"))?;
-    let text = reply.lines().last().unwrap_or_default();
-    if reply.split(' ').nth(1) != Some("200") {
+    let reply = timeout(PATIENCE, get(&address, path)).await;
+    let reply = reply.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into()));
+    let (status, body) = reply.map_err(|error| format!("no answer from {address}: {error}"))?;
+    let text = body.lines().last().unwrap_or_default();
+    if status != StatusCode::OK {
         return Err(text.into());
     }
     println!("{text}");
     Ok(())
+}
+
+async fn get(address: &str, path: &str) -> Outcome<(StatusCode, String)> {
+    let (mut sender, connection) = handshake(TokioIo::new(TcpStream::connect(address).await?)).await?;
+    tokio::spawn(connection);
+    let request = Request::get(path).header(HOST, address).body(Empty::<Bytes>::new())?;
+    let (head, body) = sender.send_request(request).await?.into_parts();
+    let body = Limited::new(body, MAX_REPLY).collect().await?.to_bytes();
+    Ok((head.status, String::from_utf8_lossy(&body).into()))
 }
