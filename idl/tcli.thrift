@@ -36,6 +36,12 @@ struct OpenSessionRequest {
   3: optional binary password
 }
 
+struct GetTablesRequest {
+  1: required SessionHandle session
+  3: required string schema_pattern
+  4: required string table_pattern
+}
+
 /** CloseSession, and the start of GetTables and GetColumns. */
 struct SessionRequest {
   1: optional SessionHandle session
@@ -84,6 +90,8 @@ enum StatusCode {
 
 struct Status {
   1: optional StatusCode code
+  /** The stack trace of an error. */
+  2: optional list<binary> info_messages
   3: optional binary sql_state
   4: optional i32 error_code
   5: optional binary error_message

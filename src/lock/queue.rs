@@ -15,7 +15,7 @@ pub(super) struct Entry {
     pub label: String,
     pub granted: bool,
     pub excludes: Exclusion,
-    /// Its writes were too many to list, so each counts as named.
+    /// Has release 0.1.0 make it take turns with other relayed writes, although it names no table.
     pub widened: bool,
     /// The queue's [`Queue::last_ticket`] when it was requested.
     pub came: Ticket,
@@ -132,13 +132,20 @@ impl Queue {
         last_ticket: Ticket,
         entries: BTreeMap<Ticket, Entry>,
         troubles: Vec<(TableName, Trouble)>,
+        redefinitions: VecDeque<(Ticket, TablePattern)>,
     ) -> Self {
         let rewrites = entries.iter().filter(|(_, entry)| entry.role != Role::Relayed);
-        Self { last_ticket, rewrites: rewrites.map(|(ticket, _)| *ticket).collect(), entries, troubles }
+        Self {
+            last_ticket,
+            rewrites: rewrites.map(|(ticket, _)| *ticket).collect(),
+            entries,
+            troubles,
+            redefinitions,
+        }
     }
 
-    pub fn last_ticket(&self) -> Ticket {
-        self.last_ticket
+    pub fn past_redefinitions(&self) -> impl Iterator<Item = &(Ticket, TablePattern)> {
+        self.redefinitions.iter()
     }
 
     pub fn entries(&self) -> &BTreeMap<Ticket, Entry> {

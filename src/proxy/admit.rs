@@ -11,11 +11,12 @@ use super::footprint::{self, Mistakes};
 use super::order::SessionLock;
 use super::relayed::{Certainty, Relayed};
 use super::tracking::pass_and_read;
-use super::{audit, chase, refresh};
+use super::{Call, audit, chase, refresh};
 use crate::lock::{Hold, Standing, decided};
 use crate::rewrite::{Failure, Kind};
+use crate::spark::Bounds;
 use crate::sql::{Access, Reads};
-use crate::wire::{OperationState, Response};
+use crate::wire::{Method, OperationState, Response, answers, calls};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
@@ -117,6 +118,9 @@ impl<'a> Admission<'a> {
     async fn send(&self) -> Result<(Bytes, Response), Failure> {
         let (Arrival { proxy, call, next, .. }, relayed) = (self.arrival, &self.relayed);
         relayed.sending();
+        if relayed.access.writes_files && !call.request.is_async() && !relayed.link.is_http() {
+            return Box::pin(self.send_and_poll()).await.map_err(|failure| self.lost(failure));
+        }
         let (reply, response) =
             pass_and_read(next, call.clone()).await.map_err(|failure| self.lost(failure))?;
         if !call.request.is_async() {
@@ -129,10 +133,37 @@ impl<'a> Admission<'a> {
         Ok((reply, response))
     }
 
+    /// Runs a synchronous write asynchronously, so that it does not outlive the proxy: see [`super::short_polls`].
+    async fn send_and_poll(&self) -> Result<(Bytes, Response), Failure> {
+        let (Arrival { proxy, call, next, .. }, relayed) = (self.arrival, &self.relayed);
+        let started =
+            pass_and_read(next, Call { request: call.request.asynchronous()?, ..call.clone() }).await?;
+        relayed.started(&proxy.registry, &started.1);
+        let Some(operation) = started.1.operation() else { return Ok(started) };
+        let last = relayed.session.over(&relayed.link).last_status(&operation, Bounds::default()).await;
+        let last = last.inspect_err(|_| proxy.registry.release(relayed))?;
+        let (state, kept) = (last.operation_state(), relayed.check_hold());
+        relayed.saw(&proxy.registry, state);
+        if state == OperationState::Finished && kept.is_ok() {
+            return Ok(started);
+        }
+        // Its client gets no handle to close.
+        proxy.registry.release(relayed);
+        relayed.link.ask(calls::on_operation(Method::CloseOperation, &operation)).await?;
+        if state == OperationState::Error {
+            let (sql_state, trace) = last.operation_error();
+            let reply = answers::failed_statement(&call.request, sql_state, trace.unwrap_or_default());
+            return Ok((reply.clone(), Response::read(&reply)?));
+        }
+        // Spark itself would report success.
+        let message = "Spark stopped the statement, as it does after a timeout. Read the table before you send it again.";
+        kept.and(Err(Failure::new(Kind::TimedOut, "HYT00", message)))
+    }
+
     /// For a call that failed on its way. Over HTTP Spark may be running a write under a handle that nobody
     /// knows, so that keeps its hold until Spark is seen to be down or a timeout has passed.
     fn lost(&self, cause: Failure) -> Failure {
-        if cause.kind != Kind::Unavailable || !self.relayed.writes() {
+        if cause.sql_state != "08S01" || !self.relayed.writes() {
             return cause;
         }
         let message = format!(

@@ -23,12 +23,14 @@ mod refresh;
 mod registry;
 mod relayed;
 mod session;
+mod short_polls;
 mod shutdown;
 mod statements;
 mod tracking;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use chase::Background;
 pub use lanes::Lanes;
@@ -73,6 +75,8 @@ struct Client {
     /// Known if the handshake showed it.
     user: Option<String>,
     gone: CancellationToken,
+    /// A session was opened on its connection with [`Request::with_short_polls`].
+    has_short_polls: AtomicBool,
     /// Spark closes this one, and no other, when the connection ends.
     last_session: Mutex<Option<Handle>>,
 }
@@ -86,7 +90,15 @@ impl Client {
         user: Option<String>,
     ) -> Arc<Self> {
         let gone = proxy.stopping.child_token();
-        Arc::new(Self { link, transport, address, user, gone, last_session: Mutex::default() })
+        Arc::new(Self {
+            link,
+            transport,
+            address,
+            user,
+            gone,
+            has_short_polls: false.into(),
+            last_session: Mutex::default(),
+        })
     }
 }
 
@@ -113,7 +125,8 @@ fn stack(proxy: &Arc<Proxy>) -> Calls {
     let layers = ServiceBuilder::new()
         .layer(handler(proxy, own_calls::claim, own_calls::answer))
         .layer(handler(proxy, tracking::claim, tracking::track))
-        .layer(handler(proxy, statements::claim, statements::dispatch));
+        .layer(handler(proxy, statements::claim, statements::dispatch))
+        .layer(handler(proxy, short_polls::claim, short_polls::handle));
     layers.service(relay)
 }
 

@@ -30,12 +30,6 @@ pub(super) async fn analyse(
 ) -> Result<Analysis, Failure> {
     let table = &turn.table;
     settings::check_redaction(&cx, found, table).await?;
-    if turn.plan.tables().is_some_and(|tables| !tables.contains(&table.name))
-        && settings::redacts_plans(found)
-    {
-        let reason = "spark.sql.redaction.string.regex hides the names of tables in Spark's plans";
-        return Err(Rejection::unsafe_table(&table.name, reason).into());
-    }
     let (micros, time_zone) = now(cx).await?;
     let clock = Clock {
         micros,

@@ -100,12 +100,6 @@ fn redacts_more(found: &Settings) -> bool {
     REDACTION.iter().any(|key| found.get(key).is_some())
 }
 
-pub(super) fn redacts_plans(found: &Settings) -> bool {
-    ["spark.sql.redaction.string.regex", "spark.redaction.string.regex"]
-        .iter()
-        .any(|key| found.get(key).is_some())
-}
-
 fn hidden(what: &str) -> Rejection {
     let [session, server] = REDACTION;
     Rejection::unsupported(format!(

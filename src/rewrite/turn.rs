@@ -111,7 +111,7 @@ async fn refresh(
     cx: Context<'_>,
 ) -> Result<(), Failure> {
     let mut tables = plan.tables().ok_or_else(|| {
-        Rejection::unsupported("Spark cuts its plan short, so the tables that the statement reads are not known. Raise spark.sql.maxPlanStringLength.")
+        Rejection::unsupported("Spark's plan does not show which tables the statement reads. Raise spark.sql.maxPlanStringLength, or see that spark.sql.redaction.string.regex hides no table's name.")
     })?;
     if held.is_some_and(|held| !tables.is_subset(&held)) {
         return Err(Failure::conflict(target, "has a source that was redefined"));

@@ -26,7 +26,7 @@ use crate::sql::TableName;
 /// A cancel does not wait for a write's job, whose clean-up goes on for a moment.
 pub const CANCELLED_WRITE: Duration = Duration::from_secs(1);
 /// How long the write of a proxy that has died goes on: Spark notices when a poll ends, and then cancels it.
-pub const ORPHANED_WRITE: Duration = crate::wire::calls::SHORT_POLL.saturating_add(CANCELLED_WRITE);
+pub const ORPHANED_WRITE: Duration = crate::wire::SHORT_POLL.saturating_add(CANCELLED_WRITE);
 
 /// The rows of a result, each value as text.
 pub type Rows = Vec<Vec<Option<String>>>;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Error, Session, cell};
-use crate::sql::{Field, Name, TableName, Type, quote};
+use crate::sql::{Field, Name, REDACTED, TableName, Type, quote};
 
 /// The names and types of the columns of `query`.
 pub async fn columns(session: &dyn Session, query: &str) -> Result<Vec<Field>, Error> {
@@ -76,7 +76,8 @@ impl Plan {
                 .or_else(|| line.strip_prefix("Truncated plan of ")?.split(' ').next());
             count.is_some_and(|count| count.parse::<u64>().is_ok())
         };
-        if self.0.lines().any(is_cut) {
+        let hides_name = |line: &str| line.contains("SubqueryAlias ") && line.contains(REDACTED);
+        if self.0.lines().any(|line| is_cut(line) || hides_name(line)) {
             return None;
         }
         let after_catalog = self.0.split(TableName::CATALOG).skip(1);

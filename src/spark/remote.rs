@@ -68,6 +68,20 @@ impl Remote {
     }
 
     async fn finish(&self, operation: &OperationHandle, bounds: Bounds<'_>) -> Result<(), Error> {
+        let last = self.last_status(operation, bounds).await?;
+        match (last.operation_state(), last.operation_error()) {
+            (OperationState::Finished, _) => Ok(()),
+            (OperationState::Error, (state, message)) => Err(Error::refused(state, message.unwrap_or(""))),
+            _ => Err(Error::Stopped),
+        }
+    }
+
+    /// Polls until the operation has ended.
+    pub async fn last_status(
+        &self,
+        operation: &OperationHandle,
+        bounds: Bounds<'_>,
+    ) -> Result<Response, Error> {
         let started = Instant::now();
         let is_due_to_stop = || bounds.must_stop() && started.elapsed() >= SHORT_STATEMENT;
         if let Some(others_done) = bounds.poll_after {
@@ -83,21 +97,17 @@ impl Remote {
             let progress =
                 checked(response).map_err(|_| Error::Lost("Spark no longer knows the statement".into()))?;
             match (progress.operation_state(), progress.operation_error()) {
-                (OperationState::Finished, _) => return Ok(()),
                 (OperationState::Running, _) if is_due_to_stop() => return self.cancel(operation).await,
                 (OperationState::Running, _) => {}
                 // The state can be seen just before the message is set.
                 (OperationState::Error, (_, None)) if silent_errors < 20 => silent_errors += 1,
-                (OperationState::Error, (state, message)) => {
-                    return Err(Error::refused(state, message.unwrap_or("")));
-                }
-                (OperationState::Canceled, _) => return Err(Error::Stopped),
+                _ => return Ok(progress),
             }
             sleep_until(polled + MIN_POLL_INTERVAL).await;
         }
     }
 
-    async fn cancel(&self, operation: &OperationHandle) -> Result<(), Error> {
+    async fn cancel(&self, operation: &OperationHandle) -> Result<Response, Error> {
         self.link.ask(calls::on_operation(Method::CancelOperation, operation)).await?;
         Err(Error::Stopped)
     }

@@ -5,7 +5,7 @@ use thrift::ApplicationErrorKind;
 use thrift::protocol::{TMessageType, TSerializable};
 
 use super::codec::{RESPONSE_FIELD, encode, encode_with};
-use super::{Method, OperationHandle, OperationState, Request, tcli};
+use super::{Method, OperationHandle, OperationState, Request, stack_trace, tcli};
 
 /// A column of a result.
 #[derive(Clone, Debug)]
@@ -92,14 +92,27 @@ pub fn success(request: &Request) -> Bytes {
     respond(request, &tcli::StatusResponse { status: Some(success_status()) })
 }
 
-/// An error in reply to any method. A method whose response may have no status gets a Thrift exception.
-pub fn error(request: &Request, sql_state: &str, message: &str) -> Bytes {
-    let status = Some(tcli::Status {
+fn error_status(sql_state: Option<&str>, message: &str) -> tcli::Status {
+    tcli::Status {
         code: Some(tcli::StatusCode::ERROR),
-        sql_state: Some(sql_state.into()),
+        info_messages: None,
+        sql_state: sql_state.map(Into::into),
         error_code: Some(0),
         error_message: Some(message.into()),
-    });
+    }
+}
+
+/// What Spark answers a synchronous statement that fails. `trace` is the message that a poll gave for it.
+pub fn failed_statement(request: &Request, sql_state: Option<&str>, trace: &str) -> Bytes {
+    let exceptions = stack_trace::parse(trace);
+    let mut status = error_status(sql_state, exceptions.first().map_or(trace, |outermost| outermost.message));
+    status.info_messages = Some(exceptions.iter().flat_map(stack_trace::Exception::info_messages).collect());
+    respond(request, &tcli::StatusResponse { status: Some(status) })
+}
+
+/// An error in reply to any method. A method whose response may have no status gets a Thrift exception.
+pub fn error(request: &Request, sql_state: &str, message: &str) -> Bytes {
+    let status = Some(error_status(Some(sql_state), message));
     match request.method {
         Method::Other | Method::GetQueryId => {
             let kind = Some(ApplicationErrorKind::InternalError as i32);

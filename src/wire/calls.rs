@@ -7,7 +7,6 @@ use super::codec::{REQUEST_FIELD, encode, encode_with};
 use super::{Handle, Method, OperationHandle, tcli};
 
 const ROWS_PER_FETCH: i64 = 5000;
-pub const SHORT_POLL: std::time::Duration = std::time::Duration::from_millis(200);
 
 fn header(method: &str) -> TMessageIdentifier {
     TMessageIdentifier::new(method, TMessageType::Call, 0)
@@ -61,9 +60,12 @@ pub fn fetch(operation: &OperationHandle) -> Bytes {
     call(Method::FetchResults, &request)
 }
 
-pub fn get_tables(session: &Handle, schema: &str, table: &str) -> Bytes {
-    call(
-        Method::GetTables,
-        Value::fields([(1, session.as_session()), (3, Value::text(schema)), (4, Value::text(table))]),
-    )
+/// In the patterns, `%` stands for any text and `_` for any character.
+pub fn get_tables(session: &Handle, schema_pattern: &str, table_pattern: &str) -> Bytes {
+    let request = tcli::GetTablesRequest {
+        session: session.to_session(),
+        schema_pattern: schema_pattern.into(),
+        table_pattern: table_pattern.into(),
+    };
+    call(Method::GetTables, &request)
 }

@@ -15,6 +15,7 @@ mod response;
 mod samples;
 mod sasl;
 mod scan;
+mod stack_trace;
 mod stream;
 mod tcli;
 #[cfg(test)]
@@ -26,7 +27,7 @@ pub use backend::Backend;
 pub use handle::{Handle, OperationHandle};
 pub use link::Link;
 pub use reply::Reply;
-pub use request::{Method, Request, Unreadable};
+pub use request::{Method, Request, SHORT_POLL, Unreadable};
 pub use response::{OperationState, Response, Status};
 pub use sasl::{Handshake, relay_handshake};
 pub use stream::{Channel, Framing, Reader, Writer};

@@ -1,6 +1,7 @@
 //! A client's call: the bytes that came, and the few fields that the proxy acts on.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::Bytes;
 use thrift::protocol::{TInputProtocol, TMessageIdentifier, TMessageType, TType};
@@ -14,6 +15,13 @@ const MAX_VALUES: usize = 1000;
 const RUN_ASYNC_FIELD: i16 = 4;
 /// The whole field: the type bool, the id, and the value.
 const RUN_ASYNC_TRUE: [u8; 4] = [2, 0, RUN_ASYNC_FIELD as u8, 1];
+const CONFIGURATION_FIELD: i16 = 4;
+/// The field's start: the type map, the id, and the type string for its keys and its values.
+const CONFIGURATION_START: [u8; 5] = [13, 0, CONFIGURATION_FIELD as u8, 11, 11];
+/// Spark reads this only from a session's configuration at its opening.
+const POLL_TIMEOUT_KEY: &str = "hive.server2.long.polling.timeout";
+/// How long Spark holds a poll in a session that was opened [`Request::with_short_polls`].
+pub const SHORT_POLL: Duration = Duration::from_millis(200);
 const FETCH_TYPE_LOG: i16 = 1;
 
 /// The methods that the proxy tells apart.
@@ -146,12 +154,31 @@ impl Request {
     /// The same `ExecuteStatement` with `runAsync` true. Every other byte stays, unknown fields included.
     pub fn asynchronous(&self) -> Result<Self, Error> {
         self.execute_statement().ok_or(Error::Malformed("no statement to execute"))?;
-        let old = self.run_async_bytes()?;
+        let old = self.field_bytes(RUN_ASYNC_FIELD)?;
         Self::read([&self.bytes[..old.start], &RUN_ASYNC_TRUE, &self.bytes[old.end..]].concat().into())
     }
 
-    /// Where the request has its `runAsync` field, or else the empty range after its last field.
-    fn run_async_bytes(&self) -> Result<Range<usize>, Error> {
+    /// The same `OpenSession`, with [`SHORT_POLL`] added to its configuration. Every other byte stays.
+    /// `None` if the client has chosen a time itself, or the call is not one that Spark would take.
+    pub fn with_short_polls(&self) -> Option<Self> {
+        let Some(Body::OpenSession(request)) = &self.body else { return None };
+        let old = request.client_protocol.and(self.field_bytes(CONFIGURATION_FIELD).ok())?;
+        let (count, entries) = match &self.bytes[old.clone()] {
+            [] => (&[0; 4], &[][..]),
+            field => field.strip_prefix(&CONFIGURATION_START)?.split_first_chunk()?,
+        };
+        if entries.windows(POLL_TIMEOUT_KEY.len()).any(|text| text == POLL_TIMEOUT_KEY.as_bytes()) {
+            return None;
+        }
+        let count = u32::from_be_bytes(*count).checked_add(1)?.to_be_bytes();
+        let [key, value] = [POLL_TIMEOUT_KEY, &format!("{}ms", SHORT_POLL.as_millis())]
+            .map(|text| [&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat());
+        let field = [&CONFIGURATION_START[..], &count, entries, &key, &value].concat();
+        Self::read([&self.bytes[..old.start], &field, &self.bytes[old.end..]].concat().into()).ok()
+    }
+
+    /// Where the request has its field `wanted`, or else the empty range after its last field.
+    fn field_bytes(&self, wanted: i16) -> Result<Range<usize>, Error> {
         let mut decoder = Decoder::new(&self.bytes, MAX_VALUES);
         decoder.read_message_begin()?;
         decoder.read_struct_begin()?;
@@ -165,7 +192,7 @@ impl Request {
             let start = decoder.position();
             let Some((id, kind)) = decoder.next_field()? else { return Ok(start..start) };
             decoder.skip(kind)?;
-            if id == RUN_ASYNC_FIELD {
+            if id == wanted {
                 return Ok(start..decoder.position());
             }
         }

@@ -442,6 +442,74 @@ impl TSerializable for OpenSessionRequest {
     }
 }
 
+#[derive(Clone, Default)]
+pub struct GetTablesRequest {
+    pub session: SessionHandle,
+    pub schema_pattern: String,
+    pub table_pattern: String,
+}
+
+impl TSerializable for GetTablesRequest {
+    fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<GetTablesRequest> {
+        i_prot.read_struct_begin()?;
+        let mut f_1: Option<SessionHandle> = None;
+        let mut f_3: Option<String> = None;
+        let mut f_4: Option<String> = None;
+        loop {
+            let field_ident = i_prot.read_field_begin()?;
+            if field_ident.field_type == TType::Stop {
+                break;
+            }
+            let field_id = field_id(&field_ident)?;
+            match field_id {
+                1 if field_ident.field_type == TType::Struct => {
+                    let val = SessionHandle::read_from_in_protocol(i_prot)?;
+                    f_1 = Some(val);
+                }
+                3 if field_ident.field_type == TType::String => {
+                    let val = i_prot.read_string()?;
+                    f_3 = Some(val);
+                }
+                4 if field_ident.field_type == TType::String => {
+                    let val = i_prot.read_string()?;
+                    f_4 = Some(val);
+                }
+                _ => {
+                    i_prot.skip(field_ident.field_type)?;
+                }
+            };
+            i_prot.read_field_end()?;
+        }
+        i_prot.read_struct_end()?;
+        verify_required_field_exists("GetTablesRequest.session", &f_1)?;
+        verify_required_field_exists("GetTablesRequest.schema_pattern", &f_3)?;
+        verify_required_field_exists("GetTablesRequest.table_pattern", &f_4)?;
+        let ret = GetTablesRequest {
+            session: f_1.expect("auto-generated code should have checked for presence of required fields"),
+            schema_pattern: f_3
+                .expect("auto-generated code should have checked for presence of required fields"),
+            table_pattern: f_4
+                .expect("auto-generated code should have checked for presence of required fields"),
+        };
+        Ok(ret)
+    }
+    fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
+        let struct_ident = TStructIdentifier::new("GetTablesRequest");
+        o_prot.write_struct_begin(&struct_ident)?;
+        o_prot.write_field_begin(&TFieldIdentifier::new("session", TType::Struct, 1))?;
+        self.session.write_to_out_protocol(o_prot)?;
+        o_prot.write_field_end()?;
+        o_prot.write_field_begin(&TFieldIdentifier::new("schema_pattern", TType::String, 3))?;
+        o_prot.write_string(&self.schema_pattern)?;
+        o_prot.write_field_end()?;
+        o_prot.write_field_begin(&TFieldIdentifier::new("table_pattern", TType::String, 4))?;
+        o_prot.write_string(&self.table_pattern)?;
+        o_prot.write_field_end()?;
+        o_prot.write_field_stop()?;
+        o_prot.write_struct_end()
+    }
+}
+
 /// CloseSession, and the start of GetTables and GetColumns.
 #[derive(Clone, Default)]
 pub struct SessionRequest {
@@ -742,6 +810,8 @@ impl TSerializable for ApplicationException {
 #[derive(Clone, Default)]
 pub struct Status {
     pub code: Option<StatusCode>,
+    /// The stack trace of an error.
+    pub info_messages: Option<Vec<Vec<u8>>>,
     pub sql_state: Option<Vec<u8>>,
     pub error_code: Option<i32>,
     pub error_message: Option<Vec<u8>>,
@@ -751,6 +821,7 @@ impl TSerializable for Status {
     fn read_from_in_protocol(i_prot: &mut dyn TInputProtocol) -> thrift::Result<Status> {
         i_prot.read_struct_begin()?;
         let mut f_1: Option<StatusCode> = None;
+        let mut f_2: Option<Vec<Vec<u8>>> = None;
         let mut f_3: Option<Vec<u8>> = None;
         let mut f_4: Option<i32> = None;
         let mut f_5: Option<Vec<u8>> = None;
@@ -764,6 +835,16 @@ impl TSerializable for Status {
                 1 if field_ident.field_type == TType::I32 => {
                     let val = StatusCode::read_from_in_protocol(i_prot)?;
                     f_1 = Some(val);
+                }
+                2 if field_ident.field_type == TType::List => {
+                    let list_ident = read_list_of(i_prot, TType::String)?;
+                    let mut val: Vec<Vec<u8>> = Vec::with_capacity(list_ident.size as usize);
+                    for _ in 0..list_ident.size {
+                        let list_elem_0 = i_prot.read_bytes()?;
+                        val.push(list_elem_0);
+                    }
+                    i_prot.read_list_end()?;
+                    f_2 = Some(val);
                 }
                 3 if field_ident.field_type == TType::String => {
                     let val = i_prot.read_bytes()?;
@@ -784,7 +865,8 @@ impl TSerializable for Status {
             i_prot.read_field_end()?;
         }
         i_prot.read_struct_end()?;
-        let ret = Status { code: f_1, sql_state: f_3, error_code: f_4, error_message: f_5 };
+        let ret =
+            Status { code: f_1, info_messages: f_2, sql_state: f_3, error_code: f_4, error_message: f_5 };
         Ok(ret)
     }
     fn write_to_out_protocol(&self, o_prot: &mut dyn TOutputProtocol) -> thrift::Result<()> {
@@ -793,6 +875,15 @@ impl TSerializable for Status {
         if let Some(ref fld_var) = self.code {
             o_prot.write_field_begin(&TFieldIdentifier::new("code", TType::I32, 1))?;
             fld_var.write_to_out_protocol(o_prot)?;
+            o_prot.write_field_end()?
+        }
+        if let Some(ref fld_var) = self.info_messages {
+            o_prot.write_field_begin(&TFieldIdentifier::new("info_messages", TType::List, 2))?;
+            o_prot.write_list_begin(&TListIdentifier::new(TType::String, fld_var.len() as i32))?;
+            for e in fld_var {
+                o_prot.write_bytes(e)?;
+            }
+            o_prot.write_list_end()?;
             o_prot.write_field_end()?
         }
         if let Some(ref fld_var) = self.sql_state {
@@ -1248,8 +1339,8 @@ impl TSerializable for TypeDescription {
                     let list_ident = read_list_of(i_prot, TType::Struct)?;
                     let mut val: Vec<TypeEntry> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_0 = TypeEntry::read_from_in_protocol(i_prot)?;
-                        val.push(list_elem_0);
+                        let list_elem_1 = TypeEntry::read_from_in_protocol(i_prot)?;
+                        val.push(list_elem_1);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -1380,8 +1471,8 @@ impl TSerializable for Schema {
                     let list_ident = read_list_of(i_prot, TType::Struct)?;
                     let mut val: Vec<ColumnDescription> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_1 = ColumnDescription::read_from_in_protocol(i_prot)?;
-                        val.push(list_elem_1);
+                        let list_elem_2 = ColumnDescription::read_from_in_protocol(i_prot)?;
+                        val.push(list_elem_2);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -1933,8 +2024,8 @@ impl TSerializable for Row {
                     let list_ident = read_list_of(i_prot, TType::Struct)?;
                     let mut val: Vec<Cell> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_2 = Cell::read_from_in_protocol(i_prot)?;
-                        val.push(list_elem_2);
+                        let list_elem_3 = Cell::read_from_in_protocol(i_prot)?;
+                        val.push(list_elem_3);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -1988,8 +2079,8 @@ impl TSerializable for BoolColumn {
                     let list_ident = read_list_of(i_prot, TType::Bool)?;
                     let mut val: Vec<bool> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_3 = i_prot.read_bool()?;
-                        val.push(list_elem_3);
+                        let list_elem_4 = i_prot.read_bool()?;
+                        val.push(list_elem_4);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2052,8 +2143,8 @@ impl TSerializable for ByteColumn {
                     let list_ident = read_list_of(i_prot, TType::I08)?;
                     let mut val: Vec<i8> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_4 = i_prot.read_i8()?;
-                        val.push(list_elem_4);
+                        let list_elem_5 = i_prot.read_i8()?;
+                        val.push(list_elem_5);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2116,8 +2207,8 @@ impl TSerializable for ShortColumn {
                     let list_ident = read_list_of(i_prot, TType::I16)?;
                     let mut val: Vec<i16> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_5 = i_prot.read_i16()?;
-                        val.push(list_elem_5);
+                        let list_elem_6 = i_prot.read_i16()?;
+                        val.push(list_elem_6);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2180,8 +2271,8 @@ impl TSerializable for IntColumn {
                     let list_ident = read_list_of(i_prot, TType::I32)?;
                     let mut val: Vec<i32> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_6 = i_prot.read_i32()?;
-                        val.push(list_elem_6);
+                        let list_elem_7 = i_prot.read_i32()?;
+                        val.push(list_elem_7);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2244,8 +2335,8 @@ impl TSerializable for LongColumn {
                     let list_ident = read_list_of(i_prot, TType::I64)?;
                     let mut val: Vec<i64> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_7 = i_prot.read_i64()?;
-                        val.push(list_elem_7);
+                        let list_elem_8 = i_prot.read_i64()?;
+                        val.push(list_elem_8);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2308,8 +2399,8 @@ impl TSerializable for DoubleColumn {
                     let list_ident = read_list_of(i_prot, TType::Double)?;
                     let mut val: Vec<OrderedFloat<f64>> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_8 = OrderedFloat::from(i_prot.read_double()?);
-                        val.push(list_elem_8);
+                        let list_elem_9 = OrderedFloat::from(i_prot.read_double()?);
+                        val.push(list_elem_9);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2372,8 +2463,8 @@ impl TSerializable for BytesColumn {
                     let list_ident = read_list_of(i_prot, TType::String)?;
                     let mut val: Vec<Vec<u8>> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_9 = i_prot.read_bytes()?;
-                        val.push(list_elem_9);
+                        let list_elem_10 = i_prot.read_bytes()?;
+                        val.push(list_elem_10);
                     }
                     i_prot.read_list_end()?;
                     f_1 = Some(val);
@@ -2596,8 +2687,8 @@ impl TSerializable for RowSet {
                     let list_ident = read_list_of(i_prot, TType::Struct)?;
                     let mut val: Vec<Row> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_10 = Row::read_from_in_protocol(i_prot)?;
-                        val.push(list_elem_10);
+                        let list_elem_11 = Row::read_from_in_protocol(i_prot)?;
+                        val.push(list_elem_11);
                     }
                     i_prot.read_list_end()?;
                     f_2 = Some(val);
@@ -2606,8 +2697,8 @@ impl TSerializable for RowSet {
                     let list_ident = read_list_of(i_prot, TType::Struct)?;
                     let mut val: Vec<Column> = Vec::with_capacity(list_ident.size as usize);
                     for _ in 0..list_ident.size {
-                        let list_elem_11 = Column::read_from_in_protocol(i_prot)?;
-                        val.push(list_elem_11);
+                        let list_elem_12 = Column::read_from_in_protocol(i_prot)?;
+                        val.push(list_elem_12);
                     }
                     i_prot.read_list_end()?;
                     f_3 = Some(val);

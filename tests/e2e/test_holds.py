@@ -158,7 +158,7 @@ MISTAKES = [
     "INSERT INTO t VALUS (1, 1, 'x')",
     "ALTER TABLE t ADD COLUMS (c INT)",
     "DROP TABEL t",
-    "SELECT * FROM t WHERE AND",
+    "SELECT * FROM t WHERE )",
 ]
 
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use spark_dml_proxy::lock::{Footprint, Role};
 use spark_dml_proxy::rewrite::Engine;
-use spark_dml_proxy::wire::calls::SHORT_POLL;
+use spark_dml_proxy::wire::SHORT_POLL;
 use tokio::time::sleep;
 
 use crate::run::{LATER_ROW, Run, context, target};

@@ -158,7 +158,10 @@ impl Hold for SharedHold {
     }
 
     fn narrow(&self, footprint: Footprint) {
-        self.change(|entry| entry.footprint = footprint);
+        self.shared.change(Some(self.ticket), |replica| {
+            replica.change(self.ticket, |entry| entry.narrow(footprint));
+            replica.distrust_outdated_plans();
+        });
     }
 
     fn exclude(&self, exclusion: Exclusion) {

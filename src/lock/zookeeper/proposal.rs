@@ -7,7 +7,7 @@ use super::document::{Claim, Document, Member};
 use super::replica::{Own, Replica};
 use super::stored;
 use crate::lock::queue::Entry;
-use crate::lock::{Blocker, Exclusion, Role, Standing, Ticket};
+use crate::lock::{Blocker, Exclusion, Footprint, Role, Standing, Ticket};
 use crate::sql::TablePattern;
 
 /// With the bound on places, this keeps the node under ZooKeeper's megabyte.
@@ -62,15 +62,14 @@ fn publish(next: &mut Document, owner: Member, local: Ticket, own: &Own) {
 fn bounded(entry: &Entry) -> Entry {
     let widen = |patterns: &mut Vec<TablePattern>| {
         patterns.dedup();
-        let is_long = stored::size_of_patterns(patterns) > MAX_PATTERN_BYTES;
-        if is_long {
+        if stored::size_of_patterns(patterns) > MAX_PATTERN_BYTES {
             *patterns = vec![TablePattern::ANY];
         }
-        is_long
     };
-    let mut entry = entry.clone();
-    widen(&mut entry.footprint.reads);
-    entry.widened = widen(&mut entry.footprint.writes);
+    let mut entry = Entry { came: 0, is_planned: false, ..entry.clone() };
+    let Footprint { reads, writes, redefines, .. } = &mut entry.footprint;
+    [reads, writes, redefines].into_iter().for_each(widen);
+    entry.widened = !entry.footprint.writes.iter().all(TablePattern::names_a_table);
     entry
 }
 

@@ -64,6 +64,7 @@ impl Replica {
         if entry.role == Role::Search {
             self.gate = Some(self.last_ticket);
         }
+        let entry = Entry { came: self.mirror.queue.last_ticket(), ..entry };
         let is_shared = !entry.only_reads() && entry.role != Role::Search;
         self.own.insert(self.last_ticket, Own { entry, is_shared, revision: 0, is_lost: false });
         self.last_ticket
@@ -73,6 +74,13 @@ impl Replica {
         if let Some(own) = self.own.get_mut(&ticket) {
             change(&mut own.entry);
             own.revision += 1;
+        }
+    }
+
+    pub fn distrust_outdated_plans(&mut self) {
+        let redefinitions = self.mirror.queue.redefinitions();
+        for own in self.own.values_mut() {
+            own.revision += u64::from(own.entry.distrust_plan_after(&redefinitions));
         }
     }
 
@@ -217,6 +225,7 @@ impl Replica {
             self.versions.note(&table);
         }
         self.mirror = document;
+        self.distrust_outdated_plans();
         let Some(&applied) = self.mirror.members.get(&member) else {
             let was_member = self.lease.is_some();
             if was_member {

@@ -47,5 +47,4 @@ class Metastore(Server):
             "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby://{HOST}:{self.port}/metastore;create=true",
             "spark.hadoop.javax.jdo.option.ConnectionDriverName": "org.apache.derby.jdbc.ClientDriver",
             "spark.hadoop.datanucleus.cache.level2.type": "none",
-            "spark.sql.hive.metastore.sharedPrefixes": "ForklessFileSystem,org.apache.derby",
         }

@@ -21,7 +21,7 @@ SETTINGS = {
     "spark.hadoop.fs.viewfs.mounttable.b.linkFallback": "file:///",
     # The rest saves CPU on tiny statements and changes no logical plan or result.
     "spark.hadoop.fs.file.impl": "ForklessFileSystem",
-    "spark.sql.hive.metastore.sharedPrefixes": "ForklessFileSystem",
+    "spark.sql.hive.metastore.sharedPrefixes": "ForklessFileSystem,org.apache.derby",
     "spark.hadoop.datanucleus.cache.level2.type": "soft",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.autoBroadcastJoinThreshold": "-1",

@@ -1,7 +1,8 @@
 //! The lock document as ZooKeeper stores it: JSON, format 1.
 //!
 //! Proxies of different releases share the node during a rolling upgrade, so every field and variant
-//! name in this file is part of the format. Any change needs a new [`FORMAT`].
+//! name in this file is part of the format. A new field must be one that older releases can do
+//! without, since they drop it when they write. Any other change needs a new [`FORMAT`].
 
 #[cfg(test)]
 mod tests;
@@ -52,6 +53,8 @@ struct Queue {
     /// The tickets of the entries that are not relayed. It follows from `entries`, but 0.1.0 reads it.
     rewrites: Vec<u64>,
     troubles: Vec<(TableName, Trouble)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    redefinitions: Vec<(u64, TablePattern)>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -77,6 +80,8 @@ struct Footprint {
     reads: Vec<TablePattern>,
     writes: Vec<TablePattern>,
     lists_tables: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    redefines: Vec<TablePattern>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -159,6 +164,7 @@ impl From<&queue::Queue> for Queue {
                 .iter()
                 .map(|(table, trouble)| (table.into(), trouble.into()))
                 .collect(),
+            redefinitions: queue.past_redefinitions().map(|(ended, name)| (*ended, name.into())).collect(),
         }
     }
 }
@@ -166,7 +172,13 @@ impl From<&queue::Queue> for Queue {
 impl From<Queue> for queue::Queue {
     fn from(queue: Queue) -> Self {
         let troubles = queue.troubles.into_iter().map(|(table, trouble)| (table.into(), trouble.into()));
-        Self::from_parts(queue.last_ticket, convert_values(queue.entries), troubles.collect())
+        let redefinitions = queue.redefinitions.into_iter().map(|(ended, name)| (ended, name.into()));
+        Self::from_parts(
+            queue.last_ticket,
+            convert_values(queue.entries),
+            troubles.collect(),
+            redefinitions.collect(),
+        )
     }
 }
 
@@ -182,6 +194,7 @@ impl From<&queue::Entry> for Entry {
             footprint: Footprint {
                 reads: convert_all(&entry.footprint.reads),
                 writes: convert_all(&entry.footprint.writes),
+                redefines: convert_all(&entry.footprint.redefines),
                 lists_tables: entry.footprint.lists_tables,
             },
             label: entry.label.clone(),
@@ -208,6 +221,7 @@ impl From<Entry> for queue::Entry {
             footprint: lock::Footprint {
                 reads: convert_all(entry.footprint.reads),
                 writes: convert_all(entry.footprint.writes),
+                redefines: convert_all(entry.footprint.redefines),
                 lists_tables: entry.footprint.lists_tables,
             },
             label: entry.label,
@@ -218,6 +232,8 @@ impl From<Entry> for queue::Entry {
                 Exclusion::Listings => lock::Exclusion::Listings,
             },
             widened: entry.widened,
+            came: 0,
+            is_planned: false,
         }
     }
 }
