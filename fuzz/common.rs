@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use spark_dml_proxy::wire::Channel;
+use spark_dml_proxy::wire::{Channel};
 use tokio::io::{AsyncReadExt, sink};
 use tokio::runtime::{Builder, Runtime};
 

@@ -1,10 +1,11 @@
 //! Any text is classified and parsed, and every expression that comes out is a part of it.
 #![no_main]
 
-use spark_dml_proxy::sql::{Access, DoubleQuotes, Expr, Head, Name, Type, may_be_dml};
+use spark_dml_proxy::sql::{DoubleQuotes, Expr, Name, Statement, depends_on_variables};
+use spark_dml_proxy::table::{Type};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = (Access::of(text), Type::parse(text));
+    let _ = (depends_on_variables(text), Type::parse(text));
     if let Some(name) = Name::parse(text) {
         assert_eq!(Name::parse(&name.sql()).map(|again| again.parts().len()), Some(name.parts().len()));
     }
@@ -12,8 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(!DoubleQuotes::appear_in(&quotes.to_backticks(text)));
     }
     let _ = Expr::of_column_default(text);
-    let Some(head) = Head::locate(text) else { return };
-    assert!(may_be_dml(text));
+    let Some(head) = Statement::classify(text).head() else { return };
     if let Ok(dml) = head.parse() {
         assert!(head.target().is_ok());
         assert!(dml.expressions().iter().all(|expression| text.contains(expression.text())));

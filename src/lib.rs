@@ -8,7 +8,7 @@ pub mod cli;
 
 pub mod proxy;
 
-pub mod rewrite;
+pub mod engine;
 
 pub mod lock;
 
@@ -16,12 +16,16 @@ pub mod plan;
 
 pub mod spark;
 
+pub mod table;
+
 pub mod sql;
 
 pub mod wire;
 
-pub mod config;
 pub mod telemetry;
+
+pub mod config;
+pub mod error;
 
 /// Property tests run the same cases each time, unless `PROPTEST_RNG_SEED` gives another seed.
 #[cfg(test)]

@@ -3,10 +3,11 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spark_dml_proxy::plan::{
-    Changes, Environment, Measure, Packing, Partition, SourceCopy, Tasks, spelling, stage,
+    Changes, Environment, Measure, Packing, SourceCopy, Tasks, overwrite, side_tables, spelling,
 };
-use spark_dml_proxy::sql::{
-    Clock, Column, Companion, Field, Head, Location, Storage, Table, TableName, Type,
+use spark_dml_proxy::sql::{Clock, Statement};
+use spark_dml_proxy::table::{
+    Column, Field, Location, Partition, SideTable, Storage, Table, TableName, Type,
 };
 
 fn table(columns: &[(&str, &str)], partition_by: &[usize]) -> Table {
@@ -49,7 +50,7 @@ fn plan(
     types: &[&str],
     shows_null_partition: bool,
 ) -> (Changes, Vec<(&'static str, String)>) {
-    let dml = Head::locate(sql).unwrap().parse().unwrap();
+    let dml = Statement::classify(sql).head().unwrap().parse().unwrap();
     let clock = Clock { micros: 1_700_000_000_000_000, shadowed: Vec::new() };
     let environment = Environment { clock, shows_null_partition, ..Environment::default() };
     let mut changes = Changes::new(&dml, table, &environment).unwrap();
@@ -57,10 +58,14 @@ fn plan(
     if let Some(source) = SourceCopy::of(&dml, &table.name, &environment.clock) {
         let columns = [("id", "int"), ("n", "void"), ("p", "string")];
         let columns = columns.map(|(name, ty)| Field { name: name.into(), ty: Type::parse(ty).unwrap() });
-        let scratch = table.name.companion(Companion::Source);
+        let scratch = table.name.side_table(SideTable::Source);
         all.push((
             "source",
-            stage::create_scratch(&scratch, &source.stored_query(&columns), &[("k".into(), "v".into())]),
+            side_tables::create_scratch(
+                &scratch,
+                &source.stored_query(&columns),
+                &[("k".into(), "v".into())],
+            ),
         ));
         changes.read_source_from(source.stored(&columns));
     }
@@ -72,7 +77,7 @@ fn plan(
     }
     all.push((
         "stage",
-        stage::fill(&table.name.companion(Companion::Stage), &changes.rows_query(&scope, &scope)),
+        side_tables::fill(&table.name.side_table(SideTable::Stage), &changes.rows_query(&scope, &scope)),
     ));
     (changes, all)
 }
@@ -91,9 +96,9 @@ fn delete() {
 fn delete_in_one_partition() {
     let (table, scope) = (partitioned(), [partition(&[Some("a")])]);
     let (changes, _) = plan("DELETE FROM t WHERE id = 1", &table, &[], false);
-    let commit = |packing| stage::commit_into(&table, &scope, &[(scope[0].clone(), packing)].into());
+    let commit = |packing| overwrite::packed_statement(&table, &scope, &[(scope[0].clone(), packing)].into());
     insta::assert_snapshot!(sections(vec![
-        ("stage", stage::fill_partition(&table, &scope[0], &changes.rows_query(&scope, &scope))),
+        ("stage", side_tables::fill_partition(&table, &scope[0], &changes.rows_query(&scope, &scope))),
         ("commit of a small one", commit(Packing::AtMost(3))),
         ("commit of a large one", commit(Packing::Exactly(3))),
     ]));
@@ -116,8 +121,11 @@ fn delete_beside_a_hive_null_partition() {
 
 #[test]
 fn another_relation_stands_in_for_the_target_under_its_name() {
-    let dml =
-        Head::locate("DELETE FROM t WHERE db.t.id IN (SELECT max(id) FROM db.t)").unwrap().parse().unwrap();
+    let dml = Statement::classify("DELETE FROM t WHERE db.t.id IN (SELECT max(id) FROM db.t)")
+        .head()
+        .unwrap()
+        .parse()
+        .unwrap();
     let changes = Changes::reading("`some_files`", &dml, &partitioned(), &Environment::default()).unwrap();
     let scope = [partition(&[Some("a")])];
     for sql in [changes.probe_query(), changes.rows_query(&scope, &scope)] {
@@ -170,12 +178,12 @@ fn commit_of_awkward_partitions() {
     let table = table(&[("a`b", "int"), ("p", "string"), ("day", "date")], &[1, 2]);
     let scope = [partition(&[None, Some("2024-01-01")]), partition(&[Some("it's ${x}/"), None])];
     insta::assert_snapshot!(sections(vec![
-        ("create", stage::create(&table, &[("k".into(), "v".into())]).join("\n")),
+        ("create", side_tables::create(&table, &[("k".into(), "v".into())]).join("\n")),
         ("folders", Measure::by_folder_query(&table, &scope, Tasks::AtMost(32))),
         ("names", spelling::names_query(&table, &["p=a%2Fb/day=2024-1-1".into()])),
-        ("commit", stage::commit(&table, &scope)),
+        ("commit", overwrite::statement(&table, &scope)),
         ("strays", Measure::strays(&table, &scope[..1])),
-        ("drop", stage::drop_partitions(&table, &scope)),
+        ("drop", overwrite::drop_partitions(&table, &scope)),
     ]));
 }
 
@@ -221,17 +229,17 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
     let (scope, mark) = ([partition(&[Some(value)])], [("target".into(), table.name.to_string())]);
     let (changes, steps) = plan("UPDATE t AS x SET id = 1 WHERE id = 2", &table, &["int"], false);
     let rest = [
-        stage::create(&table, &mark).join("\n"),
+        side_tables::create(&table, &mark).join("\n"),
         changes.rows_query(&scope, &scope),
         Measure::query(&table, &[Measure::scope(&table, &scope), Measure::stage(&table)], Tasks::Many),
         Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One),
-        stage::fill_partition(&table, &scope[0], "SELECT 1"),
+        side_tables::fill_partition(&table, &scope[0], "SELECT 1"),
         Measure::strays(&table, &scope),
         Measure::by_folder_query(&table, &scope, Tasks::Many),
-        stage::set_properties(&table.name, &mark),
-        stage::commit(&table, &scope),
-        stage::drop_partitions(&table, &scope),
-        stage::drop(&table.name.companion(Companion::Stage)),
+        side_tables::set_properties(&table.name, &mark),
+        overwrite::statement(&table, &scope),
+        overwrite::drop_partitions(&table, &scope),
+        side_tables::drop(&table.name.side_table(SideTable::Stage)),
     ];
     sections(steps) + &rest.join("\n")
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use load::Connection;
 use servers::Server;
-use spark_dml_proxy::sql::{Access, Head, may_be_dml};
+use spark_dml_proxy::sql::Statement;
 
 const ROUNDS: usize = 21;
 
@@ -99,8 +99,8 @@ fn reading_statements() {
         };
         median((0..(20_000_000 / text.len()).clamp(5, 2000)).map(once).collect())
     };
-    let classify = |text: &str| drop(black_box((may_be_dml(text), Access::of(text))));
-    let parse = |text: &str| drop(black_box(Head::locate(text).unwrap().parse().unwrap()));
+    let classify = |text: &str| drop(black_box(Statement::classify(text)));
+    let parse = |text: &str| drop(black_box(Statement::classify(text).head().unwrap().parse().unwrap()));
     let sizes = |start, read: &dyn Fn(&str)| {
         let [small, medium, large] =
             [1000, 1_000_000, 10_000_000].map(|size| time(&with_list(start, size), read));

@@ -15,8 +15,8 @@ use clap::{Args, Parser, Subcommand};
 use tokio::sync::watch;
 
 use crate::config::{Config, Override, Sources};
+use crate::engine::{Engine, Observer, Parts};
 use crate::lock::{Local, Locks, ZooKeeper};
-use crate::rewrite::{Engine, Observer, Parts};
 use crate::spark::Account;
 use crate::wire::{Backend, tls};
 
@@ -89,7 +89,7 @@ async fn engine(
     Engine::new(Parts { config, locks, login, observer, now: Arc::new(SystemTime::now) })
 }
 
-/// Clients are served on threads of their own, in [`crate::proxy::Lanes`].
+/// Clients are served on threads of their own, in [`crate::proxy::server::Workers`].
 #[tokio::main(worker_threads = 2)]
 pub async fn main() -> ExitCode {
     let outcome = match Cli::parse().command {

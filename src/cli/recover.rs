@@ -6,10 +6,12 @@ use clap::Args;
 use tokio::sync::watch;
 
 use super::{ConfigFile, Outcome, engine};
+use crate::engine::{Context, Decision, Engine, Observer, new_id};
 use crate::lock::Blocker;
-use crate::rewrite::{Context, Decision, Engine, Observer, Step, new_id};
 use crate::spark::{Account, Login};
-use crate::sql::{Name, TableName};
+use crate::sql::Name;
+use crate::table::TableName;
+use crate::telemetry::Step;
 use crate::wire::{Backend, tls};
 
 #[derive(Args)]

@@ -7,12 +7,11 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use super::reload::Reloader;
 use super::{ConfigFile, Loaded, Outcome, engine, load};
 use crate::config::DEFAULT_ADMIN;
-use crate::proxy::{self, Background, Proxy, Registry};
+use crate::proxy::{self, Proxy, RecoveryObserver, RelayedStatements};
 use crate::telemetry::Logging;
 use crate::wire::Backend;
 
@@ -55,39 +54,33 @@ pub(super) async fn run(Options { file, listen, backend, admin, zookeeper }: Opt
         Some(address) => Some(bind(address.as_str()).await?),
         None => bind(DEFAULT_ADMIN).await.inspect_err(|error| tracing::warn!("no admin port: {error}")).ok(),
     };
-    let (listener, lanes) = (bind(config.listen.as_str()).await?, proxy::Lanes::start()?);
+    let (listener, workers) = (bind(config.listen.as_str()).await?, proxy::server::Workers::start()?);
 
-    let (settings, registry) = (watch::Sender::new(config.clone()), Arc::new(Registry::default()));
+    let (settings, relayed) = (watch::Sender::new(config.clone()), Arc::new(RelayedStatements::default()));
     let backend = Backend::new(config.backend.clone(), connector);
-    let engine = engine(settings.subscribe(), &backend, Arc::new(Background(registry.clone()))).await;
-    let proxy = Arc::new(Proxy {
-        engine,
-        backend,
-        tls: acceptor.into(),
-        registry,
-        stopping: CancellationToken::new(),
-    });
+    let engine = engine(settings.subscribe(), &backend, Arc::new(RecoveryObserver(relayed.clone()))).await;
+    let proxy = Arc::new(Proxy::new(engine, backend, acceptor, relayed));
     tracing::info!(address = %listener.local_addr()?, backend = %proxy.backend, "listening");
     proxy.engine.start_recovery();
     if !config.zookeeper.servers.is_empty() {
-        proxy.engine.attend_to_other_proxies();
+        proxy.engine.watch_other_proxies();
     }
     if let Some(admin) = admin {
-        tokio::spawn(proxy::admin::serve(proxy.clone(), admin));
+        tokio::spawn(proxy::server::admin::serve(proxy.clone(), admin));
     }
     tokio::spawn(Reloader { sources, config: settings, logging, proxy: proxy.clone() }.run(hangups));
     let until_stopped = async {
         either(&mut signals).await;
         stop(&proxy, &mut signals).await
     };
-    tokio::join!(proxy::serve(&proxy, listener, &lanes), until_stopped).1
+    tokio::join!(proxy::server::serve(&proxy, listener, &workers), until_stopped).1
 }
 
 async fn stop(proxy: &Proxy, signals: &mut [Signal; 2]) -> Outcome {
     tracing::info!("stopping once every commit has ended; a second signal stops at once");
     proxy.stopping.cancel();
     let cause = tokio::select! {
-        drained = timeout(proxy.engine.config().shutdown_timeout, proxy::drain(proxy)) => match drained {
+        drained = timeout(proxy.engine.config().shutdown_timeout, proxy::server::drain(proxy)) => match drained {
             Ok(()) => {
                 proxy.engine.locks().leave().await;
                 return Ok(());

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::queue::{Entry, Queue};
+use super::queue::{Queue, QueueEntry};
 use super::versions::Versions;
-use super::{Blocker, Exclusion, Footprint, Hold, Locks, Role, Standing, Ticket, Trouble, Version};
-use crate::sql::TableName;
+use super::{Blocker, Exclusion, Footprint, Hold, Locks, Role, Standing, TableFault, Ticket, Version};
+use crate::table::TableName;
 
 #[derive(Clone, Default)]
 pub struct Local(Arc<Shared>);
@@ -32,7 +32,7 @@ impl Shared {
 impl Locks for Local {
     fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
         let (mut queue, redefines) = (self.0.queue.lock(), !footprint.redefines.is_empty());
-        let entry = Entry { came: queue.last_ticket(), ..Entry::new(role, footprint, label) };
+        let entry = QueueEntry { came: queue.last_ticket(), ..QueueEntry::new(role, footprint, label) };
         Box::new(LocalHold { shared: self.0.clone(), ticket: queue.join(entry), redefines })
     }
 
@@ -44,8 +44,8 @@ impl Locks for Local {
         self.0.versions.lock().since(version)
     }
 
-    fn troubles(&self) -> Vec<(TableName, Trouble)> {
-        self.0.queue.lock().troubles().into()
+    fn faults(&self) -> Vec<(TableName, TableFault)> {
+        self.0.queue.lock().faults().into()
     }
 
     fn suspect(&self, table: &TableName) {
@@ -109,8 +109,8 @@ impl Hold for LocalHold {
         self.shared.versions.lock().note(table);
     }
 
-    fn set_trouble(&self, table: &TableName, trouble: Option<Trouble>) {
-        self.shared.change(|queue| queue.set_trouble(table, trouble));
+    fn set_fault(&self, table: &TableName, fault: Option<TableFault>) {
+        self.shared.change(|queue| queue.set_fault(table, fault));
     }
 }
 

@@ -18,7 +18,7 @@ pub use local::Local;
 use tokio::sync::watch;
 pub use zookeeper::ZooKeeper;
 
-use crate::sql::{TableName, TablePattern};
+use crate::table::{TableName, TablePattern};
 
 pub type Ticket = u64;
 
@@ -64,7 +64,7 @@ pub enum Exclusion {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum TableFault {
     /// A commit may be half done. Statements on the table wait for recovery.
     Unfinished,
     /// Recovery gave up. Statements on the table fail.
@@ -75,7 +75,7 @@ pub enum Trouble {
 pub struct Fence {
     pub reason: String,
     /// Spark refused a step, which may work later or with other rights.
-    pub may_pass: bool,
+    pub retryable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -118,13 +118,13 @@ pub trait Locks: Send + Sync {
     /// The current version, and the tables rewritten after `version`.
     fn rewritten_since(&self, version: Version) -> (Version, Vec<TableName>);
 
-    fn troubles(&self) -> Vec<(TableName, Trouble)>;
+    fn faults(&self) -> Vec<(TableName, TableFault)>;
 
-    fn trouble(&self, table: &TableName) -> Option<Trouble> {
-        self.troubles().into_iter().find(|(troubled, _)| troubled == table).map(|(_, trouble)| trouble)
+    fn fault(&self, table: &TableName) -> Option<TableFault> {
+        self.faults().into_iter().find(|(faulty, _)| faulty == table).map(|(_, fault)| fault)
     }
 
-    /// Flags the table as unfinished, unless it has trouble already or somebody is rewriting it.
+    /// Flags the table as unfinished, unless it has a fault already or somebody is rewriting it.
     fn suspect(&self, table: &TableName);
 
     fn is_available(&self) -> bool;
@@ -159,5 +159,5 @@ pub trait Hold: Send + Sync {
     /// Moves the table's version. Call it before readers are let back in.
     fn note_rewritten(&self, table: &TableName);
 
-    fn set_trouble(&self, table: &TableName, trouble: Option<Trouble>);
+    fn set_fault(&self, table: &TableName, fault: Option<TableFault>);
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Blocker, Exclusion, Footprint, Role, Standing, Ticket, Trouble};
-use crate::sql::{TableName, TablePattern};
+use super::{Blocker, Exclusion, Footprint, Role, Standing, TableFault, Ticket};
+use crate::table::{TableName, TablePattern};
 
 const MAX_BLOCKERS: usize = 64;
 const MAX_REDEFINITIONS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct QueueEntry {
     pub role: Role,
     pub footprint: Footprint,
     pub label: String,
@@ -27,7 +27,7 @@ fn meet(a: &[TablePattern], b: &[TablePattern]) -> bool {
     a.iter().any(|a| b.iter().any(|b| a.overlaps(b)))
 }
 
-impl Entry {
+impl QueueEntry {
     pub fn new(role: Role, footprint: Footprint, label: String) -> Self {
         Self {
             role,
@@ -119,10 +119,10 @@ impl Entry {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Queue {
     last_ticket: Ticket,
-    entries: BTreeMap<Ticket, Entry>,
+    entries: BTreeMap<Ticket, QueueEntry>,
     /// The entries that are not relayed. A plain read need look at no others.
     rewrites: BTreeSet<Ticket>,
-    troubles: Vec<(TableName, Trouble)>,
+    faults: Vec<(TableName, TableFault)>,
     /// The names that were redefined last, each with a ticket from when that was over.
     redefinitions: VecDeque<(Ticket, TablePattern)>,
 }
@@ -130,8 +130,8 @@ pub(super) struct Queue {
 impl Queue {
     pub fn from_parts(
         last_ticket: Ticket,
-        entries: BTreeMap<Ticket, Entry>,
-        troubles: Vec<(TableName, Trouble)>,
+        entries: BTreeMap<Ticket, QueueEntry>,
+        faults: Vec<(TableName, TableFault)>,
         redefinitions: VecDeque<(Ticket, TablePattern)>,
     ) -> Self {
         let rewrites = entries.iter().filter(|(_, entry)| entry.role != Role::Relayed);
@@ -139,7 +139,7 @@ impl Queue {
             last_ticket,
             rewrites: rewrites.map(|(ticket, _)| *ticket).collect(),
             entries,
-            troubles,
+            faults,
             redefinitions,
         }
     }
@@ -148,11 +148,11 @@ impl Queue {
         self.redefinitions.iter()
     }
 
-    pub fn entries(&self) -> &BTreeMap<Ticket, Entry> {
+    pub fn entries(&self) -> &BTreeMap<Ticket, QueueEntry> {
         &self.entries
     }
 
-    pub fn join(&mut self, entry: Entry) -> Ticket {
+    pub fn join(&mut self, entry: QueueEntry) -> Ticket {
         self.last_ticket += 1;
         if entry.role != Role::Relayed {
             self.rewrites.insert(self.last_ticket);
@@ -161,7 +161,7 @@ impl Queue {
         self.last_ticket
     }
 
-    pub fn leave(&mut self, ticket: Ticket) -> Option<Entry> {
+    pub fn leave(&mut self, ticket: Ticket) -> Option<QueueEntry> {
         self.rewrites.remove(&ticket);
         let entry = self.entries.remove(&ticket)?;
         entry.footprint.redefines.iter().filter(|_| entry.granted).for_each(|name| self.note_redefined(name));
@@ -198,11 +198,11 @@ impl Queue {
         }
     }
 
-    pub fn get(&self, ticket: Ticket) -> Option<&Entry> {
+    pub fn get(&self, ticket: Ticket) -> Option<&QueueEntry> {
         self.entries.get(&ticket)
     }
 
-    pub fn change(&mut self, ticket: Ticket, change: impl FnOnce(&mut Entry)) {
+    pub fn change(&mut self, ticket: Ticket, change: impl FnOnce(&mut QueueEntry)) {
         if let Some(entry) = self.entries.get_mut(&ticket) {
             change(entry);
         }
@@ -220,13 +220,13 @@ impl Queue {
     }
 
     /// How `own` stands, or would stand, at the place `ticket`.
-    pub fn standing_of(&self, own: &Entry, ticket: Ticket) -> Standing {
+    pub fn standing_of(&self, own: &QueueEntry, ticket: Ticket) -> Standing {
         let mut blockers = Vec::new();
         if !own.granted && matches!(own.role, Role::Relayed | Role::Rewrite) {
-            for (table, trouble) in self.troubles.iter().filter(|(table, _)| own.touches(table)) {
-                match trouble {
-                    Trouble::Fenced(fence) => return Standing::Fenced(table.clone(), fence.clone()),
-                    Trouble::Unfinished => blockers.push(Blocker::Unfinished(table.clone())),
+            for (table, fault) in self.faults.iter().filter(|(table, _)| own.touches(table)) {
+                match fault {
+                    TableFault::Fenced(fence) => return Standing::Fenced(table.clone(), fence.clone()),
+                    TableFault::Unfinished => blockers.push(Blocker::Unfinished(table.clone())),
                 }
             }
         }
@@ -243,20 +243,20 @@ impl Queue {
         if blockers.is_empty() { Standing::Granted } else { Standing::Waiting(blockers) }
     }
 
-    pub fn troubles(&self) -> &[(TableName, Trouble)] {
-        &self.troubles
+    pub fn faults(&self) -> &[(TableName, TableFault)] {
+        &self.faults
     }
 
-    pub fn set_trouble(&mut self, table: &TableName, trouble: Option<Trouble>) {
-        self.troubles.retain(|(troubled, _)| troubled != table);
-        self.troubles.extend(trouble.map(|trouble| (table.clone(), trouble)));
+    pub fn set_fault(&mut self, table: &TableName, fault: Option<TableFault>) {
+        self.faults.retain(|(faulty, _)| faulty != table);
+        self.faults.extend(fault.map(|fault| (table.clone(), fault)));
     }
 
     pub fn suspect(&mut self, table: &TableName) {
-        let is_known = self.troubles.iter().any(|(troubled, _)| troubled == table)
-            || self.entries.values().flat_map(Entry::at_stake).any(|other| other == *table);
+        let is_known = self.faults.iter().any(|(faulty, _)| faulty == table)
+            || self.entries.values().flat_map(QueueEntry::at_stake).any(|other| other == *table);
         if !is_known {
-            self.set_trouble(table, Some(Trouble::Unfinished));
+            self.set_fault(table, Some(TableFault::Unfinished));
         }
     }
 }

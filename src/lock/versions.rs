@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Version;
-use crate::sql::TableName;
+use crate::table::TableName;
 
 /// The last rewrite of each table, for the `KEPT` tables that had one last. A session that sleeps
 /// through rewrites of more may meet a stale listing.

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Partition;
-use super::folders::refuse;
-use crate::sql::{Contents, Rejection, Table};
+use crate::error::Rejection;
+use crate::table::{Contents, Partition, Table};
 
 /// Up to these, one task reads a scope in less time than the shuffle between several would take.
 const FEW_FILES: u64 = 8;
@@ -104,9 +103,9 @@ impl Files {
         with_rows: impl IntoIterator<Item = &'a Partition>,
     ) -> Result<(), Rejection> {
         with_rows.into_iter().find(|partition| !self.0.contains_key(partition)).map_or(Ok(()), |partition| {
-            Err(refuse(
-                table,
-                format!("the files of {} are not where the catalog says", partition.label(table)),
+            Err(Rejection::unsafe_table(
+                &table.name,
+                &format!("the files of {} are not where the catalog says", partition.label(table)),
             ))
         })
     }
@@ -140,7 +139,7 @@ impl Files {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sql::TableName;
+    use crate::table::TableName;
 
     fn table(provider: &str) -> Table {
         Table {

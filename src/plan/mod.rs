@@ -1,29 +1,19 @@
 //! A statement and a table's description become the SQL of each step. Nothing here does I/O.
 
-mod assign;
-mod changes;
-mod checksum;
-mod convert;
-mod effects;
 mod files;
-mod folders;
-mod partition;
-mod route;
-mod source;
-pub mod spelling;
-pub mod stage;
+pub mod overwrite;
+mod partition_filter;
+mod rows;
+pub mod side_tables;
+mod table_formats;
+mod verify;
 
-pub use changes::{Changes, Environment};
-pub use checksum::{Measure, Tallies, Tally};
-pub use convert::explain_conversion;
-pub use effects::{Counts, Effects};
 pub use files::{Files, Packing, Tasks};
-pub use folders::Folders;
-pub use partition::{NULL_PARTITION, Partition};
-pub use route::{Route, keeps_every_value, route};
-pub use source::SourceCopy;
+pub use rows::{Changes, Counts, Effects, Environment, SourceCopy, explain_conversion};
+pub use table_formats::{Support, keeps_every_value, support};
+pub use verify::{Folders, Measure, Tallies, Tally, spelling};
 
-use crate::sql::Rejection;
+use crate::error::Rejection;
 
 /// A row of a result, each value as text.
 pub type Row = Vec<Option<String>>;

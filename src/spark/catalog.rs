@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use super::describe::{self, Description};
 use super::{Error, Session, cell, query};
-use crate::sql::{
-    Column, DoubleQuotes, Location, Name, Rejection, Relation, Storage, Table, TableName, Type, is_redacted,
-    quote,
-};
+use crate::error::Rejection;
+use crate::sql::{DoubleQuotes, Name, quote};
+use crate::table::{Column, Location, Relation, Storage, Table, TableName, Type, is_redacted};
 
 const DETAILS: &str = "# Detailed Table Information";
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Rows, cell};
-use crate::sql::{Location, REDACTED, Storage};
+use crate::table::{Location, REDACTED, Storage};
 
 /// Name and value pairs, under the heading that they follow. Columns come first, under "".
 pub(super) struct Description(BTreeMap<String, Vec<Line>>);

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Error, Session, cell};
-use crate::sql::{Contents, Location, quote};
+use crate::sql::quote;
+use crate::table::{Contents, Location};
 
 const FOLDERS_PER_VIEW: usize = 200;
 

@@ -21,7 +21,7 @@ pub use settings::{Borrowed, Settings};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::sql::TableName;
+use crate::table::TableName;
 
 /// A cancel does not wait for a write's job, whose clean-up goes on for a moment.
 pub const CANCELLED_WRITE: Duration = Duration::from_secs(1);

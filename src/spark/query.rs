@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Error, Session, cell};
-use crate::sql::{Field, Name, REDACTED, TableName, Type, quote};
+use crate::sql::{Name, quote};
+use crate::table::{Field, REDACTED, TableName, Type};
 
 /// The names and types of the columns of `query`.
 pub async fn columns(session: &dyn Session, query: &str) -> Result<Vec<Field>, Error> {
@@ -46,15 +47,15 @@ pub async fn is_deterministic(session: &dyn Session, query: &str) -> Result<bool
 
 /// Spark's plan for a statement, in which views and SQL functions have been expanded.
 #[derive(Clone, Debug, Default)]
-pub struct Plan(String);
+pub struct QueryPlan(String);
 
-impl Plan {
+impl QueryPlan {
     /// Fails with the statement's own error if it does not pass analysis.
     pub async fn of(session: &dyn Session, statement: &str) -> Result<Self, Error> {
         let text = session.value(&format!("EXPLAIN EXTENDED {statement}")).await?;
         // EXPLAIN reports an error as the text of a successful result.
-        match text.split_once("== Analyzed Logical Plan ==\n") {
-            Some((_, analyzed)) if analyzed.contains("== Physical Plan ==") => Ok(Self(analyzed.into())),
+        match text.split_once("== Analyzed Logical QueryPlan ==\n") {
+            Some((_, analyzed)) if analyzed.contains("== Physical QueryPlan ==") => Ok(Self(analyzed.into())),
             Some((_, error)) => Err(Error::refused(None, error)),
             None => {
                 Err(Error::refused(None, text.trim_start_matches("Error occurred during query planning:")))
@@ -132,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_plan_names_the_tables_beneath_its_views() {
-        let plan = Plan(
+        let plan = QueryPlan(
             "View (`spark_catalog`.`db`.`v`, [id#1])\n+- Relation spark_catalog.db.t[id#1,current_date#2] parquet\n\
              HiveTableRelation [`spark_catalog`.`x`.`2024_h`, serde]\nRelationV2[id#3] oracle.db.o"
                 .into(),
@@ -140,13 +141,13 @@ mod tests {
         let names: Vec<_> = plan.tables().unwrap().iter().map(ToString::to_string).collect();
         assert_eq!(names, ["db.t", "db.v", "x.2024_h"]);
         assert!(plan.has_column("current_date") && !plan.has_column("date"));
-        assert_eq!(Plan("Project ... 99 more characters".into()).tables(), None);
-        assert!(Plan("Filter (s#1 = 8 or more characters)".into()).tables().is_some());
+        assert_eq!(QueryPlan("Project ... 99 more characters".into()).tables(), None);
+        assert!(QueryPlan("Filter (s#1 = 8 or more characters)".into()).tables().is_some());
     }
 
     #[test]
     fn a_name_with_a_hyphen_is_read_and_one_that_cannot_be_is_not_skipped() {
-        let tables = |text: &str| Plan(text.into()).tables().map(Vec::from_iter);
+        let tables = |text: &str| QueryPlan(text.into()).tables().map(Vec::from_iter);
         let hyphen = "SubqueryAlias spark_catalog.`my-db`.t\n+- Relation spark_catalog.my-db.t[id#1] parquet";
         assert_eq!(tables(hyphen).unwrap(), [TableName::new("my-db", "t")]);
         assert_eq!(tables("+- Relation spark_catalog.my db.t[id#1] parquet"), None);

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use tokio::time::{Duration, Instant, sleep_until};
 
 use super::{Bounds, Error, Rows, Session, cell};
-use crate::sql::TableName;
+use crate::table::TableName;
 use crate::wire::{self, Handle, Link, Method, OperationHandle, OperationState, Response, Status, calls};
 
 /// Results hold a row for each partition or folder, never for each row of a table.

@@ -40,18 +40,18 @@ impl Settings {
 pub struct Borrowed(Vec<(String, Option<String>)>);
 
 impl Borrowed {
-    /// Gives `key` the `value`, or its default for `None`, unless `found` shows that it has it.
+    /// Gives `key` the `value`, or its default for `None`, unless `original` shows that it has it.
     pub async fn set(
         &mut self,
         session: &dyn Session,
-        found: &Settings,
+        original: &Settings,
         key: &str,
         value: Option<&str>,
     ) -> Result<(), Error> {
-        if found.get(key) != value {
+        if original.get(key) != value {
             // Before it is changed, make sure that it can be put back.
-            statement(key, found.get(key))?;
-            self.0.push((key.into(), found.get(key).map(String::from)));
+            statement(key, original.get(key))?;
+            self.0.push((key.into(), original.get(key).map(String::from)));
             session.run(&statement(key, value)?).await?;
         }
         Ok(())

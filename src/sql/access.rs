@@ -1,7 +1,7 @@
 //! What a relayed statement may read and write, from its text alone. In doubt, it touches a table.
 
+use super::Name;
 use super::lex::{self, Token, Tokens};
-use super::{Head, Name, TablePattern};
 
 /// Past this many names a statement is taken to write to any table.
 const MAX_NAMES: usize = 256;
@@ -16,7 +16,7 @@ pub struct Access {
     pub reads: Reads,
     pub writes: Vec<Written>,
     /// The names that may stand for other tables afterwards, in every session.
-    pub redefines: Vec<TablePattern>,
+    pub redefines: Vec<Written>,
     /// It walks over a schema's tables, and fails if one is dropped meanwhile.
     pub lists_tables: bool,
     /// It may change its session's settings, variables, current schema or temporary views.
@@ -57,45 +57,13 @@ pub enum Written {
 }
 
 impl Written {
-    pub fn pattern(&self) -> TablePattern {
-        match self {
-            Self::Table(name) => name.into(),
-            Self::Schema(schema) => TablePattern::in_schema(schema),
-            Self::Anything => TablePattern::ANY,
-        }
-    }
-
     fn is_global_view(&self) -> bool {
         matches!(self, Self::Table(name) if name.parts()[0].eq_ignore_ascii_case("global_temp"))
     }
 }
 
-/// Whether `text` is a DELETE, UPDATE or MERGE.
-pub fn is_dml(text: &str) -> bool {
-    Head::locate(text).is_some()
-}
-
-/// Whether a `${variable}` in `text` could change what kind of statement it is, or what it writes.
-pub fn depends_on_variables(text: &str) -> bool {
-    let Some((before, _)) = text.split_once("${") else { return false };
-    // A variable can continue the token that it touches.
-    let last_start = lex::tokens(before).last().filter(|token| token.end() == before.len());
-    let mut fixed = lex::tokens(&before[..last_start.map_or(before.len(), |token| token.start)]);
-    match fixed.next() {
-        Some(first) if first.is_any(&["SELECT", "VALUES", "DESC", "DESCRIBE", "USE"]) => false,
-        Some(first) if first.is_any(&["SET", "SHOW"]) => fixed.next().is_none(),
-        Some(first) if first.is("INSERT") => !fixed.any(|token| token.is_any(&["SELECT", "VALUES"])),
-        _ => true,
-    }
-}
-
-/// `text` without the semicolons and comments at its end.
-pub fn without_terminator(text: &str) -> &str {
-    &text[..lex::tokens(text).filter(|token| !token.is_symbol(b';')).last().map_or(0, |token| token.end())]
-}
-
 impl Access {
-    pub fn of(text: &str) -> Self {
+    pub(super) fn of(text: &str) -> Self {
         let mut rest = lex::tokens(text);
         let Some(first) = rest.next() else { return Self::default() };
         let second = rest.peek();
@@ -130,7 +98,12 @@ impl Access {
             | "COMMENT" => access = Self::of_ddl(&first, rest),
             word if TABLE_MAINTENANCE.contains(&word) => access = Self::of_maintenance(rest),
             word if EXTENSION_COMMANDS.contains(&word) => access = Self::of_command(Grammar::Extension),
-            _ if first.is("EXECUTE") || rest.any(|token| token.is("END")) => access = Self::of_script(),
+            _ if first.is("EXECUTE") || rest.any(|token| token.is("END")) => {
+                access = Self::of_script();
+                access.redefines.retain(|_| may_redefine(text));
+            }
+            // Without its END it is no script.
+            "BEGIN" => {}
             _ => access = Self::of_command(Grammar::Opaque),
         }
         if access.writes.len() > MAX_NAMES {
@@ -147,7 +120,7 @@ impl Access {
     /// A statement that may do whatever SQL can.
     pub fn of_script() -> Self {
         Self {
-            redefines: vec![TablePattern::ANY],
+            redefines: vec![Written::Anything],
             changes_session: true,
             ..Self::of_command(Grammar::Opaque)
         }
@@ -190,11 +163,11 @@ impl Access {
             return access;
         } else if global {
             // Plans do not name global temporary views, or functions, as they do tables.
-            (access.reads, access.redefines) = (Reads::Planned, vec![TablePattern::ANY]);
+            (access.reads, access.redefines) = (Reads::Planned, vec![Written::Anything]);
         } else if object_is(&["FUNCTION"]) {
             let has_body = rest.any(|token| token.is("RETURN"));
             access.reads = if has_body { Reads::Anything } else { Reads::Nothing };
-            access.redefines = vec![TablePattern::ANY];
+            access.redefines = vec![Written::Anything];
         } else if object_is(&["TABLE", "VIEW"]) {
             access.add_table_ddl(verb, object_is(&["VIEW"]), rest);
         } else if object_is(&["DATABASE", "SCHEMA", "NAMESPACE"]) && !verb.is("CREATE") {
@@ -202,8 +175,7 @@ impl Access {
                 Written::Table(name) => Written::Schema(name.last().into()),
                 other => other,
             });
-            access.redefines =
-                access.writes.iter().filter(|_| verb.is("DROP")).map(Written::pattern).collect();
+            access.redefines = access.writes.iter().filter(|_| verb.is("DROP")).cloned().collect();
         } else if object.is_none() || object_is(&["TABLES"]) {
             access.writes.push(Written::Anything);
         }
@@ -229,12 +201,26 @@ impl Access {
             (self.reads, self.writes_files) = (Reads::Planned, !is_view);
         }
         if is_view || renames || verb.is("DROP") {
-            self.redefines = self.writes.iter().map(Written::pattern).collect();
+            self.redefines = self.writes.clone();
             if self.writes.iter().any(Written::is_global_view) {
-                self.redefines = vec![TablePattern::ANY];
+                self.redefines = vec![Written::Anything];
             }
         }
     }
+}
+
+/// Whether a script has a word for it anywhere, strings included, or executes text that is not written out.
+fn may_redefine(script: &str) -> bool {
+    let (lower, mut rest) = (script.to_lowercase(), lex::tokens(script));
+    while rest.any(|token| token.is("IMMEDIATE")) {
+        let is_literal = rest.next().and_then(|token| token.plain_string()).is_some();
+        if !is_literal
+            || rest.peek().is_some_and(|next| !next.is_symbol(b';') && !next.is_any(&["USING", "INTO"]))
+        {
+            return true;
+        }
+    }
+    ["view", "function", "drop", "rename"].iter().any(|word| lower.contains(word))
 }
 
 fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {
@@ -371,7 +357,7 @@ mod tests {
 
     #[test]
     fn what_changes_the_meaning_of_a_name_for_others_says_so() {
-        let (v, any) = (TablePattern::from(&Name::parse("v").unwrap()), TablePattern::ANY);
+        let (v, any) = (Written::Table(Name::parse("v").unwrap()), Written::Anything);
         for (text, want) in [
             ("CREATE OR REPLACE VIEW v AS SELECT 1", Some(&v)),
             ("ALTER VIEW v AS SELECT 1", Some(&v)),
@@ -380,31 +366,13 @@ mod tests {
             ("DROP VIEW global_temp.v", Some(&any)),
             ("CREATE OR REPLACE FUNCTION f() RETURN 1", Some(&any)),
             ("BEGIN DROP VIEW v; END", Some(&any)),
+            ("EXECUTE IMMEDIATE 'DR' || 'OP TABLE v'", Some(&any)),
+            ("EXECUTE IMMEDIATE 'SELECT ?' USING 1", None),
             ("CREATE TEMP VIEW v AS SELECT 1", None),
             ("CREATE TABLE v (a INT)", None),
             ("BEGIN TRANSACTION", None),
         ] {
             assert_eq!(Access::of(text).redefines.first(), want, "{text}");
-        }
-    }
-
-    #[test]
-    fn dml_is_told_by_its_tokens() {
-        assert!(is_dml("-- c\nWITH a AS (SELECT 1), b (x) AS (SELECT 2) delete from t"));
-        assert!(is_dml("EXPLAIN EXTENDED MERGE INTO t"));
-        assert!(!is_dml("WITH a AS (SELECT 1) SELECT (1) update"));
-        assert!(!is_dml("SELECT 'DELETE FROM t'"));
-    }
-
-    #[test]
-    fn only_variables_that_could_change_the_verdict_need_resolving() {
-        for text in
-            ["${s}", "SELECT${s}", "/* ${s} */ SELECT 1", "INSERT INTO ${db}.t VALUES (1)", "SET ${s}"]
-        {
-            assert!(depends_on_variables(text), "{text}");
-        }
-        for text in ["SELECT ${a}", "INSERT INTO t VALUES ('${a}')", "SET a=${b}", "DROP TABLE t"] {
-            assert!(!depends_on_variables(text), "{text}");
         }
     }
 }

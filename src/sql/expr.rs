@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lex::{self, Kind, Token, Tokens};
+use super::lex::{self, Token, TokenKind, Tokens};
 use super::quote;
 
 const QUERY_STARTS: [&str; 5] = ["SELECT", "WITH", "FROM", "VALUES", "TABLE"];
@@ -201,7 +201,7 @@ fn opens_query(token: &Token<'_>, rest: &Tokens<'_>) -> bool {
     let mut rest = rest.clone();
     token.is_symbol(b'(')
         && rest.next().is_some_and(|first| {
-            let operator = |t: Token<'_>| matches!(t.kind, Kind::Symbol(symbol) if symbol != b'(');
+            let operator = |t: Token<'_>| matches!(t.kind, TokenKind::Symbol(symbol) if symbol != b'(');
             first.is("SELECT") || (first.is_any(&QUERY_STARTS) && !rest.next().is_some_and(operator))
         })
 }

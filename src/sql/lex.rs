@@ -8,7 +8,7 @@
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     /// A keyword, a number or an unquoted name. Spark lets names start with a digit.
     Word,
     /// A name in backticks.
@@ -21,7 +21,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     pub start: usize,
 }
@@ -32,7 +32,7 @@ impl<'a> Token<'a> {
     }
 
     pub fn is(&self, keyword: &str) -> bool {
-        self.kind == Kind::Word && self.text.eq_ignore_ascii_case(keyword)
+        self.kind == TokenKind::Word && self.text.eq_ignore_ascii_case(keyword)
     }
 
     pub fn is_any(&self, keywords: &[&str]) -> bool {
@@ -40,28 +40,29 @@ impl<'a> Token<'a> {
     }
 
     pub fn is_symbol(&self, symbol: u8) -> bool {
-        self.kind == Kind::Symbol(symbol)
+        self.kind == TokenKind::Symbol(symbol)
     }
 
     /// The name that this token spells, if it can be one.
     pub fn name(&self) -> Option<Cow<'a, str>> {
         match self.kind {
-            Kind::Word => Some(Cow::Borrowed(self.text)),
-            Kind::Quoted => Some(self.inner().replace("``", "`").into()),
+            TokenKind::Word => Some(Cow::Borrowed(self.text)),
+            TokenKind::Quoted => Some(self.inner().replace("``", "`").into()),
             _ => None,
         }
     }
 
     /// The value of a string that has no prefix and no escapes.
     pub fn plain_string(&self) -> Option<&'a str> {
-        let plain =
-            self.kind == Kind::String && self.text.starts_with(['\'', '"']) && !self.inner().contains('\\');
+        let plain = self.kind == TokenKind::String
+            && self.text.starts_with(['\'', '"'])
+            && !self.inner().contains('\\');
         plain.then(|| self.inner())
     }
 
     /// A string in most sessions, and a name in some. A raw string is never a name.
     pub fn is_double_quoted(&self) -> bool {
-        self.kind == Kind::String && self.text.starts_with('"')
+        self.kind == TokenKind::String && self.text.starts_with('"')
     }
 
     fn inner(&self) -> &'a str {
@@ -107,8 +108,8 @@ impl<'a> Tokens<'a> {
         let mut depth = 1_usize;
         self.find(|token| {
             match token.kind {
-                Kind::Symbol(b'(') => depth += 1,
-                Kind::Symbol(b')') => depth -= 1,
+                TokenKind::Symbol(b'(') => depth += 1,
+                TokenKind::Symbol(b')') => depth -= 1,
                 _ => {}
             }
             depth == 0
@@ -131,15 +132,15 @@ impl<'a> Iterator for Tokens<'a> {
                 [b'/', b'*', ..] => (None, block_comment(rest.as_bytes())),
                 [b'r' | b'R', quote @ (b'\'' | b'"'), tail @ ..] => {
                     let length = tail.iter().position(|byte| byte == quote);
-                    (Some(Kind::String), length.map(|length| length + 3))
+                    (Some(TokenKind::String), length.map(|length| length + 3))
                 }
-                [b'\'' | b'"', ..] => (Some(Kind::String), string(rest.as_bytes())),
-                [b'`', ..] => (Some(Kind::Quoted), quoted_name(rest.as_bytes())),
-                _ if in_word(first) => (Some(Kind::Word), Some(word(rest))),
-                _ => (Some(Kind::Symbol(first as u8)), Some(1)),
+                [b'\'' | b'"', ..] => (Some(TokenKind::String), string(rest.as_bytes())),
+                [b'`', ..] => (Some(TokenKind::Quoted), quoted_name(rest.as_bytes())),
+                _ if in_word(first) => (Some(TokenKind::Word), Some(word(rest))),
+                _ => (Some(TokenKind::Symbol(first as u8)), Some(1)),
             };
             self.at += length.unwrap_or(rest.len());
-            if let Some(kind) = if length.is_some() { kind } else { Some(Kind::Unclosed) } {
+            if let Some(kind) = if length.is_some() { kind } else { Some(TokenKind::Unclosed) } {
                 return Some(Token { kind, text: &self.text[start..self.at], start });
             }
         }
@@ -246,7 +247,7 @@ mod tests {
     fn what_is_never_closed_is_one_token() {
         for text in ["'a", "`a", "/* /* */", "r'a", "'a\\", "/*+ a"] {
             let kinds: Vec<_> = tokens(text).map(|token| token.kind).collect();
-            assert_eq!(kinds, [Kind::Unclosed], "{text}");
+            assert_eq!(kinds, [TokenKind::Unclosed], "{text}");
         }
     }
 }

@@ -67,7 +67,7 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::lex::{Kind, tokens};
+    use super::super::lex::{TokenKind, tokens};
     use super::*;
 
     #[test]
@@ -82,7 +82,7 @@ mod tests {
         fn any_value_is_one_string_token(value in r#"[\\'"`$a{}/*\-\n;é]{0,12}"#) {
             let literal = string(&value);
             let kinds: Vec<_> = tokens(&literal).map(|token| token.kind).collect();
-            prop_assert_eq!(kinds, [Kind::String]);
+            prop_assert_eq!(kinds, [TokenKind::String]);
             prop_assert!(!literal.contains('$'));
         }
 

@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::METRICS;
+use super::{Handling, METRICS, StatementKind, labels};
+use crate::error::{FailureKind, TableState};
 
 /// Logged at every level.
 pub(super) const TARGET: &str = "audit";
@@ -14,11 +15,11 @@ pub struct Audit<'a> {
     pub user: &'a str,
     pub client: SocketAddr,
     pub table: Option<&'a str>,
-    pub kind: &'static str,
-    pub route: &'static str,
-    pub outcome: &'static str,
+    pub kind: StatementKind,
+    pub handling: Handling,
+    pub failure: Option<FailureKind>,
     pub sql_state: Option<&'a str>,
-    pub table_state: Option<&'static str>,
+    pub table_state: Option<TableState>,
     /// Updated, deleted and inserted.
     pub rows: Option<[u64; 3]>,
     pub took: Duration,
@@ -27,10 +28,10 @@ pub struct Audit<'a> {
 
 impl Audit<'_> {
     pub fn record(&self) {
-        METRICS.count_statement(self.kind, self.route, self.outcome);
+        METRICS.count_statement(self.kind, self.handling, self.failure);
         let affected = self.rows.map(|rows| rows.iter().sum::<u64>());
         if let Some(rows) = affected {
-            METRICS.rows_affected.with_label_values(&[self.kind]).inc_by(rows);
+            METRICS.rows_affected.with_label_values(&[self.kind.label()]).inc_by(rows);
         }
         tracing::info!(
             target: TARGET,
@@ -38,11 +39,11 @@ impl Audit<'_> {
             user = self.user,
             client = %self.client,
             table = self.table,
-            kind = self.kind,
-            route = self.route,
-            outcome = self.outcome,
+            kind = self.kind.label(),
+            route = self.handling.label(),
+            outcome = labels::outcome(self.failure),
             sql_state = self.sql_state,
-            table_state = self.table_state,
+            table_state = self.table_state.map(TableState::label),
             affected,
             updated = self.rows.map(|rows| rows[0]),
             deleted = self.rows.map(|rows| rows[1]),

@@ -1,33 +1,20 @@
 //! The metrics. Every label has a fixed set of values, and none names a user or a table.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
 };
 
+use super::labels::{self, ConnectionRefusal, Handling, StatementKind, Step};
+use crate::error::FailureKind;
+
 pub static METRICS: LazyLock<Metrics> =
     LazyLock::new(|| Metrics::new().expect("the names and labels are constants"));
 
 const SECONDS: [f64; 12] = [0.01, 0.05, 0.25, 1.0, 2.5, 5.0, 15.0, 60.0, 150.0, 600.0, 1800.0, 7200.0];
-const KINDS: [&str; 5] = ["delete", "update", "merge", "explain", "other"];
-const OUTCOMES: [&str; 9] =
-    ["ok", "rejected", "failed", "cancelled", "timed_out", "conflict", "unavailable", "unfinished", "fenced"];
-const STEPS: [&str; 8] = ["lock", "probe", "stage", "seal", "commit", "verify", "drop", "recover"];
-
-/// Why a connection was turned away or cut off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    Limit,
-    Transport,
-    Login,
-    Backend,
-    Wrapped,
-    Input,
-}
-
-const REFUSALS: [&str; 6] = ["limit", "transport", "login", "backend", "wrapped", "input"];
 
 pub struct Metrics {
     registry: Registry,
@@ -35,7 +22,7 @@ pub struct Metrics {
     pub connections_total: IntCounter,
     refused: IntCounterVec,
     statements: IntCounterVec,
-    pub step_seconds: HistogramVec,
+    step_seconds: HistogramVec,
     pub lock_wait_seconds: Histogram,
     pub lock_waiters: IntGauge,
     pub(super) rows_affected: IntCounterVec,
@@ -70,21 +57,26 @@ impl Metrics {
         let statements =
             Opts::new("statements_total", "Statements. A relayed one is ok once Spark accepts the call.");
         let statements = add(&registry, IntCounterVec::new(statements, &["kind", "route", "outcome"]))?;
-        for kind in KINDS {
-            for route in ["emulate", "relay", "refuse"] {
-                OUTCOMES
-                    .iter()
-                    .for_each(|outcome| drop(statements.with_label_values(&[kind, route, outcome])));
+        for kind in StatementKind::ALL {
+            for handling in Handling::ALL {
+                for outcome in FailureKind::ALL.map(Some).into_iter().chain([None]).map(labels::outcome) {
+                    statements.with_label_values(&[kind.label(), handling.label(), outcome]);
+                }
             }
         }
         let step_seconds = timing("step_seconds", "Time in each step of a rewrite.");
         let step_seconds = add(&registry, HistogramVec::new(step_seconds, &["step"]))?;
-        STEPS.iter().for_each(|step| drop(step_seconds.with_label_values(&[step])));
+        Step::ALL.iter().for_each(|step| drop(step_seconds.with_label_values(&[step.label()])));
         let lock_wait = Histogram::with_opts(timing("lock_wait_seconds", "Waits for a lock or for readers."));
         Ok(Self {
             connections: gauge("connections", "Open connections from clients.")?,
             connections_total: counter("connections_total", "Connections from clients.")?,
-            refused: counters("connections_refused_total", "Connections turned away.", "reason", &REFUSALS)?,
+            refused: counters(
+                "connections_refused_total",
+                "Connections turned away.",
+                "reason",
+                &ConnectionRefusal::ALL.map(ConnectionRefusal::label),
+            )?,
             statements,
             step_seconds,
             lock_wait_seconds: add(&registry, lock_wait)?,
@@ -93,7 +85,8 @@ impl Metrics {
                 "rows_affected_total",
                 "Rows updated, deleted or inserted.",
                 "kind",
-                &KINDS[..3],
+                &[StatementKind::Delete, StatementKind::Update, StatementKind::Merge]
+                    .map(StatementKind::label),
             )?,
             rows_rewritten: counter("rows_rewritten_total", "Rows written by verified commits.")?,
             recoveries: counters(
@@ -113,12 +106,16 @@ impl Metrics {
         })
     }
 
-    pub fn count_refusal(&self, reason: Refusal) {
-        self.refused.with_label_values(&[REFUSALS[reason as usize]]).inc();
+    pub fn count_refusal(&self, reason: ConnectionRefusal) {
+        self.refused.with_label_values(&[reason.label()]).inc();
     }
 
-    pub fn count_statement(&self, kind: &'static str, route: &'static str, outcome: &'static str) {
-        self.statements.with_label_values(&[kind, route, outcome]).inc();
+    pub fn count_statement(&self, kind: StatementKind, handling: Handling, failure: Option<FailureKind>) {
+        self.statements.with_label_values(&[kind.label(), handling.label(), labels::outcome(failure)]).inc();
+    }
+
+    pub fn time_step(&self, step: Step, took: Duration) {
+        self.step_seconds.with_label_values(&[step.label()]).observe(took.as_secs_f64());
     }
 
     pub fn count_recovery(&self, outcome: &'static str) {

@@ -1,9 +1,11 @@
 //! Metrics, the log and audit records. None holds a handle or a password, nor by default a literal.
 
 mod audit;
+mod labels;
 mod log;
 mod metrics;
 
 pub use audit::Audit;
+pub use labels::{ConnectionRefusal, Handling, StatementKind, Step};
 pub use log::Logging;
-pub use metrics::{METRICS, Refusal};
+pub use metrics::METRICS;

@@ -66,7 +66,7 @@ impl Link {
     }
 
     /// Fails unless Spark accepts the login. Over HTTP, which has no handshake, that may take a call.
-    pub async fn vouch(&self) -> Result<(), Error> {
+    pub async fn check_login(&self) -> Result<(), Error> {
         match self {
             Self::Http(exchange) if !exchange.is_accepted() => {
                 Box::pin(self.ask(calls::ping())).await.map(drop)

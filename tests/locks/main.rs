@@ -5,9 +5,9 @@ mod zookeeper;
 use std::time::Duration;
 
 use spark_dml_proxy::lock::{
-    Blocker, Exclusion, Fence, Footprint, Hold, Local, Locks, Role, Standing, Trouble, ZooKeeper,
+    Blocker, Exclusion, Fence, Footprint, Hold, Local, Locks, Role, Standing, TableFault, ZooKeeper,
 };
-use spark_dml_proxy::sql::{TableName, TablePattern};
+use spark_dml_proxy::table::{TableName, TablePattern};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -191,16 +191,16 @@ async fn a_source_stays_as_it_is_until_the_seal(a: &dyn Locks, b: &dyn Locks) {
 async fn recovery_goes_before_those_who_wait_for_it(a: &dyn Locks, b: &dyn Locks) {
     let failed = runs(request(a, Role::Rewrite, &[], &["t"])).await;
     let writer = waits(request(b, Role::Rewrite, &[], &["t"])).await;
-    failed.set_trouble(&table("t"), Some(Trouble::Unfinished));
+    failed.set_fault(&table("t"), Some(TableFault::Unfinished));
     drop(failed);
     until(&*writer, |standing| *standing == Standing::Waiting(vec![Blocker::Unfinished(table("t"))])).await;
 
     let recovery = runs(request(a, Role::Recovery, &[], &["t"])).await;
-    let fence = Fence { reason: "why".into(), may_pass: false };
-    recovery.set_trouble(&table("t"), Some(Trouble::Fenced(fence.clone())));
-    assert_eq!(a.trouble(&table("t")), Some(Trouble::Fenced(fence.clone())));
+    let fence = Fence { reason: "why".into(), retryable: false };
+    recovery.set_fault(&table("t"), Some(TableFault::Fenced(fence.clone())));
+    assert_eq!(a.fault(&table("t")), Some(TableFault::Fenced(fence.clone())));
     until(&*writer, |standing| *standing == Standing::Fenced(table("t"), fence.clone())).await;
-    recovery.set_trouble(&table("t"), None);
+    recovery.set_fault(&table("t"), None);
     drop(recovery);
     goes_on(&*writer).await;
 }
@@ -217,7 +217,7 @@ async fn a_stage_is_suspect_only_if_nobody_is_rewriting_its_table(a: &dyn Locks,
     drop(search);
     is_held_up(&*left).await;
     goes_on(&*busy).await;
-    assert_eq!(b.troubles(), [(table("left"), Trouble::Unfinished)]);
+    assert_eq!(b.faults(), [(table("left"), TableFault::Unfinished)]);
 }
 
 async fn a_drop_and_a_listing_never_overlap(a: &dyn Locks, b: &dyn Locks) {
@@ -258,7 +258,7 @@ async fn what_a_lost_member_held_is_flagged_and_what_it_does_next_counts_for_not
     let writer = waits(request(&*other, Role::Relayed, &[], &["t"])).await;
 
     drop(lost);
-    rewrite.set_trouble(&table("t"), None);
+    rewrite.set_fault(&table("t"), None);
 
     assert!(!rewrite.is_kept() && rewrite.standing() == Standing::Unavailable);
     until(&*writer, |standing| *standing == Standing::Waiting(vec![Blocker::Unfinished(table("t"))])).await;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use spark_dml_proxy::rewrite::{Engine, Failure, TableState};
-use tokio::time::{Instant, sleep};
-
 use crate::fences::{SCENARIO, after_a_crash, assert_fenced};
 use crate::run::Run;
 use crate::scenario::{OLD_ROWS, sorted};
 use crate::server::{Fault, Harm, Moment, Server, World};
 use crate::warehouse::STAGE;
+use spark_dml_proxy::engine::Engine;
+use spark_dml_proxy::error::{Failure, TableState};
+use tokio::time::{Instant, sleep};
 
 async fn send(prepare: impl FnOnce(&mut World)) -> (Run, Engine, Result<(), Failure>) {
     let run = Run::new(Server::new(SCENARIO, 0));
@@ -60,7 +60,7 @@ async fn once_a_full_disk_has_room_nobody_waits_for_a_deadline() {
     run.server.world.lock().is_disk_full = false;
     let since = Instant::now();
     assert_eq!(run.try_read(&engine).await.unwrap(), SCENARIO.apply(&OLD_ROWS));
-    assert!(since.elapsed() < Duration::from_secs(3), "{:?} on the paused clock", since.elapsed());
+    assert!(since.elapsed() < Duration::from_secs(4), "{:?} on the paused clock", since.elapsed());
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,11 +1,11 @@
 //! What recovery does when somebody has changed things behind a sealed stage.
 
-use spark_dml_proxy::rewrite::{Decision, Engine, Kind};
-
 use crate::run::{Run, context, target};
 use crate::scenario::{Layout, OLD_ROWS, Scenario, Statement, sorted};
 use crate::server::{Fault, Harm, Moment, Server};
 use crate::warehouse::{STAGE, Table, Warehouse};
+use spark_dml_proxy::engine::{Decision, Engine};
+use spark_dml_proxy::error::FailureKind;
 
 pub const SCENARIO: Scenario = Scenario { layout: Layout::PartitionedParquet, statement: Statement::Update };
 
@@ -41,7 +41,7 @@ fn stage(warehouse: &mut Warehouse) -> &mut Table {
 pub async fn assert_fenced(run: &Run, engine: &Engine, reason: &str) {
     let before = run.server.world.lock().warehouse.target().rows.clone();
     let failure = run.try_read(engine).await.unwrap_err();
-    assert_eq!(failure.kind, Kind::Fenced);
+    assert_eq!(failure.kind, FailureKind::Fenced);
     assert!(failure.message.contains(reason) && failure.message.contains("recover db.t"), "{failure}");
     let warehouse = &mut run.server.world.lock().warehouse;
     assert_eq!(warehouse.target().rows, before);

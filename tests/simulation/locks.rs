@@ -2,15 +2,14 @@
 
 use std::sync::{Arc, Weak};
 
+use crate::run::target;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use spark_dml_proxy::lock::{
-    Blocker, Exclusion, Footprint, Hold, Local, Locks, Role, Standing, Ticket, Trouble, Version,
+    Blocker, Exclusion, Footprint, Hold, Local, Locks, Role, Standing, TableFault, Ticket, Version,
 };
-use spark_dml_proxy::sql::TableName;
+use spark_dml_proxy::table::TableName;
 use tokio::sync::watch;
-
-use crate::run::target;
 
 /// Empty once the hold is lost.
 type Slot = Mutex<Option<Box<dyn Hold>>>;
@@ -59,8 +58,8 @@ impl Locks for LosableLocks {
         self.inner.rewritten_since(version)
     }
 
-    fn troubles(&self) -> Vec<(TableName, Trouble)> {
-        self.inner.troubles()
+    fn faults(&self) -> Vec<(TableName, TableFault)> {
+        self.inner.faults()
     }
 
     fn suspect(&self, table: &TableName) {
@@ -107,7 +106,7 @@ impl Hold for LosableHold {
         self.with(|hold| hold.note_rewritten(table));
     }
 
-    fn set_trouble(&self, table: &TableName, trouble: Option<Trouble>) {
-        self.with(|hold| hold.set_trouble(table, trouble));
+    fn set_fault(&self, table: &TableName, fault: Option<TableFault>) {
+        self.with(|hold| hold.set_fault(table, fault));
     }
 }

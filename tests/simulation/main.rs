@@ -17,7 +17,7 @@ use run::{LATER_ROW, Run};
 use scenario::{OLD_ROWS, Scenario, sorted};
 use server::{Fault, Harm, Moment, Server};
 
-use spark_dml_proxy::rewrite::TableState;
+use spark_dml_proxy::error::TableState;
 use warehouse::Table;
 
 const SCHEDULES: usize = 12_000;

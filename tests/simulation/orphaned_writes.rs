@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use spark_dml_proxy::lock::{Footprint, Role};
-use spark_dml_proxy::rewrite::Engine;
-use spark_dml_proxy::wire::SHORT_POLL;
-use tokio::time::sleep;
-
 use crate::run::{LATER_ROW, Run, context, target};
 use crate::scenario::{OLD_ROWS, Row, Scenario, sorted};
 use crate::server::Server;
+use spark_dml_proxy::engine::Engine;
+use spark_dml_proxy::lock::{Footprint, Role};
+use spark_dml_proxy::wire::SHORT_POLL;
+use tokio::time::sleep;
 
 const ORPHANS_ROW: Row = (77, 77, 'a');
 /// How long a cancelled job takes to abort, at most.

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
-use spark_dml_proxy::config::Config;
-use spark_dml_proxy::lock::{Blocker, Footprint, Role};
-use spark_dml_proxy::rewrite::{Context, Engine, Failure, Observer, Parts, Routed, Step, new_id, route};
-use spark_dml_proxy::spark::ORPHANED_WRITE;
-use spark_dml_proxy::sql::TableName;
-use tokio::time::{Instant, sleep};
-
 use crate::locks::LosableLocks;
 use crate::scenario::{OLD_ROWS, Row, sorted};
 use crate::server::{ModelSession, Server};
 use crate::warehouse::Warehouse;
+use parking_lot::Mutex;
+use spark_dml_proxy::config::Config;
+use spark_dml_proxy::engine::{Context, Engine, Observer, Parts, Route, new_id};
+use spark_dml_proxy::error::Failure;
+use spark_dml_proxy::lock::{Blocker, Footprint, Role};
+use spark_dml_proxy::spark::ORPHANED_WRITE;
+use spark_dml_proxy::sql::Statement;
+use spark_dml_proxy::table::TableName;
+use spark_dml_proxy::telemetry::Step;
+use tokio::time::{Instant, sleep};
 
 pub const LATER_ROW: Row = (99, 99, 'a');
 
@@ -60,7 +62,7 @@ impl Run {
         self.server.world.lock().locks = locks.clone();
         let engine = self.engine(locks);
         engine.start_recovery();
-        engine.attend_to_other_proxies();
+        engine.watch_other_proxies();
         engine
     }
 
@@ -114,12 +116,10 @@ impl Run {
         };
         // The session has listed the table before somebody else's insert.
         session.state.lock().listing = Some(OLD_ROWS[..6].into());
-        let answer = match route(&session, sql, engine.config().limits.max_statement_length).await {
-            Ok(Routed::Emulate(job)) => {
-                engine.run(&job, context(&id, &session).until(&cancel)).await.map(drop)
-            }
-            Ok(Routed::Relay(..)) => panic!("the statement was relayed"),
-            Err(failure) => Err(failure),
+        let answer = match engine.route(&session, sql, &Statement::classify(sql)).await.0 {
+            Route::Answer(job) => engine.run(&job, context(&id, &session).until(&cancel)).await.map(drop),
+            Route::Relay { .. } => panic!("the statement was relayed"),
+            Route::Refuse(failure) => Err(failure),
         };
         self.seen.lock().answer = Some(answer);
     }

@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-use parking_lot::Mutex;
-use spark_dml_proxy::spark::{Bounds, Error, Login, Rows, Session};
-use spark_dml_proxy::sql::TableName;
-use tokio::sync::Notify;
-use tokio::time::{Instant, sleep};
-use tokio_util::sync::CancellationToken;
-
 use crate::locks::LosableLocks;
 use crate::scenario::{Layout, Row, Scenario};
 use crate::warehouse::{STAGE, SessionState, Warehouse, named};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use spark_dml_proxy::spark::{Bounds, Error, Login, Rows, Session};
+use spark_dml_proxy::table::TableName;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 const TICK: Duration = Duration::from_millis(10);
 

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use spark_dml_proxy::spark::{Error, Rows};
-
 use crate::scenario::{Layout, OLD_ROWS, Row, Scenario};
+use spark_dml_proxy::spark::{Error, Rows};
 
 pub const STAGE: &str = "t__sequel_delete_emulate";
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::lock::queue::Queue;
 use crate::lock::versions::Versions;
-use crate::lock::{Ticket, Trouble};
-use crate::sql::TableName;
+use crate::lock::{TableFault, Ticket};
+use crate::table::TableName;
 
 /// Further holds wait in their own process.
 const MAX_PLACES: usize = 256;
@@ -15,7 +15,7 @@ pub(super) type Member = i64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Document {
-    /// Each with the number of its last effect, so that none is applied twice.
+    /// Each with the number of its last change, so that none is applied twice.
     pub members: BTreeMap<Member, u64>,
     /// Every hold but those that only read.
     pub queue: Queue,
@@ -36,9 +36,9 @@ pub(super) struct Claim {
 
 /// A change that outlasts the hold that made it.
 #[derive(Clone, Debug)]
-pub(super) enum Effect {
+pub(super) enum LastingChange {
     Rewritten(TableName),
-    Trouble(TableName, Option<Trouble>),
+    TableFault(TableName, Option<TableFault>),
     Suspect(TableName),
 }
 
@@ -62,11 +62,11 @@ impl Document {
         self.claims.iter().filter(|(_, claim)| is_wanted(claim)).map(|(place, _)| *place).collect()
     }
 
-    pub fn apply(&mut self, effect: &Effect) {
-        match effect {
-            Effect::Rewritten(table) => self.versions.note(table),
-            Effect::Trouble(table, trouble) => self.queue.set_trouble(table, trouble.clone()),
-            Effect::Suspect(table) => self.queue.suspect(table),
+    pub fn apply(&mut self, change: &LastingChange) {
+        match change {
+            LastingChange::Rewritten(table) => self.versions.note(table),
+            LastingChange::TableFault(table, fault) => self.queue.set_fault(table, fault.clone()),
+            LastingChange::Suspect(table) => self.queue.suspect(table),
         }
     }
 

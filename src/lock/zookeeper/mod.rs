@@ -22,12 +22,12 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use self::document::Effect;
+use self::document::LastingChange;
 use self::replica::Replica;
-use super::queue::Entry;
-use super::{Blocker, Exclusion, Footprint, Hold, Locks, Role, Standing, Ticket, Trouble, Version};
+use super::queue::QueueEntry;
+use super::{Blocker, Exclusion, Footprint, Hold, Locks, Role, Standing, TableFault, Ticket, Version};
 use crate::config;
-use crate::sql::TableName;
+use crate::table::TableName;
 
 /// How long starting and leaving wait for ZooKeeper.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -83,7 +83,7 @@ impl Drop for ZooKeeper {
 #[async_trait]
 impl Locks for ZooKeeper {
     fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
-        let entry = Entry::new(role, footprint, label);
+        let entry = QueueEntry::new(role, footprint, label);
         let only_reads = entry.only_reads();
         let ticket = self.shared.replica.lock().request(entry);
         if !only_reads {
@@ -100,12 +100,12 @@ impl Locks for ZooKeeper {
         self.shared.replica.lock().versions.since(version)
     }
 
-    fn troubles(&self) -> Vec<(TableName, Trouble)> {
-        self.shared.replica.lock().troubles()
+    fn faults(&self) -> Vec<(TableName, TableFault)> {
+        self.shared.replica.lock().faults()
     }
 
     fn suspect(&self, table: &TableName) {
-        self.shared.change(None, |replica| replica.add_effect(None, Effect::Suspect(table.clone())));
+        self.shared.change(None, |replica| replica.add_change(None, LastingChange::Suspect(table.clone())));
     }
 
     fn is_available(&self) -> bool {
@@ -131,12 +131,12 @@ struct SharedHold {
 }
 
 impl SharedHold {
-    fn change(&self, change: impl FnOnce(&mut Entry)) {
+    fn change(&self, change: impl FnOnce(&mut QueueEntry)) {
         self.shared.change(Some(self.ticket), |replica| replica.change(self.ticket, change));
     }
 
-    fn cause(&self, effect: Effect) {
-        self.shared.change(None, |replica| replica.add_effect(Some(self.ticket), effect));
+    fn cause(&self, change: LastingChange) {
+        self.shared.change(None, |replica| replica.add_change(Some(self.ticket), change));
     }
 }
 
@@ -169,11 +169,11 @@ impl Hold for SharedHold {
     }
 
     fn note_rewritten(&self, table: &TableName) {
-        self.cause(Effect::Rewritten(table.clone()));
+        self.cause(LastingChange::Rewritten(table.clone()));
     }
 
-    fn set_trouble(&self, table: &TableName, trouble: Option<Trouble>) {
-        self.cause(Effect::Trouble(table.clone(), trouble));
+    fn set_fault(&self, table: &TableName, fault: Option<TableFault>) {
+        self.cause(LastingChange::TableFault(table.clone(), fault));
     }
 }
 

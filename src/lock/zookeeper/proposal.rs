@@ -1,4 +1,4 @@
-//! Adds a proxy's own lock requests and effects to the shared document. Doing that twice changes
+//! Adds a proxy's own lock requests and changes to the shared document. Doing that twice changes
 //! nothing more, so a write whose reply was lost needs no special care.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::document::{Claim, Document, Member};
 use super::replica::{Own, Replica};
 use super::stored;
-use crate::lock::queue::Entry;
+use crate::lock::queue::QueueEntry;
 use crate::lock::{Blocker, Exclusion, Footprint, Role, Standing, Ticket};
-use crate::sql::TablePattern;
+use crate::table::TablePattern;
 
 /// With the bound on places, this keeps the node under ZooKeeper's megabyte.
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -17,9 +17,9 @@ const MAX_PATTERN_BYTES: usize = 1024;
 pub(super) fn make(replica: &Replica, member: Member, alive: &BTreeSet<Member>) -> Option<Document> {
     let mut next = replica.mirror.clone();
     next.reap(alive);
-    replica.effects.iter().for_each(|(_, effect)| next.apply(effect));
+    replica.changes.iter().for_each(|(_, change)| next.apply(change));
     let applied = next.members.entry(member).or_default();
-    *applied = replica.effects.back().map_or(*applied, |(number, _)| *number);
+    *applied = replica.changes.back().map_or(*applied, |(number, _)| *number);
     for place in next.places(|claim| claim.owner == member && !replica.own.contains_key(&claim.local)) {
         next.claims.remove(&place);
         next.queue.leave(place);
@@ -44,12 +44,13 @@ fn publish(next: &mut Document, owner: Member, local: Ticket, own: &Own) {
     let place = match next.place(owner, local) {
         Some((_, claim)) if claim.revision == own.revision => return,
         Some((place, _)) => {
-            next.queue
-                .change(place, |shared| *shared = Entry { granted: shared.granted, ..bounded(&own.entry) });
+            next.queue.change(place, |shared| {
+                *shared = QueueEntry { granted: shared.granted, ..bounded(&own.entry) }
+            });
             place
         }
         None if !own.is_lost && !has_room(next, &own.entry) => return,
-        None => next.queue.join(Entry { granted: own.is_lost, ..bounded(&own.entry) }),
+        None => next.queue.join(QueueEntry { granted: own.is_lost, ..bounded(&own.entry) }),
     };
     let awaits = match own.entry.excludes {
         Exclusion::Nobody => BTreeMap::new(),
@@ -59,14 +60,14 @@ fn publish(next: &mut Document, owner: Member, local: Ticket, own: &Own) {
 }
 
 /// A long list of tables becomes "any table".
-fn bounded(entry: &Entry) -> Entry {
+fn bounded(entry: &QueueEntry) -> QueueEntry {
     let widen = |patterns: &mut Vec<TablePattern>| {
         patterns.dedup();
         if stored::size_of_patterns(patterns) > MAX_PATTERN_BYTES {
             *patterns = vec![TablePattern::ANY];
         }
     };
-    let mut entry = Entry { came: 0, is_planned: false, ..entry.clone() };
+    let mut entry = QueueEntry { came: 0, is_planned: false, ..entry.clone() };
     let Footprint { reads, writes, redefines, .. } = &mut entry.footprint;
     [reads, writes, redefines].into_iter().for_each(widen);
     entry.widened = !entry.footprint.writes.iter().all(TablePattern::names_a_table);
@@ -75,7 +76,7 @@ fn bounded(entry: &Entry) -> Entry {
 
 /// Half of the places are kept for holds that need not wait, so that one busy table leaves room
 /// for the others. Those in the queue may all be waiting for a recovery.
-fn has_room(document: &Document, entry: &Entry) -> bool {
+fn has_room(document: &Document, entry: &QueueEntry) -> bool {
     let waits = || matches!(document.queue.standing_of(entry, Ticket::MAX), Standing::Waiting(_));
     entry.role == Role::Recovery || !(document.is_full() || (document.is_crowded() && waits()))
 }

@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use super::document::{Document, Effect, Member};
-use crate::lock::queue::Entry;
+use super::document::{Document, LastingChange, Member};
+use crate::lock::queue::QueueEntry;
 use crate::lock::versions::Versions;
-use crate::lock::{Blocker, Footprint, Role, Standing, Ticket, Trouble};
-use crate::sql::TableName;
+use crate::lock::{Blocker, Footprint, Role, Standing, TableFault, Ticket};
+use crate::table::TableName;
 
 const DECIDING: Standing = Standing::Waiting(Vec::new());
 
@@ -32,7 +32,7 @@ impl Moment {
 }
 
 pub(super) struct Own {
-    pub entry: Entry,
+    pub entry: QueueEntry,
     /// Whether it goes into the document. A read does not, so it costs no call.
     pub is_shared: bool,
     /// Moves with every change of the entry.
@@ -47,9 +47,9 @@ pub(super) struct Replica {
     pub own: BTreeMap<Ticket, Own>,
     /// The hold with [`Role::Search`].
     gate: Option<Ticket>,
-    last_effect: u64,
+    last_change: u64,
     /// Those that the document does not show yet.
-    pub effects: VecDeque<(u64, Effect)>,
+    pub changes: VecDeque<(u64, LastingChange)>,
     /// The document as it was last read or written.
     pub mirror: Document,
     /// Numbered afresh, so that they never go back.
@@ -59,18 +59,18 @@ pub(super) struct Replica {
 }
 
 impl Replica {
-    pub fn request(&mut self, entry: Entry) -> Ticket {
+    pub fn request(&mut self, entry: QueueEntry) -> Ticket {
         self.last_ticket += 1;
         if entry.role == Role::Search {
             self.gate = Some(self.last_ticket);
         }
-        let entry = Entry { came: self.mirror.queue.last_ticket(), ..entry };
+        let entry = QueueEntry { came: self.mirror.queue.last_ticket(), ..entry };
         let is_shared = !entry.only_reads() && entry.role != Role::Search;
         self.own.insert(self.last_ticket, Own { entry, is_shared, revision: 0, is_lost: false });
         self.last_ticket
     }
 
-    pub fn change(&mut self, ticket: Ticket, change: impl FnOnce(&mut Entry)) {
+    pub fn change(&mut self, ticket: Ticket, change: impl FnOnce(&mut QueueEntry)) {
         if let Some(own) = self.own.get_mut(&ticket) {
             change(&mut own.entry);
             own.revision += 1;
@@ -84,11 +84,11 @@ impl Replica {
         }
     }
 
-    /// An effect of a hold that is lost would undo what others have done since.
-    pub fn add_effect(&mut self, hold: Option<Ticket>, effect: Effect) {
+    /// A lasting change of a hold that is lost would undo what others have done since.
+    pub fn add_change(&mut self, hold: Option<Ticket>, change: LastingChange) {
         if hold.is_none_or(|ticket| self.own.get(&ticket).is_some_and(|own| !own.is_lost)) {
-            self.last_effect += 1;
-            self.effects.push_back((self.last_effect, effect));
+            self.last_change += 1;
+            self.changes.push_back((self.last_change, change));
         }
     }
 
@@ -110,7 +110,7 @@ impl Replica {
             || self.mirror.claims.values().any(|claim| !claim.awaits.is_empty())
     }
 
-    pub fn gate_before(&self, entry: &Entry) -> Option<Blocker> {
+    pub fn gate_before(&self, entry: &QueueEntry) -> Option<Blocker> {
         let (ticket, Own { entry: gate, .. }) = self.own.get_key_value(&self.gate?)?;
         (!entry.granted && entry.waits_for(gate, true)).then(|| gate.as_blocker(*ticket))
     }
@@ -132,7 +132,7 @@ impl Replica {
         if let Some(gate) = self.gate_before(entry) {
             return Standing::Waiting(vec![gate]);
         }
-        if !entry.granted && !self.effects.is_empty() {
+        if !entry.granted && !self.changes.is_empty() {
             return DECIDING;
         }
         if !own.is_shared {
@@ -180,7 +180,7 @@ impl Replica {
     }
 
     /// The running reads of this process that `holder` shuts out.
-    pub fn readers_inside(&self, holder: &Entry) -> impl Iterator<Item = Blocker> {
+    pub fn readers_inside(&self, holder: &QueueEntry) -> impl Iterator<Item = Blocker> {
         let is_inside =
             |own: &Own| own.entry.granted && !own.is_shared && !own.is_lost && own.entry.only_reads();
         let inside = self.own.iter().filter(move |(_, own)| is_inside(own) && holder.shuts_out(&own.entry));
@@ -208,14 +208,14 @@ impl Replica {
         blockers
     }
 
-    /// As they will be once this process's effects have arrived.
-    pub fn troubles(&self) -> Vec<(TableName, Trouble)> {
-        if self.effects.is_empty() {
-            return self.mirror.queue.troubles().into();
+    /// As they will be once this process's changes have arrived.
+    pub fn faults(&self) -> Vec<(TableName, TableFault)> {
+        if self.changes.is_empty() {
+            return self.mirror.queue.faults().into();
         }
         let mut document = Document { queue: self.mirror.queue.clone(), ..Document::default() };
-        self.effects.iter().for_each(|(_, effect)| document.apply(effect));
-        document.queue.troubles().into()
+        self.changes.iter().for_each(|(_, change)| document.apply(change));
+        document.queue.faults().into()
     }
 
     /// Takes in the document as ZooKeeper has it. Returns false if the others have given `member` up.
@@ -233,14 +233,14 @@ impl Replica {
             }
             return !was_member;
         };
-        self.effects.retain(|(number, _)| *number > applied);
+        self.changes.retain(|(number, _)| *number > applied);
         self.lease = Some((member, sure_until));
         true
     }
 
     pub fn end_session(&mut self) {
         self.lease = None;
-        self.effects.retain(|(_, effect)| matches!(effect, Effect::Suspect(_)));
+        self.changes.retain(|(_, change)| matches!(change, LastingChange::Suspect(_)));
         for own in self.own.values_mut() {
             own.is_lost |= own.entry.granted;
         }

@@ -60,7 +60,7 @@ impl Proxy {
         } else {
             Footprint { reads: table, ..Footprint::default() }
         };
-        let ticket = self.replica.request(Entry::new(role, footprint, String::new()));
+        let ticket = self.replica.request(QueueEntry::new(role, footprint, String::new()));
         self.statements.push((ticket, role, writes, Phase::Queued));
     }
 
@@ -90,8 +90,8 @@ impl Proxy {
             }
             (_, Phase::Committing) => {
                 (world.half_written, world.commits) = (false, world.commits + 1);
-                self.replica.add_effect(Some(ticket), Effect::Rewritten(table()));
-                self.replica.add_effect(Some(ticket), Effect::Trouble(table(), None));
+                self.replica.add_change(Some(ticket), LastingChange::Rewritten(table()));
+                self.replica.add_change(Some(ticket), LastingChange::TableFault(table(), None));
                 None
             }
         };
@@ -131,7 +131,7 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
                 }
                 1..3 if is_busy => proxy.request(Role::Rewrite, true),
                 3..8 if is_busy => proxy.request(Role::Relayed, random.u8(..4) == 0),
-                8..12 if !recovers && !proxy.replica.troubles().is_empty() => {
+                8..12 if !recovers && !proxy.replica.faults().is_empty() => {
                     proxy.request(Role::Recovery, true)
                 }
                 12..60 => proxy.talk(&mut world, random.u8(..5) == 0),
@@ -161,7 +161,7 @@ fn lone_proxy() -> (Proxy, World) {
 /// Asks for a relayed write, and returns whether it may run.
 fn write(proxy: &mut Proxy, world: &mut World, tables: &[String]) -> bool {
     let writes = tables.iter().map(|name| (&TableName::new("db", name)).into()).collect();
-    let ticket = proxy.replica.request(Entry::new(
+    let ticket = proxy.replica.request(QueueEntry::new(
         Role::Relayed,
         Footprint { writes, ..Footprint::default() },
         String::new(),

@@ -8,8 +8,9 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
-use crate::sql::lex::{self, Kind};
-use crate::sql::{Name, Rejection};
+use crate::error::Rejection;
+use crate::sql::Name;
+use crate::sql::lex::{self, TokenKind};
 
 /// Bounds the memory of one parse. Tokens inside parentheses, as in an IN list, do not count.
 const MAX_TOKENS: usize = 1_000_000;
@@ -31,16 +32,16 @@ impl<'a> Cursor<'a> {
         while let Some(token) = rest.next() {
             let mut end = token.end();
             let converted = match token.kind {
-                Kind::Word => Token::make_word(token.text, None),
-                Kind::Quoted => Token::make_word(&token.name().unwrap_or_default(), Some('`')),
-                Kind::String => STRING,
-                Kind::Symbol(b'(') => {
+                TokenKind::Word => Token::make_word(token.text, None),
+                TokenKind::Quoted => Token::make_word(&token.name().unwrap_or_default(), Some('`')),
+                TokenKind::String => STRING,
+                TokenKind::Symbol(b'(') => {
                     end = rest.close_group().ok_or_else(unbalanced)?.end();
                     GROUP
                 }
-                Kind::Symbol(b')') | Kind::Unclosed => return Err(unbalanced()),
-                Kind::Symbol(b'.') => Token::Period,
-                Kind::Symbol(symbol) => Token::Char(symbol.into()),
+                TokenKind::Symbol(b')') | TokenKind::Unclosed => return Err(unbalanced()),
+                TokenKind::Symbol(b'.') => Token::Period,
+                TokenKind::Symbol(symbol) => Token::Char(symbol.into()),
             };
             if tokens.len() == MAX_TOKENS {
                 let message = "The statement is too long. Put long lists of values in IN (...).";

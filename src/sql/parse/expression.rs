@@ -8,7 +8,8 @@ use sqlparser::keywords::Keyword as K;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
-use crate::sql::{Expr, Rejection};
+use crate::error::Rejection;
+use crate::sql::Expr;
 
 const ENDS: [K; 9] =
     [K::WHERE, K::FROM, K::WHEN, K::THEN, K::LIMIT, K::ORDER, K::RETURNING, K::USING, K::JOIN];

@@ -4,7 +4,8 @@ use sqlparser::keywords::Keyword as K;
 
 use super::cursor::Cursor;
 use super::{assignments, end_of_group, expression, source};
-use crate::sql::{Action, Assignment, Body, Clause, Expr, Merge, Rejection, When};
+use crate::error::Rejection;
+use crate::sql::{Action, Assignment, Body, Clause, Expr, Merge, When};
 
 /// Each clause repeats the conditions before it, so the SQL grows with the square of this.
 const MAX_CLAUSES: usize = 256;

@@ -12,7 +12,8 @@ use sqlparser::keywords::Keyword as K;
 use self::cursor::{Cursor, GROUP};
 use self::expression::expression;
 use super::lex::{self, Token};
-use super::{Assignment, Dml, DoubleQuotes, Expr, Name, Rejection, Source, Verb};
+use super::{Assignment, Dml, DoubleQuotes, Expr, Name, Source, Verb};
+use crate::error::Rejection;
 
 /// Words that may follow a table, and so are not its alias.
 const AFTER_TABLE: [K; 16] = [
@@ -49,8 +50,6 @@ fn depth(text: &str) -> usize {
 #[derive(Clone, Copy, Debug)]
 pub struct Head<'a> {
     pub verb: Verb,
-    /// It came after EXPLAIN.
-    pub dry_run: bool,
     with: Option<&'a str>,
     /// From the verb on.
     text: &'a str,
@@ -64,13 +63,8 @@ pub enum Target {
 }
 
 impl<'a> Head<'a> {
-    /// `None` if `text` is some other statement.
-    pub fn locate(text: &'a str) -> Option<Self> {
-        let mut tokens = lex::tokens(text);
-        let dry_run = tokens.take_if(|token| token.is("EXPLAIN")).is_some();
-        if dry_run {
-            tokens.take_if(|token| token.is_any(&["LOGICAL", "FORMATTED", "EXTENDED", "CODEGEN", "COST"]));
-        }
+    /// `None` if `tokens`, the rest of `text`, are some other statement.
+    pub(super) fn read(text: &'a str, mut tokens: lex::Tokens<'a>) -> Option<Self> {
         let (mut first, mut with) = (tokens.next()?, None);
         if first.is("WITH") {
             let continues =
@@ -84,7 +78,7 @@ impl<'a> Head<'a> {
         }
         let verbs = [("DELETE", Verb::Delete), ("UPDATE", Verb::Update), ("MERGE", Verb::Merge)];
         let (_, verb) = verbs.into_iter().find(|(keyword, _)| first.is(keyword))?;
-        Some(Self { verb, dry_run, with, text: &text[first.start..] })
+        Some(Self { verb, with, text: &text[first.start..] })
     }
 
     pub fn target(&self) -> Result<Target, Rejection> {

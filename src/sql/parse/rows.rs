@@ -5,7 +5,8 @@ use sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
 use super::{assignments, expression, merge, source};
-use crate::sql::{Action, Body, Clause, Merge, Rejection, Verb, When};
+use crate::error::Rejection;
+use crate::sql::{Action, Body, Clause, Merge, Verb, When};
 
 pub fn delete(cursor: &mut Cursor<'_>) -> Result<Body, Rejection> {
     body(cursor, K::USING, Action::Delete)

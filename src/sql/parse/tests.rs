@@ -1,10 +1,10 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::sql::{Access, Body, When};
+use crate::sql::{Body, Statement, When};
 
 fn parse(text: &str) -> Result<Dml, Rejection> {
-    Head::locate(text).expect("DML").parse()
+    Statement::classify(text).head().expect("DML").parse()
 }
 
 fn expressions(text: &str) -> Vec<String> {
@@ -86,7 +86,7 @@ fn a_source_makes_a_merge_of_update_and_delete() {
 
 #[test]
 fn the_target_is_known_even_where_the_rest_is_not_ours_to_read() {
-    let target = |text| Head::locate(text).unwrap().target().unwrap();
+    let target = |text| Statement::classify(text).head().unwrap().target().unwrap();
     assert_eq!(target("UPDATE c.`d b`.2024_t @ what"), Target::Name(Name::parse("c.`d b`.2024_t").unwrap()));
     assert_eq!(target("DELETE FROM identifier('a' || 'b') x"), Target::Computed(Expr::new("'a' || 'b'")));
 }
@@ -106,8 +106,7 @@ proptest! {
         pieces in prop::collection::vec(prop::sample::select(PIECES), 0..12),
     ) {
         let text = format!("{start} {}", pieces.join(" "));
-        Access::of(&text);
-        if let Some(Ok(dml)) = Head::locate(&text).map(|head| head.parse()) {
+        if let Some(Ok(dml)) = Statement::classify(&text).head().map(|head| head.parse()) {
             for expr in dml.expressions() {
                 let wrapped = format!("({})", expr.text());
                 let mut tokens = lex::tokens(&wrapped);

@@ -120,8 +120,8 @@ impl Exchange {
         let page = Limited::new(body, MAX_ERROR_PAGE).collect().await.map(|page| page.to_bytes());
         let status = head.status;
         self.state.lock().refusal = Some(Response::from_parts(head, page.unwrap_or_default()));
-        let may_pass = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
-        Err(match status.is_client_error() && !may_pass {
+        let retryable = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
+        Err(match status.is_client_error() && !retryable {
             true => Error::Denied(format!("HTTP {status}")),
             false => Error::Malformed("an HTTP error"),
         })

@@ -111,7 +111,7 @@ async fn read(
                 end => is_whole = end.is_some(),
             }
             if let Some(login) = login.filter(|_| message.len() > MAX_WITHOUT_LOGIN) {
-                Link::Http(login.clone()).vouch().await?;
+                Link::Http(login.clone()).check_login().await?;
             }
         }
         if is_whole { Ok(()) } else { Err(Error::Malformed("a call that is cut short")) }

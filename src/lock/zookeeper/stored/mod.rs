@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document;
 use crate::lock::{self, queue, versions};
-use crate::sql;
+use crate::table;
 
 const FORMAT: u32 = 1;
 
@@ -28,7 +28,7 @@ pub(super) fn write(document: &document::Document) -> Vec<u8> {
 }
 
 /// How many bytes a list of patterns takes in the node.
-pub(super) fn size_of_patterns(patterns: &[sql::TablePattern]) -> usize {
+pub(super) fn size_of_patterns(patterns: &[table::TablePattern]) -> usize {
     serde_json::to_vec(&convert_all::<_, TablePattern>(patterns)).map_or(usize::MAX, |bytes| bytes.len())
 }
 
@@ -159,11 +159,7 @@ impl From<&queue::Queue> for Queue {
             last_ticket: queue.last_ticket(),
             rewrites: rewrites.map(|(ticket, _)| *ticket).collect(),
             entries,
-            troubles: queue
-                .troubles()
-                .iter()
-                .map(|(table, trouble)| (table.into(), trouble.into()))
-                .collect(),
+            troubles: queue.faults().iter().map(|(table, trouble)| (table.into(), trouble.into())).collect(),
             redefinitions: queue.past_redefinitions().map(|(ended, name)| (*ended, name.into())).collect(),
         }
     }
@@ -182,8 +178,8 @@ impl From<Queue> for queue::Queue {
     }
 }
 
-impl From<&queue::Entry> for Entry {
-    fn from(entry: &queue::Entry) -> Self {
+impl From<&queue::QueueEntry> for Entry {
+    fn from(entry: &queue::QueueEntry) -> Self {
         Self {
             role: match entry.role {
                 lock::Role::Relayed => Role::Relayed,
@@ -209,7 +205,7 @@ impl From<&queue::Entry> for Entry {
     }
 }
 
-impl From<Entry> for queue::Entry {
+impl From<Entry> for queue::QueueEntry {
     fn from(entry: Entry) -> Self {
         Self {
             role: match entry.role {
@@ -238,22 +234,22 @@ impl From<Entry> for queue::Entry {
     }
 }
 
-impl From<&lock::Trouble> for Trouble {
-    fn from(trouble: &lock::Trouble) -> Self {
+impl From<&lock::TableFault> for Trouble {
+    fn from(trouble: &lock::TableFault) -> Self {
         match trouble {
-            lock::Trouble::Unfinished => Self::Unfinished,
-            lock::Trouble::Fenced(fence) => {
-                Self::Fenced { reason: fence.reason.clone(), may_pass: fence.may_pass }
+            lock::TableFault::Unfinished => Self::Unfinished,
+            lock::TableFault::Fenced(fence) => {
+                Self::Fenced { reason: fence.reason.clone(), may_pass: fence.retryable }
             }
         }
     }
 }
 
-impl From<Trouble> for lock::Trouble {
+impl From<Trouble> for lock::TableFault {
     fn from(trouble: Trouble) -> Self {
         match trouble {
             Trouble::Unfinished => Self::Unfinished,
-            Trouble::Fenced { reason, may_pass } => Self::Fenced(lock::Fence { reason, may_pass }),
+            Trouble::Fenced { reason, may_pass } => Self::Fenced(lock::Fence { reason, retryable: may_pass }),
         }
     }
 }
@@ -275,26 +271,26 @@ impl From<Claim> for document::Claim {
     }
 }
 
-impl From<&sql::TableName> for TableName {
-    fn from(name: &sql::TableName) -> Self {
+impl From<&table::TableName> for TableName {
+    fn from(name: &table::TableName) -> Self {
         Self { schema: name.schema().into(), table: name.table().into() }
     }
 }
 
-impl From<TableName> for sql::TableName {
+impl From<TableName> for table::TableName {
     fn from(name: TableName) -> Self {
         Self::new(&name.schema, &name.table)
     }
 }
 
-impl From<&sql::TablePattern> for TablePattern {
-    fn from(pattern: &sql::TablePattern) -> Self {
+impl From<&table::TablePattern> for TablePattern {
+    fn from(pattern: &table::TablePattern) -> Self {
         let (schema, table) = pattern.parts();
         Self { schema: schema.map(Into::into), table: table.map(Into::into) }
     }
 }
 
-impl From<TablePattern> for sql::TablePattern {
+impl From<TablePattern> for table::TablePattern {
     fn from(pattern: TablePattern) -> Self {
         Self::from_parts(pattern.schema, pattern.table)
     }

@@ -2,8 +2,8 @@
 
 use super::{read, size_of_patterns, write};
 use crate::lock::zookeeper::document::Document;
-use crate::lock::{Exclusion, Role, Standing, Trouble};
-use crate::sql::{TableName, TablePattern};
+use crate::lock::{Exclusion, Role, Standing, TableFault};
+use crate::table::{TableName, TablePattern};
 
 const GOLDEN: [&str; 10] = [
     "idle",
@@ -86,11 +86,11 @@ fn a_released_commit_still_keeps_readers_out() {
 
 #[test]
 fn released_troubles_keep_their_meaning() {
-    let may_pass = |(table, trouble): &(TableName, Trouble)| match trouble {
-        Trouble::Unfinished => (table.clone(), None),
-        Trouble::Fenced(fence) => (table.clone(), Some(fence.may_pass)),
+    let retryable = |(table, trouble): &(TableName, TableFault)| match trouble {
+        TableFault::Unfinished => (table.clone(), None),
+        TableFault::Fenced(fence) => (table.clone(), Some(fence.retryable)),
     };
-    let troubles = |name| document(name).queue.troubles().iter().map(may_pass).collect::<Vec<_>>();
+    let troubles = |name| document(name).queue.faults().iter().map(retryable).collect::<Vec<_>>();
     assert_eq!(troubles("recovery")[0], (table("crashed"), None));
     assert_eq!(troubles("fenced"), [(table("bypassed"), Some(false)), (table("damaged"), Some(true))]);
 }

@@ -1,0 +1,88 @@
+//! A commit's job can outlive its proxy. The lease in the stage's properties says until when, and Spark enforces that.
+
+use std::collections::HashMap;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::engine::Context;
+use crate::engine::journal::{Lease, LockedTable, stored};
+use crate::spark::Error;
+use crate::table::TableName;
+
+/// How long the tasks of a job that failed or was stopped may go on writing.
+pub const STRAGGLERS: Duration = Duration::from_secs(2);
+/// Spark takes a timeout in whole seconds, so it stops a job a little before its deadline.
+const EARLY_STOP: Duration = Duration::from_millis(1500);
+
+pub struct CommitLease<'a> {
+    locked: LockedTable<'a>,
+    pub current: Lease,
+    /// How long it runs from each renewal.
+    pub term: Duration,
+}
+
+impl<'a> CommitLease<'a> {
+    /// For the seal to store.
+    pub fn begin(locked: LockedTable<'a>, term: Duration, committer: &str) -> Self {
+        Self::resume(locked, term, Lease::new(locked.engine.now() + term, committer))
+    }
+
+    pub fn resume(locked: LockedTable<'a>, term: Duration, current: Lease) -> Self {
+        Self { locked, current, term }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.current.deadline.duration_since(self.locked.engine.now()).unwrap_or_default()
+    }
+
+    pub fn has_run_out(&self) -> bool {
+        self.time_left() < EARLY_STOP
+    }
+
+    /// The deadline for a statement that starts now, which gets most of a term.
+    pub async fn next_deadline(&mut self, cx: Context<'_>) -> Result<Instant, Error> {
+        if self.time_left() < self.term * 3 / 4 {
+            self.renew(&self.current.committer.clone(), cx).await?;
+        }
+        Ok(Instant::now() + self.time_left())
+    }
+
+    /// Stores a later deadline, before any job that needs it starts.
+    pub async fn renew(&mut self, committer: &str, cx: Context<'_>) -> Result<(), Error> {
+        self.locked.engine.ended_leases.forget(self.locked.name);
+        self.store(Lease::new(self.locked.engine.now() + self.term, committer), cx).await
+    }
+
+    /// For when every job is known to be over, so that nobody waits for the deadline.
+    pub async fn end(&mut self, cx: Context<'_>) {
+        let LockedTable { engine, name, .. } = self.locked;
+        // What stopped the commit, such as a full disk, may stop this too. Then only this proxy knows.
+        if self.store(Lease::new(engine.now(), &self.current.committer), cx).await.is_err() {
+            engine.ended_leases.0.lock().insert(name.clone(), (self.current.clone(), engine.now()));
+        }
+    }
+
+    async fn store(&mut self, lease: Lease, cx: Context<'_>) -> Result<(), Error> {
+        self.locked.mark_stage(&stored::lease(&lease), cx).await?;
+        self.current = lease;
+        Ok(())
+    }
+}
+
+/// For each table, a lease and when its jobs were all seen to end, although the stage does not say so.
+#[derive(Default)]
+pub struct EndedLeases(Mutex<HashMap<TableName, (Lease, SystemTime)>>);
+
+impl EndedLeases {
+    /// From when no job that was started under `lease` can write to `table`.
+    pub fn end_of(&self, table: &TableName, lease: &Lease) -> SystemTime {
+        let ended = self.0.lock().get(table).filter(|(ended, _)| ended == lease).map(|(_, when)| *when);
+        ended.unwrap_or(lease.deadline) + STRAGGLERS
+    }
+
+    pub fn forget(&self, table: &TableName) {
+        self.0.lock().remove(table);
+    }
+}

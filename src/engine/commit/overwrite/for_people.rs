@@ -1,0 +1,65 @@
+//! What a person is told of an overwrite that is not finished.
+
+use crate::engine::Context;
+use crate::engine::checksums::measure;
+use crate::engine::journal::PartitionChange;
+use crate::engine::journal::stored::MAX_PROPERTY;
+use crate::error::Failure;
+use crate::plan::{Measure, Tally, Tasks, overwrite};
+use crate::table::{Partition, SideTable, Table};
+
+/// For a person who finds the stage, and might overwrite the whole table from it.
+pub fn comment(table: &Table, scope: &[Partition]) -> String {
+    let name = &table.name;
+    let covers = match table.is_partitioned() {
+        true => format!(
+            "{} partitions of {name} and no others: never overwrite the whole table from it",
+            scope.len()
+        ),
+        false => format!("the whole of {name}"),
+    };
+    let start = format!(
+        "spark-dml-proxy: do not drop {}. It holds the new rows of {covers}. Finish with \
+             `spark-dml-proxy recover {name} --finish`, or by hand, and then drop it: ",
+        name.side_table(SideTable::Stage)
+    );
+    let by_hand = start.clone() + &overwrite::statement(table, scope).replace('\n', " ");
+    if by_hand.len() <= MAX_PROPERTY {
+        return by_hand;
+    }
+    let mut comment =
+        start + "INSERT OVERWRITE each partition by name with its rows here, even if it has none. They are";
+    for label in scope.iter().map(|partition| partition.label(table)) {
+        if comment.len() + label.len() + 100 > MAX_PROPERTY {
+            return comment + " and more, which `spark-dml-proxy recover` lists.";
+        }
+        comment += &format!(" {label},");
+    }
+    comment
+}
+
+pub async fn report(
+    table: &Table,
+    changes: &[PartitionChange],
+    scope: &[Partition],
+    cx: Context<'_>,
+) -> Result<Vec<String>, Failure> {
+    let [now, staged] =
+        measure(table, [Measure::scope(table, scope), Measure::stage(table)], Tasks::Many, cx).await?;
+    let line = |change: &PartitionChange| {
+        let holds = match now.of(&change.values) {
+            now if now == change.after => "the new rows",
+            now if now == change.before => "the old rows",
+            Tally { rows: 0, .. } => "no rows",
+            _ => "neither the old nor the new rows",
+        };
+        let damage = if staged.of(&change.values) == change.after { "" } else { "; the stage is damaged" };
+        let (before, after, now) = (change.before.rows, change.after.rows, now.of(&change.values).rows);
+        format!(
+            "{} holds {holds} ({before} before, {after} after, {now} now){damage}",
+            change.values.label(table)
+        )
+    };
+    let by_hand = format!("To finish by hand:\n{};", overwrite::statement(table, scope));
+    Ok(changes.iter().map(line).chain([by_hand]).collect())
+}

@@ -1,0 +1,68 @@
+//! Overwrites the missing partitions, a batch at a time.
+
+use super::Overwrite;
+use crate::engine::Context;
+use crate::engine::commit::{CommitLease, Interruption};
+use crate::engine::settings::SessionSettings;
+use crate::plan::overwrite;
+use crate::spark::{Bounds, Error, Session};
+
+/// A job publishes whatever lies in `_temporary/<this number>`. All jobs have 0 unless it is set, dead ones too.
+const JOB_ATTEMPT: &str = "mapreduce.job.application.attempt.id";
+const SERVER_TIMEOUT: &str = "spark.sql.thriftServer.queryTimeout";
+
+impl Overwrite<'_> {
+    pub(super) async fn write_missing(
+        &mut self,
+        lease: &mut CommitLease<'_>,
+        settings: &mut SessionSettings,
+        cx: Context<'_>,
+    ) -> Result<(), Interruption> {
+        // A Hive serde's jobs have a folder each.
+        if !self.table.is_read_by_serde() {
+            let positive_int = uuid::Uuid::new_v4().as_fields().0 >> 2 | 1;
+            settings.set(JOB_ATTEMPT, &positive_int.to_string(), cx).await?;
+        }
+        let (mut done, is_partitioned) = (0, self.table.is_partitioned());
+        while let batch @ [_, ..] = self.batches.first(&self.missing[done..]) {
+            cx.note(match is_partitioned {
+                true => format!("{done} of {} partitions done", self.missing.len()),
+                false => "overwriting the table".into(),
+            });
+            let bounds = Bounds { deadline: Some(lease.next_deadline(cx).await?), ..Bounds::default() };
+            match cx
+                .run_within(&overwrite::packed_statement(self.table, batch, &self.batches.packing), bounds)
+                .await
+            {
+                Err(Error::Stopped) => return Err(self.after_stop(batch.len(), lease, settings, cx).await),
+                written => written?,
+            };
+            done += batch.len();
+        }
+        if is_partitioned {
+            cx.note(format!("{done} of {done} partitions done"));
+        }
+        Ok(())
+    }
+
+    /// After a statement of so many `partitions` was stopped, gives the next one less to do, or else more time.
+    async fn after_stop(
+        &mut self,
+        partitions: usize,
+        lease: &mut CommitLease<'_>,
+        settings: &mut SessionSettings,
+        cx: Context<'_>,
+    ) -> Interruption {
+        // It may have had too few tasks.
+        self.batches.packing.clear();
+        if partitions > 1 {
+            self.batches.max_partitions = Some(partitions / 2);
+        } else if lease.has_run_out() {
+            lease.term = lease.term.saturating_mul(2);
+        } else if settings.original.get(SERVER_TIMEOUT).is_some() {
+            // The table may be empty by now, and the commit has its own deadline. If this fails, so does the next round.
+            let _ = settings.set(SERVER_TIMEOUT, "0", cx).await;
+        }
+        Interruption { error: Error::Stopped, has_shrunk: partitions > 1 }
+    }
+}

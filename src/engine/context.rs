@@ -1,0 +1,132 @@
+//! Where a rewrite runs, who hears of it, and whether it may still be cancelled.
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::Failure;
+use crate::lock::{Blocker, Hold};
+use crate::spark::{self, Bounds, Rows, Session};
+use crate::table::TableName;
+use crate::telemetry::Step;
+
+pub trait Observer: Send + Sync {
+    /// A line for people. It holds names and counts, and no value from a statement or a table.
+    fn note(&self, step: Step, text: &str);
+
+    /// Called over and over during a wait, so that holders that have ended can be found out.
+    fn blocked(&self, blockers: &[Blocker]);
+
+    /// Called before each statement.
+    fn works_on(&self, _: Step) {}
+}
+
+/// Names one statement in the client's log, the proxy's and Spark's.
+pub fn new_id() -> String {
+    format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub id: &'a str,
+    pub session: &'a dyn Session,
+    pub observer: &'a dyn Observer,
+    pub cancel: Option<&'a CancellationToken>,
+    pub step: Step,
+    /// Whose session it is, unless it is the proxy's own.
+    pub user: Option<&'a str>,
+    /// No statement starts, and no result counts, unless this is still held.
+    hold: Option<&'a dyn Hold>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(id: &'a str, session: &'a dyn Session, observer: &'a dyn Observer, step: Step) -> Self {
+        Self { id, session, observer, cancel: None, step, user: None, hold: None }
+    }
+
+    pub fn until(self, cancel: &'a CancellationToken) -> Self {
+        Self { cancel: Some(cancel), ..self }
+    }
+
+    pub fn for_user(self, user: &'a str) -> Self {
+        Self { user: Some(user), ..self }
+    }
+
+    pub(super) fn under(self, hold: &'a dyn Hold) -> Self {
+        Self { hold: Some(hold), ..self }
+    }
+
+    /// For work on the session alone.
+    pub(super) fn without_hold(self) -> Self {
+        Self { hold: None, ..self }
+    }
+
+    pub(super) fn at(self, step: Step) -> Self {
+        Self { step, ..self }
+    }
+
+    /// For work that must run to its end.
+    pub(super) fn uncancellable(self) -> Self {
+        Self { cancel: None, ..self }
+    }
+
+    pub(super) fn note(&self, text: impl AsRef<str>) {
+        self.observer.note(self.step, text.as_ref());
+    }
+
+    pub(super) async fn cancelled(&self) {
+        match self.cancel {
+            Some(cancel) => cancel.cancelled().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancel.is_some_and(CancellationToken::is_cancelled)
+    }
+
+    /// Has Spark run `query` while `others` run their statements. If they fail, it is stopped.
+    pub(super) async fn run_beside<T>(
+        self,
+        query: &str,
+        others: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<(Rows, T), Failure> {
+        let stop = self.cancel.map_or_else(CancellationToken::new, CancellationToken::child_token);
+        let (others_done, behind) = (CancellationToken::new(), self.until(&stop));
+        let others = async {
+            let outcome = others.await;
+            if outcome.is_err() {
+                stop.cancel();
+            }
+            others_done.cancel();
+            outcome
+        };
+        let bounds = Bounds { poll_after: Some(&others_done), ..Bounds::default() };
+        let (rows, outcome) = tokio::join!(biased; behind.run_within(query, bounds), others);
+        outcome.and_then(|value| Ok((rows?, value)))
+    }
+}
+
+#[async_trait]
+impl Session for Context<'_> {
+    fn is_lost(&self) -> bool {
+        self.session.is_lost()
+    }
+
+    async fn tables_matching(&self, pattern: &TableName) -> Result<Vec<TableName>, spark::Error> {
+        self.session.tables_matching(pattern).await
+    }
+
+    /// The comment lets an operator find a statement's jobs in Spark's UI.
+    async fn run_within(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, spark::Error> {
+        let tagged = format!("/* spark-dml-proxy {} {} */ {sql}", self.id, self.step);
+        let started = Instant::now();
+        self.observer.works_on(self.step);
+        let is_held = || self.hold.is_none_or(Hold::is_kept);
+        let bounds = Bounds { cancel: self.cancel, may_start: Some(&is_held), ..bounds };
+        let outcome = self.session.run_within(&tagged, bounds).await;
+        let verb = sql.split_whitespace().next();
+        tracing::debug!(id = self.id, step = %self.step, verb, took = ?started.elapsed(), "ran a statement");
+        if is_held() { outcome } else { Err(spark::Error::Barred) }
+    }
+}

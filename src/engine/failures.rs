@@ -1,0 +1,78 @@
+//! The failures that the engine words, and how Spark's errors become failures.
+
+use crate::error::{Failure, FailureKind, TableState};
+use crate::lock::Fence;
+use crate::plan::explain_conversion;
+use crate::spark;
+use crate::table::{SideTable, TableName};
+
+impl Failure {
+    pub fn unlocked() -> Self {
+        Self::new(
+            FailureKind::Unavailable,
+            "58000",
+            "The proxy cannot reach ZooKeeper, or has lost its locks there.",
+        )
+    }
+
+    pub(super) fn conflict(table: &TableName, what: &str) -> Self {
+        let message = format!(
+            "Conflict: {table} {what} while the statement ran, through a write that bypassed the proxy \
+             or a subquery whose answer changes. Send the statement again."
+        );
+        Self::new(FailureKind::Conflict, "40001", message)
+    }
+
+    /// Only an operator can tell what is safe. `reason` becomes that of a fence.
+    pub(super) fn unrecoverable(reason: &str) -> Self {
+        Self::new(FailureKind::Fenced, "55000", reason)
+    }
+
+    pub(super) fn fenced(table: &TableName, fence: &Fence) -> Self {
+        let stage = table.side_table(SideTable::Stage);
+        let message = format!(
+            "{table} is fenced, because a rewrite of it could not be finished: {} It may be half changed. \
+             An operator must look at it and at {stage} with `spark-dml-proxy recover {table}`, and add --finish or --discard.",
+            fence.reason
+        );
+        Self { table_state: TableState::Fenced, ..Self::new(FailureKind::Fenced, "55000", message) }
+    }
+
+    /// For a failure after the seal, while nothing is known against the stage.
+    pub(super) fn will_complete(self, table: &TableName) -> Self {
+        let stage = table.side_table(SideTable::Stage);
+        let message = format!(
+            "The commit was interrupted, and the change will be completed from {stage}. Statements on {table} \
+             wait until then, or fail if that meets an error. Do not send the statement again. The cause: {self}"
+        );
+        Self { table_state: TableState::WillComplete, ..Self::new(FailureKind::Unfinished, "40003", message) }
+    }
+
+    /// For a table that has its old rows, beside a stage that may be sealed or not, and there or not.
+    pub(super) fn unknown(self, table: &TableName) -> Self {
+        let stage = table.side_table(SideTable::Stage);
+        let message = format!(
+            "It is not known whether the change stands. If it does, it will be completed from {stage}; if not, it \
+             is dropped whole. Read {table} to see whether to send the statement again. The cause: {self}"
+        );
+        Self::new(FailureKind::Unfinished, "40003", message)
+    }
+}
+
+impl From<spark::Error> for Failure {
+    fn from(error: spark::Error) -> Self {
+        match error {
+            spark::Error::Refused(refusal) => match explain_conversion(&refusal.message) {
+                Some(rejection) => rejection.into(),
+                None => Self::new(
+                    FailureKind::Failed,
+                    refusal.sql_state.as_deref().unwrap_or("HY000"),
+                    refusal.message,
+                ),
+            },
+            spark::Error::Stopped => Self::new(FailureKind::Cancelled, "HY008", error.to_string()),
+            spark::Error::Barred => Self::unlocked(),
+            spark::Error::Lost(_) => Self::new(FailureKind::Unavailable, "08S01", error.to_string()),
+        }
+    }
+}

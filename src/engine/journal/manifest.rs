@@ -1,0 +1,101 @@
+//! What a side table says of itself: whose it is, and for a sealed stage how to finish its commit.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use crate::plan::Tally;
+use crate::table::{Partition, Table};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// The proxy did not make this table.
+    Foreign,
+    /// Not sealed, or committed and verified. Nothing depends on it.
+    Spare {
+        id: String,
+    },
+    Sealed(Box<Manifest>, Lease),
+    Unreadable(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Manifest {
+    pub id: String,
+    pub target: Identity,
+    pub settings: BTreeMap<String, String>,
+    pub change: Change,
+}
+
+/// One variant for each commit method, with what that needs to complete the change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// The partitions whose rows change.
+    Overwrite(Vec<PartitionChange>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionChange {
+    pub values: Partition,
+    pub before: Tally,
+    pub after: Tally,
+    /// It stays registered even if it ends up empty, or its location would be forgotten.
+    pub own_location: bool,
+}
+
+/// Tells a table from another that has taken its name, or from itself after an ALTER.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub created: String,
+    pub location: String,
+    pub columns: Vec<(String, String)>,
+    pub partition_by: Vec<String>,
+}
+
+/// Until when a commit may be running, and who started it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lease {
+    pub deadline: SystemTime,
+    pub committer: String,
+}
+
+impl Mark {
+    pub fn id(&self) -> Option<&str> {
+        match self {
+            Self::Spare { id } => Some(id),
+            Self::Sealed(manifest, _) => Some(&manifest.id),
+            Self::Foreign | Self::Unreadable(_) => None,
+        }
+    }
+}
+
+impl Change {
+    pub fn partitions(&self) -> usize {
+        let Self::Overwrite(partitions) = self;
+        partitions.len()
+    }
+
+    pub fn rows_written(&self) -> u64 {
+        let Self::Overwrite(partitions) = self;
+        partitions.iter().map(|partition| partition.after.rows).sum()
+    }
+}
+
+impl Identity {
+    pub fn of(table: &Table) -> Self {
+        Self {
+            created: table.created.clone(),
+            location: table.storage.location.to_string(),
+            columns: table.columns.iter().map(|column| (column.name.clone(), column.ty.sql())).collect(),
+            partition_by: table.partition_columns().map(|column| column.name.clone()).collect(),
+        }
+    }
+}
+
+impl Lease {
+    /// The deadline is cut to the milliseconds that are stored of it.
+    pub fn new(deadline: SystemTime, committer: &str) -> Self {
+        let surplus =
+            deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().subsec_nanos() % 1_000_000;
+        Self { deadline: deadline - Duration::from_nanos(surplus.into()), committer: committer.into() }
+    }
+}

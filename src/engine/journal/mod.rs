@@ -1,0 +1,8 @@
+//! What a rewrite stores beside its table: the side tables, and the manifest in the stage's properties.
+
+mod manifest;
+pub mod side_tables;
+pub mod stored;
+
+pub use manifest::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
+pub use side_tables::LockedTable;

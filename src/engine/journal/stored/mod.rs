@@ -1,0 +1,173 @@
+//! A side table's mark as it is stored in its table properties: format 1, which docs/guarantees.md gives.
+//!
+//! Every key and field name in this file is part of the format. A change that an older release would
+//! misread needs a new [`FORMAT`], which makes that release fence the table.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
+use crate::plan::Tally;
+use crate::table::{Partition, TableName};
+
+const FORMAT: &str = "1";
+const OVERWRITE: &str = "overwrite";
+/// Some metastores keep at most 4,000 characters in a property.
+pub const MAX_PROPERTY: usize = 3800;
+
+pub type Properties = Vec<(String, String)>;
+
+#[derive(Serialize, Deserialize)]
+struct StoredManifest {
+    id: String,
+    target: StoredTarget,
+    settings: BTreeMap<String, String>,
+    partitions: Vec<StoredPartition>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTarget {
+    created: String,
+    location: String,
+    columns: Vec<(String, String)>,
+    partition_by: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredPartition {
+    values: Vec<Option<String>>,
+    before: StoredTally,
+    after: StoredTally,
+    own_location: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTally {
+    rows: u64,
+    sum: i128,
+}
+
+fn key(name: &str) -> String {
+    format!("spark-dml-proxy.{name}")
+}
+
+fn property(name: &str, value: impl ToString) -> (String, String) {
+    (key(name), value.to_string())
+}
+
+fn comment(text: impl Into<String>) -> (String, String) {
+    ("comment".into(), text.into())
+}
+
+/// For a new side table.
+pub fn open(id: &str, target: &TableName) -> Properties {
+    vec![
+        property("format", FORMAT),
+        property("id", id),
+        property("state", "open"),
+        property("target", target),
+    ]
+}
+
+/// Seals a stage. Hex keeps Spark from redacting a value that says "url".
+pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) -> Properties {
+    let encoded = hex::encode(serde_json::to_vec(&StoredManifest::from(manifest)).unwrap_or_default());
+    let chunks = encoded.as_bytes().chunks(MAX_PROPERTY);
+    let method = match manifest.change {
+        Change::Overwrite(_) => OVERWRITE,
+    };
+    let mut all = vec![
+        property("state", "sealed"),
+        property("method", method),
+        property("chunks", chunks.len()),
+        comment(instructions),
+    ];
+    all.extend(lease(first_lease));
+    let chunk = |(index, chunk)| property(&format!("manifest.{index}"), String::from_utf8_lossy(chunk));
+    all.extend(chunks.enumerate().map(chunk));
+    all
+}
+
+pub fn lease(lease: &Lease) -> Properties {
+    let millis = lease.deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
+    vec![property("deadline", millis), property("committer", &lease.committer)]
+}
+
+/// Makes a sealed stage one that recovery drops, and never commits.
+pub fn unsealed() -> Properties {
+    let text = "A rewrite by spark-dml-proxy that was given up left this table. It is safe to drop.";
+    vec![property("state", "open"), comment(text)]
+}
+
+pub fn done() -> Properties {
+    vec![
+        property("state", "done"),
+        comment("A finished rewrite by spark-dml-proxy left this table. It is safe to drop."),
+    ]
+}
+
+pub fn read(properties: &BTreeMap<String, String>) -> Mark {
+    let get = |name: &str| properties.get(&key(name)).map(String::as_str);
+    let sealed = |id: &str| {
+        let chunks = 0..get("chunks")?.parse::<usize>().ok()?;
+        let encoded: String = chunks.map(|index| get(&format!("manifest.{index}"))).collect::<Option<_>>()?;
+        let manifest: StoredManifest = serde_json::from_slice(&hex::decode(encoded).ok()?).ok()?;
+        let deadline =
+            SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(get("deadline")?.parse().ok()?))?;
+        let levels = manifest.target.partition_by.len();
+        let is_whole = manifest.id == id && manifest.partitions.iter().all(|it| it.values.len() == levels);
+        let lease = Lease { deadline, committer: get("committer")?.into() };
+        is_whole.then(|| Mark::Sealed(Box::new(manifest.into()), lease))
+    };
+    let damaged = || Mark::Unreadable("its manifest is damaged.".into());
+    let newer =
+        |what: String| Mark::Unreadable(format!("its manifest has {what}, which needs a newer proxy."));
+    // Release 0.1.0 names no method.
+    match (get("format"), get("id"), get("state"), get("method").unwrap_or(OVERWRITE)) {
+        (None, ..) => Mark::Foreign,
+        (Some(FORMAT), Some(id), Some("open" | "done"), _) => Mark::Spare { id: id.into() },
+        (Some(FORMAT), Some(id), Some("sealed"), OVERWRITE) => sealed(id).unwrap_or_else(damaged),
+        (Some(FORMAT), _, _, OVERWRITE) => damaged(),
+        (Some(FORMAT), _, _, method) => newer(format!("the method {method}")),
+        (Some(format), ..) => newer(format!("format {format}")),
+    }
+}
+
+impl From<&Manifest> for StoredManifest {
+    fn from(Manifest { id, target, settings, change: Change::Overwrite(partitions) }: &Manifest) -> Self {
+        let Identity { created, location, columns, partition_by } = target.clone();
+        let tally = |Tally { rows, sum }| StoredTally { rows, sum };
+        let partition = |it: &PartitionChange| StoredPartition {
+            values: it.values.values().into(),
+            before: tally(it.before),
+            after: tally(it.after),
+            own_location: it.own_location,
+        };
+        Self {
+            id: id.clone(),
+            target: StoredTarget { created, location, columns, partition_by },
+            settings: settings.clone(),
+            partitions: partitions.iter().map(partition).collect(),
+        }
+    }
+}
+
+impl From<StoredManifest> for Manifest {
+    fn from(StoredManifest { id, target, settings, partitions }: StoredManifest) -> Self {
+        let StoredTarget { created, location, columns, partition_by } = target;
+        let tally = |StoredTally { rows, sum }| Tally { rows, sum };
+        let partition = |it: StoredPartition| PartitionChange {
+            values: Partition::new(&it.values),
+            before: tally(it.before),
+            after: tally(it.after),
+            own_location: it.own_location,
+        };
+        let change = Change::Overwrite(partitions.into_iter().map(partition).collect());
+        Self { id, target: Identity { created, location, columns, partition_by }, settings, change }
+    }
+}

@@ -1,0 +1,53 @@
+use super::*;
+
+/// The properties of a stage that release 0.1.0 wrote.
+fn golden(name: &str) -> BTreeMap<String, String> {
+    let path = format!("{}/tests/golden/stage-{name}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn what_the_release_wrote_is_read_whole_and_written_back_the_same() {
+    for name in ["sealed-unpartitioned", "sealed-partitioned", "sealed-chunks"] {
+        let mut released = golden(name);
+        let Mark::Sealed(manifest, lease) = read(&released) else { panic!("{name}") };
+        let (schema, table) = released[&key("target")].split_once('.').unwrap();
+        let written =
+            [open(&manifest.id, &TableName::new(schema, table)), sealed(&manifest, &lease, "how".into())];
+
+        released.extend([property("method", "overwrite"), comment("how")]);
+        assert_eq!(written.concat().into_iter().collect::<BTreeMap<_, _>>(), released, "{name}");
+    }
+    let released = golden("open");
+    assert_eq!(read(&released), Mark::Spare { id: released[&key("id")].clone() });
+}
+
+#[test]
+fn each_field_is_read_as_what_it_is() {
+    let json = r#"{"id":"a","target":{"created":"c","location":"l","columns":[["p","string"]],"partition_by":["p"]},
+        "settings":{},"partitions":[{"values":[null],"before":{"rows":2,"sum":-18446744073709551617},
+        "after":{"rows":0,"sum":0},"own_location":true}]}"#;
+    let Manifest { target, change, .. } = serde_json::from_str::<StoredManifest>(json).unwrap().into();
+    assert_eq!((target.created.as_str(), target.location.as_str()), ("c", "l"));
+    let (values, before) = (Partition::new(&[None]), Tally { rows: 2, sum: -18446744073709551617 });
+    let expected = PartitionChange { values, before, after: Tally::default(), own_location: true };
+    assert_eq!(change, Change::Overwrite(vec![expected]));
+}
+
+#[test]
+fn what_cannot_be_read_is_never_taken_for_spare() {
+    for (name, value) in [
+        ("format", "2"),
+        ("method", "move"),
+        ("chunks", "3"),
+        ("chunks", "1"),
+        ("id", "other"),
+        ("state", "?"),
+        ("deadline", ""),
+    ] {
+        let mut properties = golden("sealed-chunks");
+        properties.extend([property(name, value)]);
+        assert!(matches!(read(&properties), Mark::Unreadable(_)), "{name} = {value}");
+    }
+    assert_eq!(read(&BTreeMap::new()), Mark::Foreign);
+}

@@ -1,0 +1,83 @@
+//! Deals with what a rewrite that was cut short has left: finishes its commit, drops its stage, or fences its table.
+
+mod fence;
+mod guard;
+mod in_session;
+mod operator;
+mod resume;
+mod scheduler;
+mod search;
+
+pub use fence::fence;
+pub use guard::RecoveryGuard;
+pub use operator::{Decision, StageReport};
+pub use scheduler::Scheduler;
+
+use super::Context;
+use super::journal::{LockedTable, Mark, side_tables};
+use crate::error::{Failure, FailureKind};
+use crate::lock::TableFault;
+use crate::table::TableName;
+use crate::telemetry::{METRICS, Step};
+
+/// Whether recovery decides for itself, or an operator has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Authority {
+    Automatic,
+    /// Commit the stage over whatever the partitions now hold.
+    Operator,
+}
+
+pub struct Recovered {
+    /// The tables that have a side table's name, and that the proxy did not make.
+    pub foreign: Vec<TableName>,
+    pub has_committed: bool,
+}
+
+/// Deals with whatever side tables the table has.
+pub async fn recover(
+    locked: LockedTable<'_>,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<Recovered, Failure> {
+    let (mut own, mut foreign, mut sealed) = (Vec::new(), Vec::new(), None);
+    let (table, cx) = (locked.name, cx.under(locked.hold));
+    for (name, mark) in side_tables::find(table, &cx).await? {
+        match mark {
+            Mark::Unreadable(reason) if name == locked.stage() => {
+                return Err(fence(locked, Failure::unrecoverable(&reason)));
+            }
+            Mark::Sealed(manifest, lease) if name == locked.stage() => {
+                sealed = Some((*manifest, lease));
+                own.push(name);
+            }
+            Mark::Spare { .. } => own.push(name),
+            _ => foreign.push(name),
+        }
+    }
+    let cx = cx.uncancellable().at(Step::Recover);
+    let Some((manifest, lease)) = sealed else {
+        fence::lift(locked);
+        if !own.is_empty() {
+            cx.note(format!("dropping what an earlier rewrite of {table} left"));
+            locked.drop_side_tables(&own, cx).await?;
+            METRICS.count_recovery("dropped");
+        }
+        return Ok(Recovered { foreign, has_committed: false });
+    };
+    cx.note(format!("finishing the rewrite {} of {table}", manifest.id));
+    let _delays_shutdown = locked.engine.scheduler.committing.read().await;
+    let guard = RecoveryGuard::arm(locked);
+    locked.hold.set_fault(table, Some(TableFault::Unfinished));
+    match resume::commit(locked, manifest, lease, &own, authority, cx).await {
+        Err(failure) if matches!(failure.kind, FailureKind::Unavailable | FailureKind::TimedOut) => {
+            Err(failure)
+        }
+        outcome => {
+            guard.disarm();
+            outcome.map_err(|failure| fence(locked, failure))?;
+            METRICS.count_recovery("finished");
+            Ok(Recovered { foreign, has_committed: true })
+        }
+    }
+}

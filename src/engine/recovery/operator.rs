@@ -1,0 +1,116 @@
+//! What `spark-dml-proxy recover` does: list stages, show one, finish it or discard it.
+
+use std::fmt;
+
+use super::{Authority, recover, search};
+use crate::engine::journal::{LockedTable, Manifest, Mark, side_tables};
+use crate::engine::settings::SessionSettings;
+use crate::engine::{Context, Engine, commit, wait};
+use crate::error::{Failure, Rejection};
+use crate::lock::{Footprint, Role};
+use crate::spark::catalog;
+use crate::table::TableName;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Overwrite the scope from the stage, whatever it now holds.
+    Finish,
+    /// Drop the stage, and leave the table as it now is.
+    Discard,
+}
+
+/// One side table of a table.
+pub struct StageReport {
+    name: TableName,
+    mark: Mark,
+    details: Vec<String>,
+}
+
+impl fmt::Display for StageReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.name)?;
+        match &self.mark {
+            Mark::Foreign => f.write_str("not made by the proxy, which never touches it"),
+            Mark::Spare { id } => write!(f, "not sealed, or done (rewrite {id}); the table is whole"),
+            Mark::Unreadable(reason) => write!(f, "unreadable: {reason}"),
+            Mark::Sealed(manifest, lease) => write!(
+                f,
+                "sealed (rewrite {}), {} partitions, commit deadline {}",
+                manifest.id,
+                manifest.change.partitions(),
+                humantime::format_rfc3339_seconds(lease.deadline)
+            ),
+        }?;
+        self.details.iter().try_for_each(|line| write!(f, "\n  {line}"))
+    }
+}
+
+impl Engine {
+    pub async fn list_stages(&self, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
+        let mut reports = Vec::new();
+        for table in search::tables_with_side_tables(&self.config().recovery.schemas, &cx).await? {
+            let marked = side_tables::find(&table, &cx).await?;
+            reports.extend(marked.into_iter().map(|(name, mark)| StageReport {
+                name,
+                mark,
+                details: Vec::new(),
+            }));
+        }
+        Ok(reports)
+    }
+
+    /// With how each partition of a sealed stage stands now.
+    pub async fn show_stages(&self, table: &TableName, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
+        let mut reports = Vec::new();
+        for (name, mark) in side_tables::find(table, &cx).await? {
+            let details = match &mark {
+                Mark::Sealed(manifest, _) => {
+                    details(table, manifest, cx).await.unwrap_or_else(|failure| vec![failure.message])
+                }
+                _ => Vec::new(),
+            };
+            reports.push(StageReport { name, mark, details });
+        }
+        Ok(reports)
+    }
+
+    pub async fn decide(
+        &self,
+        table: &TableName,
+        decision: Decision,
+        cx: Context<'_>,
+    ) -> Result<(), Failure> {
+        let hold =
+            self.locks().request(Role::Recovery, Footprint::writing(table.into()), "an operator".into());
+        wait::until_granted(&*hold, self.config().locks.wait_timeout, cx).await?;
+        let (locked, cx) = (LockedTable { engine: self, hold: &*hold, name: table }, cx.under(&*hold));
+        let mut own = side_tables::find(table, &cx).await?;
+        own.retain(|(_, mark)| *mark != Mark::Foreign);
+        let is_running = |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < self.ended_leases.end_of(table, lease));
+        let refuse = |message: String| Err(Rejection::new("55000", message).into());
+        match decision {
+            _ if own.is_empty() => refuse(format!("The proxy has no stage beside {table}.")),
+            Decision::Finish => recover(locked, Authority::Operator, cx).await.map(drop),
+            Decision::Discard if own.iter().any(|(_, mark)| is_running(mark)) => refuse(format!(
+                "A commit to {table} may still be reading the stage. Try again after its deadline."
+            )),
+            Decision::Discard => {
+                locked.drop_side_tables(&own.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), cx).await
+            }
+        }
+    }
+}
+
+async fn details(name: &TableName, manifest: &Manifest, cx: Context<'_>) -> Result<Vec<String>, Failure> {
+    let table = catalog::table(&cx, name)
+        .await?
+        .ok_or_else(|| Rejection::new("42P01", format!("{name} does not exist.")))?;
+    let mut settings = SessionSettings::read(cx).await?;
+    let report = async {
+        settings.replay(&table, &manifest.settings, cx).await?;
+        commit::method(&table, &manifest.change, None).report(cx).await
+    };
+    let report = report.await;
+    settings.restore(cx).await;
+    report
+}

@@ -1,0 +1,136 @@
+//! Takes over the commit of a sealed stage whose rewrite has gone.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::{Authority, fence};
+use crate::engine::commit::{self, CommitLease, SealedStage};
+use crate::engine::journal::{Identity, Lease, LockedTable, Manifest, Mark, side_tables};
+use crate::engine::settings::SessionSettings;
+use crate::engine::{Context, wait};
+use crate::error::{Failure, FailureKind};
+use crate::lock::Exclusion;
+use crate::spark::catalog;
+use crate::table::{Table, TableName};
+
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// If two processes renew a lease at once, each finds out by reading it again after this long.
+const LEASE_SETTLES: Duration = Duration::from_millis(500);
+/// A commit gets this many times as long as inspecting the table and its stage took.
+const COMMIT_TIME_FACTOR: u32 = 10;
+
+pub async fn commit(
+    locked: LockedTable<'_>,
+    manifest: Manifest,
+    lease: Lease,
+    side_tables: &[TableName],
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let config = locked.engine.config();
+    wait::exclude(locked.hold, Exclusion::Readers, config.locks.drain_timeout, cx).await?;
+    let table = same_table(locked.name, &manifest.target, authority, cx).await?;
+    let mut settings = SessionSettings::read(cx).await?;
+    let committed = async {
+        settings.replay(&table, &manifest.settings, cx).await?;
+        let method = commit::method(&table, &manifest.change, None);
+        let lease = CommitLease::resume(locked, config.commit.min_deadline, lease);
+        let mut sealed = SealedStage { locked, manifest, method, lease };
+        match take_over(&mut sealed, authority, cx).await? {
+            Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
+            Takeover::NothingMissing => {}
+            Takeover::FinishedElsewhere => {
+                fence::lift(locked);
+                return Ok(());
+            }
+        }
+        sealed.clean_up(side_tables, cx).await
+    };
+    let committed = committed.await;
+    locked.hold.exclude(Exclusion::Nobody);
+    settings.restore(cx).await;
+    committed
+}
+
+async fn same_table(
+    name: &TableName,
+    then: &Identity,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<Table, Failure> {
+    let table = catalog::table(&cx, name).await?;
+    let table = table.ok_or_else(|| Failure::unrecoverable("the table was dropped or renamed since."))?;
+    let now = Identity::of(&table);
+    if (&now.columns, &now.partition_by) != (&then.columns, &then.partition_by) {
+        Err(Failure::unrecoverable("the table's columns have changed since."))
+    } else if now != *then && authority == Authority::Automatic {
+        Err(Failure::unrecoverable("the table was recreated or moved since."))
+    } else {
+        Ok(table)
+    }
+}
+
+enum Takeover {
+    LeaseTaken,
+    NothingMissing,
+    FinishedElsewhere,
+}
+
+/// A job that nobody saw end may still run. So the lease is taken only once its deadline has passed.
+async fn take_over(
+    sealed: &mut SealedStage<'_>,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<Takeover, Failure> {
+    let (LockedTable { engine, name, .. }, mut has_announced) = (sealed.locked, false);
+    loop {
+        let started = engine.now();
+        let elapsed = || engine.now().duration_since(started).unwrap_or_default();
+        catalog::refresh(&cx, name).await?;
+        let inspected = sealed.method.inspect(cx).await;
+        let Some(lease) = stored_lease(sealed, cx).await? else { return Ok(Takeover::FinishedElsewhere) };
+        let left = engine.ended_leases.end_of(name, &lease).duration_since(started).ok();
+        // A first round writes no part that the table has, so once it has them all, that round's job is over.
+        let is_over = left.is_none() || lease.committer == sealed.manifest.id;
+        match (inspected, left) {
+            (Ok(()), _) if sealed.method.missing() == 0 && is_over => return Ok(Takeover::NothingMissing),
+            (Err(failure), _) if failure.kind == FailureKind::Unavailable => return Err(failure),
+            (_, Some(left)) => {
+                if !std::mem::replace(&mut has_announced, true) {
+                    cx.note(format!(
+                        "waiting up to {} s for a commit that may still be running",
+                        left.as_secs() + 1
+                    ));
+                }
+                sleep(LOOK_AGAIN.max(elapsed()).min(left + Duration::from_millis(1))).await;
+                continue;
+            }
+            (inspected, None) if authority == Authority::Automatic => {
+                inspected?;
+                sealed.method.check_no_foreign_rows(cx).await?;
+            }
+            (_, None) => {}
+        }
+        sealed.method.check_stage(cx).await?;
+        sealed.lease.term = sealed.lease.term.max(elapsed() * COMMIT_TIME_FACTOR);
+        if stored_lease(sealed, cx).await? == Some(lease) {
+            sealed.lease.renew(cx.id, cx).await?;
+            sleep(LEASE_SETTLES).await;
+            if stored_lease(sealed, cx).await?.is_some_and(|lease| lease.committer == cx.id) {
+                return Ok(Takeover::LeaseTaken);
+            }
+        }
+    }
+}
+
+/// `None` once the stage no longer belongs to this rewrite.
+async fn stored_lease(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<Option<Lease>, Failure> {
+    match side_tables::mark(&sealed.locked.stage(), &cx).await? {
+        Some(Mark::Sealed(manifest, lease)) if manifest.id == sealed.manifest.id => Ok(Some(lease)),
+        Some(Mark::Sealed(..) | Mark::Unreadable(_)) => {
+            Err(Failure::new(FailureKind::TimedOut, "40001", "Another proxy is rewriting the table."))
+        }
+        _ => Ok(None),
+    }
+}

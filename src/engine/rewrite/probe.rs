@@ -1,0 +1,79 @@
+//! The Probe step: what the statement would change, and where.
+
+use super::analyse::{Analysis, analyse};
+use super::scratch_table::ScratchTable;
+use super::{Mode, Rewrite, guards};
+use crate::engine::Context;
+use crate::error::{Failure, Rejection};
+use crate::plan::{Changes, Effects};
+use crate::spark::Session;
+use crate::sql::Dml;
+use crate::table::SideTable;
+
+/// Each partition takes a line of the manifest and a job of the commit.
+const MAX_SCOPE: usize = 20_000;
+
+pub struct Probed {
+    pub(super) analysis: Analysis,
+    pub effects: Effects,
+    pub(super) scratch_tables: Vec<ScratchTable>,
+}
+
+pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Probed, Failure> {
+    let (table, mut scratch_tables) = (rewrite.table, Vec::new());
+    rewrite.settings.filter_exactly(table, cx).await?;
+    let mut analysis = analyse(rewrite, dml, cx).await?;
+    if analysis.only_source_has_variants {
+        rewrite.settings.keep_variants(cx).await?;
+    }
+    let mut probed_changes = None;
+    if let Some((source, columns)) = &analysis.source {
+        let types = columns.iter().map(|column| &column.ty);
+        let copy = ScratchTable::new(table, SideTable::Source, &source.stored_query(columns), types, cx);
+        if rewrite.mode == Mode::Execute {
+            cx.note("reading the source");
+            copy.write(rewrite, cx).await?;
+        } else {
+            probed_changes.insert(analysis.changes.clone()).read_source_from(source.direct());
+        }
+        analysis.changes.read_source_from(source.stored(columns));
+        scratch_tables.push(copy);
+    }
+    cx.note("finding the affected rows");
+    let changes = probed_changes.as_ref().unwrap_or(&analysis.changes);
+    let effects = Effects::read(table, &cx.run(&changes.probe_query()).await?)?;
+    check_cardinality(changes, &effects, cx).await?;
+    check_scope(&effects)?;
+    rewrite.obey(guards::check_rows(&rewrite.locked.engine.config().guards, effects.counts.affected()))?;
+    Ok(Probed { analysis, effects, scratch_tables })
+}
+
+async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>) -> Result<(), Failure> {
+    let (partitions, outcomes) = effects.seen();
+    let Some(query) = changes.cardinality_query().filter(|_| outcomes > 1) else { return Ok(()) };
+    if cx.value(&changes.seen_rows_query(&partitions)).await? == outcomes.to_string()
+        || cx.value(&query).await? == "0"
+    {
+        return Ok(());
+    }
+    // The violation stands even if its example cannot be had. The key is data: it goes to the client alone.
+    let row = cx.run(&changes.repeated_key_query()).await.ok().and_then(|mut rows| rows.pop());
+    let which =
+        row.map(|row| format!(" One such row has {}.", changes.describe_key(&row))).unwrap_or_default();
+    let message = format!(
+        "[MERGE_CARDINALITY_VIOLATION] A row of the target matches several rows of the source.{which} \
+         Leave one source row for each key."
+    );
+    Err(Rejection::new("23K01", message).into())
+}
+
+pub(super) fn check_scope(effects: &Effects) -> Result<(), Rejection> {
+    match effects.scope().len() {
+        ..=MAX_SCOPE => Ok(()),
+        count => {
+            let message =
+                format!("The statement changes {count} partitions, and the limit is {MAX_SCOPE}. Split it.");
+            Err(Rejection::new("54000", message))
+        }
+    }
+}

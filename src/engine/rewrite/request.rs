@@ -1,0 +1,66 @@
+//! Finds the table of a DELETE, UPDATE or MERGE, and parses the statement if that table needs a rewrite.
+
+use std::borrow::Cow;
+
+use crate::engine::Engine;
+use crate::error::{Failure, Rejection};
+use crate::plan::{self, Support};
+use crate::spark::{Session, catalog};
+use crate::sql::{Dml, DoubleQuotes, Head, Name, Statement, Target};
+use crate::table::Table;
+
+pub struct RewriteRequest {
+    pub dml: Dml,
+    /// As it was before the lock was taken, and without its properties.
+    pub table: Table,
+}
+
+pub enum ResolvedDml {
+    Rewrite(Box<RewriteRequest>),
+    /// Spark changes the table by itself.
+    Native,
+    UnfitTable(Rejection),
+}
+
+pub async fn resolve(engine: &Engine, session: &dyn Session, text: &str) -> Result<ResolvedDml, Failure> {
+    let backticked = with_backticks(session, text).await?;
+    let head = Statement::classify(&backticked).head();
+    let head = head.ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;
+    let name = target_name(session, &head).await?;
+    // A table's properties are read under the lock. Here they only explain a refusal, or lift it.
+    let mut support = plan::support(&name, catalog::relation(session, &name.sql()).await?);
+    if support.is_err() {
+        support = plan::support(&name, catalog::relation_in_full(session, &name.sql()).await?);
+    }
+    let table = match support {
+        Ok(Support::Rewritten(table)) => *table,
+        Ok(Support::Native) => return Ok(ResolvedDml::Native),
+        Err(reason) => return Ok(ResolvedDml::UnfitTable(reason)),
+    };
+    let longest = engine.config().limits.max_statement_length;
+    if text.len() as u64 > longest.bytes() {
+        let message = format!(
+            "The statement is longer than {longest} (limits.max_statement_length). Put long lists of values in a table."
+        );
+        return Err(Rejection::new("54001", message).into());
+    }
+    Ok(ResolvedDml::Rewrite(Box::new(RewriteRequest { dml: head.parse()?, table })))
+}
+
+async fn target_name(session: &dyn Session, head: &Head<'_>) -> Result<Name, Failure> {
+    let expr = match head.target()? {
+        Target::Name(name) => return Ok(name),
+        Target::Computed(expr) => expr,
+    };
+    let value = session.value(&format!("SELECT ({})", expr.text())).await?;
+    let name = Name::parse(&with_backticks(session, &value).await?);
+    Ok(name.ok_or_else(|| Rejection::syntax("IDENTIFIER does not give a table's name."))?)
+}
+
+/// `text` with every quoted name in backticks. Only text with double quotes costs a question to Spark.
+async fn with_backticks<'a>(session: &dyn Session, text: &'a str) -> Result<Cow<'a, str>, Failure> {
+    if !DoubleQuotes::appear_in(text) {
+        return Ok(text.into());
+    }
+    Ok(catalog::double_quotes(session, text).await?.to_backticks(text))
+}

@@ -1,0 +1,51 @@
+//! A side table for rows that several statements read, and that must be the same for each.
+
+use super::Rewrite;
+use crate::engine::Context;
+use crate::engine::journal::stored;
+use crate::error::Failure;
+use crate::plan::side_tables;
+use crate::spark::Session;
+use crate::table::{SideTable, Table, TableName, Type};
+
+pub struct ScratchTable {
+    kind: SideTable,
+    pub name: TableName,
+    pub create: String,
+    pub fill: String,
+    has_times: bool,
+}
+
+impl ScratchTable {
+    /// For the rows of `query`, whose columns have `types`.
+    pub fn new<'t>(
+        target: &Table,
+        kind: SideTable,
+        query: &str,
+        mut types: impl Iterator<Item = &'t Type>,
+        cx: Context<'_>,
+    ) -> Self {
+        let name = target.name.side_table(kind);
+        Self {
+            kind,
+            create: side_tables::create_scratch(&name, query, &stored::open(cx.id, &target.name)),
+            fill: side_tables::fill(&name, query),
+            has_times: types.any(|ty| ty.has_atom(&Type::is_temporal)),
+            name,
+        }
+    }
+
+    pub async fn write(&self, rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
+        rewrite.create(self.kind, &self.create, cx).await?;
+        let mut settings = rewrite.settings.for_one_step();
+        let filled = async {
+            if self.has_times {
+                settings.write_times_exactly(cx).await?;
+            }
+            cx.run(&self.fill).await
+        };
+        let filled = filled.await;
+        settings.restore(cx).await;
+        Ok(filled.map(drop)?)
+    }
+}

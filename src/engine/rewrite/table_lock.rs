@@ -1,0 +1,143 @@
+//! The Lock step: take the hold, and only then trust what is known about the table.
+
+use std::collections::BTreeSet;
+
+use super::{Mode, RewriteRequest, guards};
+use crate::engine::journal::LockedTable;
+use crate::engine::recovery::{self, Authority};
+use crate::engine::settings::{self, SessionSettings};
+use crate::engine::{Context, Engine};
+use crate::error::{Failure, Rejection};
+use crate::lock::{Footprint, Hold, Role};
+use crate::plan::{self, Changes, Environment, SourceCopy, Support};
+use crate::spark::query::QueryPlan;
+use crate::spark::{self, Session, catalog};
+use crate::sql::{Clock, Name};
+use crate::table::{Table, TableName, TablePattern};
+
+/// The right to work on a table, with its description as of now.
+pub struct TableLock {
+    pub hold: Box<dyn Hold>,
+    pub table: Table,
+    /// Spark's plan for the user's expressions.
+    pub query_plan: QueryPlan,
+}
+
+pub async fn lock_table(
+    engine: &Engine,
+    request: &RewriteRequest,
+    mode: Mode,
+    cx: Context<'_>,
+) -> Result<(TableLock, SessionSettings), Failure> {
+    let name = &request.table.name;
+    guards::check_statement(&engine.config().guards, name, &request.dml)?;
+    let settings = SessionSettings::read(cx).await?;
+    settings::checks::check(&settings.original, &request.table)?;
+
+    let query = analysis_query(request)?;
+    let early_plan = explain(&query, cx).await?;
+    let sources = early_plan.as_ref().and_then(QueryPlan::tables);
+    let reads =
+        sources.as_ref().map_or(vec![TablePattern::ANY], |tables| tables.iter().map(Into::into).collect());
+    let (role, writes) = match mode {
+        Mode::Execute => (Role::Rewrite, vec![name.into()]),
+        Mode::DryRun => (Role::Relayed, Vec::new()),
+    };
+    let footprint = Footprint { reads, writes, ..Footprint::default() };
+    let label = format!("the {} {} of {name}", request.dml.verb, cx.id);
+    let mut waited = false;
+    let hold = loop {
+        let hold = engine.locks().request(role, footprint.clone(), label.clone());
+        waited |= engine.acquire(&*hold, cx).await?;
+        if mode == Mode::DryRun || clear_leftovers(LockedTable { engine, hold: &*hold, name }, cx).await? {
+            break hold;
+        }
+        waited = true;
+    };
+    let query_plan = match early_plan {
+        Some(plan) if !waited => plan,
+        _ => QueryPlan::of(&cx, &query).await?,
+    };
+    refresh(name, sources, &query_plan, cx).await?;
+    Ok((TableLock { hold, table: describe(name, &query_plan, cx).await?, query_plan }, settings))
+}
+
+/// Recovers what an earlier rewrite left. Returns false if that took a commit, for which the hold
+/// gave up the tables that it reads.
+async fn clear_leftovers(locked: LockedTable<'_>, cx: Context<'_>) -> Result<bool, Failure> {
+    let name = locked.name;
+    cx.note(format!("locked {name}"));
+    let recovered = recovery::recover(locked, Authority::Automatic, cx).await?;
+    match recovered.foreign.first() {
+        None => Ok(!recovered.has_committed),
+        Some(foreign) => Err(Rejection::unsupported(format!(
+            "{name} cannot be rewritten while {foreign} exists. The proxy did not make that table, and it may \
+             hold the only copy of some rows. Look at it, then drop or rename it."
+        ))
+        .into()),
+    }
+}
+
+fn analysis_query(RewriteRequest { dml, table }: &RewriteRequest) -> Result<String, Rejection> {
+    let clock = Clock { micros: 0, shadowed: Clock::BARE.into() };
+    let source = SourceCopy::of(dml, &table.name, &clock);
+    // Case-blind, this could take two columns for one. Then the stricter reading is the right one.
+    let plan = |case_sensitive| {
+        Changes::new(
+            dml,
+            table,
+            &Environment { clock: clock.clone(), case_sensitive, ..Environment::default() },
+        )
+    };
+    let mut changes = plan(false).or_else(|error| plan(true).map_err(|_| error))?;
+    if let Some(source) = source {
+        changes.read_source_from(source.direct());
+    }
+    Ok(changes.analysis_query())
+}
+
+/// `None` if the query is sound and Spark cannot plan it now, as during someone's commit.
+async fn explain(query: &str, cx: Context<'_>) -> Result<Option<QueryPlan>, Failure> {
+    match QueryPlan::of(&cx, query).await {
+        Ok(plan) => Ok(Some(plan)),
+        // Unlike EXPLAIN, this fails with a SQLSTATE.
+        Err(spark::Error::Refused(_)) => {
+            Ok(cx.run(&format!("DESCRIBE QUERY {query}")).await.map(|_| None)?)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// A session caches file listings, and a copy from a stale one would drop other sessions' rows.
+async fn refresh(
+    target: &TableName,
+    held: Option<BTreeSet<TableName>>,
+    plan: &QueryPlan,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let mut tables = plan.tables().ok_or_else(|| {
+        Rejection::unsupported("Spark's plan does not show which tables the statement reads. Raise spark.sql.maxPlanStringLength, or see that spark.sql.redaction.string.regex hides no table's name.")
+    })?;
+    if held.is_some_and(|held| !tables.is_subset(&held)) {
+        return Err(Failure::conflict(target, "has a source that was redefined"));
+    }
+    tables.insert(target.clone());
+    for table in &tables {
+        catalog::refresh(&cx, table).await?;
+    }
+    Ok(())
+}
+
+async fn describe(name: &TableName, plan: &QueryPlan, cx: Context<'_>) -> Result<Table, Failure> {
+    let relation = catalog::relation_in_full(&cx, &name.sql()).await?;
+    let Support::Rewritten(table) = plan::support(&Name::from(name), relation)? else {
+        let message = format!("{name} is now a table that Spark changes by itself, so it is not rewritten.");
+        return Err(Rejection::unsupported(message).into());
+    };
+    if plan.reads_stream_log(name) {
+        let reason =
+            "a streaming query lists its files in _spark_metadata, which an overwrite would not update";
+        return Err(Rejection::unsafe_table(name, reason).into());
+    }
+    Ok(*table)
+}

@@ -1,0 +1,142 @@
+//! The one match on a statement: relay it, answer it, or refuse it.
+
+use super::commands::explain;
+use super::rewrite::{self, ResolvedDml, RewriteRequest, resolve};
+use super::{Context, Engine};
+use crate::error::{Failure, Rejection};
+use crate::plan::Counts;
+use crate::spark::{self, Session, syntax, variables};
+use crate::sql::{Access, Grammar, Head, Statement, Target, Verb, depends_on_variables};
+use crate::telemetry::StatementKind;
+
+/// The longest table name that is recorded.
+const MAX_NAME: usize = 300;
+
+pub enum Route {
+    /// Spark runs it as it came.
+    Relay {
+        access: Access,
+        /// The text with its variables replaced, if `access` depends on them.
+        resolved: Option<String>,
+    },
+    /// The proxy answers it, through [`Engine::run`].
+    Answer(Job),
+    Refuse(Failure),
+}
+
+pub struct Job(Work);
+
+enum Work {
+    Rewrite(Box<RewriteRequest>),
+    Explain(Result<Box<RewriteRequest>, Rejection>),
+}
+
+/// What the proxy answers a statement with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Changed(Counts),
+    /// The report of a dry run.
+    Plan(String),
+}
+
+/// What metrics and audit records say of a statement.
+#[derive(Clone)]
+pub struct Summary {
+    pub kind: StatementKind,
+    pub table: Option<String>,
+    /// Its text and its table are fit to be rewritten.
+    pub is_accepted: bool,
+}
+
+impl Summary {
+    /// As far as the text shows it.
+    pub fn of(statement: &Statement<'_>) -> Self {
+        let kind = match statement {
+            Statement::Dml(Head { verb: Verb::Delete, .. }) => StatementKind::Delete,
+            Statement::Dml(Head { verb: Verb::Update, .. }) => StatementKind::Update,
+            Statement::Dml(Head { verb: Verb::Merge, .. }) => StatementKind::Merge,
+            Statement::Explain(_) => StatementKind::Explain,
+            Statement::Other(_) => StatementKind::Other,
+        };
+        let table = match statement.head().map(|head| head.target()) {
+            Some(Ok(Target::Name(name))) => Some(name.to_string().chars().take(MAX_NAME).collect()),
+            _ => None,
+        };
+        Self { kind, table, is_accepted: false }
+    }
+}
+
+impl Engine {
+    /// `statement` is `text`, classified. Most statements are routed without a call to Spark.
+    pub async fn route(
+        &self,
+        session: &dyn Session,
+        text: &str,
+        statement: &Statement<'_>,
+    ) -> (Route, Summary) {
+        if !depends_on_variables(text) {
+            return self.route_resolved(session, text, statement).await;
+        }
+        let route = match variables::resolve(session, text).await {
+            Ok(resolved) => {
+                let (mut route, summary) =
+                    self.route_resolved(session, &resolved, &Statement::classify(&resolved)).await;
+                if let Route::Relay { resolved: slot, .. } = &mut route {
+                    *slot = Some(resolved.into());
+                }
+                return (route, summary);
+            }
+            Err(spark::Error::Refused(_)) if statement.head().is_none() => relay(Access::of_script()),
+            Err(error) => Route::Refuse(Failure::from(error).unchanged()),
+        };
+        (route, Summary::of(statement))
+    }
+
+    async fn route_resolved(
+        &self,
+        session: &dyn Session,
+        text: &str,
+        statement: &Statement<'_>,
+    ) -> (Route, Summary) {
+        let route = match statement {
+            Statement::Dml(_) => resolve(self, session, text).await.and_then(|dml| match dml {
+                ResolvedDml::Rewrite(request) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
+                ResolvedDml::Native => Ok(relay(Access::of_native_dml())),
+                ResolvedDml::UnfitTable(reason) => Err(reason.into()),
+            }),
+            Statement::Explain(_) => resolve(self, session, text).await.map(|dml| match dml {
+                ResolvedDml::Rewrite(request) => Route::Answer(Job(Work::Explain(Ok(request)))),
+                ResolvedDml::Native => relay(Access::default()),
+                ResolvedDml::UnfitTable(reason) => Route::Answer(Job(Work::Explain(Err(reason)))),
+            }),
+            Statement::Other(access) => unless_mistyped(session, text, access).await.map(relay),
+        };
+        let (route, mut summary) =
+            (route.unwrap_or_else(|it| Route::Refuse(it.unchanged())), Summary::of(statement));
+        if let Route::Answer(Job(Work::Rewrite(request) | Work::Explain(Ok(request)))) = &route {
+            (summary.table, summary.is_accepted) = (Some(request.table.name.to_string()), true);
+        }
+        (route, summary)
+    }
+
+    pub async fn run(&self, Job(work): &Job, cx: Context<'_>) -> Result<Answer, Failure> {
+        match work {
+            Work::Rewrite(request) => rewrite::run(self, request, cx).await.map(Answer::Changed),
+            Work::Explain(Ok(request)) => {
+                explain::run(self, request, cx).await.map(Answer::Plan).map_err(Failure::unchanged)
+            }
+            Work::Explain(Err(reason)) => Ok(Answer::Plan(explain::refusal(reason))),
+        }
+    }
+}
+
+fn relay(access: Access) -> Route {
+    Route::Relay { access, resolved: None }
+}
+
+/// An unknown command takes turns with every write, so a typo must not be taken for one.
+async fn unless_mistyped(session: &dyn Session, text: &str, access: &Access) -> Result<Access, Failure> {
+    let is_typo =
+        access.grammar != Grammar::Explainable && syntax::is_invalid(session, text, access.grammar).await?;
+    Ok(if is_typo { Access::default() } else { access.clone() })
+}

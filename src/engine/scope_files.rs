@@ -1,0 +1,103 @@
+//! Lists the folders and files of a scope, and makes sure that overwriting them harms nothing else.
+
+use super::Context;
+use crate::error::Failure;
+use crate::plan::{Counts, Effects, Files, Folders, Measure, Tallies, Tasks, spelling};
+use crate::spark::{Session, catalog, listing};
+use crate::table::{Contents, Location, Partition, Table};
+
+/// The scope as it is before the rewrite.
+pub(super) struct ScopeFiles<'a> {
+    pub partitions: Vec<Partition>,
+    pub folders: Folders<'a>,
+    pub files: Files,
+    pub tasks: Tasks,
+}
+
+impl<'a> ScopeFiles<'a> {
+    pub async fn of(table: &'a Table, effects: &Effects, cx: Context<'_>) -> Result<Self, Failure> {
+        let scope = effects.scope();
+        let folders = folders(table, &scope, cx).await?;
+        let files = folders.check_contents(&contents(&folders, cx).await?)?;
+        Ok(Self { tasks: files.tasks(table, &scope, effects.arrivals()), partitions: scope, folders, files })
+    }
+
+    /// [`Self::of`], with the tallies of the scope's rows and a check of where those come from.
+    pub async fn with_tallies(
+        table: &'a Table,
+        effects: &Effects,
+        cx: Context<'_>,
+    ) -> Result<(Self, Tallies), Failure> {
+        let scope = effects.scope();
+        let query = |tasks| match spelling::can_differ(table) {
+            true => Measure::by_folder_query(table, &scope, tasks),
+            false => Measure::query(table, &[Measure::scope(table, &scope)], tasks),
+        };
+        let (mut rows, scope_files) = if Tasks::need_limit(table, &scope) {
+            let scope_files = Self::of(table, effects, cx).await?;
+            (cx.run(&query(scope_files.tasks)).await?, scope_files)
+        } else {
+            cx.run_beside(&query(Tasks::Many), Self::of(table, effects, cx)).await?
+        };
+        if spelling::can_differ(table) {
+            match spelling::came_from_cache(&rows) {
+                true => check_names(table, cx).await?,
+                false => spelling::check_folders(&scope_files.folders, table, &rows)?,
+            }
+            rows.iter_mut().for_each(|with_folder| drop(with_folder.pop()));
+        }
+        let [tallies] = Measure::read(&rows)?;
+        scope_files.files.check_cover(table, tallies.partitions())?;
+        Ok((scope_files, tallies))
+    }
+
+    /// For a stage that has its files. A mount point or a link can put those in a folder that the commit clears.
+    pub async fn check_stage_is_outside(&self, stage: &Location, cx: Context<'_>) -> Result<(), Failure> {
+        if !self.folders.are_apart_from(stage) {
+            self.folders.check_contents(&contents(&self.folders, cx).await?)?;
+        }
+        Ok(())
+    }
+
+    pub fn summary(&self, table: &Table, counts: Counts) -> String {
+        let extent = if table.is_partitioned() {
+            format!("{} partitions", self.partitions.len())
+        } else {
+            "the table".into()
+        };
+        let size = bytesize::ByteSize(self.files.bytes());
+        format!("{} rows affected; rewriting {extent}, {size}", counts.affected())
+    }
+}
+
+async fn check_names(table: &Table, cx: Context<'_>) -> Result<(), Failure> {
+    let query = spelling::names_query(table, &catalog::partition_names(&cx, &table.name).await?);
+    Ok(spelling::check_names(table, &cx.run(&query).await?)?)
+}
+
+/// The partitions of `scope` that are registered and have no files, or no folder at all.
+pub(super) async fn without_files(
+    table: &Table,
+    scope: &[Partition],
+    cx: Context<'_>,
+) -> Result<Vec<Partition>, Failure> {
+    let folders = folders(table, scope, cx).await?;
+    Ok(folders.without_files(&contents(&folders, cx).await?))
+}
+
+async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> Result<Folders<'a>, Failure> {
+    let mut stored = Vec::new();
+    for partition in scope {
+        let storage = match table.is_partitioned() {
+            true => catalog::partition(&cx, &table.name, &partition.clause(table)).await?,
+            false => Some(table.storage.clone()),
+        };
+        stored.push((partition.clone(), storage));
+    }
+    Ok(Folders::new(table, stored)?)
+}
+
+async fn contents(folders: &Folders<'_>, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Failure> {
+    let (cleared, view): (Vec<_>, _) = (folders.cleared().collect(), format!("__sdp_files_{}", cx.id));
+    Ok(listing::contents(&cx, &cx.uncancellable().without_hold(), &view, &cleared).await?)
+}

@@ -1,0 +1,143 @@
+//! The session settings that a rewrite goes by, and those that it changes for a while.
+
+pub mod checks;
+mod recorded;
+
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+
+use super::Context;
+use crate::plan::keeps_every_value;
+use crate::spark::{Borrowed, Error, Settings};
+use crate::table::{Table, Type};
+
+const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
+const TIMESTAMP_TYPE: &str = "spark.sql.parquet.outputTimestampType";
+const REBASE_MODES: [&str; 2] =
+    ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
+const SKIP_DATA: [&str; 2] = ["spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles"];
+
+/// ORC's reader skips rows by timestamps cut to milliseconds, and fails on `IN (1, NULL)`. The others
+/// share code that fails on a comparison with an array, and they read every row anyway.
+const FAULTY_PUSHDOWN: [(&str, &str); 4] = [
+    ("orc", "spark.sql.orc.filterPushdown"),
+    ("json", "spark.sql.json.filterPushdown.enabled"),
+    ("csv", "spark.sql.csv.filterPushdown.enabled"),
+    ("avro", "spark.sql.avro.filterPushdown.enabled"),
+];
+
+/// Parquet's writer shreds a VARIANT by the other values in its file: beside `{"n":1.5}`, the integer in
+/// `{"n":1}` becomes a decimal. So a copy would differ from the rows, and the table from its stage.
+/// The reader that takes a VARIANT apart in the scan fails unless Spark generates code.
+const ALTER_VARIANTS: [&str; 2] =
+    ["spark.sql.variant.writeShredding.enabled", "spark.sql.variant.pushVariantIntoScan"];
+
+/// The settings change in the client's own session, so each path must end in [`Self::restore`].
+#[must_use]
+pub struct SessionSettings {
+    /// As the client left them.
+    pub original: Arc<Settings>,
+    changed: Borrowed,
+}
+
+impl SessionSettings {
+    pub async fn read(cx: Context<'_>) -> Result<Self, Error> {
+        Ok(Self { original: Settings::of(&cx).await?.into(), changed: Borrowed::default() })
+    }
+
+    /// For changes that are restored before the others.
+    pub fn for_one_step(&self) -> Self {
+        Self { original: self.original.clone(), changed: Borrowed::default() }
+    }
+
+    pub async fn set(&mut self, key: &str, value: &str, cx: Context<'_>) -> Result<(), Error> {
+        self.changed.set(&cx, &self.original, key, Some(value)).await
+    }
+
+    /// By now the statement's outcome is decided, so a failure is only noted.
+    pub async fn restore(self, cx: Context<'_>) {
+        if let Err(error) = self.changed.restore(&cx.uncancellable().without_hold()).await {
+            cx.note(format!("could not put the session's settings back. {}", error.for_log()));
+        }
+    }
+
+    pub fn is_case_sensitive(&self) -> bool {
+        self.original.is("spark.sql.caseSensitive", "true")
+    }
+
+    /// The most bytes that Spark reads in one task, and so about the most that it writes to one file.
+    pub fn full_file(&self) -> u64 {
+        let set =
+            self.original.get("spark.sql.files.maxPartitionBytes").and_then(|text| text.trim().parse().ok());
+        set.unwrap_or(ByteSize::mib(128)).as_u64()
+    }
+
+    /// Whether the stage may hold other values than were selected.
+    pub fn may_alter_values(&self, table: &Table) -> bool {
+        !keeps_every_value(table)
+            || self.original.is(TIMESTAMP_TYPE, "TIMESTAMP_MILLIS")
+            || REBASE_MODES.iter().any(|key| self.original.is(key, "LEGACY"))
+    }
+
+    /// A Hive serde reads a file in pieces of the file system's block size, and each would become a file.
+    pub async fn read_files_whole(&mut self, cx: Context<'_>) -> Result<(), Error> {
+        let least = self.original.get(MIN_SPLIT).map_or_else(|| self.full_file().to_string(), String::from);
+        self.set(MIN_SPLIT, &least, cx).await
+    }
+
+    /// A copy that skipped an unreadable file would make the loss permanent.
+    async fn read_strictly(&mut self, cx: Context<'_>) -> Result<(), Error> {
+        for key in SKIP_DATA {
+            if self.original.is(key, "true") {
+                self.set(key, "false", cx).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For evaluating the user's conditions on `table`: no row or file is skipped, and no value altered.
+    pub async fn filter_exactly(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
+        for (format, key) in FAULTY_PUSHDOWN {
+            if table.provider.contains(format)
+                || (format == "orc" && table.storage.serde.ends_with("OrcSerde"))
+            {
+                self.set(key, "false", cx).await?;
+            }
+        }
+        if has_variants(table) {
+            self.keep_variants(cx).await?;
+        }
+        self.read_strictly(cx).await
+    }
+
+    /// Makes Parquet store and return each VARIANT as it is.
+    pub async fn keep_variants(&mut self, cx: Context<'_>) -> Result<(), Error> {
+        for key in ALTER_VARIANTS {
+            self.set(key, "false", cx).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn allow_dynamic_partitions(&mut self, cx: Context<'_>) -> Result<(), Error> {
+        if self.original.is("hive.exec.dynamic.partition", "false") {
+            self.set("hive.exec.dynamic.partition", "true", cx).await?;
+        }
+        self.set("hive.exec.dynamic.partition.mode", "nonstrict", cx).await
+    }
+
+    /// Makes Parquet store every date and time as it is.
+    pub async fn write_times_exactly(&mut self, cx: Context<'_>) -> Result<(), Error> {
+        for key in REBASE_MODES {
+            self.set(key, "CORRECTED", cx).await?;
+        }
+        if self.original.is(TIMESTAMP_TYPE, "TIMESTAMP_MILLIS") {
+            self.set(TIMESTAMP_TYPE, "TIMESTAMP_MICROS", cx).await?;
+        }
+        Ok(())
+    }
+}
+
+pub fn has_variants(table: &Table) -> bool {
+    table.columns.iter().any(|column| column.ty.has_atom(&Type::is_variant))
+}

@@ -1,0 +1,180 @@
+//! Resolves what a clause assigns to, and builds each column's new value.
+
+use super::convert::{Destination, convert, named_struct, same_name};
+use crate::error::Rejection;
+use crate::sql::{Action, Assignment, Expr, Name, When, quote};
+use crate::table::{Column, Table, TableName, Type};
+
+/// One value that a clause assigns to a column, or to a field inside one.
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    pub column: usize,
+    /// Field indexes, from the column down.
+    path: Vec<usize>,
+    label: String,
+    pub to: Type,
+    pub value: Expr,
+}
+
+pub(super) struct Resolver<'a> {
+    pub table: &'a Table,
+    pub alias: Option<&'a str>,
+    /// The SQL that qualifies the source's columns.
+    pub source: &'a str,
+    pub source_columns: &'a [String],
+    pub case_sensitive: bool,
+}
+
+impl Resolver<'_> {
+    /// A DELETE or UPDATE without a source counts as [`When::Matched`].
+    pub fn slots(&self, when: When, action: &Action) -> Result<Vec<Slot>, Rejection> {
+        let columns = self.table.columns.iter().enumerate();
+        match action {
+            Action::Delete => Ok(Vec::new()),
+            Action::Update(None) | Action::Insert(None) => {
+                let from_source =
+                    |column: &Column| Expr::new(&format!("{}.{}", self.source, quote::name(&column.name)));
+                Ok(columns.map(|(index, column)| whole(index, column, from_source(column))).collect())
+            }
+            Action::Update(Some(assignments)) => self.listed(when, assignments),
+            Action::Insert(Some(assignments)) => {
+                let mut slots = self.listed(when, assignments)?;
+                if let Some(nested) = slots.iter().find(|slot| !slot.path.is_empty()) {
+                    return Err(invalid(format!(
+                        "INSERT takes whole columns, and {} is a field.",
+                        nested.label
+                    )));
+                }
+                let omitted: Vec<_> =
+                    columns.filter(|(index, _)| slots.iter().all(|s| s.column != *index)).collect();
+                slots
+                    .extend(omitted.into_iter().map(|(index, column)| whole(index, column, default(column))));
+                Ok(slots)
+            }
+            Action::InsertInOrder(values) if values.len() == columns.len() => {
+                let slots =
+                    columns.zip(values).map(|((index, column), value)| whole(index, column, value.clone()));
+                Ok(slots.map(|slot| self.with_default(when, slot)).collect())
+            }
+            Action::InsertInOrder(values) => Err(Rejection::new(
+                "21S01",
+                format!(
+                    "[INSERT_COLUMN_ARITY_MISMATCH] INSERT has {} values for the {} columns of {}. \
+                     Give each column a value, or list the columns.",
+                    values.len(),
+                    columns.len(),
+                    self.table.name
+                ),
+            )),
+        }
+    }
+
+    fn listed(&self, when: When, assignments: &[Assignment]) -> Result<Vec<Slot>, Rejection> {
+        let mut slots: Vec<Slot> = Vec::new();
+        for assignment in assignments {
+            let slot = self.with_default(when, self.slot(assignment)?);
+            let collides = |other: &&Slot| {
+                other.column == slot.column && other.path.iter().zip(&slot.path).all(|(a, b)| a == b)
+            };
+            if let Some(other) = slots.iter().find(collides) {
+                let twice = if other.path.len() < slot.path.len() { &other.label } else { &slot.label };
+                return Err(invalid(format!(
+                    "Multiple assignments conflict: {twice} is assigned more than once."
+                )));
+            }
+            slots.push(slot);
+        }
+        Ok(slots)
+    }
+
+    fn slot(&self, assignment: &Assignment) -> Result<Slot, Rejection> {
+        let (index, fields) =
+            self.column(&assignment.column).ok_or_else(|| self.unresolved(&assignment.column))?;
+        let column = &self.table.columns[index];
+        let mut slot = whole(index, column, assignment.value.clone());
+        for name in fields {
+            let fields = if let Type::Struct(fields) = &slot.to { fields.as_slice() } else { &[] };
+            let Some(at) = fields.iter().position(|field| same_name(&field.name, name, self.case_sensitive))
+            else {
+                let message =
+                    format!("[FIELD_NOT_FOUND] {} is not a struct with a field {name}.", slot.label);
+                return Err(Rejection::new("42704", message));
+            };
+            slot.path.push(at);
+            slot.label = format!("{}.{}", slot.label, fields[at].name);
+            slot.to = fields[at].ty.clone();
+        }
+        Ok(slot)
+    }
+
+    /// As in Spark, `DEFAULT` means a column of that name if the clause can see one.
+    fn with_default(&self, when: When, mut slot: Slot) -> Slot {
+        let in_target = when != When::NotMatched && self.position("default").is_some();
+        let in_source = when != When::NotMatchedBySource
+            && self.source_columns.iter().any(|name| same_name(name, "default", self.case_sensitive));
+        if slot.value.is_default() && !in_target && !in_source {
+            let column = &self.table.columns[slot.column];
+            slot.value = if slot.path.is_empty() { default(column) } else { Expr::new("NULL") };
+        }
+        slot
+    }
+
+    /// As in Spark, the longest qualifier that leads to a column wins. Returns the fields after it.
+    fn column<'n>(&self, name: &'n Name) -> Option<(usize, &'n [String])> {
+        let full = [TableName::CATALOG, self.table.name.schema(), self.table.name.table()];
+        let qualifier = self.alias.as_ref().map_or(&full[..], std::slice::from_ref);
+        (0..=qualifier.len()).find_map(|skipped| {
+            let qualifier = &qualifier[skipped..];
+            let (written, rest) = name.parts().split_at_checked(qualifier.len())?;
+            let (column, fields) = rest.split_first()?;
+            let qualifies = written.iter().zip(qualifier).all(|(a, b)| same_name(a, b, self.case_sensitive));
+            Some((self.position(column).filter(|_| qualifies)?, fields))
+        })
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.table.columns.iter().position(|column| same_name(&column.name, name, self.case_sensitive))
+    }
+
+    fn unresolved(&self, name: &Name) -> Rejection {
+        let known = quote::list(self.table.columns.iter().take(20).map(|column| column.name.clone()));
+        let message =
+            format!("[UNRESOLVED_COLUMN] {} has no column {name}. It has: {known}.", self.table.name);
+        Rejection::new("42703", message)
+    }
+}
+
+fn whole(index: usize, column: &Column, value: Expr) -> Slot {
+    Slot { column: index, path: Vec::new(), label: column.name.clone(), to: column.ty.clone(), value }
+}
+
+fn default(column: &Column) -> Expr {
+    Expr::of_column_default(column.default.as_deref().unwrap_or("NULL"))
+}
+
+fn invalid(message: String) -> Rejection {
+    Rejection::new("42K09", message)
+}
+
+impl Slot {
+    /// `reference`, a value of type `from`, as this slot's type.
+    pub fn converted(&self, reference: &str, from: &Type, case_sensitive: bool) -> Result<String, Rejection> {
+        convert(reference, from, &self.to, Destination { column: &self.label, case_sensitive })
+    }
+}
+
+/// The value `old` with each slot's part replaced by the SQL beside it. `depth` levels are behind us.
+pub(super) fn replace_parts(old: &str, ty: &Type, assigned: &[(&Slot, &str)], depth: usize) -> String {
+    match (assigned, ty) {
+        ([(slot, new)], _) if slot.path.len() == depth => (*new).into(),
+        ([_, ..], Type::Struct(fields)) => {
+            let values = fields.iter().enumerate().map(|(index, field)| {
+                let inside: Vec<_> =
+                    assigned.iter().filter(|(s, _)| s.path.get(depth) == Some(&index)).copied().collect();
+                replace_parts(&format!("{old}.{}", quote::name(&field.name)), &field.ty, &inside, depth + 1)
+            });
+            named_struct(fields, values.collect())
+        }
+        _ => old.into(),
+    }
+}

@@ -1,0 +1,268 @@
+//! The one planner for DELETE, UPDATE and MERGE: what becomes of each row.
+//!
+//! A statement is one or more *branches*. Each reads some rows and gives every one to the first
+//! of its clauses whose condition is true. DELETE and UPDATE have one branch with one clause.
+//! MERGE has three, so that each kind of clause sees just the columns that it may name.
+
+mod analysis;
+mod outcomes;
+
+use super::assign::{Resolver, Slot};
+use super::effects::Effect;
+use super::source::{source_alias, source_name};
+use crate::error::Rejection;
+use crate::plan::unreadable;
+use crate::sql::{Action, Body, Clock, Dml, Expr, When, quote};
+use crate::table::{NULL_PARTITION, Table, TableName, Type};
+
+/// What a plan needs to know about the session and the moment.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    pub clock: Clock,
+    pub case_sensitive: bool,
+    /// A Hive table that has a NULL partition. Its filters see NULL there, but its rows a name.
+    pub shows_null_partition: bool,
+    /// The names of the source's columns, once they are known.
+    pub source_columns: Vec<String>,
+}
+
+/// One WHEN clause, or the WHERE of a DELETE or UPDATE, with what it does.
+#[derive(Clone, Debug)]
+struct Arm {
+    condition: Option<String>,
+    effect: Effect,
+    slots: Vec<Slot>,
+    /// For each slot, the SQL of its value in the column's type.
+    converted: Vec<String>,
+}
+
+/// Which rows a branch reads: the target's, or one part of its join with the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum BranchRows {
+    Target,
+    /// Each pair of a target row and a source row that match.
+    Pairs,
+    /// Each target row that has a match, once.
+    Matched,
+    UnmatchedTarget,
+    UnmatchedSource,
+}
+
+#[derive(Clone, Debug)]
+struct Branch {
+    rows: BranchRows,
+    arms: Vec<Arm>,
+}
+
+impl Branch {
+    fn conditions(&self) -> impl Iterator<Item = String> {
+        self.arms.iter().filter_map(|arm| arm.condition.clone())
+    }
+
+    fn values(&self) -> impl Iterator<Item = String> {
+        self.arms.iter().flat_map(|arm| &arm.slots).map(|slot| parenthesised(&slot.value))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Changes {
+    table: Table,
+    case_sensitive: bool,
+    with: String,
+    /// The target as it follows FROM, and what qualifies its columns.
+    target: String,
+    qualifier: String,
+    source: Option<String>,
+    on: String,
+    /// What qualifies the source's columns, without quotes.
+    source_name: String,
+    branches: Vec<Branch>,
+}
+
+impl Changes {
+    /// Call [`Self::read_source_from`] and [`Self::set_value_types`] before asking for rows.
+    pub fn new(dml: &Dml, table: &Table, environment: &Environment) -> Result<Self, Rejection> {
+        Self::reading(&table.name.sql(), dml, table, environment)
+    }
+
+    /// [`Self::new`], with the target's rows taken from `relation`: a quoted name or a query in
+    /// parentheses, with the table's columns. The user's subqueries and source still read what they name.
+    pub fn reading(
+        relation: &str,
+        dml: &Dml,
+        table: &Table,
+        environment: &Environment,
+    ) -> Result<Self, Rejection> {
+        let source = dml.source().map(source_alias).unwrap_or_default();
+        let source_table = dml.source().and_then(|source| source.table.as_ref());
+        if dml.alias.is_none()
+            && source_table.is_some_and(|name| name.last().eq_ignore_ascii_case(table.name.table()))
+        {
+            let message = format!(
+                "The target and the source are both named {}. Give one of them an alias.",
+                table.name.table()
+            );
+            return Err(Rejection::new("42712", message));
+        }
+        let case_sensitive = environment.case_sensitive;
+        let resolver = Resolver {
+            table,
+            alias: dml.alias.as_deref(),
+            source: &source,
+            source_columns: &environment.source_columns,
+            case_sensitive,
+        };
+        let relation = with_null_partition(relation, table, environment);
+        let stands_in = relation != table.name.sql();
+        let prepare = |expr: &Expr| prepared(expr, dml, stands_in.then_some(&table.name), &environment.clock);
+        let arm = |when: When, condition: &Option<Expr>, action: &Action| {
+            let mut slots = resolver.slots(when, action)?;
+            slots.iter_mut().for_each(|slot| slot.value = prepare(&slot.value));
+            let effect = match action {
+                Action::Delete => Effect::Delete,
+                Action::Update(_) => Effect::Update,
+                Action::Insert(_) | Action::InsertInOrder(_) => Effect::Insert,
+            };
+            let condition = condition.as_ref().map(|condition| as_condition(&prepare(condition)));
+            Ok::<_, Rejection>(Arm { condition, effect, slots, converted: Vec::new() })
+        };
+        let (on, branches) = match &dml.body {
+            Body::Rows { condition, action } => (
+                None,
+                vec![Branch { rows: BranchRows::Target, arms: vec![arm(When::Matched, condition, action)?] }],
+            ),
+            Body::Merge(merge) => {
+                let arms = |when: When| {
+                    let clauses = merge.clauses.iter().filter(|clause| clause.when == when);
+                    clauses
+                        .map(|clause| arm(when, &clause.condition, &clause.action))
+                        .collect::<Result<Vec<_>, _>>()
+                };
+                let (matched, inserts) = (arms(When::Matched)?, arms(When::NotMatched)?);
+                (merge.on.as_ref(), merge_branches(matched, arms(When::NotMatchedBySource)?, inserts))
+            }
+        };
+        let (target, qualifier) =
+            match dml.alias.as_deref().or(stands_in.then(|| table.name.table())).map(quote::name) {
+                Some(alias) => (format!("{relation} AS {alias}"), alias),
+                None => (relation.clone(), relation),
+            };
+        Ok(Self {
+            table: table.clone(),
+            case_sensitive,
+            with: dml
+                .with
+                .as_ref()
+                .map(|with| format!("{}\n", with.at(&environment.clock).text()))
+                .unwrap_or_default(),
+            target,
+            qualifier,
+            source: None,
+            on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
+            source_name: dml.source().map(source_name).unwrap_or_default().into(),
+            branches,
+        })
+    }
+
+    /// `relation` follows FROM, with the source's columns and alias.
+    pub fn read_source_from(&mut self, relation: String) {
+        self.source = Some(relation);
+    }
+
+    /// Takes the types of the columns of all [`Self::value_queries`], in order.
+    pub fn set_value_types(&mut self, types: &[Type]) -> Result<(), Rejection> {
+        let mut types = types.iter();
+        for (index, arm) in self.branches.iter_mut().flat_map(|branch| branch.arms.iter_mut().enumerate()) {
+            let convert = |(position, slot): (usize, &Slot)| {
+                let from = types.next().ok_or_else(unreadable)?;
+                slot.converted(&format!("__sdp_when{index}.v{position}"), from, self.case_sensitive)
+            };
+            arm.converted = arm.slots.iter().enumerate().map(convert).collect::<Result<_, _>>()?;
+        }
+        Ok(())
+    }
+
+    /// Whether a row can end up in a partition that it was not in.
+    pub fn moves_rows(&self) -> bool {
+        let mut slots = self.branches.iter().flat_map(|branch| &branch.arms).flat_map(|arm| &arm.slots);
+        slots.any(|slot| self.table.partition_by.contains(&slot.column))
+    }
+
+    fn from(&self, rows: BranchRows) -> String {
+        let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
+        match rows {
+            BranchRows::Target => target.clone(),
+            BranchRows::Pairs => format!("{target} JOIN {source} ON {on}"),
+            BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
+            BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
+            BranchRows::UnmatchedSource => format!("{source} LEFT ANTI JOIN {target} ON {on}"),
+        }
+    }
+
+    fn active(&self) -> impl Iterator<Item = &Branch> {
+        self.branches.iter().filter(|branch| !branch.arms.is_empty())
+    }
+}
+
+fn merge_branches(matched: Vec<Arm>, unmatched: Vec<Arm>, inserts: Vec<Arm>) -> Vec<Branch> {
+    // Spark lets several source rows share a target row only if it needs nothing from them.
+    let shared = matches!(matched.as_slice(), [] | [Arm { condition: None, effect: Effect::Delete, .. }]);
+    let mut branches = if matched.is_empty() && unmatched.is_empty() {
+        vec![Branch { rows: BranchRows::Target, arms: Vec::new() }]
+    } else {
+        vec![
+            Branch { rows: if shared { BranchRows::Matched } else { BranchRows::Pairs }, arms: matched },
+            Branch { rows: BranchRows::UnmatchedTarget, arms: unmatched },
+        ]
+    };
+    if !inserts.is_empty() {
+        branches.push(Branch { rows: BranchRows::UnmatchedSource, arms: inserts });
+    }
+    branches
+}
+
+/// `relation`, with NULL where a Hive table's rows would show the name of the NULL partition.
+fn with_null_partition(relation: &str, table: &Table, environment: &Environment) -> String {
+    if !environment.shows_null_partition {
+        return relation.into();
+    }
+    let columns = table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
+        name if table.partition_by.contains(&index) && column.ty.is_text() => {
+            format!("nullif({name}, '{NULL_PARTITION}') AS {name}")
+        }
+        name => name,
+    });
+    format!("(SELECT {} FROM {relation})", quote::list(columns))
+}
+
+/// The user's text with the clock pinned, and without the schemas of the tables that another
+/// relation stands in for: the source, and the target if it is `replaced`.
+fn prepared(expr: &Expr, dml: &Dml, replaced: Option<&TableName>, clock: &Clock) -> Expr {
+    let mut expr = expr.at(clock);
+    if let Some(target) = replaced.filter(|_| dml.alias.is_none()) {
+        expr = expr.without_schema(target.schema(), target.table());
+    }
+    if let Some([.., schema, source]) =
+        dml.source().and_then(|source| source.table.as_ref()).map(|name| name.parts())
+    {
+        expr = expr.without_schema(schema, source);
+    }
+    expr
+}
+
+fn parenthesised(expr: &Expr) -> String {
+    format!("({})", expr.text())
+}
+
+/// Spark would read a bare `t WHERE (flag)` as the alias WHERE with a list of columns.
+fn as_condition(expr: &Expr) -> String {
+    format!("(true AND ({}))", expr.text())
+}
+
+fn where_clause(filter: &str) -> String {
+    if filter.is_empty() || filter == "true" { String::new() } else { format!(" WHERE {filter}") }
+}
+
+fn union(queries: impl Iterator<Item = String>) -> String {
+    queries.collect::<Vec<_>>().join("\nUNION ALL\n")
+}

@@ -1,0 +1,156 @@
+//! The queries that work out what becomes of each row.
+
+use super::{Arm, Branch, BranchRows, Changes, parenthesised, union, where_clause};
+use crate::plan::partition_filter;
+use crate::plan::rows::assign::replace_parts;
+use crate::plan::rows::effects::{Effect, Effects};
+use crate::sql::quote;
+use crate::table::{Partition, SideTable};
+
+impl Changes {
+    /// The query that [`Effects::read`] reads.
+    pub fn probe_query(&self) -> String {
+        let one = |branch: &Branch| {
+            // A plain WHERE lets Spark skip partitions and row groups.
+            let only = branch.arms.first().filter(|_| self.source.is_none());
+            self.outcomes_of(branch, only.and_then(|arm| arm.condition.as_deref()).unwrap_or("true"))
+        };
+        self.with.clone() + &Effects::query(&self.table, &union(self.active().map(one)))
+    }
+
+    /// What becomes of each row of `origins`, and of each source row without a match.
+    pub fn outcomes_query(&self, origins: &[Partition]) -> String {
+        format!("{}SELECT * FROM (\n{}\n)", self.with, self.outcomes(origins))
+    }
+
+    /// The rows that `partitions`, some or all of `scope`, should hold.
+    pub fn rows_query(&self, scope: &[Partition], partitions: &[Partition]) -> String {
+        let part_of_a_move = self.moves_rows() && partitions.len() < scope.len();
+        let outcomes = self.outcomes(if part_of_a_move { scope } else { partitions });
+        self.with.clone()
+            + &self.survivors(&format!("(\n{outcomes}\n)"), part_of_a_move.then_some(partitions))
+    }
+
+    /// Like [`Self::rows_query`], from a stored [`Self::outcomes_query`] over `origins`.
+    pub fn stored_rows_query(&self, origins: &[Partition], partitions: &[Partition]) -> String {
+        let table = &self.table;
+        let stored = self.survivors(&table.name.side_table(SideTable::Rows).sql(), Some(partitions));
+        let others: Vec<_> =
+            partitions.iter().filter(|p| origins.binary_search(p).is_err()).cloned().collect();
+        let columns = quote::list(table.columns.iter().map(|column| self.column(&column.name)));
+        format!("{stored}\nUNION ALL\nSELECT {columns} FROM {} WHERE {}", self.target, self.within(&others))
+    }
+
+    /// For a DELETE without a source: each row of `scope`, and as `__sdp_kept` whether it stays.
+    pub fn marked_rows_query(&self, scope: &[Partition]) -> String {
+        let (columns, delete, outcomes) = (self.new_columns(), Effect::Delete.sql(), self.outcomes(scope));
+        format!("{}SELECT {columns}, __sdp_effect <> {delete} AS __sdp_kept FROM (\n{outcomes}\n)", self.with)
+    }
+
+    fn new_columns(&self) -> String {
+        let columns = self.table.columns.iter().enumerate();
+        quote::list(
+            columns.map(|(index, column)| format!("__sdp_new{index} AS {}", quote::name(&column.name))),
+        )
+    }
+
+    fn survivors(&self, outcomes: &str, partitions: Option<&[Partition]>) -> String {
+        let (table, columns) = (&self.table, self.new_columns());
+        let mut filters = Vec::new();
+        if self.branches.iter().flat_map(|branch| &branch.arms).any(|arm| arm.effect != Effect::Update) {
+            // Never true, but it keeps Spark from moving the clauses' conditions below the join,
+            // where they would run, and could fail, on rows that they do not apply to.
+            let barrier = if self.source.is_some() { " OR spark_partition_id() < 0" } else { "" };
+            filters.push(format!(
+                "(__sdp_effect NOT IN ({}, {}){barrier})",
+                Effect::Delete.sql(),
+                Effect::Skip.sql()
+            ));
+        }
+        if let Some(partitions) = partitions {
+            let columns: Vec<_> =
+                table.partition_by.iter().map(|index| format!("__sdp_new{index}")).collect();
+            filters.push(partition_filter::within(table, &columns, partitions));
+        }
+        format!("SELECT {columns} FROM {outcomes}{}", where_clause(&filters.join(" AND ")))
+    }
+
+    fn outcomes(&self, origins: &[Partition]) -> String {
+        let within = self.within(origins);
+        let filter =
+            |branch: &Branch| if branch.rows == BranchRows::UnmatchedSource { "true" } else { &within };
+        union(self.branches.iter().map(|branch| self.outcomes_of(branch, filter(branch))))
+    }
+
+    fn outcomes_of(&self, branch: &Branch, filter: &str) -> String {
+        let table = &self.table;
+        let inserts = branch.rows == BranchRows::UnmatchedSource;
+        let old = |index: usize| {
+            if inserts {
+                format!("CAST(NULL AS {})", table.columns[index].ty.sql())
+            } else {
+                format!("__sdp_old{index}")
+            }
+        };
+        let untouched = if inserts { Effect::Skip } else { Effect::Keep };
+        let effect = by_arm(&branch.arms, |arm| Some(arm.effect.sql().into()), untouched.sql());
+        let mut columns = vec![format!("{effect} AS __sdp_effect")];
+        columns.extend(
+            table
+                .partition_by
+                .iter()
+                .enumerate()
+                .map(|(level, &i)| format!("{} AS __sdp_from{level}", old(i))),
+        );
+        for (index, column) in table.columns.iter().enumerate() {
+            let new = |arm: &Arm| {
+                let slots = arm.slots.iter().zip(arm.converted.iter().map(String::as_str));
+                let assigned: Vec<_> = slots.filter(|(slot, _)| slot.column == index).collect();
+                (!assigned.is_empty()).then(|| replace_parts(&old(index), &column.ty, &assigned, 0))
+            };
+            columns.push(format!("{} AS __sdp_new{index}", by_arm(&branch.arms, new, &old(index))));
+        }
+        format!("SELECT {}\nFROM ({}{})", quote::list(columns), self.decisions(branch), where_clause(filter))
+    }
+
+    /// The only place where the user's expressions run. `__sdp_when0...` hold each arm's values,
+    /// in their own types, on the rows that it takes, and are NULL on the others.
+    fn decisions(&self, branch: &Branch) -> String {
+        let mut columns = Vec::new();
+        if branch.rows != BranchRows::UnmatchedSource {
+            let old = self.table.columns.iter().enumerate();
+            columns.extend(
+                old.map(|(index, column)| format!("{} AS __sdp_old{index}", self.column(&column.name))),
+            );
+        }
+        let mut earlier = String::new();
+        for (index, arm) in branch.arms.iter().enumerate() {
+            let condition = arm.condition.as_deref().unwrap_or("true");
+            let slots = arm.slots.iter().enumerate();
+            let values: String =
+                slots.map(|(position, s)| format!(", 'v{position}', {}", parenthesised(&s.value))).collect();
+            columns.push(format!(
+                "CASE{earlier} WHEN {condition} THEN named_struct('taken', true{values}) END AS __sdp_when{index}"
+            ));
+            earlier += &format!(" WHEN {condition} THEN NULL");
+        }
+        format!("SELECT {}\n  FROM {}", quote::list(columns), self.from(branch.rows))
+    }
+
+    pub(super) fn column(&self, name: &str) -> String {
+        format!("{}.{}", self.qualifier, quote::name(name))
+    }
+
+    pub(super) fn within(&self, partitions: &[Partition]) -> String {
+        let columns: Vec<_> =
+            self.table.partition_columns().map(|column| self.column(&column.name)).collect();
+        partition_filter::within(&self.table, &columns, partitions)
+    }
+}
+
+/// On each row, the value of the arm that took it, or `otherwise`.
+fn by_arm(arms: &[Arm], value: impl Fn(&Arm) -> Option<String>, otherwise: &str) -> String {
+    let when = |(index, arm)| Some(format!(" WHEN __sdp_when{index} IS NOT NULL THEN {}", value(arm)?));
+    let whens: String = arms.iter().enumerate().filter_map(when).collect();
+    if whens.is_empty() { otherwise.into() } else { format!("CASE{whens} ELSE {otherwise} END") }
+}

@@ -1,0 +1,166 @@
+//! Converts an assigned value to its column's type as an ANSI cast would, in any session.
+
+use crate::error::Rejection;
+use crate::sql::quote;
+use crate::table::{Field, Type};
+
+const MALFORMED: &str = "CAST_INVALID_INPUT";
+const OVERFLOW: &str = "CAST_OVERFLOW";
+/// How many characters of a type an error shows.
+const TYPE_WIDTH: usize = 200;
+
+/// What a conversion is for.
+#[derive(Clone, Copy)]
+pub(super) struct Destination<'a> {
+    /// The path from the column down, as Spark writes it: `box.tags.element`. For messages.
+    pub column: &'a str,
+    pub case_sensitive: bool,
+}
+
+/// `value` is evaluated more than once, so it must be a plain reference.
+pub(super) fn convert(
+    value: &str,
+    from: &Type,
+    to: &Type,
+    into: Destination<'_>,
+) -> Result<String, Rejection> {
+    nested(value, from, to, into, 0)
+}
+
+/// `try_cast` turns a bad element into NULL and matches fields by position, so parts go one by one.
+fn nested(
+    value: &str,
+    from: &Type,
+    to: &Type,
+    into: Destination<'_>,
+    depth: usize,
+) -> Result<String, Rejection> {
+    let part = |name: &str, value: &str, from, to, depth| {
+        nested(value, from, to, Destination { column: &format!("{}.{name}", into.column), ..into }, depth)
+    };
+    let each = |name, array: String, from, to| {
+        let item = format!("__sdp_e{depth}");
+        Ok::<_, Rejection>(format!(
+            "transform({array}, {item} -> {})",
+            part(name, &item, from, to, depth + 1)?
+        ))
+    };
+    match (from, to) {
+        _ if from.family() == "void" => Ok(format!("CAST(NULL AS {})", to.sql())),
+        _ if from.sql() == to.sql() && !to.has_atom(&|atom| atom.char_width().is_some()) => Ok(value.into()),
+        (Type::Array(from), Type::Array(to)) => each("element", value.into(), from, to),
+        (Type::Map(from_key, from_value), Type::Map(to_key, to_value)) => Ok(format!(
+            "map_from_arrays({}, {})",
+            each("key", format!("map_keys({value})"), from_key, to_key)?,
+            each("value", format!("map_values({value})"), from_value, to_value)?
+        )),
+        (Type::Struct(given), Type::Struct(wanted)) => {
+            let same = |a: &Field, b: &Field| same_name(&a.name, &b.name, into.case_sensitive);
+            let mismatch = |fault: String| incompatible(from, to, into, &fault);
+            let mut values = Vec::new();
+            for field in wanted {
+                let missing =
+                    || mismatch(format!(" The value has nothing for {}.{}.", into.column, field.name));
+                let given = given.iter().find(|given| same(given, field)).ok_or_else(missing)?;
+                let reference = format!("{value}.{}", quote::name(&given.name));
+                values.push(part(&field.name, &reference, &given.ty, &field.ty, depth)?);
+            }
+            if given.len() != wanted.len() {
+                let extra = given.iter().find(|given| !wanted.iter().any(|field| same(given, field)));
+                let fault = extra.map(|extra| {
+                    format!(" There is no field {}.{}.", into.column, abridged(&extra.name, TYPE_WIDTH))
+                });
+                return Err(mismatch(fault.unwrap_or_default()));
+            }
+            Ok(format!("IF({value} IS NULL, NULL, {})", named_struct(wanted, values)))
+        }
+        _ if castable(from, to) => Ok(padded(atom(value, from, to, into), to)),
+        _ => Err(incompatible(from, to, into, "")),
+    }
+}
+
+fn atom(value: &str, from: &Type, to: &Type, into: Destination<'_>) -> String {
+    let ty = to.sql();
+    // In any mode a cast of a VARIANT fails on what does not fit, and gives NULL for a JSON null.
+    if to.is_text() || from.is_variant() {
+        return format!("CAST({value} AS {ty})");
+    }
+    let (class, fault) =
+        if from.is_text() { (MALFORMED, "it is malformed") } else { (OVERFLOW, "it overflows") };
+    let start = quote::string(&format!("[{class}] The value '"));
+    let end = quote::string(&format!("' cannot be assigned to {}: {fault} as {ty}.", into.column));
+    let fail = format!("raise_error(concat({start}, left(CAST({value} AS STRING), 100), {end}))");
+    format!("coalesce(try_cast({value} AS {ty}), IF({value} IS NULL, NULL, {fail}))")
+}
+
+/// As the table will return it, so that what was selected can be compared with what was stored.
+fn padded(value: String, to: &Type) -> String {
+    match to.char_width() {
+        Some(width) => format!("rpad({value}, greatest({width}, length(rtrim({value}))), ' ')"),
+        None => value,
+    }
+}
+
+/// The pairs of types that an ANSI cast accepts.
+fn castable(from: &Type, to: &Type) -> bool {
+    let kind = |ty: &Type| match ty.family() {
+        "tinyint" | "smallint" | "int" | "bigint" | "decimal" => "exact",
+        "float" | "double" => "float",
+        "timestamp" => "instant",
+        "date" | "timestamp_ntz" => "local",
+        "boolean" => "boolean",
+        "interval" => "interval",
+        "variant" => "variant",
+        "time" => "time",
+        _ => "other",
+    };
+    let number = |kind| kind == "exact" || kind == "float";
+    match (kind(from), kind(to)) {
+        _ if to.is_text() => true,
+        ("variant", _) | (_, "variant") => true,
+        _ if from.is_text() => matches!(to, Type::Atom(_)),
+        ("other", _) | (_, "other") => false,
+        (a, b) if number(a) => {
+            number(b) || b == "instant" || b == "boolean" || (a, b) == ("exact", "interval")
+        }
+        ("instant" | "boolean", b) if number(b) => true,
+        ("interval", "exact") | ("instant", "local") | ("local", "instant") => true,
+        (a, b) => a == b,
+    }
+}
+
+fn incompatible(from: &Type, to: &Type, into: Destination<'_>, detail: &str) -> Rejection {
+    Rejection::new(
+        "42K09",
+        format!(
+            "[DATATYPE_MISMATCH] Cannot cast a value of type {} to the type of {}, {}.{detail}",
+            abridged(&from.sql(), TYPE_WIDTH),
+            into.column,
+            abridged(&to.sql(), TYPE_WIDTH)
+        ),
+    )
+}
+
+/// At most `width` characters of `text`, on one line, for a message.
+pub(super) fn abridged(text: &str, width: usize) -> String {
+    let shown: String = text.chars().take(width).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if text.chars().nth(width).is_some() { shown + "..." } else { shown }
+}
+
+pub(super) fn named_struct(fields: &[Field], values: Vec<String>) -> String {
+    let pairs =
+        fields.iter().zip(values).map(|(field, value)| format!("{}, {value}", quote::string(&field.name)));
+    format!("named_struct({})", quote::list(pairs))
+}
+
+pub(super) fn same_name(a: &str, b: &str, case_sensitive: bool) -> bool {
+    a == b || (!case_sensitive && a.to_lowercase() == b.to_lowercase())
+}
+
+/// If `message` carries an error that a conversion raised, that error with its own SQLSTATE.
+pub fn explain_conversion(message: &str) -> Option<Rejection> {
+    [(MALFORMED, "22018"), (OVERFLOW, "22003")].into_iter().find_map(|(class, sql_state)| {
+        let own = &message[message.find(&format!("[{class}] The value '"))?..];
+        own.contains("' cannot be assigned to ").then(|| Rejection::new(sql_state, own))
+    })
+}

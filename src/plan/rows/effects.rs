@@ -1,0 +1,157 @@
+//! The probe: which partitions lose or gain rows, and how many.
+
+use std::collections::BTreeMap;
+
+use crate::error::Rejection;
+use crate::plan::partition_filter::as_text;
+use crate::plan::{Row, number, unreadable};
+use crate::sql::quote;
+use crate::table::{Partition, Table, Type};
+
+/// What becomes of one row. A query of *outcomes* gives this as `__sdp_effect`, the row's old
+/// partition values as `__sdp_from0...`, and its columns afterwards as `__sdp_new0...`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    Keep,
+    Update,
+    Delete,
+    Insert,
+    /// A source row that no clause inserts.
+    Skip,
+}
+
+impl Effect {
+    pub fn sql(self) -> &'static str {
+        match self {
+            Self::Keep => "'keep'",
+            Self::Update => "'update'",
+            Self::Delete => "'delete'",
+            Self::Insert => "'insert'",
+            Self::Skip => "'skip'",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub updated: u64,
+    pub deleted: u64,
+    pub inserted: u64,
+}
+
+impl Counts {
+    pub fn affected(&self) -> u64 {
+        self.updated.saturating_add(self.deleted).saturating_add(self.inserted)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Flow {
+    lost: u64,
+    gained: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    pub counts: Counts,
+    flows: BTreeMap<Partition, Flow>,
+    /// The outcomes of the target's rows, changed or not.
+    seen: BTreeMap<Partition, u64>,
+}
+
+impl Effects {
+    /// The query that sums up `outcomes`.
+    pub fn query(table: &Table, outcomes: &str) -> String {
+        let from: Vec<_> = (0..table.partition_by.len()).map(|level| format!("__sdp_from{level}")).collect();
+        let to: Vec<_> = table.partition_by.iter().map(|index| format!("__sdp_new{index}")).collect();
+        let destinations =
+            to.iter().zip(table.partition_columns()).map(|(to, column)| destination(to, &column.ty));
+        let columns = ["__sdp_effect".into(), "count(1)".into()].into_iter();
+        let columns = quote::list(columns.chain(from.iter().map(|from| as_text(from))).chain(destinations));
+        let groups = quote::list(["__sdp_effect".into()].into_iter().chain(from).chain(to));
+        format!("SELECT {columns} FROM (\n{outcomes}\n) GROUP BY {groups}")
+    }
+
+    pub fn read(table: &Table, rows: &[Row]) -> Result<Self, Rejection> {
+        let mut effects = Self::default();
+        for row in rows {
+            let [Some(effect), count, values @ ..] = row.as_slice() else { return Err(unreadable()) };
+            let (from, to) = values.split_at_checked(table.partition_by.len()).ok_or_else(unreadable)?;
+            let count: u64 = number(count)?;
+            if !matches!(effect.as_str(), "insert" | "skip") {
+                let seen = effects.seen.entry(Partition::new(from)).or_default();
+                *seen = seen.saturating_add(count);
+            }
+            let (total, loses, gains) = match effect.as_str() {
+                "update" => (&mut effects.counts.updated, true, true),
+                "delete" => (&mut effects.counts.deleted, true, false),
+                "insert" => (&mut effects.counts.inserted, false, true),
+                _ => continue,
+            };
+            *total = total.saturating_add(count);
+            if loses {
+                let flow = effects.flows.entry(Partition::new(from)).or_default();
+                flow.lost = flow.lost.saturating_add(count);
+            }
+            if gains {
+                check_storable(table, to)?;
+                let flow = effects.flows.entry(Partition::new(to)).or_default();
+                flow.gained = flow.gained.saturating_add(count);
+            }
+        }
+        Ok(effects)
+    }
+
+    /// The partitions that lose or gain rows, in order.
+    pub fn scope(&self) -> Vec<Partition> {
+        self.flows.keys().cloned().collect()
+    }
+
+    /// The partitions in which rows are updated or deleted.
+    pub fn origins(&self) -> Vec<Partition> {
+        self.flows.iter().filter(|(_, flow)| flow.lost > 0).map(|(partition, _)| partition.clone()).collect()
+    }
+
+    /// By how many rows the partitions that grow do so.
+    pub fn arrivals(&self) -> u64 {
+        self.flows.values().fold(0, |all, flow| all.saturating_add(flow.gained.saturating_sub(flow.lost)))
+    }
+
+    /// The partitions that the probe saw rows of, and how many outcomes those rows had.
+    pub fn seen(&self) -> (Vec<Partition>, u64) {
+        (self.seen.keys().cloned().collect(), self.seen.values().fold(0, |all, n| all.saturating_add(*n)))
+    }
+
+    /// How many rows `partition` must hold afterwards. `None` if it cannot have held `before`.
+    pub fn rows_after(&self, partition: &Partition, before: u64) -> Option<u64> {
+        let flow = self.flows.get(partition)?;
+        before.checked_sub(flow.lost)?.checked_add(flow.gained)
+    }
+}
+
+/// The hour that repeats when clocks go back has one spelling for two instants. The second one
+/// comes out as the empty string, which is refused.
+fn destination(value: &str, ty: &Type) -> String {
+    let text = as_text(value);
+    if ty.family() == "timestamp" {
+        format!("IF(CAST({text} AS {}) <=> {value}, {text}, '')", ty.sql())
+    } else {
+        text
+    }
+}
+
+fn check_storable(table: &Table, values: &[Option<String>]) -> Result<(), Rejection> {
+    let mut levels = table.partition_columns().zip(values);
+    let Some((column, _)) = levels.find(|(_, value)| value.as_deref().is_some_and(Partition::means_null))
+    else {
+        return Ok(());
+    };
+    Err(Rejection::new(
+        "22000",
+        format!(
+            "A value for the partition column {} cannot be stored: it would not read back as itself. \
+             An empty string, for one, is stored as NULL; assign NULL if you mean that.",
+            column.name
+        ),
+    ))
+}

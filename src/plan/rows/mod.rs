@@ -1,0 +1,12 @@
+//! The new rows: the queries that work out what a statement makes of each row.
+
+mod assign;
+mod changes;
+mod convert;
+mod effects;
+mod source;
+
+pub use changes::{Changes, Environment};
+pub use convert::explain_conversion;
+pub use effects::{Counts, Effects};
+pub use source::SourceCopy;

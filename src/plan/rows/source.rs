@@ -1,0 +1,80 @@
+//! A MERGE's source, which is read once into a scratch table because it is joined several times.
+
+use crate::sql::{Clock, Dml, Source, quote};
+use crate::table::{Field, SideTable, TableName};
+
+#[derive(Clone, Debug)]
+pub struct SourceCopy {
+    with: String,
+    text: String,
+    alias: String,
+    scratch: TableName,
+}
+
+impl SourceCopy {
+    /// `None` if the statement has no source.
+    pub fn of(dml: &Dml, target: &TableName, clock: &Clock) -> Option<Self> {
+        let source = dml.source()?;
+        Some(Self {
+            with: dml.with.as_ref().map(|with| format!("{}\n", with.at(clock).text())).unwrap_or_default(),
+            text: source.text.at(clock).text().into(),
+            alias: source_alias(source),
+            scratch: target.side_table(SideTable::Source),
+        })
+    }
+
+    /// The source's rows, under their own names.
+    pub fn query(&self) -> String {
+        format!("{}SELECT * FROM {}", self.with, self.text)
+    }
+
+    /// The rows to store. Columns go by position, since Parquet refuses some names and `void`.
+    pub fn stored_query(&self, columns: &[Field]) -> String {
+        let names = quote::list((0..columns.len()).map(|index| format!("c{index}")));
+        let stored = columns.iter().enumerate().map(|(index, column)| {
+            if is_void(column) { format!("false AS c{index}") } else { format!("c{index}") }
+        });
+        format!(
+            "{}SELECT {} FROM (SELECT * FROM {}) AS __sdp_source ({names})",
+            self.with,
+            quote::list(stored),
+            self.text
+        )
+    }
+
+    /// The stored rows, to follow FROM in the source's place.
+    pub fn stored(&self, columns: &[Field]) -> String {
+        let value = |index, column: &Field| if is_void(column) { "NULL".into() } else { format!("c{index}") };
+        self.relation(columns, value, &format!(" FROM {}", self.scratch.sql()))
+    }
+
+    /// The source's columns without its rows, for analysis before anything is written.
+    pub fn shape(&self, columns: &[Field]) -> String {
+        self.relation(columns, |_, column| format!("CAST(NULL AS {})", column.ty.sql()), "")
+    }
+
+    /// The source itself, for the first analysis and for a dry run.
+    pub fn direct(&self) -> String {
+        format!("(SELECT * FROM {}) AS {}", self.text, self.alias)
+    }
+
+    fn relation(&self, columns: &[Field], value: impl Fn(usize, &Field) -> String, from: &str) -> String {
+        let named = columns
+            .iter()
+            .enumerate()
+            .map(|(i, column)| format!("{} AS {}", value(i, column), quote::name(&column.name)));
+        format!("(SELECT {}{from}) AS {}", quote::list(named), self.alias)
+    }
+}
+
+pub(super) fn source_name(source: &Source) -> &str {
+    source.alias.as_deref().or(source.table.as_ref().map(|name| name.last())).unwrap_or("source")
+}
+
+pub(super) fn source_alias(source: &Source) -> String {
+    quote::name(source_name(source))
+}
+
+fn is_void(column: &Field) -> bool {
+    column.ty.family() == "void"
+}

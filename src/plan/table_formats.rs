@@ -1,0 +1,183 @@
+//! Which tables are emulated, which are left to Spark, and which are refused.
+
+use super::verify::can_hash;
+use crate::error::Rejection;
+use crate::sql::{Name, variables};
+use crate::table::{Relation, SideTable, Table, Type, is_redacted};
+
+const NATIVE_PROVIDERS: [&str; 4] = ["delta", "iceberg", "hudi", "paimon"];
+const FILE_PROVIDERS: [&str; 6] = ["parquet", "orc", "avro", "json", "csv", "text"];
+const HIVE_INPUT_FORMATS: [&str; 6] = [
+    "TextInputFormat",
+    "SequenceFileInputFormat",
+    "RCFileInputFormat",
+    "OrcInputFormat",
+    "MapredParquetInputFormat",
+    "AvroContainerInputFormat",
+];
+const PARTITION_TYPES: [&str; 14] = [
+    "string",
+    "char",
+    "varchar",
+    "tinyint",
+    "smallint",
+    "int",
+    "bigint",
+    "decimal",
+    "float",
+    "double",
+    "boolean",
+    "date",
+    "timestamp",
+    "timestamp_ntz",
+];
+
+/// The longest name of a folder in most file systems. Hive's metastore, since 2.3, takes one byte more.
+const MAX_NAME: usize = 255;
+
+const HIDES_DATA: &str = "hides data that a rewrite would then destroy";
+const SKIPS_LINES: &str = "skips lines that Spark does not write back";
+const WHOLE_FILES: &str = "reads each file as one record, which is not how Spark writes";
+
+/// A property or option, the test for a value that rules a rewrite out, and why.
+type Hazard = (&'static str, fn(&str) -> bool, &'static str);
+const HAZARDS: [Hazard; 14] = [
+    ("transactional", is_true, "makes it a Hive ACID table"),
+    ("storage_handler", |_| true, "keeps its rows outside Spark's reach"),
+    ("skip.header.line.count", |value| value.trim() != "0", SKIPS_LINES),
+    ("skip.footer.line.count", |value| value.trim() != "0", SKIPS_LINES),
+    ("ignoreCorruptFiles", is_true, HIDES_DATA),
+    ("ignoreMissingFiles", is_true, HIDES_DATA),
+    ("mode", |value| value.eq_ignore_ascii_case("DROPMALFORMED"), HIDES_DATA),
+    ("ignoreExtension", |value| !is_true(value), HIDES_DATA),
+    ("pathGlobFilter", |_| true, HIDES_DATA),
+    ("modifiedBefore", |_| true, HIDES_DATA),
+    ("modifiedAfter", |_| true, HIDES_DATA),
+    ("basePath", |_| true, "takes partition values from folders outside the table"),
+    ("wholetext", is_true, WHOLE_FILES),
+    (
+        "columnNameOfCorruptRecord",
+        |_| true,
+        "keeps malformed records in a column that cannot be written back",
+    ),
+];
+const HIVE_3_BUCKETS: Hazard = (
+    "bucketing_version",
+    |value| value == "2",
+    "gives it Hive 3 buckets, which Spark would fill by another hash",
+);
+const MULTI_LINE_JSON: Hazard = ("multiLine", is_true, WHOLE_FILES);
+
+fn is_true(value: &str) -> bool {
+    value.trim().eq_ignore_ascii_case("true")
+}
+
+#[derive(Debug)]
+pub enum Support {
+    Rewritten(Box<Table>),
+    /// Spark, or an extension in it, runs DML on this table.
+    Native,
+}
+
+pub fn support(name: &Name, relation: Relation) -> Result<Support, Rejection> {
+    let table = match relation {
+        Relation::Native => return Ok(Support::Native),
+        Relation::View => {
+            let message = format!("{name} is a view, and only a table can be changed.");
+            return Err(Rejection::new("42809", message));
+        }
+        Relation::Table(table) => table,
+    };
+    if [table.provider.as_str(), &table.storage.input_format]
+        .into_iter()
+        .chain(table.settings("table_type"))
+        .any(|format| NATIVE_PROVIDERS.iter().any(|native| format.to_lowercase().contains(native)))
+    {
+        return Ok(Support::Native);
+    }
+    match [name_hazard, format_hazard, setting_hazard, column_hazard].iter().find_map(|hazard| hazard(&table))
+    {
+        Some(reason) => Err(Rejection::unsafe_table(&table.name, &reason)),
+        None => Ok(Support::Rewritten(table)),
+    }
+}
+
+/// Whether the format stores every value of the table's types exactly. If not, the stage is read
+/// back and compared. ORC moves dates and times that its calendar or time zone lacks.
+pub fn keeps_every_value(table: &Table) -> bool {
+    match short_provider(table) {
+        "parquet" => true,
+        "orc" => !table.data_columns().any(|column| column.ty.has_atom(&Type::is_temporal)),
+        _ => false,
+    }
+}
+
+/// `org.apache.spark.sql.parquet` is another spelling of `parquet`.
+fn short_provider(table: &Table) -> &str {
+    let builtin = table.provider.strip_prefix("org.apache.spark.sql.");
+    let known =
+        |path: &str| FILE_PROVIDERS.into_iter().find(|name| path.split('.').any(|part| part == *name));
+    builtin.and_then(known).unwrap_or(&table.provider)
+}
+
+fn name_hazard(table: &Table) -> Option<String> {
+    let (length, longest) = (table.name.table().len(), MAX_NAME - SideTable::Source.suffix().len());
+    if table.name.owner().is_some() {
+        Some("its name is that of a stage".into())
+    } else if length > longest {
+        Some(format!(
+            "its name is too long. The stage and the other tables that a rewrite makes are named after it, which \
+             leaves room for {longest} characters, and it has {length}. Rename the table"
+        ))
+    } else {
+        None
+    }
+}
+
+fn format_hazard(table: &Table) -> Option<String> {
+    let input_format = &table.storage.input_format;
+    if !table.is_hive() && !FILE_PROVIDERS.contains(&short_provider(table)) {
+        Some(format!("its provider is {}, not one of Spark's file formats", table.provider))
+    } else if table.is_hive() && !HIVE_INPUT_FORMATS.contains(&input_format.rsplit('.').next().unwrap_or(""))
+    {
+        Some(format!("it uses a storage handler or the input format {input_format}"))
+    } else if table.is_partitioned() && !table.partitions_in_catalog {
+        Some("the catalog does not track its partitions. Run MSCK REPAIR TABLE first".into())
+    } else if table.is_hive() && table.properties.contains_key("option.path") {
+        Some("its serde property `path` would make a copy of it read the same files".into())
+    } else {
+        None
+    }
+}
+
+fn setting_hazard(table: &Table) -> Option<String> {
+    let for_format = [
+        (table.is_hive() && table.bucketed).then_some(HIVE_3_BUCKETS),
+        (short_provider(table) == "json").then_some(MULTI_LINE_JSON),
+    ];
+    HAZARDS.into_iter().chain(for_format.into_iter().flatten()).find_map(|(key, applies, why)| {
+        table.settings(key).find_map(|value| {
+            if is_redacted(value) {
+                Some(format!("Spark redacts the value of its setting {key}, which may be one that {why}"))
+            } else {
+                applies(value).then(|| format!("its setting {key} {why}"))
+            }
+        })
+    })
+}
+
+fn column_hazard(table: &Table) -> Option<String> {
+    let unfit = |ty: &Type| !PARTITION_TYPES.contains(&ty.family()) || ty.is_collated();
+    if let Some(column) = table.partition_columns().find(|column| unfit(&column.ty)) {
+        return Some(format!("a partition cannot be named by a value of type {}", column.ty.sql()));
+    }
+    table.columns.iter().find_map(|column| {
+        if column.ty.has_atom(&|atom| !can_hash(atom)) {
+            Some(format!("column {} has a type whose copy cannot be checked", column.name))
+        } else if !variables::references(&format!("{} {}", column.name, column.ty.sql())).is_empty() {
+            Some(format!("Spark would take a name in column {} for a variable", column.name))
+        } else {
+            None
+        }
+    })
+}

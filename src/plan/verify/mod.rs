@@ -1,0 +1,9 @@
+//! The checks that make a commit safe: checksums of rows, and what its folders may hold.
+
+mod checksum;
+mod folders;
+pub mod spelling;
+
+pub(super) use checksum::can_hash;
+pub use checksum::{Measure, Tallies, Tally};
+pub use folders::Folders;

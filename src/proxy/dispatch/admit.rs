@@ -1,0 +1,158 @@
+//! Lets a relayed statement through to Spark, at once or when its hold is granted.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::{sleep, timeout};
+
+use super::arrival::Arrival;
+use super::polled;
+use crate::error::{Failure, FailureKind};
+use crate::lock::{Hold, Standing, decided};
+use crate::proxy::call::read_reply;
+use crate::proxy::relay::{Relayed, blockers, footprint, refresh};
+use crate::proxy::session::SessionLock;
+use crate::sql::{Access, Reads};
+use crate::wire::OperationState;
+
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+/// Returns Spark's reply. `place` keeps later statements of the session behind this one.
+pub async fn relay(
+    arrival: &Arrival,
+    session_lock: SessionLock,
+    place: impl Send,
+    access: Access,
+    text: String,
+) -> Result<Bytes, Failure> {
+    if access == Access::default() {
+        drop((session_lock, place));
+        return Ok(arrival.call.forward().await?.whole().await?);
+    }
+    let admission = Admission::enter(arrival, session_lock, access, text).await;
+    drop(place);
+    admission.send_when_granted().await
+}
+
+/// A relayed statement on its way to Spark. Dropped before it gets there, it leaves the queue.
+struct Admission<'a> {
+    arrival: &'a Arrival,
+    relayed: Arc<Relayed>,
+    hold: Arc<dyn Hold>,
+}
+
+impl<'a> Admission<'a> {
+    async fn enter(arrival: &'a Arrival, session_lock: SessionLock, access: Access, text: String) -> Self {
+        let Arrival { proxy, session, call, .. } = arrival;
+        let (statements, link) = (&proxy.relayed, call.client.link.clone());
+        if access.changes_session {
+            blockers::before_session_change(statements, &statements.all_in(session), &link).await;
+        }
+        let (relayed, hold) =
+            statements.enter(proxy.engine.locks(), (session.clone(), session_lock), link, access, text);
+        Self { arrival, relayed, hold }
+    }
+
+    async fn send_when_granted(self) -> Result<Bytes, Failure> {
+        let not_sent = |failure: Failure| if self.relayed.writes() { failure.unchanged() } else { failure };
+        self.wait().await.map_err(not_sent)?;
+        self.prepare().await.map_err(not_sent)?;
+        // A shutdown waits for every operation, and a synchronous read could last for hours.
+        let may_be_left = self.arrival.own_operation().is_some() && !self.relayed.writes();
+        tokio::select! {
+            biased;
+            sent = self.send() => sent,
+            () = self.arrival.proxy.stopping.cancelled(), if may_be_left => Err(Failure::cancelled()),
+        }
+    }
+
+    fn touches_tables(&self) -> bool {
+        self.relayed.access.reads != Reads::Nothing || self.relayed.writes()
+    }
+
+    async fn wait(&self) -> Result<(), Failure> {
+        let (Arrival { proxy, session, .. }, link) = (self.arrival, &self.relayed.link);
+        if self.touches_tables() && !proxy.engine.has_searched_with_own_login() {
+            session.confirm_user(link).await;
+        }
+        if self.touches_tables() && proxy.engine.needs_search_by(session.user()) {
+            proxy.engine.search_if_needed(self.arrival.operation().await?.context(self.arrival)).await?;
+        }
+        let is_granted = decided(&*self.hold).await == Standing::Granted
+            || Box::pin(footprint::narrow_and_retry(&proxy.relayed, &self.relayed, &*self.hold)).await;
+        if !is_granted {
+            proxy.engine.acquire(&*self.hold, self.arrival.operation().await?.context(self.arrival)).await?;
+        }
+        Ok(())
+    }
+
+    async fn prepare(&self) -> Result<(), Failure> {
+        let proxy = &self.arrival.proxy;
+        if self.arrival.own_operation().is_some_and(|operation| operation.is_stopped()) {
+            return Err(Failure::cancelled());
+        }
+        if self.touches_tables() {
+            refresh::before(&self.relayed, proxy.engine.locks()).await?;
+        }
+        proxy.check_running()?;
+        if self.hold.is_kept() { Ok(()) } else { Err(Failure::unlocked()) }
+    }
+
+    async fn send(&self) -> Result<Bytes, Failure> {
+        let (Arrival { proxy, call, .. }, relayed) = (self.arrival, &self.relayed);
+        let (statements, is_async) = (&proxy.relayed, call.request.is_async());
+        relayed.sending();
+        if is_async && relayed.access.writes_files {
+            call.client.has_written_asynchronously.store(true, Ordering::Relaxed);
+        } else if polled::is_needed(statements, relayed, call) {
+            return Box::pin(polled::send(statements, relayed, call))
+                .await
+                .map_err(|failure| self.lost(failure));
+        }
+        let (reply, response) = read_reply(call.forward()).await.map_err(|failure| self.lost(failure))?;
+        if !is_async {
+            relayed.check_hold()?;
+        }
+        statements.started(relayed, &response);
+        if !is_async {
+            statements.saw(relayed, OperationState::Finished);
+        }
+        Ok(reply)
+    }
+
+    /// For a call that failed on its way. Over HTTP Spark may be running a write under a handle that nobody
+    /// knows, so that keeps its hold until Spark is seen to be down or a timeout has passed.
+    fn lost(&self, cause: Failure) -> Failure {
+        if cause.sql_state != "08S01" || !self.relayed.writes() {
+            return cause;
+        }
+        let message = format!(
+            "{cause} The statement may have run, or may still: read the table before you send it again."
+        );
+        if !self.relayed.link.is_http() {
+            return Failure { message, ..cause };
+        }
+        let (proxy, hold) = (self.arrival.proxy.clone(), self.hold.clone());
+        let (longest, query_timeout) =
+            (proxy.engine.config().locks.wait_timeout, self.arrival.call.request.query_timeout());
+        let term =
+            query_timeout.map_or(longest, |seconds| longest.min(Duration::from_secs(seconds)) + LOOK_AGAIN);
+        tokio::spawn(timeout(term, async move {
+            while !proxy.backend.is_down().await {
+                sleep(LOOK_AGAIN).await;
+            }
+            drop(hold);
+        }));
+        Failure::new(FailureKind::Unavailable, "40003", message)
+    }
+}
+
+impl Drop for Admission<'_> {
+    fn drop(&mut self) {
+        if self.relayed.operation().is_none() {
+            self.arrival.proxy.relayed.release(&self.relayed);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! A statement from its arrival until Spark has it, or the proxy has answered it.
+//!
+//! It runs within its client's call for as long as it need not wait. Then it gets a handle of the
+//! proxy's own, so that the client can read the log and cancel, and goes on in a task.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+use bytes::Bytes;
+use futures_util::{FutureExt, poll};
+use parking_lot::Mutex;
+use tokio::task::{unconstrained, yield_now};
+use tokio::time::{sleep, timeout};
+
+use crate::engine::Observer;
+use crate::error::{Failure, FailureKind};
+use crate::lock::Blocker;
+use crate::proxy::Proxy;
+use crate::proxy::call::{Call, Outcome};
+use crate::proxy::relay::{POLL_PAUSE, blockers};
+use crate::proxy::session::{ClientSession, Operation, OperationStatus};
+use crate::telemetry::{StatementKind, Step};
+use crate::wire::{Reply, Response, Status, answers};
+
+pub struct Arrival {
+    pub proxy: Arc<Proxy>,
+    pub call: Call,
+    pub session: Arc<ClientSession>,
+    /// Its kind, for as long as it seems to be Spark's to answer.
+    pub relayed_as: Mutex<Option<StatementKind>>,
+    operation: OnceLock<Arc<Operation>>,
+    /// Spark's reply, if the statement was relayed after a wait.
+    reply: OnceLock<Bytes>,
+}
+
+pub enum Handled {
+    /// With Spark's reply.
+    Relayed(Bytes),
+    Answered(OperationStatus),
+}
+
+impl Arrival {
+    pub fn new(proxy: Arc<Proxy>, call: Call, session: Arc<ClientSession>) -> Arc<Self> {
+        Arc::new(Self {
+            proxy,
+            call,
+            session,
+            relayed_as: Mutex::default(),
+            operation: OnceLock::new(),
+            reply: OnceLock::new(),
+        })
+    }
+
+    /// Runs `work`, and gives the reply to the client's call.
+    pub async fn reply(
+        self: Arc<Self>,
+        work: impl Future<Output = Result<Handled, Failure>> + Send + 'static,
+    ) -> Outcome {
+        let mut work = work.boxed();
+        let early = poll_fn(|cx| match work.as_mut().poll(cx) {
+            Poll::Pending if self.operation.get().is_some() => Poll::Ready(None),
+            outcome => outcome.map(Some),
+        });
+        if let Some(handled) = early.await {
+            return handled.and_then(|handled| match handled {
+                Handled::Relayed(reply) => Ok(Reply::Whole(reply)),
+                Handled::Answered(status) => Err(status.into_failure()),
+            });
+        }
+        let (operation, request, arrival) = (self.operation().await?, &self.call.request, self.clone());
+        operation.spawn(
+            self.proxy.engine.clone(),
+            &self.call,
+            async move { arrival.status_after(work.await?) },
+        );
+        let started = |rows| Ok(Reply::Whole(answers::started(request, &operation.handle, rows)));
+        if request.is_async() {
+            return started(None);
+        }
+        match operation.ended().await {
+            OperationStatus::Finished { counts, .. } => started(counts.map(|counts| counts.affected())),
+            status => {
+                self.proxy.sessions.remove_operation(&operation);
+                self.reply.get().cloned().map(Reply::Whole).ok_or_else(|| status.into_failure())
+            }
+        }
+    }
+
+    fn status_after(&self, handled: Handled) -> Result<OperationStatus, Failure> {
+        let response = match handled {
+            Handled::Answered(status) => return Ok(status),
+            Handled::Relayed(reply) => Response::read(self.reply.get_or_init(|| reply))?,
+        };
+        match (response.status(), response.operation()) {
+            (Status::Success, Some(operation)) => Ok(OperationStatus::HandedOver(operation.id)),
+            (Status::Error { sql_state, message }, _) => {
+                Err(Failure::new(FailureKind::Failed, sql_state.unwrap_or("HY000"), message))
+            }
+            _ => Err(Failure::new(FailureKind::Failed, "HY000", "Spark started no operation.")),
+        }
+    }
+
+    /// Gives the statement a handle of the proxy's own, unless it has one.
+    pub async fn operation(&self) -> Result<Arc<Operation>, Failure> {
+        if let Some(operation) = self.own_operation() {
+            return Ok(operation);
+        }
+        self.call.client.link.check_login().await?;
+        let operation = Operation::new(&self.call, self.session.clone());
+        let operation = self.operation.get_or_init(|| operation).clone();
+        self.proxy.sessions.add_operation(&operation);
+        // Here `reply` takes the work off the client's call.
+        yield_now().await;
+        Ok(operation)
+    }
+
+    pub fn own_operation(&self) -> Option<Arc<Operation>> {
+        self.operation.get().cloned()
+    }
+
+    /// Waits for one of the session's locks. `held` is let go once the statement is in that lock's queue.
+    pub async fn after_earlier<T>(
+        &self,
+        lock: impl Future<Output = T>,
+        held: impl Send,
+    ) -> Result<T, Failure> {
+        let mut lock = pin!(unconstrained(lock));
+        let first_try = poll!(&mut lock);
+        drop(held);
+        if let Poll::Ready(guard) = first_try {
+            return Ok(guard);
+        }
+        let operation = self.operation().await?;
+        operation.note(Step::Lock, "waiting for an earlier statement of this session");
+        let message = "Timed out waiting for an earlier statement of this session.";
+        let outcome = tokio::select! {
+            biased;
+            () = operation.stopped() => Err(Failure::cancelled()),
+            guard = timeout(self.proxy.engine.config().locks.wait_timeout, lock) => {
+                guard.map_err(|_| Failure::new(FailureKind::TimedOut, "55P03", message))
+            }
+            never = self.watch_session_changes() => match never {},
+        };
+        outcome.map_err(Failure::unchanged)
+    }
+
+    /// A client need not poll its SET or USE, so nobody else may learn that it has ended.
+    async fn watch_session_changes(&self) -> std::convert::Infallible {
+        let statements = &self.proxy.relayed;
+        loop {
+            for earlier in statements.all_in(&self.session) {
+                if earlier.access.changes_session && earlier.running().is_some() {
+                    blockers::investigate(statements, earlier, Some(&self.call.client.link));
+                }
+            }
+            sleep(POLL_PAUSE).await;
+        }
+    }
+}
+
+impl Observer for Arrival {
+    fn note(&self, step: Step, text: &str) {
+        self.operation.get().inspect(|operation| operation.note(step, text));
+    }
+
+    fn blocked(&self, waits_for: &[Blocker]) {
+        if let Some(operation) = self.operation.get() {
+            operation.position.lock().waits_for = waits_for.first().map(ToString::to_string);
+        }
+        blockers::investigate_all(&self.proxy.relayed, waits_for, Some(&self.call.client.link));
+    }
+
+    fn works_on(&self, step: Step) {
+        self.operation.get().inspect(|operation| operation.works_on(step));
+    }
+}

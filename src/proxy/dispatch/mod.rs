@@ -1,0 +1,81 @@
+//! Takes a statement through its session's queue, has the engine route it, and then relays or answers it.
+
+mod admit;
+mod answer;
+mod arrival;
+mod polled;
+
+use std::sync::Arc;
+
+use self::arrival::{Arrival, Handled};
+use super::Proxy;
+use super::call::{Call, Outcome};
+use super::session::{ClientSession, SessionLock};
+use crate::engine::{Route, Summary};
+use crate::error::{Failure, FailureKind};
+use crate::sql::Statement;
+use crate::telemetry::StatementKind;
+
+/// Reading more text than this would keep other clients' calls waiting.
+const LONG_TEXT: usize = 256 << 10;
+
+/// Returns the reply to `call`, and the statement's kind unless the proxy answers and audits it itself.
+pub async fn dispatch(
+    proxy: Arc<Proxy>,
+    call: Call,
+    session: Arc<ClientSession>,
+    text: String,
+) -> (Outcome, Option<StatementKind>) {
+    let arrival = Arrival::new(proxy, call, session);
+    let working = arrival.clone();
+    let outcome = arrival.clone().reply(async move { handle(&working, text).await }).await;
+    (outcome, *arrival.relayed_as.lock())
+}
+
+async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
+    let classify = || Statement::classify(&text);
+    let statement = if text.len() > LONG_TEXT { tokio::task::block_in_place(classify) } else { classify() };
+    *arrival.relayed_as.lock() = matches!(statement, Statement::Other(_)).then_some(StatementKind::Other);
+    let routed = async {
+        let place = arrival.after_earlier(arrival.session.order.arrivals.clone().lock_owned(), ()).await?;
+        Ok((route(arrival, &text, &statement).await?, place))
+    };
+    let ((route, summary, session_lock), place) = match routed.await {
+        Ok(routed) => routed,
+        Err(failure) => return answer::refuse(arrival, Summary::of(&statement), &text, failure).await,
+    };
+    match route {
+        Route::Relay { access, resolved } => {
+            *arrival.relayed_as.lock() = Some(summary.kind);
+            admit::relay(arrival, session_lock, place, access, resolved.unwrap_or(text))
+                .await
+                .map(Handled::Relayed)
+        }
+        Route::Answer(_) if arrival.call.request.statement() != Some(text.as_bytes()) => {
+            let failure =
+                Failure::new(FailureKind::Rejected, "22021", "The statement is not UTF-8.").unchanged();
+            answer::refuse(arrival, summary, &text, failure).await
+        }
+        Route::Answer(job) => answer::run(arrival, summary, &text, place, job).await,
+        Route::Refuse(failure) => answer::refuse(arrival, summary, &text, failure).await,
+    }
+}
+
+/// A statement's meaning depends on its session, so this is done under a lock that keeps that as it is.
+async fn route(
+    arrival: &Arrival,
+    text: &str,
+    statement: &Statement<'_>,
+) -> Result<(Route, Summary, SessionLock), Failure> {
+    let session = arrival.session.over(&arrival.call.client.link);
+    let mut changes_session = matches!(statement, Statement::Other(access) if access.changes_session);
+    loop {
+        let lock = arrival.after_earlier(arrival.session.order.lock(changes_session), ()).await?;
+        let (route, summary) = arrival.proxy.engine.route(&session, text, statement).await;
+        // Its variables may have shown it to be a change after all.
+        changes_session = matches!(&route, Route::Relay { access, .. } if access.changes_session);
+        if lock.is_exclusive() || !changes_session {
+            return Ok((route, summary, lock));
+        }
+    }
+}

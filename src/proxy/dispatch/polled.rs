@@ -1,0 +1,50 @@
+//! Runs a synchronous statement asynchronously, and answers as Spark would have.
+//!
+//! Spark would not notice during the one long call that the proxy has died, and its write would run on.
+
+use std::sync::atomic::Ordering;
+
+use bytes::Bytes;
+
+use crate::error::{Failure, FailureKind};
+use crate::proxy::call::{Call, read_reply};
+use crate::proxy::relay::{Relayed, RelayedStatements};
+use crate::spark::Bounds;
+use crate::wire::{Method, OperationState, answers, calls};
+
+/// Whether the call would be a long one on a connection that has a running write, its own or another.
+pub fn is_needed(statements: &RelayedStatements, relayed: &Relayed, call: &Call) -> bool {
+    let is_writing = |other: &Relayed| {
+        other.access.writes_files && other.link.is(&relayed.link) && other.running().is_some()
+    };
+    let is_beside_write = || {
+        call.client.has_written_asynchronously.load(Ordering::Relaxed)
+            && !statements.all_where(is_writing).is_empty()
+    };
+    let is_synchronous = call.request.method == Method::ExecuteStatement && !call.request.is_async();
+    is_synchronous && !relayed.link.is_http() && (relayed.access.writes_files || is_beside_write())
+}
+
+pub async fn send(statements: &RelayedStatements, relayed: &Relayed, call: &Call) -> Result<Bytes, Failure> {
+    let (reply, response) = read_reply(call.with(call.request.asynchronous()?).forward()).await?;
+    statements.started(relayed, &response);
+    let Some(operation) = response.operation() else { return Ok(reply) };
+    let last = relayed.session.over(&relayed.link).last_status(&operation, Bounds::default()).await;
+    let last = last.inspect_err(|_| statements.release(relayed))?;
+    let (state, kept) = (last.operation_state(), relayed.check_hold());
+    statements.saw(relayed, state);
+    if state == OperationState::Finished && kept.is_ok() {
+        return Ok(reply);
+    }
+    // Its client gets no handle to close.
+    statements.release(relayed);
+    relayed.link.ask(calls::on_operation(Method::CloseOperation, &operation)).await?;
+    if state == OperationState::Error {
+        let (sql_state, trace) = last.operation_error();
+        return Ok(answers::failed_statement(&call.request, sql_state, trace.unwrap_or_default()));
+    }
+    // Spark itself would report success.
+    let advice = if relayed.writes() { " Read the table before you send it again." } else { "" };
+    let message = format!("Spark stopped the statement, as it does after a timeout.{advice}");
+    kept.and(Err(Failure::new(FailureKind::TimedOut, "HYT00", message)))
+}

@@ -1,0 +1,97 @@
+//! Hands each statement, and each call that lists tables, to [`crate::proxy::dispatch`].
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::future::{BoxFuture, Either, MapOk};
+use futures_util::{FutureExt, TryFutureExt};
+use tower::Service;
+
+use super::Inner;
+use crate::error::{Failure, FailureKind};
+use crate::proxy::Proxy;
+use crate::proxy::call::{Call, Outcome};
+use crate::proxy::dispatch::dispatch;
+use crate::proxy::session::ClientSession;
+use crate::spark::{self, Remote};
+use crate::telemetry::StatementKind;
+use crate::wire::{Handle, Method, Reply};
+
+#[derive(Clone)]
+pub struct Statements<S> {
+    pub proxy: Arc<Proxy>,
+    pub inner: S,
+}
+
+pub struct Dispatched {
+    pub outcome: Outcome,
+    /// The kind of a statement that is Spark's to answer.
+    pub relayed_as: Option<StatementKind>,
+}
+
+impl Dispatched {
+    fn no_statement(reply: Reply) -> Self {
+        Self { outcome: Ok(reply), relayed_as: None }
+    }
+}
+
+impl<S: Inner> Service<Call> for Statements<S> {
+    type Response = Dispatched;
+    type Error = Failure;
+    type Future =
+        Either<BoxFuture<'static, Result<Dispatched, Failure>>, MapOk<S::Future, fn(Reply) -> Dispatched>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failure>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, call: Call) -> Self::Future {
+        let text = match (call.request.method, call.request.statement()) {
+            (_, Some(statement)) => String::from_utf8_lossy(statement).into_owned(),
+            // These take the same hold.
+            (Method::GetTables | Method::GetColumns, _) => "SHOW TABLES".into(),
+            _ => return Either::Right(self.inner.call(call).map_ok(Dispatched::no_statement)),
+        };
+        Either::Left(handle(self.proxy.clone(), text, call, self.inner.clone()).boxed())
+    }
+}
+
+async fn handle(
+    proxy: Arc<Proxy>,
+    text: String,
+    call: Call,
+    mut inner: impl Inner,
+) -> Result<Dispatched, Failure> {
+    proxy.check_running()?;
+    let session = match call.request.handle() {
+        Some(handle) => session(&proxy, &call, handle).await?,
+        None => None,
+    };
+    // Spark does not know the session either, and says so in its own words.
+    let Some(session) = session else { return inner.call(call).await.map(Dispatched::no_statement) };
+    let most = proxy.engine.config().limits.max_open_operations.get();
+    if proxy.sessions.count_operations(&session) + proxy.relayed.count_in(&session) >= most {
+        let message = format!(
+            "The session has {most} open operations, the limit that limits.max_open_operations sets. Close some."
+        );
+        return Err(Failure::new(FailureKind::Rejected, "54000", message));
+    }
+    let is_statement = call.request.method == Method::ExecuteStatement;
+    let (outcome, relayed_as) = dispatch(proxy, call, session, text).await;
+    Ok(Dispatched { outcome, relayed_as: relayed_as.filter(|_| is_statement) })
+}
+
+/// A session may have been opened on a connection that has ended, or straight at Spark.
+async fn session(proxy: &Proxy, call: &Call, handle: Handle) -> Result<Option<Arc<ClientSession>>, Failure> {
+    if let Some(known) = proxy.sessions.get(&handle) {
+        return Ok(Some(known));
+    }
+    call.client.link.check_login().await?;
+    match Remote::new(call.client.link.clone(), handle).is_columnar().await {
+        Ok(columnar) => {
+            Ok(Some(proxy.sessions.add(ClientSession::new(handle, &call.client, None, columnar, 0))))
+        }
+        Err(spark::Error::Refused(refusal)) if refusal.message.contains("Invalid SessionHandle") => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}

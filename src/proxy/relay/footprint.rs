@@ -1,0 +1,112 @@
+//! Asks Spark what a relayed statement really touches, and narrows its hold to that.
+
+use super::{Certainty, Relayed, RelayedStatements};
+use crate::lock::{Footprint, Hold, Standing, decided};
+use crate::spark::query::QueryPlan;
+use crate::spark::{Error, Session, Settings, catalog, syntax};
+use crate::sql::{Grammar, Reads, Written};
+use crate::table::{Relation, TableName, TablePattern};
+use crate::wire::Link;
+
+/// Errors that a statement would end in by itself, before it reads anything.
+const MISTAKES: [&str; 4] =
+    ["TABLE_OR_VIEW_NOT_FOUND", "UNRESOLVED_COLUMN", "UNRESOLVED_ROUTINE", "DATATYPE_MISMATCH"];
+
+pub fn is_mistake(error: &Error) -> bool {
+    MISTAKES.iter().any(|class| error.is(class))
+}
+
+/// Replaces the guess from the text, unless what is known is as certain as `wanted` already.
+pub async fn narrow(statements: &RelayedStatements, relayed: &Relayed, link: &Link, wanted: Certainty) {
+    narrow_with(statements, relayed, link, wanted).await;
+}
+
+/// For a statement that has just come and would have to wait. Returns whether it need not after all.
+pub async fn narrow_and_retry(statements: &RelayedStatements, relayed: &Relayed, hold: &dyn Hold) -> bool {
+    let Some(mistaken) = narrow_with(statements, relayed, &relayed.link, Certainty::Planned).await else {
+        return decided(hold).await == Standing::Granted;
+    };
+    // Sent at once, it fails before it reads anything. But the name that it lacks may appear at any moment.
+    hold.narrow(Footprint { reads: Vec::new(), ..mistaken.clone() });
+    let is_granted = decided(hold).await == Standing::Granted;
+    hold.narrow(mistaken);
+    is_granted
+}
+
+/// Returns the new footprint, which reads every table, if the plan failed on a mistake in the statement.
+async fn narrow_with(
+    statements: &RelayedStatements,
+    relayed: &Relayed,
+    link: &Link,
+    wanted: Certainty,
+) -> Option<Footprint> {
+    // Planning caches listings, which must not happen in the middle of a refresh.
+    let _listings = relayed.session.listings.lock().await;
+    if relayed.certainty() >= wanted {
+        return None;
+    }
+    let session = relayed.session.over(link);
+    let certainty = if relayed.is_waiting() { Certainty::Planned } else { Certainty::PlannedSinceSent };
+    let reads = tables_read(relayed, &session).await;
+    let is_mistaken = reads.as_ref().is_err_and(is_mistake);
+    let footprint = ask(relayed, &session, reads).await;
+    let is_trusted = statements.session_changes() == relayed.session_changes || has_own_state(&session).await;
+    let footprint = is_trusted.then_some(footprint);
+    relayed.narrow_to(footprint.clone(), certainty);
+    footprint.filter(|_| is_mistaken)
+}
+
+/// Whether other clients' USE and SET leave this session alone.
+async fn has_own_state(session: &dyn Session) -> bool {
+    let shared = Settings::effective(session, "spark.sql.hive.thriftServer.singleSession").await;
+    shared.is_ok_and(|value| !value.eq_ignore_ascii_case("true"))
+}
+
+async fn ask(relayed: &Relayed, session: &dyn Session, reads: Result<Vec<TablePattern>, Error>) -> Footprint {
+    let access = &relayed.access;
+    let may_not_parse = match &reads {
+        Err(error) => error.is_syntax(),
+        Ok(_) => access.reads == Reads::Anything || (access.reads == Reads::Nothing && relayed.writes()),
+    };
+    if may_not_parse
+        && access.grammar == Grammar::Explainable
+        && syntax::is_invalid(session, &relayed.text, access.grammar).await.unwrap_or(false)
+    {
+        return Footprint::default();
+    }
+    let reads = reads.unwrap_or(vec![TablePattern::ANY]);
+    let mut writes = Vec::new();
+    for written in &access.writes {
+        writes.extend(table_written(written, session).await);
+    }
+    Footprint {
+        reads,
+        writes,
+        redefines: access.redefines.iter().map(Into::into).collect(),
+        lists_tables: access.lists_tables,
+    }
+}
+
+pub async fn tables_read(relayed: &Relayed, session: &dyn Session) -> Result<Vec<TablePattern>, Error> {
+    let plan = match &relayed.access.reads {
+        Reads::Nothing => return Ok(Vec::new()),
+        Reads::Anything => return Ok(vec![TablePattern::ANY]),
+        Reads::Planned => QueryPlan::of(session, &relayed.text).await?,
+        Reads::Relation(name) => QueryPlan::of_reading(session, name).await?,
+    };
+    Ok(plan.tables().map_or(vec![TablePattern::ANY], |tables| tables.iter().map(Into::into).collect()))
+}
+
+/// `None` for a table that looks after concurrent writes by itself.
+async fn table_written(written: &Written, session: &dyn Session) -> Option<TablePattern> {
+    let Written::Table(name) = written else { return Some(written.into()) };
+    match catalog::relation(session, &name.sql()).await {
+        Ok(Relation::Native) => None,
+        Ok(Relation::Table(table)) => Some((&table.name).into()),
+        Err(error) if error.is_not_found() && name.parts().len() == 1 => {
+            let schema = catalog::current_schema(session).await;
+            Some(schema.map_or(written.into(), |schema| (&TableName::new(&schema, name.last())).into()))
+        }
+        _ => Some(written.into()),
+    }
+}

@@ -1,0 +1,229 @@
+//! A statement that Spark runs as it came, and the locks that it has in each of its states.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use crate::error::{Failure, FailureKind};
+use crate::lock::{Footprint, Hold, Locks, Role, Ticket};
+use crate::proxy::session::{ClientSession, SessionLock};
+use crate::spark::{self, CANCELLED_WRITE, Settings};
+use crate::sql::{Access, Grammar, Reads};
+use crate::table::TablePattern;
+use crate::wire::{Link, OperationHandle};
+
+enum RelayState {
+    /// For its hold.
+    Waiting(Arc<dyn Hold>, SessionLock),
+    /// Spark has not replied yet. To a synchronous statement it replies when that has ended.
+    Sent(Arc<dyn Hold>, Option<SessionLock>),
+    /// It still has the session's lock if it changes the session.
+    Running(Arc<dyn Hold>, OperationHandle, #[expect(dead_code, reason = "only held")] Option<SessionLock>),
+    /// It may go on reading while the client fetches: see [`Relayed::reads_on`].
+    Finished(Arc<dyn Hold>, OperationHandle),
+    /// It ended while its hold was not certain, so its client must not get the result.
+    Withheld(OperationHandle),
+    Released,
+}
+
+/// How well the hold's footprint is known, the least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// From the text alone.
+    Guessed,
+    Planned,
+    /// Spark has analysed the statement itself by now, so a change to the session leaves it alone.
+    PlannedSinceSent,
+}
+
+pub struct Relayed {
+    pub ticket: Ticket,
+    pub session: Arc<ClientSession>,
+    pub link: Link,
+    pub access: Access,
+    /// As Spark's parser will see it, as far as [`Self::access`] depends on its variables.
+    pub text: String,
+    /// [`super::RelayedStatements::session_changes`] when it came.
+    pub session_changes: u64,
+    /// Locked while Spark is asked about it on a waiter's behalf.
+    pub inquiry: Arc<tokio::sync::Mutex<()>>,
+    certainty: Mutex<Certainty>,
+    collects_incrementally: OnceLock<bool>,
+    state: Mutex<RelayState>,
+}
+
+impl Relayed {
+    /// Joins the queue with all that the text may touch, which costs no call to Spark.
+    pub(super) fn new(
+        session_changes: u64,
+        locks: &dyn Locks,
+        (session, session_lock): (Arc<ClientSession>, SessionLock),
+        link: Link,
+        access: Access,
+        text: String,
+    ) -> (Arc<Self>, Arc<dyn Hold>) {
+        let reads = if access.reads == Reads::Nothing { Vec::new() } else { vec![TablePattern::ANY] };
+        let writes: Vec<_> = access.writes.iter().map(Into::into).collect();
+        let kind = match (writes.is_empty(), reads.is_empty()) {
+            (false, _) => "write",
+            (true, false) => "read",
+            (true, true) => "listing of tables",
+        };
+        let footprint = Footprint {
+            reads,
+            writes,
+            redefines: access.redefines.iter().map(Into::into).collect(),
+            lists_tables: access.lists_tables,
+        };
+        let hold: Arc<dyn Hold> =
+            locks.request(Role::Relayed, footprint, format!("a {kind} by {}", session.user())).into();
+        let relayed = Arc::new(Self {
+            ticket: hold.ticket(),
+            session_changes,
+            session,
+            link,
+            access,
+            text,
+            inquiry: Arc::default(),
+            certainty: Mutex::new(Certainty::Guessed),
+            collects_incrementally: OnceLock::new(),
+            state: Mutex::new(RelayState::Waiting(hold.clone(), session_lock)),
+        });
+        (relayed, hold)
+    }
+
+    fn change_state(&self, change: impl FnOnce(RelayState) -> RelayState) {
+        let mut state = self.state.lock();
+        *state = change(std::mem::replace(&mut *state, RelayState::Released));
+    }
+
+    pub(super) fn hold(&self) -> Option<Arc<dyn Hold>> {
+        match &*self.state.lock() {
+            RelayState::Waiting(hold, _)
+            | RelayState::Sent(hold, _)
+            | RelayState::Running(hold, ..)
+            | RelayState::Finished(hold, _) => Some(hold.clone()),
+            RelayState::Withheld(_) | RelayState::Released => None,
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        !self.access.writes.is_empty()
+    }
+
+    /// Whether its result is that of a query.
+    pub(super) fn returns_rows(&self) -> bool {
+        let Access { reads, redefines, grammar, .. } = &self.access;
+        *grammar == Grammar::Opaque || (*reads != Reads::Nothing && !self.writes() && redefines.is_empty())
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(*self.state.lock(), RelayState::Finished(..))
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(*self.state.lock(), RelayState::Waiting(..))
+    }
+
+    /// Spark's handle, while the statement is not known to have ended.
+    pub fn running(&self) -> Option<OperationHandle> {
+        if let RelayState::Running(_, operation, _) = *self.state.lock() { Some(operation) } else { None }
+    }
+
+    /// Spark's handle, once the statement has ended.
+    pub fn ended(&self) -> Option<OperationHandle> {
+        match *self.state.lock() {
+            RelayState::Finished(_, operation) | RelayState::Withheld(operation) => Some(operation),
+            _ => None,
+        }
+    }
+
+    pub fn operation(&self) -> Option<OperationHandle> {
+        self.running().or_else(|| self.ended())
+    }
+
+    pub fn certainty(&self) -> Certainty {
+        *self.certainty.lock()
+    }
+
+    /// Without a `footprint`, the guess stays for good.
+    pub fn narrow_to(&self, footprint: Option<Footprint>, certainty: Certainty) {
+        *self.certainty.lock() = certainty;
+        if let (Some(hold), Some(footprint)) = (self.hold(), footprint) {
+            hold.narrow(footprint);
+        }
+    }
+
+    /// Whether Spark reads its rows only as the client fetches them. `None` if the question got no answer.
+    pub async fn reads_on(&self, link: &Link) -> Option<bool> {
+        if self.collects_incrementally.get().is_none() {
+            let key = "spark.sql.thriftServer.incrementalCollect";
+            let is_on = match Settings::effective(&self.session.over(link), key).await {
+                Err(spark::Error::Lost(_)) if !link.is(&self.link) => return None,
+                value => value.is_ok_and(|value| value.eq_ignore_ascii_case("true")),
+            };
+            let _ = self.collects_incrementally.set(is_on);
+        }
+        self.collects_incrementally.get().copied()
+    }
+
+    /// A statement that ran without its hold may have met a commit, so its result is withheld.
+    pub fn check_hold(&self) -> Result<(), Failure> {
+        let is_withheld = matches!(*self.state.lock(), RelayState::Withheld(_));
+        if !is_withheld && self.hold().is_none_or(|hold| hold.is_kept()) {
+            return Ok(());
+        }
+        let (sql_state, advice) = match self.writes() {
+            false => ("58000", "Send it again."),
+            true => ("40003", "It may have taken effect or not: read the table before you send it again."),
+        };
+        let message = format!("The proxy lost touch with ZooKeeper while the statement ran. {advice}");
+        Err(Failure::new(FailureKind::Unavailable, sql_state, message))
+    }
+
+    /// A write that nobody saw end was cancelled, and keeps its hold a little longer.
+    pub(super) fn drop_locks(&self) {
+        self.change_state(|state| {
+            if let (RelayState::Running(hold, ..), true) = (state, self.writes()) {
+                tokio::spawn(async move {
+                    sleep(CANCELLED_WRITE).await;
+                    drop(hold);
+                });
+            }
+            RelayState::Released
+        });
+    }
+
+    /// Call this just before the statement goes to Spark.
+    pub fn sending(&self) {
+        self.change_state(|state| match state {
+            RelayState::Waiting(hold, lock) => {
+                RelayState::Sent(hold, Some(lock).filter(SessionLock::is_exclusive))
+            }
+            other => other,
+        });
+    }
+
+    pub(super) fn accepted(&self, operation: OperationHandle) {
+        self.change_state(|state| match state {
+            RelayState::Sent(hold, lock) => RelayState::Running(hold, operation, lock),
+            other => other,
+        });
+    }
+
+    pub(super) fn finished(&self) {
+        self.change_state(|state| match state {
+            RelayState::Running(hold, operation, _) => RelayState::Finished(hold, operation),
+            other => other,
+        });
+    }
+
+    /// Gives up the hold, and keeps the handle, so that the client's calls are still watched.
+    pub(super) fn withhold(&self) {
+        self.change_state(|state| match state {
+            RelayState::Finished(_, operation) => RelayState::Withheld(operation),
+            other => other,
+        });
+    }
+}

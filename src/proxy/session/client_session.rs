@@ -1,0 +1,105 @@
+//! What the proxy keeps for one of Spark's sessions.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::order::Order;
+use crate::lock::Version;
+use crate::proxy::call::Client;
+use crate::spark::{Remote, catalog};
+use crate::table::TableName;
+use crate::wire::{Handle, Link};
+
+pub struct ClientSession {
+    pub handle: Handle,
+    /// The connection that it was opened, or first seen, on.
+    pub link: Link,
+    /// Whether results come in columns, as from protocol version 6.
+    pub columnar: bool,
+    pub closing: CancellationToken,
+    /// The proxy no longer keeps it, so no call about its statements will be watched.
+    pub is_forgotten: AtomicBool,
+    /// The work that the proxy does in this session's name.
+    pub tasks: TaskTracker,
+    /// Locked while a statement of the proxy's could cache a listing.
+    pub listings: Mutex<CachedListings>,
+    pub order: Order,
+    claimed_user: String,
+    /// As Spark has authenticated it.
+    user: OnceLock<String>,
+    last_used: parking_lot::Mutex<Instant>,
+}
+
+/// How far the file listings that Spark has cached for a session are good.
+pub struct CachedListings {
+    pub version: Version,
+    /// The tables that were rewritten up to that version, and that Spark refused to refresh.
+    pub stale: BTreeSet<TableName>,
+}
+
+impl ClientSession {
+    pub fn new(
+        handle: Handle,
+        client: &Client,
+        claimed_user: Option<&str>,
+        columnar: bool,
+        version: Version,
+    ) -> Self {
+        let tasks = TaskTracker::new();
+        // A closed tracker still takes tasks, and says whenever it has none.
+        tasks.close();
+        Self {
+            handle,
+            link: client.link.clone(),
+            columnar,
+            closing: CancellationToken::new(),
+            is_forgotten: false.into(),
+            tasks,
+            listings: Mutex::new(CachedListings { version, stale: BTreeSet::new() }),
+            order: Order::default(),
+            claimed_user: printable(claimed_user.unwrap_or("another client")),
+            user: client.user.as_deref().map(printable).map_or_else(OnceLock::new, OnceLock::from),
+            last_used: Instant::now().into(),
+        }
+    }
+
+    pub fn user(&self) -> &str {
+        self.user.get().unwrap_or(&self.claimed_user)
+    }
+
+    /// Asks Spark who the user is, unless the handshake showed that.
+    pub async fn confirm_user(&self, link: &Link) {
+        if self.user.get().is_none()
+            && let Ok(user) = catalog::current_user(&self.over(link)).await
+        {
+            let _ = self.user.set(printable(&user));
+        }
+    }
+
+    pub fn touch(&self) {
+        *self.last_used.lock() = Instant::now();
+    }
+
+    pub fn idle_for(&self) -> Duration {
+        self.last_used.lock().elapsed()
+    }
+
+    pub fn over(&self, link: &Link) -> Remote {
+        Remote::new(link.clone(), self.handle)
+    }
+
+    pub async fn tasks_ended(&self) {
+        self.tasks.wait().await;
+    }
+}
+
+fn printable(user: &str) -> String {
+    user.chars().filter(|c| !c.is_control()).take(128).collect()
+}

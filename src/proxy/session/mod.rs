@@ -1,0 +1,13 @@
+//! Clients' sessions, and the operations that have a handle of the proxy's own.
+
+mod audit;
+mod client_session;
+mod operation;
+mod order;
+mod registry;
+
+pub use audit::AuditSubject;
+pub use client_session::ClientSession;
+pub use operation::{Operation, OperationStatus};
+pub use order::SessionLock;
+pub use registry::Sessions;

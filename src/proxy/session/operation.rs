@@ -1,0 +1,216 @@
+//! An operation under a handle of the proxy's own: a rewrite, or a relayed statement that waits.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{AuditSubject, ClientSession};
+use crate::engine::{Context, Engine, Observer, new_id};
+use crate::error::{Failure, FailureKind};
+use crate::plan::Counts;
+use crate::proxy::call::Call;
+use crate::spark::Remote;
+use crate::telemetry::{METRICS, Step};
+use crate::wire::answers::Column;
+use crate::wire::{Handle, Link, OperationHandle};
+
+const MAX_LOG_LINES: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub enum OperationStatus {
+    Running,
+    Finished {
+        columns: Vec<Column>,
+        counts: Option<Counts>,
+    },
+    Failed(Failure),
+    /// By its client, with nothing changed.
+    Cancelled,
+    /// Spark runs it now, under this handle.
+    HandedOver(Handle),
+}
+
+impl OperationStatus {
+    /// For one that ended without a result.
+    pub fn into_failure(self) -> Failure {
+        if let Self::Failed(failure) = self { failure } else { Failure::cancelled() }
+    }
+}
+
+/// Where a running operation is.
+#[derive(Clone)]
+pub struct Position {
+    pub step: Step,
+    since: Instant,
+    pub waits_for: Option<String>,
+}
+
+pub struct Operation {
+    pub handle: OperationHandle,
+    pub id: String,
+    pub session: Arc<ClientSession>,
+    pub link: Link,
+    pub client: SocketAddr,
+    /// Empty for a relayed statement.
+    pub subject: OnceLock<AuditSubject>,
+    pub started: Instant,
+    pub position: Mutex<Position>,
+    /// Cancelled by the client's CancelOperation, CloseOperation or CloseSession.
+    pub cancel: CancellationToken,
+    /// Whether the result has been fetched since it was last rewound.
+    pub fetched: Mutex<bool>,
+    /// Also cancelled by a timeout or a lost client.
+    stop: CancellationToken,
+    remote: Remote,
+    status: watch::Sender<OperationStatus>,
+    /// Lines that the client has not fetched yet.
+    log: Mutex<VecDeque<String>>,
+}
+
+impl Operation {
+    pub fn new(call: &Call, session: Arc<ClientSession>) -> Arc<Self> {
+        let cancel = session.closing.child_token();
+        Arc::new(Self {
+            handle: OperationHandle::for_statement(Handle::random()),
+            id: new_id(),
+            remote: session.over(&call.client.link),
+            session,
+            link: call.client.link.clone(),
+            client: call.client.address,
+            subject: OnceLock::new(),
+            started: Instant::now(),
+            position: Mutex::new(Position { step: Step::Lock, since: Instant::now(), waits_for: None }),
+            stop: cancel.child_token(),
+            cancel,
+            fetched: Mutex::new(false),
+            status: watch::Sender::new(OperationStatus::Running),
+            log: Mutex::default(),
+        })
+    }
+
+    /// Runs `work` in a task of its own, so that it ends properly whatever the client does.
+    pub fn spawn(
+        self: &Arc<Self>,
+        engine: Engine,
+        call: &Call,
+        work: impl Future<Output = Result<OperationStatus, Failure>> + Send + 'static,
+    ) {
+        let work = tokio::spawn(work);
+        let timeout = call.request.query_timeout().map(Duration::from_secs);
+        let (supervised, gone) = (self.clone(), call.client.gone.clone());
+        self.session.tasks.spawn(async move {
+            let status = supervised.supervise(work, timeout, gone).await;
+            if matches!(&status, OperationStatus::Failed(failure) if matches!(failure.kind, FailureKind::Unavailable | FailureKind::Unfinished)) {
+                engine.spark_went_away();
+            }
+            supervised.time_step(&supervised.position.lock());
+            supervised.audit(&status);
+            supervised.status.send_replace(status);
+        });
+    }
+
+    async fn supervise(
+        &self,
+        mut work: tokio::task::JoinHandle<Result<OperationStatus, Failure>>,
+        timeout: Option<Duration>,
+        gone: CancellationToken,
+    ) -> OperationStatus {
+        let (outcome, timed_out) = tokio::select! {
+            outcome = &mut work => (Some(outcome), false),
+            () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => (None, true),
+            () = gone.cancelled() => (None, false),
+        };
+        self.stop.cancel();
+        let outcome = match outcome {
+            Some(outcome) => outcome,
+            None => work.await,
+        };
+        match outcome {
+            Ok(Ok(status)) => status,
+            Ok(Err(failure)) if failure.kind == FailureKind::Cancelled && self.cancel.is_cancelled() => {
+                OperationStatus::Cancelled
+            }
+            Ok(Err(failure)) if failure.kind == FailureKind::Cancelled && timed_out => {
+                let seconds = timeout.unwrap_or_default().as_secs();
+                let message = format!("The statement timed out after {seconds} s.");
+                OperationStatus::Failed(Failure::new(FailureKind::TimedOut, "HYT00", message).unchanged())
+            }
+            Ok(Err(failure)) => OperationStatus::Failed(failure),
+            Err(_) => OperationStatus::Failed(Failure::new(
+                FailureKind::Unfinished,
+                "40003",
+                "The proxy met an internal error. The statement is applied whole or not at all: read the table to see which.",
+            )),
+        }
+    }
+
+    fn audit(&self, status: &OperationStatus) {
+        let Some(subject) = self.subject.get() else { return };
+        let cancelled = Failure::cancelled().unchanged();
+        let outcome = match status {
+            OperationStatus::Finished { counts, .. } => Ok(*counts),
+            OperationStatus::Failed(failure) => Err(failure),
+            _ => Err(&cancelled),
+        };
+        subject.record(&self.id, (self.session.user(), self.client), self.started.elapsed(), outcome);
+    }
+
+    pub fn context<'a>(&'a self, observer: &'a dyn Observer) -> Context<'a> {
+        Context::new(&self.id, &self.remote, observer, Step::Lock)
+            .until(&self.stop)
+            .for_user(self.session.user())
+    }
+
+    fn time_step(&self, Position { step, since, .. }: &Position) {
+        if self.subject.get().is_some_and(|subject| subject.summary.is_accepted) {
+            METRICS.time_step(*step, since.elapsed());
+        }
+    }
+
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
+    pub fn status(&self) -> OperationStatus {
+        self.status.borrow().clone()
+    }
+
+    pub async fn ended(&self) -> OperationStatus {
+        let _ = self.status.subscribe().wait_for(|status| !matches!(status, OperationStatus::Running)).await;
+        self.status()
+    }
+
+    pub fn take_log(&self) -> Vec<String> {
+        self.log.lock().drain(..).collect()
+    }
+
+    /// Adds a line to the client's log and to the proxy's.
+    pub fn note(&self, step: Step, text: &str) {
+        self.works_on(step);
+        tracing::info!(id = self.id, %step, "{text}");
+        let mut log = self.log.lock();
+        if log.len() == MAX_LOG_LINES {
+            log.pop_front();
+        }
+        log.push_back(format!("[spark-dml-proxy {}] {step}: {text}", self.id));
+    }
+
+    pub fn works_on(&self, step: Step) {
+        let mut position = self.position.lock();
+        position.waits_for = None;
+        if position.step != step {
+            self.time_step(&position);
+            (position.step, position.since) = (step, Instant::now());
+        }
+    }
+}

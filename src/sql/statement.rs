@@ -1,0 +1,83 @@
+//! The one classifier: what kind of statement a text is.
+
+use super::{Access, Head, lex};
+
+pub enum Statement<'a> {
+    /// A DELETE, UPDATE or MERGE.
+    Dml(Head<'a>),
+    /// EXPLAIN of one of those.
+    Explain(Head<'a>),
+    /// Anything else, which is Spark's to run.
+    Other(Access),
+}
+
+impl<'a> Statement<'a> {
+    /// Takes `${variables}` as they stand: see [`depends_on_variables`].
+    pub fn classify(text: &'a str) -> Self {
+        let mut tokens = lex::tokens(text);
+        let is_explain = tokens.take_if(|token| token.is("EXPLAIN")).is_some();
+        if is_explain {
+            tokens.take_if(|token| token.is_any(&["LOGICAL", "FORMATTED", "EXTENDED", "CODEGEN", "COST"]));
+        }
+        match Head::read(text, tokens) {
+            Some(head) if is_explain => Self::Explain(head),
+            Some(head) => Self::Dml(head),
+            None => Self::Other(Access::of(text)),
+        }
+    }
+
+    pub fn head(&self) -> Option<Head<'a>> {
+        match self {
+            Self::Dml(head) | Self::Explain(head) => Some(*head),
+            Self::Other(_) => None,
+        }
+    }
+}
+
+/// Whether a `${variable}` in `text` could change what kind of statement it is, or what it writes.
+pub fn depends_on_variables(text: &str) -> bool {
+    let Some((before, _)) = text.split_once("${") else { return false };
+    // A variable can continue the token that it touches.
+    let last_start = lex::tokens(before).last().filter(|token| token.end() == before.len());
+    let mut fixed = lex::tokens(&before[..last_start.map_or(before.len(), |token| token.start)]);
+    match fixed.next() {
+        Some(first) if first.is_any(&["SELECT", "VALUES", "DESC", "DESCRIBE", "USE"]) => false,
+        Some(first) if first.is_any(&["SET", "SHOW"]) => fixed.next().is_none(),
+        Some(first) if first.is("INSERT") => !fixed.any(|token| token.is_any(&["SELECT", "VALUES"])),
+        _ => true,
+    }
+}
+
+/// `text` without the semicolons and comments at its end.
+pub fn without_terminator(text: &str) -> &str {
+    &text[..lex::tokens(text).filter(|token| !token.is_symbol(b';')).last().map_or(0, |token| token.end())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_dml(text: &str) -> bool {
+        Statement::classify(text).head().is_some()
+    }
+
+    #[test]
+    fn dml_is_told_by_its_tokens() {
+        assert!(is_dml("-- c\nWITH a AS (SELECT 1), b (x) AS (SELECT 2) delete from t"));
+        assert!(is_dml("EXPLAIN EXTENDED MERGE INTO t"));
+        assert!(!is_dml("WITH a AS (SELECT 1) SELECT (1) update"));
+        assert!(!is_dml("SELECT 'DELETE FROM t'"));
+    }
+
+    #[test]
+    fn only_variables_that_could_change_the_verdict_need_resolving() {
+        for text in
+            ["${s}", "SELECT${s}", "/* ${s} */ SELECT 1", "INSERT INTO ${db}.t VALUES (1)", "SET ${s}"]
+        {
+            assert!(depends_on_variables(text), "{text}");
+        }
+        for text in ["SELECT ${a}", "INSERT INTO t VALUES ('${a}')", "SET a=${b}", "DROP TABLE t"] {
+            assert!(!depends_on_variables(text), "{text}");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Folders on a file system.
+
+use std::fmt;
+
+/// The files that lie directly in a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Contents {
+    pub files: u64,
+    pub bytes: u64,
+    pub largest: u64,
+}
+
+/// A folder or file as Hadoop prints it: `scheme://authority/path`, not percent-encoded.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Location {
+    root: String,
+    path: String,
+}
+
+impl Location {
+    pub fn parse(text: &str) -> Self {
+        let after_scheme = text.find(":/").map_or(0, |at| at + 1);
+        let path_at = match text[after_scheme..].strip_prefix("//") {
+            Some(rest) => after_scheme + 2 + rest.find('/').unwrap_or(rest.len()),
+            None => after_scheme,
+        };
+        let (root, path) = text.split_at(path_at);
+        Self { root: root.trim_end_matches('/').into(), path: path.trim_end_matches('/').into() }
+    }
+
+    /// The scheme and authority.
+    pub fn root(&self) -> &str {
+        &self.root
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn join(&self, relative: &str) -> Self {
+        Self { root: self.root.clone(), path: format!("{}/{relative}", self.path) }
+    }
+
+    /// Whether `other` may be this folder or lie below it.
+    ///
+    /// One file system can have several names, such as a nameservice and its host. So only the
+    /// paths count, unless one is in a bucket of an object store, and the other is known not to be in that.
+    pub fn contains(&self, other: &Self) -> bool {
+        let is_disk = |it: &Self| it.root.starts_with("hdfs:") || it.root.starts_with("file:");
+        let elsewhere = match (self.bucket(), other.bucket()) {
+            (Some(a), Some(b)) => a != b,
+            (Some(_), None) => is_disk(other),
+            (None, Some(_)) => is_disk(self),
+            (None, None) => false,
+        };
+        let below = other.path.strip_prefix(&self.path);
+        !elsewhere && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.path == other.path && self.shares_file_system(other)
+    }
+
+    /// Whether both name the same one, but for the flavour of S3's scheme or a port that one leaves out.
+    pub fn shares_file_system(&self, other: &Self) -> bool {
+        let [a, b] = [self, other].map(|it| it.root.replacen("s3a:", "s3:", 1).replacen("s3n:", "s3:", 1));
+        let adds_port =
+            |long: &str, short: &str| long.strip_prefix(short).is_some_and(|it| it.starts_with(':'));
+        a == b || adds_port(&a, &b) || adds_port(&b, &a)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.contains(other) || other.contains(self)
+    }
+
+    /// Whether both lie directly in one folder, under one name of one file system.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        let [a, b] = [self, other].map(|it| it.path.rsplit_once('/').map(|(parent, _)| parent));
+        self.root == other.root && a.is_some() && a == b
+    }
+
+    fn bucket(&self) -> Option<&str> {
+        const OBJECT_STORES: [&str; 10] =
+            ["s3", "s3a", "s3n", "gs", "abfs", "abfss", "wasb", "wasbs", "oss", "obs"];
+        let (scheme, authority) = self.root.split_once("://")?;
+        // Azure has several hosts for one container.
+        OBJECT_STORES.contains(&scheme).then(|| authority.split('@').next())?
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.root, self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn contains(outer: &str, inner: &str) -> bool {
+        Location::parse(outer).contains(&Location::parse(inner))
+    }
+
+    #[test]
+    fn containment_goes_by_whole_segments_and_ignores_spelling() {
+        assert!(contains("file:/w/db", "file:///w/db/t"));
+        assert!(contains("s3://b/", "s3a://b/t"));
+        assert!(contains("hdfs://nn:8020/w", "hdfs:///w/"));
+        assert!(!contains("file:/w/t", "file:/w/t__sequel_delete_emulate"));
+        assert!(!contains("s3a://one", "s3a://two/t") && !contains("s3a://one", "hdfs://nn/t"));
+        assert!(contains("hdfs://nameservice/w", "hdfs://host:8020/w/t"));
+        assert!(contains("viewfs://b/w/db", "viewfs://a/w/db/t"));
+    }
+
+    #[test]
+    fn one_path_on_two_file_systems_is_two_folders() {
+        let is = |a, b| Location::parse(a).is(&Location::parse(b));
+        assert!(is("s3://b/t", "s3a://b/t") && is("hdfs://nn/t", "hdfs://nn:8020/t"));
+        assert!(!is("hdfs://a/t", "hdfs://b/t") && !is("hdfs://a:1/t", "hdfs://a:2/t"));
+        assert!(!is("file:/t", "viewfs://a/t"));
+    }
+}

@@ -1,0 +1,13 @@
+//! What is known of a table: its name, description, types, partitions and folders. Nothing here does I/O.
+
+mod description;
+mod location;
+mod name;
+mod partition;
+mod types;
+
+pub use description::{Column, REDACTED, Relation, Storage, Table, is_redacted};
+pub use location::{Contents, Location};
+pub use name::{SideTable, TableName, TablePattern};
+pub use partition::{NULL_PARTITION, Partition};
+pub use types::{Field, Type};

@@ -1,0 +1,94 @@
+//! A partition by its values, and how SQL and folders name it.
+
+use percent_encoding::percent_encode_byte;
+use wildmatch::WildMatch;
+
+use super::{Location, Table};
+use crate::sql::quote;
+
+/// The folder name that stands for NULL.
+pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// Each value as Spark casts it to a string. A table without partitions has one, with no values.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Partition(Vec<Option<String>>);
+
+impl Partition {
+    pub fn new(values: &[Option<String>]) -> Self {
+        Self(values.iter().map(|value| value.clone().filter(|value| !Self::means_null(value))).collect())
+    }
+
+    pub fn means_null(value: &str) -> bool {
+        value.is_empty() || value == NULL_PARTITION
+    }
+
+    pub fn values(&self) -> &[Option<String>] {
+        &self.0
+    }
+
+    /// ` PARTITION (p = 'a')`, or nothing for a table without partitions.
+    pub fn clause(&self, table: &Table) -> String {
+        if self.0.is_empty() {
+            return String::new();
+        }
+        let pairs = table.partition_columns().zip(&self.0).map(|(column, value)| {
+            format!(
+                "{} = {}",
+                quote::name(&column.name),
+                value.as_deref().map_or("NULL".into(), quote::string)
+            )
+        });
+        format!(" PARTITION ({})", quote::list(pairs))
+    }
+
+    /// For people: `day=2024-01-01/h=3`, or `the whole table`.
+    pub fn label(&self, table: &Table) -> String {
+        if self.0.is_empty() { "the whole table".into() } else { self.path(table, str::to_owned) }
+    }
+
+    /// Where it lies unless it has a location of its own. Hive writes names in lower case.
+    pub fn default_folders(&self, table: &Table) -> Vec<Location> {
+        let mut paths = vec![self.path(table, str::to_owned), self.path(table, str::to_lowercase)];
+        paths.dedup();
+        let root = &table.storage.location;
+        paths.iter().map(|path| if path.is_empty() { root.clone() } else { root.join(path) }).collect()
+    }
+
+    /// Whether no metastore can take its values for a pattern. DROP PARTITION looks partitions up
+    /// by one, so dropping `v1.0` also drops `v100`, with its rows.
+    pub fn is_literal(&self) -> bool {
+        self.0.iter().flatten().all(|value| value.chars().all(is_literal))
+    }
+
+    /// Whether it is the only one of `names`, as SHOW PARTITIONS gives them, that it may match as a pattern.
+    pub fn is_alone_among(&self, table: &Table, names: &[String]) -> bool {
+        let path = self.path(table, str::to_owned);
+        let pattern: String =
+            path.chars().map(|c| if is_literal(c) || c == '=' || c == '/' { c } else { '*' }).collect();
+        let pattern = WildMatch::new_case_insensitive(&pattern);
+        !path.contains('|') && names.iter().filter(|name| pattern.matches(name)).count() == 1
+    }
+
+    fn path(&self, table: &Table, spell: fn(&str) -> String) -> String {
+        let levels = table.partition_columns().zip(&self.0).map(|(column, value)| {
+            format!("{}={}", escape(&spell(&column.name)), escape(value.as_deref().unwrap_or(NULL_PARTITION)))
+        });
+        levels.collect::<Vec<_>>().join("/")
+    }
+}
+
+fn is_literal(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-'
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) {
+            escaped.push_str(percent_encode_byte(c as u8));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}

@@ -1,0 +1,126 @@
+//! The values of metric labels and audit fields. Programs depend on each of them.
+
+/// A step of a rewrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Lock,
+    Probe,
+    Stage,
+    Seal,
+    Commit,
+    Verify,
+    Drop,
+    Recover,
+}
+
+impl Step {
+    pub(super) const ALL: [Self; 8] = [
+        Self::Lock,
+        Self::Probe,
+        Self::Stage,
+        Self::Seal,
+        Self::Commit,
+        Self::Verify,
+        Self::Drop,
+        Self::Recover,
+    ];
+
+    /// As logs and the comments on statements have it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Lock => "Lock",
+            Self::Probe => "Probe",
+            Self::Stage => "Stage",
+            Self::Seal => "Seal",
+            Self::Commit => "Commit",
+            Self::Verify => "Verify",
+            Self::Drop => "Drop",
+            Self::Recover => "Recover",
+        }
+    }
+
+    pub fn label(self) -> String {
+        self.title().to_lowercase()
+    }
+}
+
+impl std::fmt::Display for Step {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.title())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatementKind {
+    Delete,
+    Update,
+    Merge,
+    Explain,
+    Other,
+}
+
+impl StatementKind {
+    pub(super) const ALL: [Self; 5] = [Self::Delete, Self::Update, Self::Merge, Self::Explain, Self::Other];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Delete => "delete",
+            Self::Update => "update",
+            Self::Merge => "merge",
+            Self::Explain => "explain",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// Who answered a statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handling {
+    Emulated,
+    Relayed,
+    /// The proxy, before the statement took any lock.
+    Refused,
+}
+
+impl Handling {
+    pub(super) const ALL: [Self; 3] = [Self::Emulated, Self::Relayed, Self::Refused];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Emulated => "emulate",
+            Self::Relayed => "relay",
+            Self::Refused => "refuse",
+        }
+    }
+}
+
+/// Why a connection was turned away or cut off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConnectionRefusal {
+    Limit,
+    Transport,
+    Login,
+    Backend,
+    Wrapped,
+    Input,
+}
+
+impl ConnectionRefusal {
+    pub(super) const ALL: [Self; 6] =
+        [Self::Limit, Self::Transport, Self::Login, Self::Backend, Self::Wrapped, Self::Input];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Limit => "limit",
+            Self::Transport => "transport",
+            Self::Login => "login",
+            Self::Backend => "backend",
+            Self::Wrapped => "wrapped",
+            Self::Input => "input",
+        }
+    }
+}
+
+pub(super) fn outcome(failure: Option<crate::error::FailureKind>) -> &'static str {
+    failure.map_or("ok", crate::error::FailureKind::label)
+}
