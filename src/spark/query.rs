@@ -54,8 +54,8 @@ impl QueryPlan {
     pub async fn of(session: &dyn Session, statement: &str) -> Result<Self, Error> {
         let text = session.value(&format!("EXPLAIN EXTENDED {statement}")).await?;
         // EXPLAIN reports an error as the text of a successful result.
-        match text.split_once("== Analyzed Logical QueryPlan ==\n") {
-            Some((_, analyzed)) if analyzed.contains("== Physical QueryPlan ==") => Ok(Self(analyzed.into())),
+        match text.split_once("== Analyzed Logical Plan ==\n") {
+            Some((_, analyzed)) if analyzed.contains("== Physical Plan ==") => Ok(Self(analyzed.into())),
             Some((_, error)) => Err(Error::refused(None, error)),
             None => {
                 Err(Error::refused(None, text.trim_start_matches("Error occurred during query planning:")))

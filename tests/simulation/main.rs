@@ -46,7 +46,7 @@ fn first_faults() -> [Vec<(Scenario, usize, Fault)>; 2] {
     let mut lists = [Vec::new(), Vec::new()];
     for scenario in Scenario::all() {
         let run = simulate(|| Server::new(scenario, 0));
-        assert_eq!(check(&run), Ok("applied"), "{scenario:?}");
+        assert_eq!(check(&run), Ok("applied"), "{scenario:?}: {:?}", run.seen.lock().answer);
         let history = &run.server.world.lock().history;
         let seal = history.iter().position(|line| line.contains("Seal */ ALTER")).unwrap();
         for at in 0..history.len() {

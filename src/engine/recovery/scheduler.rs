@@ -43,7 +43,7 @@ pub struct Scheduler {
     slots: Semaphore,
     /// Spark is there, and the recovery login does not get through.
     needs_client_session: AtomicBool,
-    /// Read by each recovery that is committing a commit.
+    /// Read by each recovery that is finishing a commit.
     pub(super) committing: RwLock<()>,
     stop: CancellationToken,
 }
