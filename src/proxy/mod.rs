@@ -16,6 +16,8 @@ mod call;
 
 use std::sync::Arc;
 
+pub use call::{Call, Client};
+pub use layers::stack;
 use parking_lot::Mutex;
 pub use relay::{RecoveryObserver, RelayedStatements};
 use tokio_util::sync::CancellationToken;

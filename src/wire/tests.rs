@@ -139,6 +139,23 @@ fn asynchronous_sets_run_async_and_keeps_every_other_byte() {
 }
 
 #[test]
+fn short_polls_join_a_sessions_configuration_unless_the_client_chose_a_time() {
+    let open = |configuration: Option<Sample>| {
+        let given = [(1, int(9)), (2, bytes("alice"))].into_iter().chain(configuration.map(|map| (4, map)));
+        request("OpenSession", fields(given))
+    };
+    let ours = map(bytes("hive.server2.long.polling.timeout"), bytes("200ms"), 1);
+    let theirs = map(bytes("use:database"), bytes("sales"), 1);
+    let both = [&[11, 11, 0, 0, 0, 2], &theirs.bytes[6..], &ours.bytes[6..]].concat();
+    let changed = |configuration| open(configuration).with_short_polls().map(|request| request.bytes());
+
+    assert_eq!(changed(None), Some(open(Some(ours.clone())).bytes()));
+    assert_eq!(changed(Some(theirs)), Some(open(Some(Sample { bytes: both, ..ours })).bytes()));
+    assert_eq!(changed(Some(map(bytes("set:hiveconf:hive.server2.long.polling.timeout"), bytes("9s"), 1))), None);
+    assert_eq!(changed(Some(int(0))), None);
+}
+
+#[test]
 fn a_reply_with_missing_fields_or_unknown_numbers_is_never_a_success() {
     let blank = Status::Error { sql_state: None, message: "" };
     for method in ["OpenSession", "ExecuteStatement", "GetOperationStatus", "FetchResults", "GetInfo"] {

@@ -30,13 +30,17 @@ def interrupt(clients, cancelled):
 
 def test_before_the_seal_nothing_changes_and_nothing_is_left(clients, connect, tapped, tap, gate, warehouse):
     gates = {table: gate(warehouse.stage_folder(table)) for table in TABLES}
+    started = time.monotonic()
     operations = {table: clients[table].start(statement("UPDATE", table)) for table in TABLES[:3]}
     for table in operations:
         gates[table].wait()
-    timed_out = clients["timed_out"].start(statement("UPDATE", "timed_out"), query_timeout=3)
+    # One rewrite gets to its stage in less time than three did.
+    timeout = math.ceil(time.monotonic() - started) + 1
 
     for reply in interrupt(clients, operations["cancelled"]):
         reply()
+    timed_out = clients["timed_out"].start(statement("UPDATE", "timed_out"), query_timeout=timeout)
+    gates["timed_out"].wait()
 
     assert operations["cancelled"].wait().state == State.CANCELED
     status = timed_out.wait()

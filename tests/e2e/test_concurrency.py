@@ -1,10 +1,13 @@
-"""Statements that run at the same time: who waits for whom, and that nothing is lost or seen half done."""
+"""Statements that run at the same time lose nothing, and see nothing half done.
+
+The order of the queue and its timeouts do not depend on Spark, and are tested in tests/simulation/proxy/.
+"""
 
 from contextlib import closing
 
 import pytest
 
-from harness import Client, SqlError, State, increments, wait_until
+from harness import Client, SqlError, increments, wait_until
 from harness.calls import another_session, get_columns, get_tables
 from harness.client import USER
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
@@ -50,36 +53,6 @@ def test_plain_inserts_take_turns(connect, tapped, gate, warehouse):
     for insert in inserts:
         insert.result()
     assert read(connect(tapped), "t") == OLD + rows
-
-
-def test_writes_of_every_form_wait_in_order_and_can_be_cancelled(connect, tapped, tap):
-    staged = tap.hold_at("Stage", "t")
-    first = connect(tapped).start(UPDATE)
-    staged.wait()
-    queue = {}
-    for name, sql in {
-        "truncate": "TRUNCATE TABLE t",
-        "with": "WITH s AS (SELECT 1, 1, 'with') INSERT INTO t SELECT * FROM s",
-        "cancelled insert": "INSERT INTO t VALUES (0, 0, 'cancelled')",
-        "from": "FROM (SELECT 2 AS id) s INSERT INTO t SELECT id, 2, 'from'",
-        "update": "UPDATE t SET n = n * 100",
-        "cancelled delete": "DELETE FROM t",
-        "identifier": "INSERT INTO IDENTIFIER('t') VALUES (3, 3, 'identifier')",
-        "alter": "ALTER TABLE t ADD COLUMNS (added INT)",
-    }.items():
-        queue[name] = connect(tapped).start(sql)
-        queue[name].wait_for_log(BEHIND_THE_UPDATE)
-    for name in ["cancelled insert", "cancelled delete"]:
-        cancelled = queue.pop(name)
-        cancelled.cancel()
-        assert cancelled.wait().state == State.CANCELED
-
-    staged.release()
-
-    # Last first, so that the queue must move without its clients' polls.
-    results = {name: operation.result() for name, operation in reversed(queue.items())}
-    assert first.result() == results["update"] == [(2,)]
-    assert read(connect(tapped), "t") == [(1, 100, "with", None), (2, 200, "from", None), (3, 3, "identifier", None)]
 
 
 def test_reads_run_during_the_stage_and_wait_during_the_commit(direct, connect, tapped, tap, gate, warehouse):
@@ -142,68 +115,23 @@ def test_other_tables_neither_wait_nor_delay_a_commit(
 
 
 def test_relayed_statements_cost_no_extra_call(tapped, tap, schema):
+    """But for the polls of a write, whose number depends on how long it runs."""
+
     def calls(port):
         tap.calls.clear()
         with Client(port, schema) as client:
             client("CREATE OR REPLACE TEMPORARY VIEW v AS SELECT * FROM t")
-            client(insert_extra("t"))
             read(client, "v")
             client("SHOW TABLES")
             get_tables(client, schema)
-        return [call.text for call in tap.calls if call.user == USER]
+            before_write = len(tap.calls)
+            client(insert_extra("t"))
+        own = [(index, call.text) for index, call in enumerate(tap.calls) if call.user == USER]
+        return [text for index, text in own if index < before_write or text != "GetOperationStatus"]
 
     wait_until(lambda: "searched for stages" in tapped.log(), "the search at start")
 
     assert calls(tapped.port) == calls(tap.port) != []
-
-
-def test_a_lock_wait_times_out_and_says_what_it_waited_for(connect, start_tapped, tap):
-    proxy = start_tapped({"locks": {"wait_timeout": "2s"}})
-    wait_until(lambda: "searched for stages" in proxy.log(), "the search at start")
-    staged = tap.hold_at("Stage", "t")
-    update = connect(proxy).start(UPDATE)
-    staged.wait()
-
-    for waiter in [connect(proxy).start(sql) for sql in ("DELETE FROM t", insert_extra("t"))]:
-        line = waiter.wait_for_log(BEHIND_THE_UPDATE)
-        error = failure(waiter)
-        assert error.sql_state == "55P03"
-        assert f"Timed out after 2s {line.split('Lock: ')[1]}" in error.message
-
-    staged.release()
-    assert update.result() == [(2,)]
-    assert read(connect(proxy), "t") == UPDATED
-
-
-def test_a_reader_that_outlasts_the_drain_leaves_the_table_unchanged(
-    connect, start_tapped, gate, warehouse, background
-):
-    proxy, reading = start_tapped({"locks": {"drain_timeout": "1s"}}), gate()
-    reader = background(connect(proxy), slow_read("t", reading))
-    reading.wait()
-
-    error = failure(connect(proxy).start(UPDATE))
-
-    assert error.sql_state == "55P03"
-    assert f"waiting for a read by {USER}" in error.message
-    assert "unchanged" in error.message
-    assert warehouse.leftovers("t") == []
-    assert read(connect(proxy), "t") == OLD
-    reading.open()
-    assert sorted(reader.result()) == OLD
-
-
-def test_a_commit_waits_for_a_reader_but_not_for_its_client(connect, tapped, gate):
-    reading = gate()
-    never_polled = connect(tapped).start(slow_read("t", reading))
-    reading.wait()
-    update = connect(tapped).start(UPDATE)
-    update.wait_for_log(f"Seal: waiting for a read by {USER}")
-
-    reading.open()
-
-    assert update.result() == [(2,)]
-    assert sorted(never_polled.result()) == OLD
 
 
 def test_two_statements_that_read_each_others_targets_run_one_after_the_other(direct, connect, tapped, tap):
@@ -318,6 +246,7 @@ def show_table_extended(client, schema):
 )
 def test_a_listing_and_the_drop_of_a_stage_never_overlap(connect, tapped, tap, schema, background, call, listing):
     """Spark fails a listing if a table goes between its finding the name and its reading the table."""
+    wait_until(lambda: "searched for stages" in tapped.log(), "the search at start, which lists tables too")
     verify, listed, drop = tap.hold_at("Verify", "t"), tap.hold(call), tap.hold_at("Drop", "t")
     update = connect(tapped).start(UPDATE)
     verify.wait()

@@ -155,6 +155,7 @@ MISTAKES = [
     "START TRANSACTION",
     "OPTIMIZE t",
     "BEGIN SELCT 1; END",
+    "BEGIN SELECT 1;",
     "INSERT INTO t VALUS (1, 1, 'x')",
     "ALTER TABLE t ADD COLUMS (c INT)",
     "DROP TABEL t",
@@ -182,6 +183,28 @@ def test_a_syntax_error_is_answered_at_once_and_holds_up_nobody(direct, connect,
 
     hold.release()
     assert merge.result() == [(3, 1, 1, 1)]
+
+
+def test_what_reads_a_table_without_being_a_query_is_not_taken_for_a_syntax_error(connect, tapped, tap, is_spark_4):
+    total = "(SELECT sum(n) FROM t)"
+    statements = [f"CACHE TABLE c AS SELECT {total}", "ANALYZE TABLE t COMPUTE STATISTICS"]
+    if is_spark_4:
+        statements += [f"SET VAR x = {total}", f"BEGIN SELECT {total}; END", f"EXECUTE IMMEDIATE 'SELECT {total}'"]
+    clients = [connect(tapped) for _ in statements]
+    if is_spark_4:
+        clients[2]("DECLARE x BIGINT")
+    commit = tap.hold_at("Commit", "t")
+    update = connect(tapped).start(UPDATE)
+    commit.wait()
+
+    operations = [client.start(sql) for client, sql in zip(clients, statements, strict=True)]
+    for operation in operations:
+        operation.wait_for_log("waiting for")
+
+    commit.release()
+    assert update.result() == [(2,)]
+    assert {operation.wait().state for operation in operations} == {State.FINISHED}
+    assert clients[0]("TABLE c") == [(sum(row[1] for row in UPDATED),)]
 
 
 def test_a_change_to_a_session_neither_widens_nor_frees_the_holds_of_its_open_cursors(direct, connect, start_tapped):

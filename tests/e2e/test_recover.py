@@ -162,6 +162,18 @@ def test_without_the_recovery_login_each_user_searches_before_its_first_table(di
     assert read(connect(tapped, user="owner"), "t") == NEW["UPDATE"]
 
 
+def test_without_the_recovery_login_a_fence_keeps_no_user_from_other_tables(direct, connect, tap, tapped, crash):
+    for table in ["t", "other"]:
+        create(direct, table)
+    crash(tapped, "sealed", "DELETE", "t")
+    direct(insert_extra("t"))
+    tap.refused_users.add("anonymous")
+    with pytest.raises(SqlError, match=r"\[55000\]"):
+        read(connect(tapped.start()), "t")
+
+    assert read(connect(tapped, user="owner"), "other") == OLD
+
+
 @pytest.mark.parametrize("spelling", ["{}.*", "spark_catalog.{}", "{}*"])
 def test_recovery_schemas_are_understood_or_warned_of(direct, tapped, crash, start_tapped, schema, warehouse, spelling):
     create(direct, "t")

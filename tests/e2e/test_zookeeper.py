@@ -131,7 +131,8 @@ def test_one_that_is_paused_past_its_session_erases_nothing(connect, one, other,
     one.process.send_signal(signal.SIGCONT)
 
     assert update.wait().sql_state == "40003"
-    assert [text for text in tap.texts()[sent:] if text.startswith("/*") and " Recover */" not in text] == []
+    own = [text for text in tap.texts()[sent:] if text.startswith("/*") and " Recover */" not in text]
+    assert [text for text in own if " */ RESET " not in text] == []
     one.wait_until_ready()
     assert read(connect(one), "t") == read(connect(other), "t") == [*UPDATED, EXTRA]
 

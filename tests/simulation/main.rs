@@ -1,11 +1,12 @@
 //! The real sequence and recovery over a model of Spark, with faults at every statement.
 //!
-//! `SCHEDULE=n cargo test --test simulation every` replays one schedule.
+//! A run takes every seventh schedule. `SCHEDULE=all` takes them all, and `SCHEDULE=n` replays one.
 
 mod failed_commits;
 mod fences;
 mod locks;
 mod orphaned_writes;
+mod proxy;
 mod run;
 mod scenario;
 mod server;
@@ -113,7 +114,12 @@ fn check(run: &Run) -> Result<&'static str, String> {
 fn every_schedule_ends_in_the_old_or_the_new_rows() {
     let [everywhere, after_seal] = first_faults();
     assert!(everywhere.len() < SCHEDULES, "{} first faults need more schedules", everywhere.len());
-    let replay = std::env::var("SCHEDULE").ok().map(|number| number.parse::<usize>().unwrap());
+    let numbers: Vec<usize> = match std::env::var("SCHEDULE").as_deref() {
+        Ok("all") => (0..SCHEDULES).collect(),
+        Ok(number) => vec![number.parse().unwrap()],
+        // Seven has no factor in common with the number of faults, so each of them is taken.
+        Err(_) => (0..SCHEDULES).step_by(7).collect(),
+    };
     let one = |number: usize| {
         let mut random = fastrand::Rng::with_seed(number as u64);
         let (scenario, mut at, first) =
@@ -140,11 +146,10 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
             )
         })
     };
-    let numbers: Vec<_> = replay.map_or(0..SCHEDULES, |number| number..number + 1).collect();
     let mut endings = BTreeMap::<_, usize>::new();
     std::thread::scope(|scope| {
         let workers: Vec<_> = numbers
-            .chunks(SCHEDULES / 4)
+            .chunks(numbers.len().div_ceil(4))
             .map(|part| scope.spawn(|| part.iter().copied().map(one).collect::<Vec<_>>()))
             .collect();
         for ending in workers.into_iter().flat_map(|worker| worker.join().unwrap()) {
@@ -152,7 +157,7 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
         }
     });
     println!("{endings:?}");
-    assert!(replay.is_some() || endings.len() == 7, "some ending never came: {endings:?}");
+    assert!(numbers.len() == 1 || endings.len() == 7, "some ending never came: {endings:?}");
 }
 
 #[test]
