@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spark_dml_proxy::plan::{
-    Changes, Environment, Measure, Packing, SourceCopy, Tasks, overwrite, side_tables, spelling,
+    Changes, Environment, Measure, Packing, SourceCopy, Tasks, overwrite, partition_names, side_tables,
 };
 use spark_dml_proxy::sql::{Clock, Statement};
 use spark_dml_proxy::table::{
@@ -180,7 +180,7 @@ fn commit_of_awkward_partitions() {
     insta::assert_snapshot!(sections(vec![
         ("create", side_tables::create(&table, &[("k".into(), "v".into())]).join("\n")),
         ("folders", Measure::by_folder_query(&table, &scope, Tasks::AtMost(32))),
-        ("names", spelling::names_query(&table, &["p=a%2Fb/day=2024-1-1".into()])),
+        ("names", partition_names::names_query(&table, &["p=a%2Fb/day=2024-1-1".into()])),
         ("commit", overwrite::statement(&table, &scope)),
         ("strays", Measure::strays(&table, &scope[..1])),
         ("drop", overwrite::drop_partitions(&table, &scope)),

@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::error::Failure;
-use crate::plan::{Counts, Effects, Files, Folders, Measure, Tallies, Tasks, spelling};
+use crate::plan::{Counts, Effects, Files, Folders, Measure, Tallies, Tasks, partition_names};
 use crate::spark::{Session, catalog, listing};
 use crate::table::{Contents, Location, Partition, Table};
 
@@ -29,7 +29,7 @@ impl<'a> ScopeFiles<'a> {
         cx: Context<'_>,
     ) -> Result<(Self, Tallies), Failure> {
         let scope = effects.scope();
-        let query = |tasks| match spelling::can_differ(table) {
+        let query = |tasks| match partition_names::can_differ(table) {
             true => Measure::by_folder_query(table, &scope, tasks),
             false => Measure::query(table, &[Measure::scope(table, &scope)], tasks),
         };
@@ -39,10 +39,10 @@ impl<'a> ScopeFiles<'a> {
         } else {
             cx.run_beside(&query(Tasks::Many), Self::of(table, effects, cx)).await?
         };
-        if spelling::can_differ(table) {
-            match spelling::came_from_cache(&rows) {
+        if partition_names::can_differ(table) {
+            match partition_names::came_from_cache(&rows) {
                 true => check_names(table, cx).await?,
-                false => spelling::check_folders(&scope_files.folders, table, &rows)?,
+                false => partition_names::check_folders(&scope_files.folders, table, &rows)?,
             }
             rows.iter_mut().for_each(|with_folder| drop(with_folder.pop()));
         }
@@ -71,8 +71,8 @@ impl<'a> ScopeFiles<'a> {
 }
 
 async fn check_names(table: &Table, cx: Context<'_>) -> Result<(), Failure> {
-    let query = spelling::names_query(table, &catalog::partition_names(&cx, &table.name).await?);
-    Ok(spelling::check_names(table, &cx.run(&query).await?)?)
+    let query = partition_names::names_query(table, &catalog::partition_names(&cx, &table.name).await?);
+    Ok(partition_names::check_names(table, &cx.run(&query).await?)?)
 }
 
 /// The partitions of `scope` that are registered and have no files, or no folder at all.

@@ -4,18 +4,18 @@
 //! tickets, or for a holder that is shutting readers out, and such a holder waits only for
 //! statements that already run and wait for nothing. So no wait can form a circle.
 
-mod deciding;
 mod local;
 mod queue;
+mod until_decided;
 mod versions;
 mod zookeeper;
 
 use std::fmt;
 
 use async_trait::async_trait;
-pub use deciding::decided;
 pub use local::Local;
 use tokio::sync::watch;
+pub use until_decided::decided;
 pub use zookeeper::ZooKeeper;
 
 use crate::table::{TableName, TablePattern};

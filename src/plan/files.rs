@@ -187,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn a_large_hive_partition_is_evened_out_once_half_of_its_files_are_needless() {
+    fn a_large_hive_partition_is_repacked_once_it_has_twice_the_files_that_it_needs() {
         assert_eq!(packing("hive", [5, 300, 100], (1000, 1000)), None);
         assert_eq!(packing("hive", [6, 300, 100], (1000, 1000)), Some(Packing::Exactly(3)));
         assert_eq!(packing("hive", [60, 300, 5], (1000, 1000)), None);

@@ -11,7 +11,7 @@ mod verify;
 pub use files::{Files, Packing, Tasks};
 pub use rows::{Changes, Counts, Effects, Environment, SourceCopy, explain_conversion};
 pub use table_formats::{Support, keeps_every_value, support};
-pub use verify::{Folders, Measure, Tallies, Tally, spelling};
+pub use verify::{Folders, Measure, Tallies, Tally, partition_names};
 
 use crate::error::Rejection;
 

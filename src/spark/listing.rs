@@ -23,18 +23,18 @@ pub async fn contents(
         // Spark skips a folder whose name starts with `_`, unless it is asked for by name.
         by_root.entry(folder.root()).or_default().push(format!("{glob},{glob}/_*"));
     }
-    let (view, mut found) = (quote::name(view), Ok(Vec::new()));
+    let (view, mut listing) = (quote::name(view), Ok(Vec::new()));
     for (root, globs) in &by_root {
         for batch in globs.chunks(FOLDERS_PER_VIEW) {
-            let Ok(so_far) = &mut found else { break };
+            let Ok(so_far) = &mut listing else { break };
             match list(session, &view, &format!("{root}/{{{}}}", batch.join(","))).await {
                 Ok(more) => so_far.extend(more),
-                Err(error) => found = Err(error),
+                Err(error) => listing = Err(error),
             }
         }
     }
     let dropped = cleanup.run(&format!("DROP VIEW IF EXISTS {view}")).await;
-    found.and_then(|found| dropped.map(|_| found))
+    listing.and_then(|listing| dropped.map(|_| listing))
 }
 
 async fn list(session: &dyn Session, view: &str, glob: &str) -> Result<Vec<(Location, Contents)>, Error> {

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 /// The distinct references in `text`, each with its `${` and `}`.
 pub fn references(text: &str) -> Vec<&str> {
-    let mut found: Vec<_> = spans(text).map(|span| &text[span]).collect();
-    found.sort_unstable();
-    found.dedup();
-    found
+    let mut references: Vec<_> = spans(text).map(|span| &text[span]).collect();
+    references.sort_unstable();
+    references.dedup();
+    references
 }
 
 /// `text` with each reference replaced by its value. `None` if that is longer than `limit`.

@@ -54,17 +54,17 @@ impl<'a> Decoder<'a> {
 
     /// Reads a message's body, and returns the struct in its field `id`.
     pub fn body<T: TSerializable>(&mut self, id: i16) -> Result<Option<T>, Error> {
-        let mut found = None;
+        let mut value = None;
         self.read_struct_begin()?;
         while let Some((field, kind)) = self.next_field()? {
             if (field, kind) == (id, TType::Struct) {
-                found = Some(T::read_from_in_protocol(self)?);
+                value = Some(T::read_from_in_protocol(self)?);
             } else {
                 self.skip(kind)?;
             }
         }
         self.read_struct_end()?;
-        Ok(found)
+        Ok(value)
     }
 
     /// The id and type of the open struct's next field, or `None` at its end.

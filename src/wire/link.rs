@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::binary_connection::BinaryConnection;
 use super::http::Exchange;
-use super::reply::Source;
+use super::reply::ReplySource;
 use super::{Channel, Error, Reply, Response, calls};
 
 /// Spark answers each of the proxy's own calls within seconds, since its statements are asynchronous.
@@ -52,16 +52,16 @@ impl Link {
         Response::read(&reply??).map(Some)
     }
 
-    async fn start(&self, request: impl FnOnce() -> Option<Bytes>) -> Result<Option<Source>, Error> {
+    async fn start(&self, request: impl FnOnce() -> Option<Bytes>) -> Result<Option<ReplySource>, Error> {
         match self {
             Self::Binary(connection) => {
                 let mut connection = connection.clone().lock_owned().await;
                 connection.discard_unread_reply().await?;
                 let Some(request) = request() else { return Ok(None) };
                 connection.write(request).await?;
-                Ok(Some(Source::Binary(connection)))
+                Ok(Some(ReplySource::Binary(connection)))
             }
-            Self::Http(exchange) => Ok(Box::pin(exchange.post(request)).await?.map(Source::Http)),
+            Self::Http(exchange) => Ok(Box::pin(exchange.post(request)).await?.map(ReplySource::Http)),
         }
     }
 

@@ -20,15 +20,15 @@ pub enum Reply {
 /// A reply that is still coming in. A binary link is busy until this is read or dropped.
 pub struct Arriving {
     piece: Piece,
-    source: Source,
+    source: ReplySource,
 }
 
-pub(super) enum Source {
+pub(super) enum ReplySource {
     Binary(OwnedMutexGuard<BinaryConnection>),
     Http(Box<http::Download>),
 }
 
-impl Source {
+impl ReplySource {
     async fn piece(&mut self) -> Result<Piece, Error> {
         match self {
             Self::Binary(connection) => connection.piece().await,
@@ -39,7 +39,7 @@ impl Source {
 
 impl Reply {
     /// Returns as soon as the reply begins.
-    pub(super) async fn begin(mut source: Source) -> Result<Self, Error> {
+    pub(super) async fn begin(mut source: ReplySource) -> Result<Self, Error> {
         let piece = source.piece().await?;
         Ok(if piece.last { Self::Whole(piece.bytes) } else { Self::Arriving(Arriving { piece, source }) })
     }

@@ -15,12 +15,12 @@ const NO_LAYER: u8 = 1;
 /// Kerberos tickets with many groups reach tens of kilobytes.
 const MAX_PAYLOAD: usize = 1 << 20;
 
-struct Step {
+struct HandshakeMessage {
     status: u8,
     payload: Bytes,
 }
 
-impl Step {
+impl HandshakeMessage {
     async fn read(channel: &mut Channel) -> Result<Self, Error> {
         let mut header = channel.reader.exactly(5).await?;
         let (status, length) = (header.get_u8(), header.get_u32() as usize);
@@ -69,11 +69,11 @@ pub async fn relay_handshake(
     may_wrap: bool,
 ) -> Result<Handshake, Error> {
     let by_client = |error| Error::ByClient(Box::new(error));
-    let start = Step::read(client).await.map_err(by_client)?;
+    let start = HandshakeMessage::read(client).await.map_err(by_client)?;
     start.write(spark).await?;
     let mut shown = Handshake::default();
     loop {
-        let response = Step::read(client).await.map_err(by_client)?;
+        let response = HandshakeMessage::read(client).await.map_err(by_client)?;
         match &start.payload[..] {
             b"PLAIN" => {
                 // The password is last, and Spark also takes a response with only the name before it.
@@ -89,7 +89,7 @@ pub async fn relay_handshake(
             return Err(Error::Wrapped);
         }
         response.write(spark).await?;
-        let challenge = Step::read(spark).await?;
+        let challenge = HandshakeMessage::read(spark).await?;
         challenge.write(client).await?;
         if challenge.verdict()? {
             client.set_framing(Framing::Sasl);
@@ -110,7 +110,7 @@ fn kerberos_layer(token: &[u8]) -> Option<u8> {
 
 /// Ends a client's handshake with a message that it shows to its user.
 pub(super) async fn deny(client: &mut Channel, message: &str) -> Result<(), Error> {
-    Step { status: BAD, payload: Bytes::copy_from_slice(message.as_bytes()) }.write(client).await
+    HandshakeMessage { status: BAD, payload: Bytes::copy_from_slice(message.as_bytes()) }.write(client).await
 }
 
 /// A first handshake message that any SASL server refuses, without counting it as a failed login.
@@ -119,9 +119,9 @@ pub(super) fn unknown_mechanism() -> Bytes {
 }
 
 pub(super) async fn log_in_plain(spark: &mut Channel, user: &str, password: &str) -> Result<(), Error> {
-    Step { status: START, payload: "PLAIN".into() }.write(spark).await?;
-    Step { status: OK, payload: format!("\0{user}\0{password}").into() }.write(spark).await?;
-    if !Step::read(spark).await?.verdict()? {
+    HandshakeMessage { status: START, payload: "PLAIN".into() }.write(spark).await?;
+    HandshakeMessage { status: OK, payload: format!("\0{user}\0{password}").into() }.write(spark).await?;
+    if !HandshakeMessage::read(spark).await?.verdict()? {
         return Err(Error::Malformed("a challenge in a PLAIN handshake"));
     }
     spark.set_framing(Framing::Sasl);

@@ -151,7 +151,10 @@ fn short_polls_join_a_sessions_configuration_unless_the_client_chose_a_time() {
 
     assert_eq!(changed(None), Some(open(Some(ours.clone())).bytes()));
     assert_eq!(changed(Some(theirs)), Some(open(Some(Sample { bytes: both, ..ours })).bytes()));
-    assert_eq!(changed(Some(map(bytes("set:hiveconf:hive.server2.long.polling.timeout"), bytes("9s"), 1))), None);
+    assert_eq!(
+        changed(Some(map(bytes("set:hiveconf:hive.server2.long.polling.timeout"), bytes("9s"), 1))),
+        None
+    );
     assert_eq!(changed(Some(int(0))), None);
 }
 

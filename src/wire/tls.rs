@@ -32,10 +32,10 @@ fn provider() -> Arc<CryptoProvider> {
 
 fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Unusable> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(found) if found.is_empty() => {
+        Ok(items) if items.is_empty() => {
             Err(unusable(key, format!("{} has no certificate in PEM", path.display())))
         }
-        found => found.map_err(|error| unusable(key, format!("{}: {error}", path.display()))),
+        items => items.map_err(|error| unusable(key, format!("{}: {error}", path.display()))),
     }
 }
 

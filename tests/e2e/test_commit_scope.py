@@ -16,7 +16,12 @@ def data_files(folder):
 
 
 @pytest.mark.parametrize(
-    "layout", ["(id INT, n INT, p STRING) USING parquet PARTITIONED BY (p)", "(id INT, n INT) PARTITIONED BY (p STRING) STORED AS parquet"], ids=["using", "stored_as"]
+    "layout",
+    [
+        "(id INT, n INT, p STRING) USING parquet PARTITIONED BY (p)",
+        "(id INT, n INT) PARTITIONED BY (p STRING) STORED AS parquet",
+    ],
+    ids=["using", "stored_as"],
 )
 def test_what_a_dead_job_left_is_neither_published_nor_in_the_way(client, warehouse, layout):
     client(f"CREATE TABLE t {layout}")
@@ -35,7 +40,7 @@ def test_what_a_dead_job_left_is_neither_published_nor_in_the_way(client, wareho
 def test_a_folder_that_only_looks_like_a_jobs_is_kept(client, warehouse):
     create(client, "t")
     shutil.copytree(warehouse.folder("t"), warehouse.folder("t") / "_tmp_backup")
-    with pytest.raises(SqlError, match="would delete .*_tmp_backup"):
+    with pytest.raises(SqlError, match=r"would delete .*_tmp_backup"):
         client("DELETE FROM t WHERE id = 1")
 
 
@@ -89,7 +94,7 @@ def test_recovery_does_not_commit_for_a_user_who_was_refused(direct, connect, ta
     tap.refuse(COMMIT, "Permission denied")
     tap.refuse(r"/\* spark-dml-proxy \w+ Drop \*/ DROP", times=1)
 
-    with pytest.raises(SqlError, match="Permission denied.*unchanged"):
+    with pytest.raises(SqlError, match=r"Permission denied.*unchanged"):
         client(statement("UPDATE", "t"))
 
     warehouse.wait_until_clean("t")

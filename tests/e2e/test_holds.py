@@ -28,7 +28,10 @@ def test_writes_take_turns_however_their_table_is_spelled(connect, tapped, gate,
     spellings = ["INSERT INTO ${db}.t VALUES ROW", "${verb} INTO ${db}.${table} VALUES ROW"]
     spellings += ["INSERT INTO IDENTIFIER('${db}' || '.t') VALUES ROW"]
     if is_spark_4:
-        spellings += ['EXECUTE IMMEDIATE "INSERT INTO ${db}.t VALUES ROW"', "INSERT INTO ${db}.IDENTIFIER('t') VALUES ROW"]
+        spellings += [
+            'EXECUTE IMMEDIATE "INSERT INTO ${db}.t VALUES ROW"',
+            "INSERT INTO ${db}.IDENTIFIER('t') VALUES ROW",
+        ]
         spellings += ["BEGIN INSERT INTO ${db}.t VALUES ROW; END;"]
     clients = [connect(tapped) for _ in spellings]
     for client in clients:
@@ -141,7 +144,7 @@ def test_a_refresh_that_is_refused_is_not_taken_for_done(direct, connect, tapped
     refusal = tap.refuse("REFRESH TABLE")
 
     assert read(reader, "u") == OLD
-    with pytest.raises(SqlError, match="did not refresh it in this session.*made-up failure"):
+    with pytest.raises(SqlError, match=r"did not refresh it in this session.*made-up failure"):
         read(reader, "t")
 
     refusal.times = 0

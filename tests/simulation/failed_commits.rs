@@ -52,15 +52,41 @@ async fn a_stage_that_cannot_be_dropped_is_not_committed_for_a_user_who_was_refu
 }
 
 #[tokio::test(start_paused = true)]
-async fn once_a_full_disk_has_room_nobody_waits_for_a_deadline() {
-    let (run, engine, answer) = send(|world| world.is_disk_full = true).await;
-    assert_eq!(answer.unwrap_err().table_state, TableState::WillComplete);
-    assert_eq!(run.try_read(&engine).await.unwrap_err().table_state, TableState::Fenced);
-
-    run.server.world.lock().is_disk_full = false;
-    let since = Instant::now();
+async fn a_denial_that_comes_after_the_files_have_landed_is_no_failure() {
+    let (run, engine, answer) = send(|world| world.denied_late = vec!["Commit */ FROM"]).await;
+    answer.unwrap();
     assert_eq!(run.try_read(&engine).await.unwrap(), SCENARIO.apply(&OLD_ROWS));
-    assert!(since.elapsed() < Duration::from_secs(4), "{:?} on the paused clock", since.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn once_a_full_disk_has_room_nobody_waits_for_a_deadline() {
+    // The metastore may be on that disk too.
+    for denied in [vec![], vec!["Commit */ ALTER", "Recover */ ALTER"]] {
+        let (run, engine, answer) = send(|world| {
+            (world.is_disk_full, world.denied, world.min_deadline) = (true, denied, Duration::from_secs(200));
+        })
+        .await;
+        assert_eq!(answer.unwrap_err().table_state, TableState::WillComplete);
+        assert_eq!(run.try_read(&engine).await.unwrap_err().table_state, TableState::Fenced);
+
+        run.server.world.lock().is_disk_full = false;
+        run.server.world.lock().denied.clear();
+        let since = Instant::now();
+        assert_eq!(run.try_read(&engine).await.unwrap(), SCENARIO.apply(&OLD_ROWS));
+        assert!(since.elapsed() < Duration::from_secs(4), "{:?} on the paused clock", since.elapsed());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_outage_does_not_lengthen_the_pause_after_a_failed_search() {
+    let (run, outage) = (Run::new(Server::new(SCENARIO, 0)), Duration::from_secs(100));
+    run.server.world.lock().down_until = Instant::now() + outage;
+    run.server.world.lock().faults.insert(0, REFUSED);
+    let engine = run.start_proxy();
+
+    sleep(outage + Duration::from_secs(10)).await;
+
+    assert!(run.server.world.lock().faults.is_empty() && engine.has_searched_with_own_login());
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,7 +103,7 @@ async fn a_waiting_client_wakes_a_recovery_that_has_backed_off() {
     sleep(Duration::from_secs(1000)).await;
 
     run.server.world.lock().denied.clear();
-    // A search that works shows that the login does, so that no client lends its session.
+    // A search that works shows that the login does, so that no client's session is borrowed.
     engine.spark_went_away();
     let since = Instant::now();
     sleep(Duration::from_secs(1)).await;

@@ -68,7 +68,7 @@ impl Run {
 
     pub fn engine(&self, locks: Arc<LosableLocks>) -> Engine {
         let mut config = Config::default();
-        config.commit.min_deadline = Duration::from_secs(5);
+        config.commit.min_deadline = self.server.world.lock().min_deadline;
         let started = self.started;
         Engine::new(Parts {
             config: tokio::sync::watch::channel(Arc::new(config)).1,

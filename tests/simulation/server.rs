@@ -49,6 +49,10 @@ pub struct World {
     pub faults: BTreeMap<usize, Fault>,
     /// Each statement that contains one of these is refused, as for a user who lacks the right.
     pub denied: Vec<&'static str>,
+    /// The same, but only after it has taken effect.
+    pub denied_late: Vec<&'static str>,
+    /// The setting `commit.min_deadline` of the proxies that start from now on.
+    pub min_deadline: Duration,
     /// Each commit fails after it has deleted the old files.
     pub is_disk_full: bool,
     /// Spark's own timeout stops a statement that commits more partitions than this.
@@ -64,7 +68,7 @@ pub struct World {
     /// Sessions of an earlier era are dead.
     era: u32,
     spark_restarts: u32,
-    down_until: Instant,
+    pub down_until: Instant,
 }
 
 #[derive(Clone)]
@@ -84,6 +88,10 @@ fn lost() -> Error {
     Error::Lost("simulated".into())
 }
 
+fn denial() -> Error {
+    Error::refused(Some("42501"), "Permission denied")
+}
+
 fn scans(sql: &str) -> usize {
     let runs_jobs = ["SELECT", "INSERT", "FROM"].iter().any(|verb| sql.contains(&format!(" */ {verb}")));
     let reads =
@@ -97,6 +105,8 @@ impl Server {
             warehouse: Warehouse::new(scenario),
             faults: BTreeMap::new(),
             denied: Vec::new(),
+            denied_late: Vec::new(),
+            min_deadline: Duration::from_secs(5),
             is_disk_full: false,
             partitions_in_time: usize::MAX,
             locks: Arc::default(),
@@ -280,13 +290,15 @@ impl Session for ModelSession {
             world.history.push(format!("{fault:?} {}", &sql[..sql.len().min(150)]));
             world.scans += scans(sql);
             if world.denied.iter().any(|text| sql.contains(text)) {
-                return Err(Error::refused(Some("42501"), "Permission denied"));
+                return Err(denial());
             }
             fault
         };
+        let is_denied_late = self.server.world.lock().denied_late.iter().any(|text| sql.contains(text));
         let sql = sql.split_once(" */ ").map_or(sql, |(_, sql)| sql);
         let Some(Fault { harm, moment }) = fault else {
             let outcome = self.execute(sql, bounds).await;
+            let outcome = if is_denied_late { Err(denial()) } else { outcome };
             return if self.is_lost() { Err(lost()) } else { outcome };
         };
         if harm == Harm::Cancelled {

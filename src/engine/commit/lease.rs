@@ -51,8 +51,9 @@ impl<'a> CommitLease<'a> {
 
     /// Stores a later deadline, before any job that needs it starts.
     pub async fn renew(&mut self, committer: &str, cx: Context<'_>) -> Result<(), Error> {
+        self.store(Lease::new(self.locked.engine.now() + self.term, committer), cx).await?;
         self.locked.engine.ended_leases.forget(self.locked.name);
-        self.store(Lease::new(self.locked.engine.now() + self.term, committer), cx).await
+        Ok(())
     }
 
     /// For when every job is known to be over, so that nobody waits for the deadline.

@@ -52,11 +52,7 @@ impl SealedStage<'_> {
         loop {
             let interruption = self.method.apply(&mut self.lease, settings, committing).await.err();
             if let Some(Interruption { error, .. }) = &interruption {
-                let failure = unless_unavailable(error.clone().into())?;
-                // Until the stage is withdrawn, recovery could come to write for a user who may not.
-                if error.is_denied() {
-                    return Err(failure);
-                }
+                unless_unavailable(error.clone().into())?;
                 sleep(STRAGGLERS).await;
                 catalog::refresh(&verifying, self.locked.name).await?;
             }
@@ -69,7 +65,7 @@ impl SealedStage<'_> {
                 missing >= fewest_missing && !interruption.as_ref().is_some_and(|it| it.has_shrunk),
             );
             fewest_missing = fewest_missing.min(missing);
-            if fruitless == FRUITLESS_ROUNDS {
+            if fruitless == FRUITLESS_ROUNDS || interruption.as_ref().is_some_and(|it| it.error.is_denied()) {
                 return Err(interruption.map_or_else(misread, |it| it.error.into()));
             }
             committing.note(format!("{missing} partitions differ from the stage; writing them again"));

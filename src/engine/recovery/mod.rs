@@ -1,16 +1,16 @@
 //! Deals with what a rewrite that was cut short has left: finishes its commit, drops its stage, or fences its table.
 
 mod fence;
-mod guard;
 mod in_session;
 mod operator;
+mod recovery_guard;
 mod resume;
 mod scheduler;
 mod search;
 
 pub use fence::fence;
-pub use guard::RecoveryGuard;
 pub use operator::{Decision, StageReport};
+pub use recovery_guard::RecoveryGuard;
 pub use scheduler::Scheduler;
 
 use super::Context;

@@ -183,8 +183,8 @@ impl Engine {
 
     /// Tries through the recovery login until the task is done, or only an operator can do it.
     async fn keep_trying(&self, task: Task<'_>) {
-        let mut last_kind = None;
-        for pause in BACKOFF.build() {
+        let (mut last_kind, mut pauses) = (None, BACKOFF.build());
+        while let Some(pause) = pauses.next() {
             let Err(failure) = self.attempt(&task).await else { return };
             let subject = if let Task::Table(table, _) = task {
                 table.to_string()
@@ -211,6 +211,10 @@ impl Engine {
                 return;
             }
             let hurried = pause.min(HURRIED_PAUSE);
+            // However long Spark was away, that says nothing of the failures that come after.
+            if failure.kind == FailureKind::Unavailable && pause > hurried {
+                pauses = BACKOFF.with_min_delay(HURRIED_PAUSE).build();
+            }
             match task {
                 _ if failure.kind == FailureKind::Unavailable => sleep(hurried).await,
                 Task::Table(_, wake) => drop(tokio::join!(sleep(hurried), timeout(pause, wake.notified()))),

@@ -1,4 +1,4 @@
-//! One DELETE, UPDATE or MERGE from its lock to its last DROP. Each step has a file.
+//! One DELETE, UPDATE or MERGE from its lock to its last DROP. Each step up to the seal has a file here.
 
 mod abort;
 mod analyse;

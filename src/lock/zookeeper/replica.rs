@@ -194,11 +194,11 @@ impl Replica {
             self.own.iter().filter(|(_, own)| self.mirror.is_full() && own.is_shared && own.entry.granted);
         let mut blockers: Vec<_> = crowding.map(|(ticket, own)| own.entry.as_blocker(*ticket)).collect();
         for place in self.mirror.places(|claim| claim.owner != member) {
-            if let Standing::Waiting(found) = self.localised(member, self.mirror.queue.standing(place)) {
+            if let Standing::Waiting(ahead) = self.localised(member, self.mirror.queue.standing(place)) {
                 blockers.extend(
-                    found
+                    ahead
                         .into_iter()
-                        .filter(|found| matches!(found, Blocker::Holder { ticket: Some(_), .. })),
+                        .filter(|blocker| matches!(blocker, Blocker::Holder { ticket: Some(_), .. })),
                 );
             }
             blockers.extend(

@@ -114,12 +114,12 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
             sent: None,
             statements: Vec::new(),
         });
-        for turn in 0.. {
-            let is_busy = turn < 600;
+        for tick in 0.. {
+            let is_busy = tick < 600;
             if !is_busy && !world.half_written && proxies.iter().all(|proxy| proxy.statements.is_empty()) {
                 break;
             }
-            assert!(turn < 50_000, "seed {seed} is stuck");
+            assert!(tick < 50_000, "seed {seed} is stuck");
             let proxy = &mut proxies[random.usize(..3)];
             let recovers = proxy.statements.iter().any(|statement| statement.1 == Role::Recovery);
             match random.u8(..100) {

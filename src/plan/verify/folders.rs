@@ -59,24 +59,24 @@ impl<'a> Folders<'a> {
         self.registered.get(partition).is_some_and(|location| !is_default(location))
     }
 
-    /// `found` has each folder with files at or below the cleared ones. Returns the partitions' files.
-    pub fn check_contents(&self, found: &[(Location, Contents)]) -> Result<Files, Rejection> {
+    /// `listing` has each folder with files at or below the cleared ones. Returns the partitions' files.
+    pub fn check_contents(&self, listing: &[(Location, Contents)]) -> Result<Files, Rejection> {
         let own: BTreeSet<_> = self.registered.values().map(Location::path).collect();
         let is_foreign = |folder: &&Location| !own.contains(folder.path()) && !self.is_work_folder(folder);
-        if let Some(folder) = found.iter().map(|(folder, _)| folder).find(is_foreign) {
+        if let Some(folder) = listing.iter().map(|(folder, _)| folder).find(is_foreign) {
             let reason = format!("the overwrite would delete {folder}, whose files are not the table's own");
             return Err(Rejection::unsafe_table(&self.table.name, &reason));
         }
-        let found: BTreeMap<_, _> = found.iter().map(|(folder, files)| (folder.path(), *files)).collect();
+        let listing: BTreeMap<_, _> = listing.iter().map(|(folder, files)| (folder.path(), *files)).collect();
         let listed = |(partition, folder): (&Partition, &Location)| {
-            Some((partition.clone(), *found.get(folder.path())?))
+            Some((partition.clone(), *listing.get(folder.path())?))
         };
         Ok(self.registered.iter().filter_map(listed).collect())
     }
 
-    /// `found` is as for [`Self::check_contents`].
-    pub fn without_files(&self, found: &[(Location, Contents)]) -> Vec<Partition> {
-        let is_bare = |location: &Location| !found.iter().any(|(folder, _)| location.contains(folder));
+    /// `listing` is as for [`Self::check_contents`].
+    pub fn without_files(&self, listing: &[(Location, Contents)]) -> Vec<Partition> {
+        let is_bare = |location: &Location| !listing.iter().any(|(folder, _)| location.contains(folder));
         self.registered
             .iter()
             .filter(|(_, location)| is_bare(location))

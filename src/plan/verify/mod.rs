@@ -2,7 +2,7 @@
 
 mod checksum;
 mod folders;
-pub mod spelling;
+pub mod partition_names;
 
 pub(super) use checksum::can_hash;
 pub use checksum::{Measure, Tallies, Tally};

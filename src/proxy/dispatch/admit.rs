@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::time::{sleep, timeout};
 
 use super::arrival::Arrival;
-use super::polled;
+use super::synchronous;
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Hold, Standing, decided};
 use crate::proxy::call::read_reply;
@@ -106,8 +106,8 @@ impl<'a> Admission<'a> {
         relayed.sending();
         if is_async && relayed.access.writes_files {
             call.client.has_written_asynchronously.store(true, Ordering::Relaxed);
-        } else if polled::is_needed(statements, relayed, call) {
-            return Box::pin(polled::send(statements, relayed, call))
+        } else if synchronous::is_needed(statements, relayed, call) {
+            return Box::pin(synchronous::send(statements, relayed, call))
                 .await
                 .map_err(|failure| self.lost(failure));
         }

@@ -3,7 +3,7 @@
 mod admit;
 mod answer;
 mod arrival;
-mod polled;
+mod synchronous;
 
 use std::sync::Arc;
 

@@ -33,7 +33,9 @@ def _checked_by_ssl(*_):
 class Client:
     """One connection with one session, for one thread at a time. A call that hangs fails after `timeout` seconds."""
 
-    def __init__(self, port, schema="default", *, sasl=True, http=False, ca=None, user=USER, password="unused", timeout=180):
+    def __init__(
+        self, port, schema="default", *, sasl=True, http=False, ca=None, user=USER, password="unused", timeout=180
+    ):
         """With the file `ca`, it uses TLS."""
         tls = ssl.create_default_context(cafile=ca) if ca else None
         self._socket = (

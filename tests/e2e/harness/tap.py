@@ -1,4 +1,4 @@
-"""A relay between the proxy and Spark that records calls, and can hold one back or replace it. It speaks SASL PLAIN only."""
+"""A relay between the proxy and Spark that records calls, and can hold one back or replace it. SASL PLAIN only."""
 
 import math
 import re

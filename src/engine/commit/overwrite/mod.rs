@@ -1,8 +1,8 @@
 //! Commits by `INSERT OVERWRITE` of each changed partition, and verifies by checksum. A part is a partition.
 
 mod batches;
-mod for_people;
 mod inspect;
+mod instructions;
 mod write;
 
 use async_trait::async_trait;
@@ -142,10 +142,10 @@ impl CommitMethod for Overwrite<'_> {
     }
 
     fn instructions(&self) -> String {
-        for_people::comment(self.table, &self.scope())
+        instructions::comment(self.table, &self.scope())
     }
 
     async fn report(&self, cx: Context<'_>) -> Result<Vec<String>, Failure> {
-        for_people::report(self.table, &self.changes, &self.scope(), cx).await
+        instructions::report(self.table, &self.changes, &self.scope(), cx).await
     }
 }

@@ -49,16 +49,17 @@ struct Locks {
 #[derive(Deserialize, Serialize)]
 struct Queue {
     last_ticket: u64,
-    entries: BTreeMap<u64, Entry>,
+    entries: BTreeMap<u64, QueueEntry>,
     /// The tickets of the entries that are not relayed. It follows from `entries`, but 0.1.0 reads it.
     rewrites: Vec<u64>,
-    troubles: Vec<(TableName, Trouble)>,
+    #[serde(rename = "troubles")]
+    faults: Vec<(TableName, TableFault)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     redefinitions: Vec<(u64, TablePattern)>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Entry {
+struct QueueEntry {
     role: Role,
     footprint: Footprint,
     label: String,
@@ -92,9 +93,13 @@ enum Exclusion {
 }
 
 #[derive(Deserialize, Serialize)]
-enum Trouble {
+enum TableFault {
     Unfinished,
-    Fenced { reason: String, may_pass: bool },
+    Fenced {
+        reason: String,
+        #[serde(rename = "may_pass")]
+        retryable: bool,
+    },
 }
 
 #[derive(Deserialize, Serialize)]
@@ -153,13 +158,13 @@ impl From<Locks> for document::Document {
 
 impl From<&queue::Queue> for Queue {
     fn from(queue: &queue::Queue) -> Self {
-        let entries: BTreeMap<_, Entry> = convert_borrowed_values(queue.entries());
+        let entries: BTreeMap<_, QueueEntry> = convert_borrowed_values(queue.entries());
         let rewrites = entries.iter().filter(|(_, entry)| entry.role != Role::Relayed);
         Self {
             last_ticket: queue.last_ticket(),
             rewrites: rewrites.map(|(ticket, _)| *ticket).collect(),
             entries,
-            troubles: queue.faults().iter().map(|(table, trouble)| (table.into(), trouble.into())).collect(),
+            faults: queue.faults().iter().map(|(table, fault)| (table.into(), fault.into())).collect(),
             redefinitions: queue.past_redefinitions().map(|(ended, name)| (*ended, name.into())).collect(),
         }
     }
@@ -167,18 +172,18 @@ impl From<&queue::Queue> for Queue {
 
 impl From<Queue> for queue::Queue {
     fn from(queue: Queue) -> Self {
-        let troubles = queue.troubles.into_iter().map(|(table, trouble)| (table.into(), trouble.into()));
+        let faults = queue.faults.into_iter().map(|(table, fault)| (table.into(), fault.into()));
         let redefinitions = queue.redefinitions.into_iter().map(|(ended, name)| (ended, name.into()));
         Self::from_parts(
             queue.last_ticket,
             convert_values(queue.entries),
-            troubles.collect(),
+            faults.collect(),
             redefinitions.collect(),
         )
     }
 }
 
-impl From<&queue::QueueEntry> for Entry {
+impl From<&queue::QueueEntry> for QueueEntry {
     fn from(entry: &queue::QueueEntry) -> Self {
         Self {
             role: match entry.role {
@@ -205,8 +210,8 @@ impl From<&queue::QueueEntry> for Entry {
     }
 }
 
-impl From<Entry> for queue::QueueEntry {
-    fn from(entry: Entry) -> Self {
+impl From<QueueEntry> for queue::QueueEntry {
+    fn from(entry: QueueEntry) -> Self {
         Self {
             role: match entry.role {
                 Role::Relayed => lock::Role::Relayed,
@@ -234,22 +239,22 @@ impl From<Entry> for queue::QueueEntry {
     }
 }
 
-impl From<&lock::TableFault> for Trouble {
-    fn from(trouble: &lock::TableFault) -> Self {
-        match trouble {
+impl From<&lock::TableFault> for TableFault {
+    fn from(fault: &lock::TableFault) -> Self {
+        match fault {
             lock::TableFault::Unfinished => Self::Unfinished,
             lock::TableFault::Fenced(fence) => {
-                Self::Fenced { reason: fence.reason.clone(), may_pass: fence.retryable }
+                Self::Fenced { reason: fence.reason.clone(), retryable: fence.retryable }
             }
         }
     }
 }
 
-impl From<Trouble> for lock::TableFault {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Unfinished => Self::Unfinished,
-            Trouble::Fenced { reason, may_pass } => Self::Fenced(lock::Fence { reason, retryable: may_pass }),
+impl From<TableFault> for lock::TableFault {
+    fn from(fault: TableFault) -> Self {
+        match fault {
+            TableFault::Unfinished => Self::Unfinished,
+            TableFault::Fenced { reason, retryable } => Self::Fenced(lock::Fence { reason, retryable }),
         }
     }
 }
