@@ -67,6 +67,7 @@ async fn once_a_full_disk_has_room_nobody_waits_for_a_deadline() {
         })
         .await;
         assert_eq!(answer.unwrap_err().table_state, TableState::WillComplete);
+        let failed = Instant::now();
         assert_eq!(run.try_read(&engine).await.unwrap_err().table_state, TableState::Fenced);
 
         run.server.world.lock().is_disk_full = false;
@@ -74,6 +75,7 @@ async fn once_a_full_disk_has_room_nobody_waits_for_a_deadline() {
         let since = Instant::now();
         assert_eq!(run.try_read(&engine).await.unwrap(), SCENARIO.apply(&OLD_ROWS));
         assert!(since.elapsed() < Duration::from_secs(4), "{:?} on the paused clock", since.elapsed());
+        assert!(failed.elapsed() < Duration::from_secs(60), "{:?} on the paused clock", failed.elapsed());
     }
 }
 
