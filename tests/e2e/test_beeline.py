@@ -6,6 +6,8 @@ import pytest
 
 from harness.errors import STACK_TRACE
 
+pytestmark = pytest.mark.by_version
+
 STEPS = ["Lock", "Probe", "Stage", "Seal", "Commit", "Verify", "Drop"]
 ROWS = [(1, 10), (2, 20), (3, 30)]
 

@@ -7,6 +7,8 @@ import pytest
 from acceptance import load_cases, run_case
 from harness.spark import spark_home
 
+pytestmark = pytest.mark.by_version
+
 
 def pytest_generate_tests(metafunc):
     cases = load_cases(metafunc.config.getoption("all_layouts"), spark_home().name.removeprefix("spark-"))

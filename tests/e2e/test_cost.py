@@ -6,6 +6,8 @@ import pytest
 
 from harness.targets import OLD, create, read
 
+pytestmark = [pytest.mark.long, pytest.mark.by_version]
+
 WRITES = re.compile(r"\*/ (INSERT|FROM|CREATE TABLE|ALTER|DROP TABLE)")
 
 

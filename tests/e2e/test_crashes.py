@@ -157,6 +157,7 @@ def test_proxy_killed(park, check, tapped):
     check(cells, new_from="sealed")
 
 
+@pytest.mark.long
 class TestWithItsOwnSpark:
     @pytest.fixture
     def spark(self):

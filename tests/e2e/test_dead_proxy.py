@@ -5,6 +5,8 @@ import pytest
 from harness import SqlError, State, wait_until
 from harness.targets import EXTRA, OLD, create, insert_extra, read
 
+pytestmark = pytest.mark.by_version
+
 
 @pytest.mark.parametrize("is_async", [True, False], ids=["asynchronous", "synchronous"])
 def test_its_write_is_over_before_the_next_proxy_lets_another_in(

@@ -8,8 +8,12 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+import pytest
+
 from differential.compare import GENERATORS, STATEMENTS_PER_TABLE, Comparison
 from harness import Client
+
+pytestmark = [pytest.mark.long, pytest.mark.by_version]
 
 
 def test_random_statements_agree_with_sparks_planner(pytestconfig, spark, proxy, schema, tmp_path):

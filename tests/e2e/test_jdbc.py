@@ -10,6 +10,8 @@ from harness.jdbc import Jdbc
 from harness.process import HOST
 from harness.targets import NEW, OLD, create, read, statement
 
+pytestmark = pytest.mark.by_version
+
 
 @pytest.fixture(scope="module")
 def jvm():

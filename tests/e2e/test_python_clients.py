@@ -161,6 +161,7 @@ def test_an_old_session_that_the_proxy_did_not_see_open(direct, client, schema):
     assert rows == [(0,)]
 
 
+@pytest.mark.long
 def test_an_in_list_of_100_000_values(pyhive, client):
     pyhive.execute("DELETE FROM t WHERE id IN %(ids)s", {"ids": tuple(range(1, 200_000, 2))})
 

@@ -16,6 +16,8 @@ from harness.kerberos import PRINCIPAL, Kdc
 from harness.process import HOST
 from harness.wire import Wire
 
+pytestmark = pytest.mark.long
+
 PASSWORD = "open-sesame"
 PASSWORDS = {"hive.server2.authentication": "CUSTOM", "hive.server2.custom.authentication.class": "Passwords"}
 HTTP = ";transportMode=http;httpPath=cliservice"

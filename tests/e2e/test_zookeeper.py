@@ -8,6 +8,8 @@ from harness import Spark, SqlError, State, increments, wait_until
 from harness.java_servers import Metastore, ZooKeeper
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 
+pytestmark = pytest.mark.long
+
 UPDATE, UPDATED = statement("UPDATE", "t"), NEW["UPDATE"]
 
 
