@@ -32,6 +32,8 @@ pub struct Client {
     pub has_short_polls: AtomicBool,
     /// It has started a write that runs on between its calls.
     pub has_written_asynchronously: AtomicBool,
+    /// A call of its has failed because its connection to Spark is gone.
+    pub has_lost_spark: AtomicBool,
     /// Spark closes this one, and no other, when the connection ends.
     pub last_session: Mutex<Option<Handle>>,
 }
@@ -53,6 +55,7 @@ impl Client {
             gone: stopping.child_token(),
             has_short_polls: false.into(),
             has_written_asynchronously: false.into(),
+            has_lost_spark: false.into(),
             last_session: Mutex::default(),
         })
     }

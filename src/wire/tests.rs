@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::answers::{Column, Progress, Values};
-use super::samples::{Sample, boolean, bytes, damaged, fields, int, list, long, message, short};
+use super::samples::{Sample, boolean, bytes, damaged, fields, int, list, long, map, message, short};
 use super::*;
 
 const CALL: u8 = 1;

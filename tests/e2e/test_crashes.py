@@ -185,4 +185,7 @@ class TestWithItsOwnSpark:
             spark.start()
             tap.listen()
 
+        for client in idle:
+            with pytest.raises((TTransportException, ConnectionError)):
+                client("SELECT 1")
         check(cells, new_from="sealed")

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
@@ -30,12 +31,12 @@ impl<S: Inner> Service<Call> for ErrorReplies<S> {
     }
 
     fn call(&mut self, call: Call) -> Self::Future {
-        let (proxy, request, outcome) =
-            (self.proxy.clone(), call.request.header_only(), self.inner.call(call));
-        let reply = outcome.map(move |outcome| {
+        let (proxy, client, request) = (self.proxy.clone(), call.client.clone(), call.request.header_only());
+        let reply = self.inner.call(call).map(move |outcome| {
             outcome.or_else(|failure| {
                 if failure.kind == FailureKind::Unavailable {
                     proxy.engine.spark_went_away();
+                    client.has_lost_spark.store(client.link.has_failed(), Ordering::Relaxed);
                 }
                 Ok(Reply::Whole(answers::error(&request, &failure.sql_state, &failure.message)))
             })

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::io::copy_bidirectional;
 use tokio::time::timeout_at;
@@ -117,6 +118,10 @@ async fn answer_calls(peer: &Peer, channel: &mut Channel, client: &Arc<Client>) 
         };
         if let Err(error) = reply.forward(&mut channel.writer).await {
             return error.into();
+        }
+        // No later call could work either, and a pool keeps a connection for as long as it is open.
+        if client.has_lost_spark.load(Ordering::Relaxed) {
+            return Error::Closed.into();
         }
     }
 }
