@@ -6,6 +6,26 @@ use super::side_tables::data_columns;
 use super::{Packing, partition_filter};
 use crate::table::{Partition, SideTable, Table};
 
+/// What S3A's staging committers do about the files in a table's folder. With `replace`, the `directory`
+/// committer deletes every other partition, and with `fail` nothing can be written. Spark clears what it
+/// overwrites by itself, so [`APPEND`] is always right. A session's value beats the server's and the bucket's.
+pub const CONFLICT_MODE: &str = "fs.s3a.committer.staging.conflict-mode";
+pub const APPEND: &str = "append";
+
+pub fn may_use_s3a_committer(table: &Table) -> bool {
+    !table.storage.location.is_on_disk()
+}
+
+/// [`statement`] for a person to run, after the setting that it needs.
+pub fn by_hand(table: &Table, partitions: &[Partition]) -> String {
+    setting_by_hand(table) + &statement(table, partitions)
+}
+
+/// Empty, or a whole statement with its semicolon.
+pub fn setting_by_hand(table: &Table) -> String {
+    if may_use_s3a_committer(table) { format!("SET `{CONFLICT_MODE}`={APPEND};\n") } else { String::new() }
+}
+
 /// Overwrites `partitions` from the stage. Naming every value is safe in each overwrite mode, and
 /// empties a partition that the stage has no rows for.
 pub fn statement(table: &Table, partitions: &[Partition]) -> String {

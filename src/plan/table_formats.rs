@@ -1,5 +1,6 @@
 //! Which tables are emulated, which are left to Spark, and which are refused.
 
+use super::overwrite::{APPEND, CONFLICT_MODE};
 use super::verify::can_hash;
 use crate::error::Rejection;
 use crate::sql::{Name, variables};
@@ -41,7 +42,7 @@ const WHOLE_FILES: &str = "reads each file as one record, which is not how Spark
 
 /// A property or option, the test for a value that rules a rewrite out, and why.
 type Hazard = (&'static str, fn(&str) -> bool, &'static str);
-const HAZARDS: [Hazard; 14] = [
+const HAZARDS: [Hazard; 15] = [
     ("transactional", is_true, "makes it a Hive ACID table"),
     ("storage_handler", |_| true, "keeps its rows outside Spark's reach"),
     ("skip.header.line.count", |value| value.trim() != "0", SKIPS_LINES),
@@ -54,6 +55,11 @@ const HAZARDS: [Hazard; 14] = [
     ("modifiedBefore", |_| true, HIDES_DATA),
     ("modifiedAfter", |_| true, HIDES_DATA),
     ("basePath", |_| true, "takes partition values from folders outside the table"),
+    (
+        CONFLICT_MODE,
+        |value| !value.trim().eq_ignore_ascii_case(APPEND),
+        "lets a write delete other partitions, or fail",
+    ),
     ("wholetext", is_true, WHOLE_FILES),
     (
         "columnNameOfCorruptRecord",

@@ -37,6 +37,16 @@ impl Location {
         &self.path
     }
 
+    /// Whether this is a whole file system, such as a bucket.
+    pub fn is_root(&self) -> bool {
+        self.path.is_empty()
+    }
+
+    /// Any other scheme may lead to an object store, through a mount table or `fs.<scheme>.impl`.
+    pub fn is_on_disk(&self) -> bool {
+        self.root.starts_with("hdfs:") || self.root.starts_with("file:")
+    }
+
     pub fn join(&self, relative: &str) -> Self {
         Self { root: self.root.clone(), path: format!("{}/{relative}", self.path) }
     }
@@ -46,11 +56,10 @@ impl Location {
     /// One file system can have several names, such as a nameservice and its host. So only the
     /// paths count, unless one is in a bucket of an object store, and the other is known not to be in that.
     pub fn contains(&self, other: &Self) -> bool {
-        let is_disk = |it: &Self| it.root.starts_with("hdfs:") || it.root.starts_with("file:");
         let elsewhere = match (self.bucket(), other.bucket()) {
             (Some(a), Some(b)) => a != b,
-            (Some(_), None) => is_disk(other),
-            (None, Some(_)) => is_disk(self),
+            (Some(_), None) => other.is_on_disk(),
+            (None, Some(_)) => self.is_on_disk(),
             (None, None) => false,
         };
         let below = other.path.strip_prefix(&self.path);

@@ -3,6 +3,7 @@
 use super::recorded::RECORDED;
 use super::{ALTER_VARIANTS, MIN_SPLIT, SKIP_DATA};
 use crate::error::{Failure, Rejection};
+use crate::plan::overwrite::CONFLICT_MODE;
 use crate::spark::{Session, Settings};
 use crate::table::{Table, is_redacted};
 
@@ -13,7 +14,8 @@ const REDACTION: [&str; 2] = ["spark.sql.redaction.options.regex", "spark.redact
 /// What they match unless they are set. A key with one of these holds a credential or an address.
 const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "access.key", "accesskey", "url"];
 /// Settings outside [`RECORDED`] whose value a rewrite must know, to go by it or to put it back.
-const CONSULTED: [&str; 8] = [
+const CONSULTED: [&str; 9] = [
+    CONFLICT_MODE,
     MIN_SPLIT,
     "hive.exec.dynamic.partition",
     "spark.files.ignore",

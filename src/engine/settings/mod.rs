@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 
 use super::Context;
 use crate::plan::keeps_every_value;
+use crate::plan::overwrite::{APPEND, CONFLICT_MODE, may_use_s3a_committer};
 use crate::spark::{Borrowed, Error, Settings};
 use crate::table::{Table, Type};
 
@@ -115,6 +116,14 @@ impl SessionSettings {
     pub async fn keep_variants(&mut self, cx: Context<'_>) -> Result<(), Error> {
         for key in ALTER_VARIANTS {
             self.set(key, "false", cx).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes a write to `table`, or to a table beside it, leave the files that it does not name alone.
+    pub async fn write_without_replacing(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
+        if may_use_s3a_committer(table) {
+            self.set(CONFLICT_MODE, APPEND, cx).await?;
         }
         Ok(())
     }

@@ -41,6 +41,12 @@ impl<'a> Folders<'a> {
                 folders.cleared.push((partition, storage.location));
             }
         }
+        if let Some(root) = folders.cleared().find(|folder| folder.is_root()) {
+            let reason = format!(
+                "{root} is the root of a file system, which an overwrite cannot replace. Move its files into a folder"
+            );
+            return Err(Rejection::unsafe_table(&table.name, &reason));
+        }
         folders.check_disjoint()?;
         Ok(folders)
     }

@@ -23,12 +23,13 @@ pub fn comment(table: &Table, scope: &[Partition]) -> String {
              `spark-dml-proxy recover {name} --finish`, or by hand, and then drop it: ",
         name.side_table(SideTable::Stage)
     );
-    let by_hand = start.clone() + &overwrite::statement(table, scope).replace('\n', " ");
+    let by_hand = start.clone() + &overwrite::by_hand(table, scope).replace('\n', " ");
     if by_hand.len() <= MAX_PROPERTY {
         return by_hand;
     }
-    let mut comment =
-        start + "INSERT OVERWRITE each partition by name with its rows here, even if it has none. They are";
+    let mut comment = start
+        + &overwrite::setting_by_hand(table).replace('\n', " ")
+        + "INSERT OVERWRITE each partition by name with its rows here, even if it has none. They are";
     for label in scope.iter().map(|partition| partition.label(table)) {
         if comment.len() + label.len() + 100 > MAX_PROPERTY {
             return comment + " and more, which `spark-dml-proxy recover` lists.";
@@ -60,6 +61,6 @@ pub async fn report(
             change.values.label(table)
         )
     };
-    let by_hand = format!("To finish by hand:\n{};", overwrite::statement(table, scope));
+    let by_hand = format!("To finish by hand:\n{};", overwrite::by_hand(table, scope));
     Ok(changes.iter().map(line).chain([by_hand]).collect())
 }

@@ -1,0 +1,134 @@
+"""Tables on a real S3 server, whose Spark is set to the most dangerous of S3A's committers."""
+
+import pytest
+
+from harness import Client, SqlError
+from harness.s3 import CLOUD_COMMITTERS, S3, SparkOnS3
+from harness.targets import NEW, OLD, read, statement
+from harness.warehouse import STAGE
+
+pytestmark = pytest.mark.long
+
+COMMITTER, CONFLICT_MODE = "fs.s3a.committer.name", "fs.s3a.committer.staging.conflict-mode"
+ROOTS = ["text-root", "parquet-root", "partitioned-root"]
+
+
+@pytest.fixture(scope="module")
+def s3_spark():
+    conf = CLOUD_COMMITTERS | {
+        f"spark.hadoop.{COMMITTER}": "directory",
+        # As a bucket's own setting, which beats the server's and which no `SET key` shows.
+        "spark.hadoop.fs.s3a.bucket.warehouse.committer.staging.conflict-mode": "replace",
+        f"spark.hadoop.{CONFLICT_MODE}": "replace",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",
+    }
+    with S3(*ROOTS) as s3, SparkOnS3(s3, conf) as server:
+        yield server
+
+
+@pytest.fixture
+def spark(s3_spark):
+    return s3_spark
+
+
+@pytest.fixture
+def client(connect, start_proxy):
+    return connect(start_proxy())
+
+
+@pytest.fixture
+def tapped(start_tapped):
+    return start_tapped({"commit": {"min_deadline": "5s"}})
+
+
+@pytest.fixture
+def create(connect, spark):
+    def create(definition="(id INT, n INT, p STRING) USING parquet PARTITIONED BY (p)"):
+        loader = connect(spark)
+        loader(f"SET {COMMITTER} = file")
+        loader("SET hive.exec.dynamic.partition.mode = nonstrict")
+        loader(f"CREATE TABLE t {definition}")
+        loader(f"INSERT INTO t SELECT /*+ COALESCE(1) */ * FROM VALUES {', '.join(map(str, OLD))}")
+
+    return create
+
+
+def rows_now(spark, schema):
+    with Client(spark.port, schema) as client:
+        return read(client, "t")
+
+
+@pytest.mark.parametrize(
+    ("committer", "mode", "verb"),
+    [
+        (None, None, "UPDATE"),
+        ("directory", "replace", "DELETE"),
+        ("directory", "fail", "MERGE"),
+        ("partitioned", "fail", "UPDATE"),
+        ("magic", "replace", "UPDATE"),
+        ("file", "replace", "UPDATE"),
+    ],
+)
+def test_every_committer_changes_only_the_scope(create, client, spark, schema, committer, mode, verb):
+    create()
+    if committer:
+        client(f"SET {COMMITTER} = {committer}")
+        client(f"SET `{CONFLICT_MODE}` = {mode}")
+    settings = client("SET")
+
+    client(statement(verb, "t"))
+
+    assert rows_now(spark, schema) == NEW[verb]
+    assert client("SET") == settings
+
+
+def test_a_tables_own_conflict_mode_is_refused(create, client, spark, schema):
+    create(f"(id INT, n INT, p STRING) USING parquet OPTIONS ('{CONFLICT_MODE}' 'replace') PARTITIONED BY (p)")
+
+    with pytest.raises(SqlError, match=rf"\[0A000\].*{CONFLICT_MODE}.*unchanged"):
+        client(statement("UPDATE", "t"))
+
+    assert rows_now(spark, schema) == OLD
+
+
+@pytest.mark.parametrize("by", ["recovery", "comment", "report"])
+def test_finishing_a_commit_changes_only_the_scope(create, direct, connect, tapped, tap, spark, schema, by):
+    create()
+    sealed = tap.hold_at("sealed", "t")
+    connect(tapped).start(statement("UPDATE", "t"))
+    sealed.wait()
+    tapped.kill()
+
+    if by == "recovery":
+        assert read(connect(tapped.start()), "t") == NEW["UPDATE"]
+        return
+    if by == "comment":
+        [comment] = [row[1] for row in direct(f"DESCRIBE EXTENDED t{STAGE}") if row[0] == "Comment"]
+        script = comment.partition("and then drop it: ")[2]
+    else:
+        script = tapped.recover(f"{schema}.t").stdout.partition("To finish by hand:\n")[2]
+    for sql in script.strip().removesuffix(";").split(";"):
+        direct(sql)
+    assert rows_now(spark, schema) == NEW["UPDATE"]
+
+
+@pytest.mark.parametrize(
+    ("bucket", "storage"), [("text-root", "STORED AS textfile"), ("parquet-root", "USING parquet")]
+)
+def test_a_table_at_a_buckets_root_is_refused(create, client, spark, schema, bucket, storage):
+    create(f"(id INT, n INT, p STRING) {storage} LOCATION 's3a://{bucket}/'")
+
+    with pytest.raises(SqlError, match=r"\[0A000\].*root.*unchanged"):
+        client(statement("DELETE", "t"))
+
+    assert rows_now(spark, schema) == OLD
+
+
+def test_the_partitions_of_a_table_at_a_buckets_root_can_be_rewritten(create, client, spark, schema):
+    create("(id INT, n INT) PARTITIONED BY (p STRING) STORED AS textfile LOCATION 's3a://partitioned-root/'")
+
+    assert client(statement("DELETE", "t")) == [(3,)]
+
+    assert rows_now(spark, schema) == NEW["DELETE"]
