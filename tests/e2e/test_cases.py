@@ -1,5 +1,6 @@
-"""Each case in cases/, on each of its layouts."""
+"""Each case in cases/, on each of its layouts. A plain `tests/run` takes every second one."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +13,8 @@ pytestmark = pytest.mark.by_version
 
 def pytest_generate_tests(metafunc):
     cases = load_cases(metafunc.config.getoption("all_layouts"), spark_home().name.removeprefix("spark-"))
-    metafunc.parametrize("case", list(cases), ids=str)
+    marks = itertools.cycle([(), pytest.mark.long])
+    metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=next(marks)) for case in cases])
 
 
 @pytest.fixture(scope="module")
