@@ -1,6 +1,6 @@
 //! Which tables are emulated, which are left to Spark, and which are refused.
 
-use super::overwrite::{APPEND, CONFLICT_MODE};
+use super::overwrite::{APPEND, CONFLICT_MODE, may_use_s3a_committer};
 use super::verify::can_hash;
 use crate::error::Rejection;
 use crate::sql::{Name, variables};
@@ -42,7 +42,7 @@ const WHOLE_FILES: &str = "reads each file as one record, which is not how Spark
 
 /// A property or option, the test for a value that rules a rewrite out, and why.
 type Hazard = (&'static str, fn(&str) -> bool, &'static str);
-const HAZARDS: [Hazard; 15] = [
+const HAZARDS: [Hazard; 14] = [
     ("transactional", is_true, "makes it a Hive ACID table"),
     ("storage_handler", |_| true, "keeps its rows outside Spark's reach"),
     ("skip.header.line.count", |value| value.trim() != "0", SKIPS_LINES),
@@ -55,11 +55,6 @@ const HAZARDS: [Hazard; 15] = [
     ("modifiedBefore", |_| true, HIDES_DATA),
     ("modifiedAfter", |_| true, HIDES_DATA),
     ("basePath", |_| true, "takes partition values from folders outside the table"),
-    (
-        CONFLICT_MODE,
-        |value| !value.trim().eq_ignore_ascii_case(APPEND),
-        "lets a write delete other partitions, or fail",
-    ),
     ("wholetext", is_true, WHOLE_FILES),
     (
         "columnNameOfCorruptRecord",
@@ -71,6 +66,11 @@ const HIVE_3_BUCKETS: Hazard = (
     "bucketing_version",
     |value| value == "2",
     "gives it Hive 3 buckets, which Spark would fill by another hash",
+);
+const REPLACING_COMMITTER: Hazard = (
+    CONFLICT_MODE,
+    |value| !value.trim().eq_ignore_ascii_case(APPEND),
+    "lets a write delete other partitions, or fail",
 );
 const MULTI_LINE_JSON: Hazard = ("multiLine", is_true, WHOLE_FILES);
 
@@ -160,6 +160,7 @@ fn setting_hazard(table: &Table) -> Option<String> {
     let for_format = [
         (table.is_hive() && table.bucketed).then_some(HIVE_3_BUCKETS),
         (short_provider(table) == "json").then_some(MULTI_LINE_JSON),
+        (table.is_partitioned() && may_use_s3a_committer(table)).then_some(REPLACING_COMMITTER),
     ];
     HAZARDS.into_iter().chain(for_format.into_iter().flatten()).find_map(|(key, applies, why)| {
         table.settings(key).find_map(|value| {

@@ -93,6 +93,14 @@ def test_a_tables_own_conflict_mode_is_refused(create, client, spark, schema):
     assert rows_now(spark, schema) == OLD
 
 
+def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, client, spark, schema):
+    create(f"(id INT, n INT, p STRING) USING parquet OPTIONS ('{CONFLICT_MODE}' 'replace')")
+
+    assert client(statement("UPDATE", "t")) == [(2,)]
+
+    assert rows_now(spark, schema) == NEW["UPDATE"]
+
+
 @pytest.mark.parametrize("by", ["recovery", "comment", "report"])
 def test_finishing_a_commit_changes_only_the_scope(create, direct, connect, tapped, tap, spark, schema, by):
     create()
