@@ -34,6 +34,7 @@ zookeeper:                        # for several proxies over one metastore
 
 commit:
   min_deadline: 30s               # or five times the staging time, if that is longer
+  work_root:                      # e.g. /work or hdfs://nn/work; unset, each stage lies beside its table
 
 recovery:                         # the proxy's own login, which never runs a client's SQL
   user: anonymous

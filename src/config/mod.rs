@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use load::{Error, Override, Sources};
 use serde::{Deserialize, Serialize};
-pub use values::{Address, Secret, Size, TableGlob, UnixPath};
+pub use values::{Address, Folder, Secret, Size, TableGlob, UnixPath};
 use values::{duration, section};
 
 pub const DEFAULT_ADMIN: &str = "127.0.0.1:9410";
@@ -164,11 +164,13 @@ impl Default for ZooKeeper {
 pub struct Commit {
     #[serde(with = "duration")]
     pub min_deadline: Duration,
+    /// `None` means beside each table.
+    pub work_root: Option<Folder>,
 }
 
 impl Default for Commit {
     fn default() -> Self {
-        Self { min_deadline: Duration::from_secs(30) }
+        Self { min_deadline: Duration::from_secs(30), work_root: None }
     }
 }
 

@@ -44,7 +44,7 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(Address, UnixPath, TableGlob);
+as_text!(Address, Folder, UnixPath, TableGlob);
 
 /// A heading whose keys are all commented out has its defaults.
 pub(super) fn section<'de, D, T>(from: D) -> Result<T, D::Error>
@@ -142,6 +142,23 @@ impl FromStr for Address {
             Ok(Self(text.into()))
         } else {
             Err(format!("`{text}` is not HOST:PORT"))
+        }
+    }
+}
+
+/// A folder as Spark names it, with its file system or without.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder(String);
+
+impl FromStr for Folder {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let has_scheme = text.split_once(":/").is_some_and(|(scheme, _)| !scheme.contains('/'));
+        if (has_scheme || text.starts_with('/')) && !text.split('/').any(|part| part == "." || part == "..") {
+            Ok(Self(text.into()))
+        } else {
+            Err(format!("`{text}` is not a folder such as `/work` or `hdfs://nameservice/work`"))
         }
     }
 }
