@@ -15,9 +15,9 @@ class Gate:
     """
 
     def __init__(self, spark, folder=None):
-        name = str(folder).replace("/", "+") if folder else uuid.uuid4().hex
+        name = folder.as_posix().replace("/", "+") if folder else uuid.uuid4().hex
         self.sql = f"java_method('Gate', 'pass', '{name}')"
-        self._file = spark.warehouse.parent / "gates" / name
+        self._file = spark.gates / name
         self._file.parent.mkdir(exist_ok=True)
         self._file.touch()
 

@@ -1,13 +1,16 @@
 """A server in a child process, and waiting for things to happen."""
 
 import os
+import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 HOST = "127.0.0.1"
 ROOT = Path(__file__).resolve().parents[3]
+DEPLOY = ROOT / "deploy"
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 LOGS = TARGET / "e2e-logs"
 
@@ -96,3 +99,21 @@ class Server:
 
     def __exit__(self, *_):
         self.close()
+
+
+def scratch_root():
+    """Memory if there is room, where an fsync costs nothing and data still outlives a SIGKILL."""
+    memory = Path("/dev/shm")
+    return memory if os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 2**31 else None
+
+
+class WithData(Server):
+    """Has a folder, which outlives restarts and is deleted on closing."""
+
+    def __init__(self, name, env=None):
+        super().__init__(name, env)
+        self.data = Path(tempfile.mkdtemp(prefix="spark-dml-proxy-", dir=scratch_root()))
+
+    def close(self):
+        super().close()
+        shutil.rmtree(self.data, ignore_errors=True)

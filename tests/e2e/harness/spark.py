@@ -4,14 +4,14 @@ import functools
 import os
 import shutil
 import subprocess
-import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
 from .client import Client
-from .process import ROOT, Server
+from .process import DEPLOY, ROOT, WithData
+from .storage import S3, RemotePath, Shell
 
-LAUNCHER = ROOT / "deploy" / "local-spark"
+LAUNCHER = DEPLOY / "local-spark"
 JAVA_SOURCES = sorted((ROOT / "tests" / "e2e").glob("*/*.java"))
 
 SETTINGS = {
@@ -21,7 +21,7 @@ SETTINGS = {
     "spark.hadoop.fs.viewfs.mounttable.b.linkFallback": "file:///",
     # The rest saves CPU on tiny statements and changes no logical plan or result.
     "spark.hadoop.fs.file.impl": "ForklessFileSystem",
-    "spark.sql.hive.metastore.sharedPrefixes": "ForklessFileSystem,org.apache.derby",
+    "spark.sql.hive.metastore.sharedPrefixes": "ForklessFileSystem,Gated,org.apache.derby",
     "spark.hadoop.datanucleus.cache.level2.type": "soft",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.autoBroadcastJoinThreshold": "-1",
@@ -53,52 +53,64 @@ def spark_home():
     return Path(subprocess.run([LAUNCHER, "home"], check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
 
 
+def spark_version():
+    return tuple(int(part) for part in spark_home().name.removeprefix("spark-").split("."))
+
+
 def jdk_tool(name):
     return Path(os.environ["JAVA_HOME"], "bin", name) if os.environ.get("JAVA_HOME") else name
 
 
-def compile_helpers(classes):
+def compile_helpers(classes, for_s3):
     javac = jdk_tool("javac")
     if not shutil.which(javac):
         raise RuntimeError(f"{javac} is missing. Install a full JDK 17: apt install openjdk-17-jdk-headless")
-    options = ["-nowarn", "-proc:none", "-cp", spark_home() / "jars" / "*", "-d", classes]
-    done = subprocess.run([javac, *options, *JAVA_SOURCES], capture_output=True, text=True)
+    sources, class_path = JAVA_SOURCES, f"{spark_home()}/jars/*"
+    if for_s3:
+        sources = [*sources, ROOT / "tests" / "e2e" / "tuning" / "s3" / "GatedS3.java"]
+        class_path += f":{subprocess.check_output([DEPLOY / 'jars', 's3a'], text=True).strip()}/*"
+    if spark_version() < (3, 5):
+        sources = [source for source in sources if source.parent.name != "oracle"]
+    options = ["-nowarn", "-proc:none", "-cp", class_path, "-d", classes]
+    done = subprocess.run([javac, *options, *sources], capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"javac failed:\n{done.stderr}")
 
 
-def scratch_root():
-    """Memory if there is room, where Derby's fsync costs nothing and its data still outlives a SIGKILL."""
-    memory = Path("/dev/shm")
-    return memory if os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 2**31 else None
+class Spark(WithData):
+    """Tables outlive `kill()` and `restart()`, except the oracle's, which are in the JVM's memory.
 
+    `storage` is an Hdfs or an S3, and `metastore` a HiveMetastore. `flags` are more of deploy/local-spark's.
+    """
 
-class Spark(Server):
-    """Tables outlive `kill()` and `restart()`, except the oracle's, which are in the JVM's memory."""
-
-    def __init__(self, conf=None, hiveconf=None, env=None, jars=()):
+    def __init__(self, conf=None, hiveconf=None, env=None, jars=(), storage=None, metastore=None, flags=()):
         # The JVM takes the encoding of file names, and so of partition values, from the locale.
         super().__init__("spark", env={"LC_ALL": "C.UTF-8"} | (env or {}))
-        self.conf = SETTINGS | (conf or {})
+        self.conf = SETTINGS | (storage.settings if storage else {}) | (conf or {})
         self.hiveconf = hiveconf or {}
-        self.jars = jars
-        self.data = Path(tempfile.mkdtemp(prefix="spark-dml-proxy-", dir=scratch_root()))
-        self.warehouse = self.data / "warehouse"
+        self.jars, self.storage, self.metastore, self.flags = jars, storage, metastore, flags
+        self.gates = self.data / "gates"
+        self.shell = Shell(self.port)
+        self.warehouse = RemotePath(self.shell, storage.warehouse) if storage else self.data / "warehouse"
 
     def command(self):
         classes = self.data / "classes"
         if not classes.exists():
-            compile_helpers(classes)
+            compile_helpers(classes, for_s3=isinstance(self.storage, S3))
         class_path = ":".join(map(str, [classes, *self.jars]))
-        command = [LAUNCHER, "run", str(self.port), self.data, "--driver-class-path", class_path]
+        command = [LAUNCHER, "run", str(self.port), self.data, "--driver-class-path", class_path, *self.flags]
+        for server in filter(None, (self.storage, self.metastore)):
+            command += [f"--{server.name}", str(server.port)]
         for flag, settings in (("--conf", self.conf), ("--hiveconf", self.hiveconf)):
             for key, value in settings.items():
                 command += [flag, f"{key}={value}"]
         return command
 
-    def close(self):
-        super().close()
-        shutil.rmtree(self.data, ignore_errors=True)
+    def start(self):
+        super().start()
+        if self.storage:
+            self.shell.connect()
+        return self
 
 
 class RunningSpark:
@@ -106,12 +118,17 @@ class RunningSpark:
 
     def __init__(self, port):
         self.port = port
+        self.shell = Shell(port)
+        self.shell.connect()
         with Client(port) as client:
             [(_, location)] = client("SET spark.sql.warehouse.dir")
-        self.warehouse = Path(location.removeprefix("file:"))
+            [(folder,)] = client("SELECT java_method('java.lang.System', 'getProperty', 'user.dir')")
+        self.gates = Path(folder, "gates")
+        is_local = location.startswith(("file:", "/"))
+        self.warehouse = Path(location.removeprefix("file:")) if is_local else RemotePath(self.shell, location)
 
 
-def spark_for_tests():
+def spark_for_tests(**parts):
     """A context manager for the Spark on SPARK_PORT if that is set, else for a new one."""
     port = os.environ.get("SPARK_PORT")
-    return nullcontext(RunningSpark(int(port))) if port else Spark(env={"SPARK_SUBMIT_OPTS": LONG_LIVED})
+    return nullcontext(RunningSpark(int(port))) if port else Spark(env={"SPARK_SUBMIT_OPTS": LONG_LIVED}, **parts)

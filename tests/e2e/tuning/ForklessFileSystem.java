@@ -18,12 +18,9 @@ public class ForklessFileSystem extends LocalFileSystem {
     super(new Raw());
   }
 
-  /** A write publishes its files by renaming them, or their folder. A test can stop it there. */
   @Override
   public boolean rename(Path from, Path to) throws IOException {
-    for (Path folder : new Path[] {to, to.getParent()}) {
-      Gate.pass(folder.toUri().getPath().replace('/', '+'));
-    }
+    Gate.passToPublish(to);
     return super.rename(from, to);
   }
 

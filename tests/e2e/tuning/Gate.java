@@ -6,10 +6,17 @@ import java.nio.file.Path;
 
 /** Stops a thread of Spark's while a file in ./gates exists. harness/gate.py is the other side. */
 public class Gate {
+  /** A write publishes its files by renaming them, or their folder. A test can stop it there. */
+  public static void passToPublish(org.apache.hadoop.fs.Path to) throws IOException {
+    for (var folder = to; folder != null && folder.depth() >= to.depth() - 1; folder = folder.getParent()) {
+      pass(folder.toUri().getPath().replace('/', '+'));
+    }
+  }
+
   /** Public and with a result, so that SQL can call it through java_method. */
   public static String pass(String name) throws IOException {
     File gate = new File("gates", name);
-    if (!gate.exists()) {
+    if (!gate.isFile()) {
       return name;
     }
     Path waiting = Files.createFile(Path.of(gate + ".waiting." + Thread.currentThread().getId()));
