@@ -3,7 +3,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spark_dml_proxy::plan::{
-    Changes, Environment, Measure, Packing, SourceCopy, Tasks, overwrite, partition_names, side_tables,
+    Changes, Environment, Measure, Packing, SourceCopy, Tasks, directories, overwrite, partition_names,
+    side_tables,
 };
 use spark_dml_proxy::sql::{Clock, Statement};
 use spark_dml_proxy::table::{
@@ -23,6 +24,7 @@ fn table(columns: &[(&str, &str)], partition_by: &[usize]) -> Table {
         provider: "parquet".into(),
         storage: Storage { location: Location::parse("file:/w/t"), ..Storage::default() },
         created: String::new(),
+        is_external: false,
         bucketed: false,
         partitions_in_catalog: true,
         properties: [("serialization.null.format", ""), ("owner.team", "bi")]
@@ -58,15 +60,9 @@ fn plan(
     if let Some(source) = SourceCopy::of(&dml, &table.name, &environment.clock) {
         let columns = [("id", "int"), ("n", "void"), ("p", "string")];
         let columns = columns.map(|(name, ty)| Field { name: name.into(), ty: Type::parse(ty).unwrap() });
-        let scratch = table.name.side_table(SideTable::Source);
-        all.push((
-            "source",
-            side_tables::create_scratch(
-                &scratch,
-                &source.stored_query(&columns),
-                &[("k".into(), "v".into())],
-            ),
-        ));
+        let (query, mark) = (source.stored_query(&columns), [("k".into(), "v".into())]);
+        let scratch = side_tables::scratch(&table.name, SideTable::Source, &query, &mark);
+        all.push(("source", scratch.spellings(None).concat()));
         changes.read_source_from(source.stored(&columns));
     }
     changes.set_value_types(&types.iter().map(|ty| Type::parse(ty).unwrap()).collect::<Vec<_>>()).unwrap();
@@ -178,7 +174,7 @@ fn commit_of_awkward_partitions() {
     let table = table(&[("a`b", "int"), ("p", "string"), ("day", "date")], &[1, 2]);
     let scope = [partition(&[None, Some("2024-01-01")]), partition(&[Some("it's ${x}/"), None])];
     insta::assert_snapshot!(sections(vec![
-        ("create", side_tables::create(&table, &[("k".into(), "v".into())]).join("\n")),
+        ("create", side_tables::stage(&table, &[("k".into(), "v".into())]).spellings(None).join("\n")),
         ("folders", Measure::by_folder_query(&table, &scope, Tasks::AtMost(32))),
         ("names", partition_names::names_query(&table, &["p=a%2Fb/day=2024-1-1".into()])),
         ("commit", overwrite::statement(&table, &scope)),
@@ -228,8 +224,11 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
     table.name = TableName::new(schema, name);
     let (scope, mark) = ([partition(&[Some(value)])], [("target".into(), table.name.to_string())]);
     let (changes, steps) = plan("UPDATE t AS x SET id = 1 WHERE id = 2", &table, &["int"], false);
+    let folder = Location::parse("file:/w").join(value);
     let rest = [
-        side_tables::create(&table, &mark).join("\n"),
+        side_tables::stage(&table, &mark).spellings(Some(&folder)).join("\n"),
+        side_tables::adopt(&table.name, 0, std::slice::from_ref(&folder)),
+        directories::make_private(&folder),
         changes.rows_query(&scope, &scope),
         Measure::query(&table, &[Measure::scope(&table, &scope), Measure::stage(&table)], Tasks::Many),
         Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One),

@@ -5,11 +5,19 @@ import sys
 from growth import files, growth
 from relayed import select
 from rewrites import rewrites
+from startup import startup
 
 from harness import Proxy, Spark
 
 
 def main(names: list[str]) -> None:
+    if "startup" in names:
+        startup()
+    if names := [name for name in names if name != "startup"]:
+        on_one_spark(names)
+
+
+def on_one_spark(names: list[str]) -> None:
     parts = [{"select": select, "rewrites": rewrites, "files": files, "growth": growth}[name] for name in names]
     spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"})
     # As deploy/local-spark starts it, without what the tests tune.

@@ -74,6 +74,10 @@ impl<'a> Context<'a> {
         self.observer.note(self.step, text.as_ref());
     }
 
+    pub(super) fn warn(&self, text: impl AsRef<str>) {
+        self.note(format!("warning: {}", text.as_ref()));
+    }
+
     pub(super) async fn cancelled(&self) {
         match self.cancel {
             Some(cancel) => cancel.cancelled().await,
@@ -117,6 +121,10 @@ impl Session for Context<'_> {
         self.session.tables_matching(pattern).await
     }
 
+    async fn version(&self) -> Result<spark::Version, spark::Error> {
+        self.session.version().await
+    }
+
     /// The comment lets an operator find a statement's jobs in Spark's UI.
     async fn run_within(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, spark::Error> {
         let tagged = format!("/* spark-dml-proxy {} {} */ {sql}", self.id, self.step);
@@ -127,6 +135,12 @@ impl Session for Context<'_> {
         let outcome = self.session.run_within(&tagged, bounds).await;
         let verb = sql.split_whitespace().next();
         tracing::debug!(id = self.id, step = %self.step, verb, took = ?started.elapsed(), "ran a statement");
+        if let (Step::Commit | Step::Verify | Step::Recover, Err(error @ spark::Error::Refused(refusal))) =
+            (self.step, &outcome)
+            && !refusal.class.ends_with("NOT_FOUND")
+        {
+            tracing::warn!(id = self.id, step = %self.step, verb, "{}", error.for_log());
+        }
         if is_held() { outcome } else { Err(spark::Error::Barred) }
     }
 }

@@ -6,6 +6,8 @@ use crate::plan::explain_conversion;
 use crate::spark;
 use crate::table::{SideTable, TableName};
 
+const DATA_CORRUPTED: &str = "XX001";
+
 impl Failure {
     pub fn unlocked() -> Self {
         Self::new(
@@ -26,6 +28,19 @@ impl Failure {
     /// Only an operator can tell what is safe. `reason` becomes that of a fence.
     pub(super) fn unrecoverable(reason: &str) -> Self {
         Self::new(FailureKind::Fenced, "55000", reason)
+    }
+
+    /// It becomes the reason of a fence that recovery looks at again, since another writer may be half way.
+    pub(super) fn harm_elsewhere(partition: &str) -> Self {
+        let message = format!(
+            "its partition {partition}, which the statement does not change, lost its files during the commit, and others \
+             may have too. Look at Spark's output committer, and at writers that bypass the proxy."
+        );
+        Self::new(FailureKind::Failed, DATA_CORRUPTED, message)
+    }
+
+    pub(super) fn is_harm_elsewhere(&self) -> bool {
+        self.sql_state == DATA_CORRUPTED
     }
 
     pub(super) fn fenced(table: &TableName, fence: &Fence) -> Self {

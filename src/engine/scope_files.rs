@@ -2,8 +2,9 @@
 
 use super::Context;
 use crate::error::Failure;
-use crate::plan::{Counts, Effects, Files, Folders, Measure, Tallies, Tasks, partition_names};
-use crate::spark::{Session, catalog, listing};
+use crate::plan::{Counts, Effects, Files, Folders, Measure, Surroundings, Tallies, Tasks, partition_names};
+use crate::spark::listing::{self, Globs};
+use crate::spark::{Session, catalog};
 use crate::table::{Contents, Location, Partition, Table};
 
 /// The scope as it is before the rewrite.
@@ -12,14 +13,30 @@ pub(super) struct ScopeFiles<'a> {
     pub folders: Folders<'a>,
     pub files: Files,
     pub tasks: Tasks,
+    pub surroundings: Surroundings,
 }
 
 impl<'a> ScopeFiles<'a> {
     pub async fn of(table: &'a Table, effects: &Effects, cx: Context<'_>) -> Result<Self, Failure> {
         let scope = effects.scope();
         let folders = folders(table, &scope, cx).await?;
-        let files = folders.check_contents(&contents(&folders, cx).await?)?;
-        Ok(Self { tasks: files.tasks(table, &scope, effects.arrivals()), partitions: scope, folders, files })
+        let (root, mut candidates) = (&table.storage.location, Vec::new());
+        if table.is_partitioned() {
+            let names = catalog::some_partition_names(&cx, &table.name).await?;
+            candidates = Surroundings::candidates(table, &folders, names);
+        }
+        let apart: Vec<_> = candidates.iter().map(|name| root.join(name)).collect();
+        let globs =
+            Globs::of(folders.cleared().chain(&apart)).and_in(root, &Surroundings::staging_globs(table));
+        let listing = list(globs, cx).await?;
+        let files = folders.check_contents(&listing, &apart)?;
+        Ok(Self {
+            tasks: files.tasks(table, &scope, effects.arrivals()),
+            surroundings: Surroundings::read(table, candidates, &listing),
+            partitions: scope,
+            folders,
+            files,
+        })
     }
 
     /// [`Self::of`], with the tallies of the scope's rows and a check of where those come from.
@@ -54,7 +71,7 @@ impl<'a> ScopeFiles<'a> {
     /// For a stage that has its files. A mount point or a link can put those in a folder that the commit clears.
     pub async fn check_stage_is_outside(&self, stage: &Location, cx: Context<'_>) -> Result<(), Failure> {
         if !self.folders.are_apart_from(stage) {
-            self.folders.check_contents(&contents(&self.folders, cx).await?)?;
+            self.folders.check_contents(&list(Globs::of(self.folders.cleared()), cx).await?, &[])?;
         }
         Ok(())
     }
@@ -82,7 +99,7 @@ pub(super) async fn without_files(
     cx: Context<'_>,
 ) -> Result<Vec<Partition>, Failure> {
     let folders = folders(table, scope, cx).await?;
-    Ok(folders.without_files(&contents(&folders, cx).await?))
+    Ok(folders.without_files(&list(Globs::of(folders.cleared()), cx).await?))
 }
 
 async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> Result<Folders<'a>, Failure> {
@@ -97,7 +114,7 @@ async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> 
     Ok(Folders::new(table, stored)?)
 }
 
-async fn contents(folders: &Folders<'_>, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Failure> {
-    let (cleared, view): (Vec<_>, _) = (folders.cleared().collect(), format!("__sdp_files_{}", cx.id));
-    Ok(listing::contents(&cx, &cx.uncancellable().without_hold(), &view, &cleared).await?)
+pub(super) async fn list(globs: Globs, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Failure> {
+    let view = format!("__sdp_files_{}", cx.id);
+    Ok(listing::contents(&cx, &cx.uncancellable().without_hold(), &view, globs).await?)
 }

@@ -35,7 +35,7 @@ impl Engine {
                 }
                 Standing::Unavailable => return Err(Failure::unlocked()),
                 Standing::Waiting(blockers) => {
-                    self.recover_in_session(&blockers, cx).await?;
+                    self.recover_in_session(hold, &blockers, cx).await?;
                     wait.pause(&blockers, changes, cx).await?;
                 }
             }

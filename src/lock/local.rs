@@ -74,6 +74,10 @@ impl Hold for LocalHold {
         self.ticket
     }
 
+    fn footprint(&self) -> Footprint {
+        self.shared.queue.lock().get(self.ticket).map(|entry| entry.footprint.clone()).unwrap_or_default()
+    }
+
     fn standing(&self) -> Standing {
         let mut queue = self.shared.queue.lock();
         let standing = queue.advance(self.ticket);

@@ -140,6 +140,8 @@ pub trait Locks: Send + Sync {
 pub trait Hold: Send + Sync {
     fn ticket(&self) -> Ticket;
 
+    fn footprint(&self) -> Footprint;
+
     /// Takes the hold if it can be had. After [`Self::exclude`], says whether those are gone.
     fn standing(&self) -> Standing;
 

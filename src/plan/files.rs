@@ -139,20 +139,9 @@ impl Files {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::TableName;
 
     fn table(provider: &str) -> Table {
-        Table {
-            name: TableName::new("db", "t"),
-            columns: Vec::new(),
-            partition_by: Vec::new(),
-            provider: provider.into(),
-            storage: Default::default(),
-            created: String::new(),
-            bucketed: false,
-            partitions_in_catalog: true,
-            properties: BTreeMap::new(),
-        }
+        Table { provider: provider.into(), ..Table::named("t") }
     }
 
     fn packing(provider: &str, [files, bytes, largest]: [u64; 3], rows: (u64, u64)) -> Option<Packing> {

@@ -1,17 +1,20 @@
 //! A statement and a table's description become the SQL of each step. Nothing here does I/O.
 
+pub mod directories;
 mod files;
 pub mod overwrite;
 mod partition_filter;
+mod places;
 mod rows;
 pub mod side_tables;
 mod table_formats;
 mod verify;
 
 pub use files::{Files, Packing, Tasks};
+pub use places::{Place, is_side_table_folder};
 pub use rows::{Changes, Counts, Effects, Environment, SourceCopy, explain_conversion};
 pub use table_formats::{Support, keeps_every_value, support};
-pub use verify::{Folders, Measure, Tallies, Tally, partition_names};
+pub use verify::{Folders, Measure, OWN_STAGING, Surroundings, Tallies, Tally, has_files, partition_names};
 
 use crate::error::Rejection;
 

@@ -16,14 +16,57 @@ pub fn may_use_s3a_committer(table: &Table) -> bool {
     !table.storage.location.is_on_disk()
 }
 
-/// [`statement`] for a person to run, after the setting that it needs.
-pub fn by_hand(table: &Table, partitions: &[Partition]) -> String {
-    setting_by_hand(table) + &statement(table, partitions)
+/// A metastore may fail on a filter that Spark hands it, as Hive 3.1 over PostgreSQL does on a DATE once a
+/// partition is NULL. With this, Spark then prunes the partitions by itself.
+pub const PRUNING_FALLBACK: &str = "spark.sql.hive.metastorePartitionPruningFallbackOnException";
+
+/// The settings under which the partitions of `table` can be read and written one by one.
+pub fn settings(table: &Table) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let committer = may_use_s3a_committer(table).then_some((CONFLICT_MODE, APPEND));
+    committer.into_iter().chain(table.is_partitioned().then_some((PRUNING_FALLBACK, "true")))
 }
 
-/// Empty, or a whole statement with its semicolon.
-pub fn setting_by_hand(table: &Table) -> String {
-    if may_use_s3a_committer(table) { format!("SET `{CONFLICT_MODE}`={APPEND};\n") } else { String::new() }
+/// What an overwrite of `table` does besides changing its rows.
+pub fn side_effects(table: &Table) -> impl Iterator<Item = &'static str> {
+    let location = &table.storage.location;
+    let remade = match table.is_partitioned() {
+        true => {
+            "Spark makes the folder of each changed partition anew, as its own user. An owner, group, mode, ACL or \
+             quota that the folder had is lost, and more people may then be able to read it"
+        }
+        false => {
+            "Spark makes the table's folder anew, as its own user. An owner, group, mode, ACL or quota that the \
+             folder had is lost, and more people may then be able to read it"
+        }
+    };
+    let trashed = "Hive puts the old files, with the deleted rows, into the file system's trash if it has one. The \
+                   table property 'auto.purge' = 'true' prevents that";
+    let is_purged = table.settings("auto.purge").any(|value| value.eq_ignore_ascii_case("true"));
+    [
+        (location.has_real_folders() && !keeps_folder(table)).then_some(remade),
+        (location.may_be_on_hdfs() && table.is_hive() && !is_purged).then_some(trashed),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// Whether only the files in the scope's folder are replaced, and not the folder itself.
+pub(super) fn keeps_folder(table: &Table) -> bool {
+    table.is_read_by_serde() && !table.is_partitioned()
+}
+
+/// [`statement`] for a person to run, after the settings that it needs.
+pub fn by_hand(table: &Table, partitions: &[Partition]) -> String {
+    settings_by_hand(table) + &statement(table, partitions)
+}
+
+/// Whole statements, each with its semicolon.
+pub fn settings_by_hand(table: &Table) -> String {
+    set_statements(table).map(|statement| statement + ";\n").collect()
+}
+
+pub fn set_statements(table: &Table) -> impl Iterator<Item = String> {
+    settings(table).map(|(key, value)| format!("SET `{key}`={value}"))
 }
 
 /// Overwrites `partitions` from the stage. Naming every value is safe in each overwrite mode, and

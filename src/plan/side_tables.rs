@@ -36,27 +36,50 @@ fn pairs(properties: &Properties) -> impl Iterator<Item = (&String, &String)> {
     properties.iter().map(|(key, value)| (key, value))
 }
 
+/// A CREATE TABLE that does not yet say where the table lies.
+pub struct Definition {
+    pub kind: SideTable,
+    /// Each is for the Sparks that cannot parse the one before.
+    starts: Vec<String>,
+    end: String,
+}
+
+impl Definition {
+    /// The statement in each spelling, for an external table in `folder` or else a managed one.
+    pub fn spellings(&self, folder: Option<&Location>) -> Vec<String> {
+        let location = folder.map(location).unwrap_or_default();
+        self.starts.iter().map(|start| format!("{start}{location} {}", self.end)).collect()
+    }
+}
+
+fn location(folder: &Location) -> String {
+    format!(" LOCATION {}", quote::string(&folder.to_string()))
+}
+
 /// An empty stage in the target's own format, so that filling it rehearses the commit.
 ///
 /// There are two spellings. Older Sparks cannot parse a catalog's name here, and mean the session
 /// catalog by the second. Newer ones would take the second to mean the current catalog.
-pub fn create(table: &Table, mark: &Properties) -> [String; 2] {
+pub fn stage(table: &Table, mark: &Properties) -> Definition {
     let format = table.properties.iter().filter(|(key, value)| {
         let steers = FORMAT_PROPERTIES.iter().any(|start| key.starts_with(start))
             || FORMAT_KEYS.contains(&key.as_str());
         steers && !value.ends_with("(redacted)")
     });
-    let (stage, properties) =
-        (table.name.side_table(SideTable::Stage), properties(format.chain(pairs(mark))));
+    let stage = table.name.side_table(SideTable::Stage);
     let spellings: [fn(&TableName) -> String; 2] = [TableName::sql, |name| Name::from(name).sql()];
-    spellings.map(|spell| format!("CREATE TABLE {} LIKE {} {properties}", spell(&stage), spell(&table.name)))
+    let starts = spellings.map(|spell| format!("CREATE TABLE {} LIKE {}", spell(&stage), spell(&table.name)));
+    Definition { kind: SideTable::Stage, starts: starts.into(), end: properties(format.chain(pairs(mark))) }
 }
 
 /// An empty Parquet table with the columns of `query`. It is filled once it is registered, so
 /// that a failure leaves no rows without a table to drop.
-pub fn create_scratch(name: &TableName, query: &str, mark: &Properties) -> String {
-    let properties = properties(pairs(mark));
-    format!("CREATE TABLE {} USING parquet {properties} AS SELECT * FROM ({query}) WHERE false", name.sql())
+pub fn scratch(target: &TableName, kind: SideTable, query: &str, mark: &Properties) -> Definition {
+    Definition {
+        kind,
+        starts: vec![format!("CREATE TABLE {} USING parquet", target.side_table(kind).sql())],
+        end: format!("{} AS SELECT * FROM ({query}) WHERE false", properties(pairs(mark))),
+    }
 }
 
 pub fn fill(name: &TableName, query: &str) -> String {
@@ -87,11 +110,15 @@ pub fn drop(name: &TableName) -> String {
     format!("DROP TABLE IF EXISTS {} PURGE", name.sql())
 }
 
-/// Makes a managed table that owns `folder`. Dropping that is SQL's only way to delete a folder.
-pub fn adopt(target: &TableName, folder: &Location, mark: &Properties) -> [String; 2] {
+/// A managed table to [`adopt`] folders. Dropping it is SQL's only way to delete a folder.
+pub fn create_sweep(target: &TableName, mark: &Properties) -> String {
     let (name, properties) = (target.side_table(SideTable::Sweep).sql(), properties(pairs(mark)));
-    [
-        format!("CREATE TABLE {name} (c INT, p INT) USING parquet PARTITIONED BY (p) {properties}"),
-        format!("ALTER TABLE {name} ADD PARTITION (p = 0) LOCATION {}", quote::string(&folder.to_string())),
-    ]
+    format!("CREATE TABLE {name} (c INT, p INT) USING parquet PARTITIONED BY (p) {properties}")
+}
+
+/// Makes `folders` the sweep table's partitions from number `first` on. The metastore makes those that are missing.
+pub fn adopt(target: &TableName, first: usize, folders: &[Location]) -> String {
+    let partition = |(number, folder)| format!(" PARTITION (p = {number}){}", location(folder));
+    let partitions: String = (first..).zip(folders).map(partition).collect();
+    format!("ALTER TABLE {} ADD{partitions}", target.side_table(SideTable::Sweep).sql())
 }

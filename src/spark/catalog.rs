@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::describe::{self, Description};
-use super::{Error, Session, cell, query};
+use super::{Bounds, Error, Session, cell, kyuubi, query};
 use crate::error::Rejection;
 use crate::sql::{DoubleQuotes, Name, quote};
 use crate::table::{Column, Location, Relation, Storage, Table, TableName, Type, is_redacted};
@@ -35,8 +35,9 @@ pub async fn relation(session: &dyn Session, name: &str) -> Result<Relation, Err
         name,
         columns,
         provider: detail("Provider").unwrap_or("hive").to_lowercase(),
-        storage: description.storage(DETAILS),
+        storage: description.storage(DETAILS, session.version().await?),
         created: created.into(),
+        is_external: detail("Type") == Some("EXTERNAL"),
         bucketed: detail("Num Buckets").is_some(),
         partitions_in_catalog: detail("Partition Provider") == Some("Catalog"),
         properties: BTreeMap::new(),
@@ -106,7 +107,9 @@ pub async fn partition(
     clause: &str,
 ) -> Result<Option<Storage>, Error> {
     match session.run(&format!("DESCRIBE TABLE EXTENDED {}{clause}", table.sql())).await {
-        Ok(rows) => Ok(Some(Description::new(&rows).storage("# Detailed Partition Information"))),
+        Ok(rows) => Ok(Some(
+            Description::new(&rows).storage("# Detailed Partition Information", session.version().await?),
+        )),
         Err(error) if error.is("PARTITIONS_NOT_FOUND") => Ok(None),
         Err(error) => Err(other_spelling(table, &error).unwrap_or(error)),
     }
@@ -132,6 +135,13 @@ fn unsupported(message: &str) -> Error {
 /// Each as `day=2024-01-01/h=3`, with the escapes of a folder's name.
 pub async fn partition_names(session: &dyn Session, table: &TableName) -> Result<Vec<String>, Error> {
     let rows = session.run(&format!("SHOW PARTITIONS {}", table.sql())).await?;
+    Ok(rows.iter().map(|row| cell(row, 0).into()).collect())
+}
+
+/// The first few thousand of [`partition_names`].
+pub async fn some_partition_names(session: &dyn Session, table: &TableName) -> Result<Vec<String>, Error> {
+    let bounds = Bounds { is_sample: true, ..Bounds::default() };
+    let rows = session.run_within(&format!("SHOW PARTITIONS {}", table.sql()), bounds).await?;
     Ok(rows.iter().map(|row| cell(row, 0).into()).collect())
 }
 
@@ -170,7 +180,7 @@ pub async fn double_quotes(session: &dyn Session, text: &str) -> Result<DoubleQu
 }
 
 pub async fn current_schema(session: &dyn Session) -> Result<String, Error> {
-    session.value("SELECT current_schema() FROM VALUES (0)").await
+    session.value("SELECT current_database() FROM VALUES (0)").await
 }
 
 pub async fn schemas(session: &dyn Session) -> Result<Vec<String>, Error> {
@@ -185,7 +195,7 @@ pub async fn default_location(session: &dyn Session, table: &TableName) -> Resul
     let rows = session.run(&format!("DESCRIBE NAMESPACE {}", table.schema_sql())).await?;
     let row =
         rows.iter().find(|row| cell(row, 0) == "Location").ok_or_else(|| Error::unexpected("no location"))?;
-    Ok(Location::parse(cell(row, 1)).join(table.table()))
+    Ok(Location::from_uri(cell(row, 1)).join(table.table()))
 }
 
 /// The tables whose names match `pattern`'s table part, where `*` stands for any text.
@@ -202,7 +212,7 @@ pub async fn tables_like(session: &dyn Session, pattern: &TableName) -> Result<V
 /// Makes this session forget the file listing that it has cached.
 pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Error> {
     match session.run(&format!("REFRESH TABLE {}", table.sql())).await {
-        Err(error) if !error.is_not_found() => Err(error),
+        Err(error) if !error.is_not_found() && !error.is(kyuubi::UNUSABLE_RESULT) => Err(error),
         _ => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Rows, cell};
+use super::{Rows, Version, cell};
 use crate::table::{Location, REDACTED, Storage};
 
 /// Name and value pairs, under the heading that they follow. Columns come first, under "".
@@ -54,10 +54,11 @@ impl Description {
         self.section(heading).iter().find(|line| line.name == name).map(|line| line.value.as_str())
     }
 
-    pub fn storage(&self, heading: &str) -> Storage {
+    pub fn storage(&self, heading: &str, version: Version) -> Storage {
         let get = |name| self.get(heading, name).unwrap_or_default();
+        let read = if version.describes_uris() { Location::from_uri } else { Location::parse };
         Storage {
-            location: Location::parse(get("Location")),
+            location: read(get("Location")),
             serde: get("Serde Library").into(),
             input_format: get("InputFormat").into(),
             options: get("Storage Properties").into(),

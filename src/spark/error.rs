@@ -1,6 +1,11 @@
 //! How a statement fails, and Spark's message cut down to what a person needs.
 
+use super::legacy_errors;
+
 const MAX_MESSAGE: usize = 600;
+const SYNTAX_ERROR: &str = "42601";
+/// What Spark's own server and Kyuubi put before an error.
+const PREFIXES: [&str; 2] = ["Error running query: ", "Error operating ExecuteStatement: "];
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -25,6 +30,8 @@ pub struct Refusal {
     pub class: String,
     /// It came from Spark's parser, so nothing of the statement ran.
     pub is_syntax: bool,
+    /// The Java class of its innermost cause, such as `MetaException`, or empty.
+    exception: String,
     /// May quote the statement or the data, so it is for the client and not for the log.
     pub message: String,
 }
@@ -34,10 +41,15 @@ impl Error {
         let cause = root_cause(full_message);
         let stated = cause.split_once("SQLSTATE: ").and_then(|(_, rest)| rest.get(..5));
         let message = shorten(cause);
+        let is_syntax =
+            full_message.lines().next().is_some_and(|line| line.contains("parser.ParseException"));
+        let (class, usual_state) = legacy_errors::classify(&message).unzip();
+        let given_state = stated.or(sql_state).filter(|state| state.len() == 5);
         Self::Refused(Refusal {
-            sql_state: stated.or(sql_state).filter(|state| state.len() == 5).map(String::from),
-            class: leading_class(&message).unwrap_or_default().into(),
-            is_syntax: full_message.lines().next().is_some_and(|line| line.contains("parser.ParseException")),
+            sql_state: given_state.or(usual_state).or(is_syntax.then_some(SYNTAX_ERROR)).map(String::from),
+            class: class.or(leading_class(&message)).unwrap_or_default().into(),
+            is_syntax,
+            exception: innermost_exception(full_message).unwrap_or_default().into(),
             message,
         })
     }
@@ -66,11 +78,27 @@ impl Error {
         matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("42501") || says_so(&it.message))
     }
 
+    /// Whether the denial is an authorizer's, which says nothing of what the file system allows.
+    pub fn is_denied_by_authorizer(&self) -> bool {
+        // The words are Ranger's.
+        matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("42501") || it.message.contains("does not have ["))
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        matches!(self, Self::Refused(it) if it.exception.contains("QuotaExceeded") || it.message.contains("Space quota"))
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused(_))
+    }
+
     /// What may go into a log: nothing from the statement or the data.
     pub fn for_log(&self) -> String {
         match self {
-            Self::Refused(Refusal { class, sql_state, .. }) => {
-                format!("Spark refused a statement: {class} {}", sql_state.as_deref().unwrap_or_default())
+            Self::Refused(Refusal { class, sql_state, exception, .. }) => {
+                let known = [class, sql_state.as_deref().unwrap_or_default(), exception];
+                let known: Vec<_> = known.into_iter().filter(|part| !part.is_empty()).collect();
+                format!("Spark refused a statement: {}", known.join(" "))
             }
             other => other.to_string(),
         }
@@ -86,6 +114,13 @@ fn root_cause(full: &str) -> &str {
     let cause =
         Some(outermost).filter(|text| !is_wrapper(text)).or_else(|| causes.find(|text| !is_wrapper(text)));
     cause.unwrap_or_else(|| outermost.rsplit("): ").next().unwrap_or(outermost))
+}
+
+/// Hive's client names the metastore's own error only inside its message, as in `MetaException(message:...)`.
+fn innermost_exception(full: &str) -> Option<&str> {
+    let cause = full.rsplit("\nCaused by: ").next()?.lines().next()?;
+    let mut words = cause.split(|c: char| !c.is_ascii_alphanumeric());
+    words.rfind(|word| word.ends_with("Exception") && word.len() < 60)
 }
 
 /// Drops class names in front, and positions, plans and SQL behind: those are about our text.
@@ -113,7 +148,7 @@ fn strip_prefix(text: &str) -> Option<&str> {
             .then_some(rest)
     }
     let after_class = leading_class(text).map(|class| text[class.len() + 2..].trim_start());
-    let rest = text.strip_prefix("Error running query: ");
+    let rest = PREFIXES.iter().find_map(|prefix| text.strip_prefix(prefix));
     rest.or_else(|| after_exception(text)).or_else(|| after_exception(after_class?))
 }
 
@@ -143,6 +178,25 @@ mod tests {
             (refusal.class.as_str(), refusal.sql_state.as_deref()),
             ("UNRESOLVED_COLUMN.X", Some("42703"))
         );
+    }
+
+    #[test]
+    fn kyuubis_and_old_sparks_errors_are_told_apart_like_the_others() {
+        let kyuubi = "org.apache.kyuubi.KyuubiSQLException: org.apache.kyuubi.KyuubiSQLException: Error operating \
+                      ExecuteStatement: org.apache.spark.sql.AnalysisException: [TABLE_OR_VIEW_NOT_FOUND] No `t`.";
+        let old =
+            "Error running query: org.apache.spark.sql.AnalysisException: Table or view not found: t; line 1";
+        assert!([kyuubi, old].iter().all(|message| Error::refused(None, message).is_not_found()));
+        assert!(
+            !Error::refused(None, "java.lang.RuntimeException: It says Table not found: t").is_not_found()
+        );
+    }
+
+    #[test]
+    fn the_log_gets_the_kind_of_the_innermost_cause_and_none_of_its_text() {
+        let message =
+            "Error running query: a.SparkException: No.\n\tat a.B\nCaused by: MetaException(message:secret)";
+        assert_eq!(Error::refused(None, message).for_log(), "Spark refused a statement: MetaException");
     }
 
     #[test]

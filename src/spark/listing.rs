@@ -8,20 +8,43 @@ use crate::table::{Contents, Location};
 
 const FOLDERS_PER_VIEW: usize = 200;
 
-/// Each folder at or below `folders` that holds files.
+/// The folders to list, as globs on each file system.
+#[derive(Default)]
+pub struct Globs(BTreeMap<String, Vec<String>>);
+
+impl Globs {
+    /// For `folders`, and all that is below them.
+    pub fn of<'a>(folders: impl IntoIterator<Item = &'a Location>) -> Self {
+        let mut globs = Self::default();
+        for folder in folders {
+            let glob = quote::glob(folder.path().trim_start_matches('/'));
+            // Spark skips a folder whose name starts with `_`, unless it is asked for by name.
+            globs.0.entry(folder.root().into()).or_default().push(format!("{glob},{glob}/_*"));
+        }
+        globs
+    }
+
+    /// Adds what matches `patterns` in `folder`.
+    pub fn and_in(mut self, folder: &Location, patterns: &[String]) -> Self {
+        for pattern in patterns {
+            let glob = format!("{}/{pattern}", quote::glob(folder.path()));
+            self.0.entry(folder.root().into()).or_default().push(glob.trim_start_matches('/').into());
+        }
+        self
+    }
+}
+
+/// Each folder that holds files, of those that `globs` stand for.
 ///
 /// `view` names a temporary view to use. It is dropped through `cleanup`, which is never cancelled.
 pub async fn contents(
     session: &dyn Session,
     cleanup: &dyn Session,
     view: &str,
-    folders: &[&Location],
+    Globs(by_root): Globs,
 ) -> Result<Vec<(Location, Contents)>, Error> {
-    let mut by_root = BTreeMap::<&str, Vec<String>>::new();
-    for folder in folders {
-        let glob = quote::glob(folder.path().trim_start_matches('/'));
-        // Spark skips a folder whose name starts with `_`, unless it is asked for by name.
-        by_root.entry(folder.root()).or_default().push(format!("{glob},{glob}/_*"));
+    if by_root.is_empty() {
+        return Ok(Vec::new());
     }
     let (view, mut listing) = (quote::name(view), Ok(Vec::new()));
     for (root, globs) in &by_root {

@@ -34,6 +34,8 @@ impl Login for Account {
             other => other.into(),
         })?;
         let session = checked(response)?.session().ok_or_else(|| Error::unexpected("no session"))?;
-        Ok(Box::new(Remote::new(link, session)))
+        let remote = Remote::new(link, session);
+        remote.ask_for_plain_results().await?;
+        Ok(Box::new(remote))
     }
 }

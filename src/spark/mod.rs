@@ -3,6 +3,8 @@
 pub mod catalog;
 mod describe;
 mod error;
+mod kyuubi;
+mod legacy_errors;
 pub mod listing;
 mod login;
 pub mod query;
@@ -10,6 +12,7 @@ mod remote;
 mod settings;
 pub mod syntax;
 pub mod variables;
+mod version;
 
 use std::time::Duration;
 
@@ -20,6 +23,7 @@ pub use remote::Remote;
 pub use settings::{Borrowed, Settings};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+pub use version::Version;
 
 use crate::table::TableName;
 
@@ -41,6 +45,8 @@ pub struct Bounds<'a> {
     pub may_start: Option<&'a (dyn Fn() -> bool + Sync)>,
     /// No poll is sent before this, since Spark would hold it, and with it the link, for seconds.
     pub poll_after: Option<&'a CancellationToken>,
+    /// Some of the first rows will do.
+    pub is_sample: bool,
 }
 
 impl Bounds<'_> {
@@ -64,6 +70,8 @@ pub trait Session: Send + Sync {
     /// The tables that may match `pattern`, in whose parts `*` stands for any text. This is JDBC's
     /// `getTables`, which asks the metastore itself. An authorizer in Spark filters only `SHOW TABLES`.
     async fn tables_matching(&self, pattern: &TableName) -> Result<Vec<TableName>, Error>;
+
+    async fn version(&self) -> Result<Version, Error>;
 
     /// Whether it is known, without asking, that nothing can run here any more.
     fn is_lost(&self) -> bool;

@@ -45,6 +45,26 @@ pub async fn is_deterministic(session: &dyn Session, query: &str) -> Result<bool
     }
 }
 
+/// Has Spark plan `statement`, which asks the authorizer and the metastore what running it would.
+pub async fn rehearse(session: &dyn Session, statement: &str) -> Result<(), Error> {
+    let text = explain(session, statement).await?;
+    let plan = text.trim_start_matches("== Physical Plan ==\n");
+    match plan.split_whitespace().next() {
+        Some(word) if word.ends_with("Exception:") => Err(Error::refused(None, plan)),
+        _ => Ok(()),
+    }
+}
+
+/// EXPLAIN reports an error as the text of a successful result, with a row for each line.
+async fn explain(session: &dyn Session, statement: &str) -> Result<String, Error> {
+    let rows = session.run(&format!("EXPLAIN {statement}")).await?;
+    let text = rows.iter().map(|row| cell(row, 0)).collect::<Vec<_>>().join("\n");
+    match text.strip_prefix("Error occurred during query planning:") {
+        Some(error) => Err(Error::refused(None, error.trim_start())),
+        None => Ok(text),
+    }
+}
+
 /// Spark's plan for a statement, in which views and SQL functions have been expanded.
 #[derive(Clone, Debug, Default)]
 pub struct QueryPlan(String);
@@ -52,14 +72,11 @@ pub struct QueryPlan(String);
 impl QueryPlan {
     /// Fails with the statement's own error if it does not pass analysis.
     pub async fn of(session: &dyn Session, statement: &str) -> Result<Self, Error> {
-        let text = session.value(&format!("EXPLAIN EXTENDED {statement}")).await?;
-        // EXPLAIN reports an error as the text of a successful result.
+        let text = explain(session, &format!("EXTENDED {statement}")).await?;
         match text.split_once("== Analyzed Logical Plan ==\n") {
             Some((_, analyzed)) if analyzed.contains("== Physical Plan ==") => Ok(Self(analyzed.into())),
             Some((_, error)) => Err(Error::refused(None, error)),
-            None => {
-                Err(Error::refused(None, text.trim_start_matches("Error occurred during query planning:")))
-            }
+            None => Err(Error::refused(None, &text)),
         }
     }
 

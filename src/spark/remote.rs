@@ -1,9 +1,12 @@
 //! A session in a Thrift server, reached over a link that others may share.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
+use tokio::sync::OnceCell;
 use tokio::time::{Duration, Instant, sleep_until};
 
-use super::{Bounds, Error, Rows, Session, cell};
+use super::{Bounds, Error, Rows, Session, Version, cell, kyuubi};
 use crate::table::TableName;
 use crate::wire::{self, Handle, Link, Method, OperationHandle, OperationState, Response, Status, calls};
 
@@ -19,6 +22,9 @@ const SHORT_STATEMENT: Duration = Duration::from_secs(2);
 pub struct Remote {
     link: Link,
     session: Handle,
+    version: Arc<OnceCell<Version>>,
+    /// The client can change it, so it is asked for once by each `Remote`.
+    row_limit: OnceCell<Option<usize>>,
 }
 
 impl From<wire::Error> for Error {
@@ -29,7 +35,47 @@ impl From<wire::Error> for Error {
 
 impl Remote {
     pub fn new(link: Link, session: Handle) -> Self {
-        Self { link, session }
+        Self { link, session, version: Arc::default(), row_limit: OnceCell::new() }
+    }
+
+    /// The same session over `link`, for its next statement.
+    pub fn over(&self, link: &Link) -> Self {
+        Self { version: self.version.clone(), ..Self::new(link.clone(), self.session) }
+    }
+
+    /// For a session of the proxy's own: has Kyuubi send every result whole, and in Thrift.
+    pub(super) async fn ask_for_plain_results(&self) -> Result<(), Error> {
+        let listing = self.run_unchecked("SET", Bounds::default()).await;
+        if listing.map_or(true, |listing| kyuubi::row_limit(&listing).is_some()) {
+            for (key, value) in [(kyuubi::RESULT_FORMAT, "thrift"), (kyuubi::MAX_ROWS, "0")] {
+                self.run_unchecked(&format!("SET {key}={value}"), Bounds::default()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Always asynchronous: a synchronous statement that timed out reports success.
+    async fn run_unchecked(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
+        let operation = self.start(sql, bounds).await?;
+        let rows = async {
+            self.finish(&operation, bounds).await?;
+            self.fetch(&operation, bounds.is_sample).await
+        };
+        self.closing(&operation, rows).await
+    }
+
+    /// `rows` are the result of `sql`.
+    async fn check_is_whole(&self, sql: &str, rows: &Rows) -> Result<(), Error> {
+        let ask = || async {
+            Ok::<_, Error>(match sql == "SET" || sql.ends_with("*/ SET") {
+                true => kyuubi::row_limit(rows),
+                false => kyuubi::row_limit(&self.run_unchecked("SET", Bounds::default()).await?),
+            })
+        };
+        match *self.row_limit.get_or_try_init(ask).await? {
+            Some(limit) if limit == rows.len() => Err(kyuubi::cut_off(limit)),
+            _ => Ok(()),
+        }
     }
 
     /// Whether results come in columns, for a session whose opening was not seen.
@@ -112,12 +158,17 @@ impl Remote {
         Err(Error::Stopped)
     }
 
-    async fn fetch(&self, operation: &OperationHandle) -> Result<Rows, Error> {
+    async fn fetch(&self, operation: &OperationHandle, is_sample: bool) -> Result<Rows, Error> {
         let (mut rows, mut bytes) = (Rows::new(), 0);
         loop {
-            let batch = checked(self.link.ask(calls::fetch(operation)).await?)?.rows();
+            let response = checked(self.link.ask(calls::fetch(operation)).await?)?;
+            let batch = response.rows();
             if batch.is_empty() {
                 return Ok(rows);
+            } else if response.has_binary_column() {
+                return Err(kyuubi::not_thrift());
+            } else if is_sample {
+                return Ok(batch);
             }
             bytes += batch.iter().flatten().flatten().map(String::len).sum::<usize>();
             rows.extend(batch);
@@ -148,7 +199,7 @@ impl Session for Remote {
         let [schema, table] = [pattern.schema(), pattern.table()].map(|part| part.replace('*', "%"));
         let response = checked(self.link.ask(calls::get_tables(&self.session, &schema, &table)).await?)?;
         let operation = response.operation().ok_or_else(|| Error::unexpected("no operation"))?;
-        let rows = self.closing(&operation, self.fetch(&operation)).await?;
+        let rows = self.closing(&operation, self.fetch(&operation, false)).await?;
         Ok(rows.iter().map(|row| TableName::new(cell(row, 1), cell(row, 2))).collect())
     }
 
@@ -157,16 +208,18 @@ impl Session for Remote {
         let _ = self.link.ask(calls::close_session(&self.session)).await;
     }
 
-    /// Always asynchronous: a synchronous statement that timed out reports success.
+    async fn version(&self) -> Result<Version, Error> {
+        self.version.get_or_try_init(|| Version::ask(self)).await.copied()
+    }
+
     async fn run_within(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
         if bounds.is_cancelled() {
             return Err(Error::Stopped);
         }
-        let operation = self.start(sql, bounds).await?;
-        let rows = async {
-            self.finish(&operation, bounds).await?;
-            self.fetch(&operation).await
-        };
-        self.closing(&operation, rows).await
+        let rows = self.run_unchecked(sql, bounds).await?;
+        if !rows.is_empty() && !bounds.is_sample {
+            self.check_is_whole(sql, &rows).await?;
+        }
+        Ok(rows)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Error, Session, cell};
+use super::{Error, Rows, Session, cell, kyuubi};
 use crate::sql::quote;
+use crate::table::is_redacted;
 
 /// The settings that were given a value, at Spark's start or in the session.
 #[derive(Clone, Debug, Default)]
@@ -11,8 +12,24 @@ pub struct Settings(BTreeMap<String, String>);
 
 impl Settings {
     pub async fn of(session: &dyn Session) -> Result<Self, Error> {
-        let rows = session.run("SET").await?;
-        Ok(Self(rows.iter().map(|row| (cell(row, 0).into(), cell(row, 1).into())).collect()))
+        Ok(Self::read(&session.run("SET").await?))
+    }
+
+    pub(super) fn read(listing: &Rows) -> Self {
+        Self(listing.iter().map(|row| (cell(row, 0).into(), cell(row, 1).into())).collect())
+    }
+
+    /// Whether a query may go on reading after it has finished, as its rows are fetched.
+    pub async fn collect_incrementally(session: &dyn Session) -> Result<bool, Error> {
+        let settings = match Self::of(session).await {
+            Err(error) if error.is(kyuubi::UNUSABLE_RESULT) => return Ok(true),
+            settings => settings?,
+        };
+        let values = kyuubi::INCREMENTAL_COLLECT.map(|key| kyuubi::setting(&settings, key));
+        let mut values =
+            values.into_iter().chain([settings.get("spark.sql.thriftServer.incrementalCollect")]);
+        Ok(values
+            .any(|value| value.is_some_and(|it| it.trim().eq_ignore_ascii_case("true") || is_redacted(it))))
     }
 
     /// The value in force, which may be Spark's default.

@@ -31,6 +31,7 @@ pub struct Table {
     pub provider: String,
     pub storage: Storage,
     pub created: String,
+    pub is_external: bool,
     pub bucketed: bool,
     pub partitions_in_catalog: bool,
     /// Table properties, and options under `option.`.
@@ -63,6 +64,22 @@ impl Storage {
 }
 
 impl Table {
+    #[cfg(test)]
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: TableName::new("db", name),
+            columns: Vec::new(),
+            partition_by: Vec::new(),
+            provider: "parquet".into(),
+            storage: Storage::default(),
+            created: String::new(),
+            is_external: false,
+            bucketed: false,
+            partitions_in_catalog: true,
+            properties: BTreeMap::new(),
+        }
+    }
+
     pub fn is_hive(&self) -> bool {
         self.provider == "hive"
     }

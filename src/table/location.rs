@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
+
 /// The files that lie directly in a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Contents {
@@ -11,7 +13,7 @@ pub struct Contents {
 }
 
 /// A folder or file as Hadoop prints it: `scheme://authority/path`, not percent-encoded.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
     root: String,
     path: String,
@@ -28,9 +30,17 @@ impl Location {
         Self { root: root.trim_end_matches('/').into(), path: path.trim_end_matches('/').into() }
     }
 
+    pub fn from_uri(uri: &str) -> Self {
+        Self::parse(&percent_decode_str(uri).decode_utf8_lossy())
+    }
+
     /// The scheme and authority.
     pub fn root(&self) -> &str {
         &self.root
+    }
+
+    pub fn scheme(&self) -> &str {
+        self.root.split(':').next().unwrap_or_default()
     }
 
     pub fn path(&self) -> &str {
@@ -44,7 +54,41 @@ impl Location {
 
     /// Any other scheme may lead to an object store, through a mount table or `fs.<scheme>.impl`.
     pub fn is_on_disk(&self) -> bool {
-        self.root.starts_with("hdfs:") || self.root.starts_with("file:")
+        self.root.starts_with("hdfs:") || self.is_local()
+    }
+
+    /// The disk of whichever machine reads it.
+    pub fn is_local(&self) -> bool {
+        self.root.starts_with("file:")
+    }
+
+    /// A mount table may lead to the local disk too.
+    pub fn is_remote(&self) -> bool {
+        !self.is_local() && self.scheme() != "viewfs"
+    }
+
+    /// Unlike a bucket, whose folders have no owner, mode or quota.
+    pub fn has_real_folders(&self) -> bool {
+        self.bucket().is_none()
+    }
+
+    /// Whether it may have a quota and a trash.
+    pub fn may_be_on_hdfs(&self) -> bool {
+        self.has_real_folders() && !self.is_local()
+    }
+
+    /// The last part of its path.
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        Some(self.with_path(self.path.rsplit_once('/')?.0))
+    }
+
+    /// Another folder of the same file system.
+    pub fn with_path(&self, path: &str) -> Self {
+        Self { root: self.root.clone(), path: path.into() }
     }
 
     pub fn join(&self, relative: &str) -> Self {

@@ -13,7 +13,7 @@ pub enum SideTable {
     Source,
     /// New rows whose values are not deterministic, computed once.
     Rows,
-    /// Adopts a folder that a killed job left, so that dropping it clears the folder.
+    /// Adopts folders, so that dropping it deletes them.
     Sweep,
 }
 

@@ -54,6 +54,12 @@ impl Partition {
         paths.iter().map(|path| if path.is_empty() { root.clone() } else { root.join(path) }).collect()
     }
 
+    /// Where a write puts it, if it is new.
+    pub fn folder_to_be(&self, table: &Table) -> Option<Location> {
+        let mut folders = self.default_folders(table).into_iter();
+        if table.is_read_by_serde() { folders.next_back() } else { folders.next() }
+    }
+
     /// Whether no metastore can take its values for a pattern. DROP PARTITION looks partitions up
     /// by one, so dropping `v1.0` also drops `v100`, with its rows.
     pub fn is_literal(&self) -> bool {

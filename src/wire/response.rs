@@ -128,6 +128,11 @@ impl Response {
         self.row_set().is_some_and(|set| set.columns.as_ref().is_some_and(|columns| !columns.is_empty()))
     }
 
+    pub fn has_binary_column(&self) -> bool {
+        let columns = self.row_set().and_then(|set| set.columns.as_ref());
+        columns.into_iter().flatten().any(|column| matches!(column, tcli::Column::Bytes(_)))
+    }
+
     /// The rows that `FetchResults` gave, in either layout, as text.
     pub fn rows(&self) -> Vec<Vec<Option<String>>> {
         let Some(set) = self.row_set() else { return Vec::new() };

@@ -13,12 +13,16 @@ from contextlib import ExitStack
 import pytest
 
 from harness import LOGS, Beeline, Client, Gate, Proxy, Tap, Warehouse, spark_for_tests
+from harness.rig import STORAGES, rig
 
 pytest.register_assert_rewrite("acceptance")
 
 
 def pytest_addoption(parser):
     parser.addoption("--all-layouts", action="store_true", help="run each acceptance case on all of its layouts")
+    parser.addoption("--all-only", action="store_true", help="also run the tests that are marked all_only")
+    parser.addoption("--storage", choices=["local", *STORAGES], default="local", help="s3 needs Spark 3.5")
+    parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
     group = parser.getgroup("differential", "random statements, compared with Spark's own planner")
     group.addoption("--count", type=int, default=36, help="how many statements to run")
     group.addoption("--seed", type=int, default=1, help="the first table's seed; each further table adds one")
@@ -33,13 +37,26 @@ def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("all_only"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("all_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("all_only")]
+
+
 def pytest_report_header():
     return f"server logs: {LOGS}"
 
 
 @pytest.fixture(scope="session")
-def spark():
-    with spark_for_tests() as server:
+def parts(request):
+    """The storage and the metastore of `spark`."""
+    with rig(request.config.getoption("storage"), request.config.getoption("hive_metastore")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def spark(parts):
+    with spark_for_tests(**parts) as server:
         yield server
 
 

@@ -2,27 +2,36 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
 from acceptance import load_cases, run_case
-from harness.spark import spark_home
+from harness import Spark
+from harness.spark import spark_version
 
 pytestmark = pytest.mark.by_version
 
 
 def pytest_generate_tests(metafunc):
-    cases = load_cases(metafunc.config.getoption("all_layouts"), spark_home().name.removeprefix("spark-"))
+    cases = load_cases(metafunc.config.getoption("all_layouts"), spark_version(), metafunc.config.getoption("storage"))
     marks = itertools.cycle([(), pytest.mark.long])
     metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=next(marks)) for case in cases])
 
 
 @pytest.fixture(scope="module")
-def outcomes(request, spark, proxy):
+def oracle(spark):
+    """Before 3.5 Spark cannot update or merge into any table, so a 3.5 gives the answers."""
+    with Spark(version="3.5") if spark_version() < (3, 5) else nullcontext(spark) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def outcomes(request, spark, proxy, oracle):
     """Runs the selected cases ahead of their tests, a few at once: one tiny statement keeps only one core busy."""
     selected = [item.callspec.params["case"] for item in request.session.items if item.path == request.path]
     pool = ThreadPoolExecutor(request.config.getoption("workers"))
-    yield {str(case): pool.submit(run_case, case, spark.port, proxy.port) for case in selected}
+    yield {str(case): pool.submit(run_case, case, spark, proxy.port, oracle.port) for case in selected}
     pool.shutdown(cancel_futures=True)
 
 

@@ -17,6 +17,7 @@ from harness.targets import EXTRA, LAYOUTS, NEW, OLD, STATEMENTS, create, insert
 
 # At "Seal" the sealing statement is about to be sent; at "sealed" it has run, and the proxy does not know yet.
 POINTS = ["Lock", "Probe", "Stage", "Seal", "sealed", "mid-Commit", "Verify", "Drop"]
+STAGED_BY_HIVE = ".hive-staging*/*/part-*"
 CONFIG = {"commit": {"min_deadline": "8s"}}
 
 
@@ -56,7 +57,7 @@ def park(request, direct, connect, tapped, tap, gate, warehouse):
         cell.hold.release()
         cell.gate.wait()
         assert not list(folder.glob("part-*")), "the old files are still there"
-        assert list(root.glob(".hive-staging*" if cell.layout == "text" else "_temporary/*/task_*"))
+        assert list(root.glob(STAGED_BY_HIVE if cell.layout == "text" else "_temporary/*/task_*"))
 
     def park(*sample):
         cells = [Cell(*cell) for cell in (product(LAYOUTS, POINTS) if request.config.getoption("grid") else sample)]
@@ -105,6 +106,7 @@ def check(subtests, tapped, schema, warehouse):
             if cell.told:
                 assert rows in rows_promised(cell.told, NEW[cell.verb]), cell.told
             warehouse.wait_until_clean(cell.table)
+            assert not list(warehouse.folder(cell.table).glob(STAGED_BY_HIVE)), "a dead job's rows"
             # An INSERT would publish what a dead job left in `_temporary`.
             client(insert_extra(cell.table, cell.layout))
             assert read(client, cell.table) == [*rows, EXTRA]
@@ -160,14 +162,14 @@ def test_proxy_killed(park, check, tapped):
 @pytest.mark.long
 class TestWithItsOwnSpark:
     @pytest.fixture
-    def spark(self):
-        with Spark() as server:
+    def spark(self, parts):
+        with Spark(**parts) as server:
             yield server
 
     def test_spark_killed(self, park, check, spark, tap, tapped, connect):
         """The proxy is not restarted, and says what is wrong while Spark is down."""
         idle = [connect(tapped, timeout=30) for _ in range(2)]
-        cells = park(("parquet", "Seal"), ("parquet", "mid-Commit"), ("partitioned", "mid-Commit"))
+        cells = park(("parquet", "Seal"), *((layout, "mid-Commit") for layout in LAYOUTS))
 
         tap.stop_listening()
         spark.kill()

@@ -2,15 +2,15 @@
 
 import pytest
 
-from harness import Client, SqlError
-from harness.s3 import CLOUD_COMMITTERS, S3, SparkOnS3
+from harness import Client, Spark, SqlError
+from harness.storage import CLOUD_COMMITTERS, S3, RemotePath
 from harness.targets import NEW, OLD, read, statement
 from harness.warehouse import STAGE
 
 pytestmark = pytest.mark.long
 
 COMMITTER, CONFLICT_MODE = "fs.s3a.committer.name", "fs.s3a.committer.staging.conflict-mode"
-ROOTS = ["text-root", "parquet-root", "partitioned-root"]
+ROOTS = ["text-root", "parquet-root", "partitioned-root", "local-root"]
 
 
 @pytest.fixture(scope="module")
@@ -20,11 +20,8 @@ def s3_spark():
         # As a bucket's own setting, which beats the server's and which no `SET key` shows.
         "spark.hadoop.fs.s3a.bucket.warehouse.committer.staging.conflict-mode": "replace",
         f"spark.hadoop.{CONFLICT_MODE}": "replace",
-        "spark.sql.shuffle.partitions": "1",
-        "spark.sql.adaptive.enabled": "false",
-        "spark.sql.codegen.wholeStage": "false",
     }
-    with S3(*ROOTS) as s3, SparkOnS3(s3, conf) as server:
+    with S3(*ROOTS, "elsewhere") as s3, Spark(conf, storage=s3, version="3.5") as server:
         yield server
 
 
@@ -66,9 +63,9 @@ def rows_now(spark, schema):
         (None, None, "UPDATE"),
         ("directory", "replace", "DELETE"),
         ("directory", "fail", "MERGE"),
-        ("partitioned", "fail", "UPDATE"),
         ("magic", "replace", "UPDATE"),
-        ("file", "replace", "UPDATE"),
+        pytest.param("partitioned", "fail", "UPDATE", marks=pytest.mark.all_only),
+        pytest.param("file", "replace", "UPDATE", marks=pytest.mark.all_only),
     ],
 )
 def test_every_committer_changes_only_the_scope(create, client, spark, schema, committer, mode, verb):
@@ -101,7 +98,7 @@ def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, clien
     assert rows_now(spark, schema) == NEW["UPDATE"]
 
 
-@pytest.mark.parametrize("by", ["recovery", "comment", "report"])
+@pytest.mark.parametrize("by", ["recovery", "comment", pytest.param("report", marks=pytest.mark.all_only)])
 def test_finishing_a_commit_changes_only_the_scope(create, direct, connect, tapped, tap, spark, schema, by):
     create()
     sealed = tap.hold_at("sealed", "t")
@@ -140,3 +137,38 @@ def test_the_partitions_of_a_table_at_a_buckets_root_can_be_rewritten(create, cl
     assert client(statement("DELETE", "t")) == [(3,)]
 
     assert rows_now(spark, schema) == NEW["DELETE"]
+
+
+def test_a_committer_that_reaches_past_the_scope_is_noticed(create, connect, tapped, tap):
+    create()
+    tap.replace(rf".* SET `{CONFLICT_MODE}`=`append`", "SET unrelated = 1")
+    client = connect(tapped)
+
+    with pytest.raises(SqlError, match=r"\[55000\].*fenced.*p=[bc].*lost its files"):
+        client("DELETE FROM t WHERE id = 1")
+
+
+def test_the_stage_lies_in_the_tables_own_bucket_and_goes_with_its_files(create, connect, tapped, tap, spark, schema):
+    create(f"(id INT, n INT, p STRING) USING parquet LOCATION 's3a://elsewhere/{schema}/t'")
+    around, staged = RemotePath(spark.shell, f"s3a://elsewhere/{schema}"), tap.hold_at("Seal", "t")
+    merge = connect(tapped).start(statement("MERGE", "t"))
+    staged.wait()
+    assert len(around.glob(f"t{STAGE}*/*.parquet")) == 2
+    staged.release()
+
+    assert merge.result() == [(3, 1, 1, 1)]
+
+    assert rows_now(spark, schema) == NEW["MERGE"]
+    assert [folder.name for folder in around.glob("*")] == ["t"]
+
+
+def test_a_stage_that_could_lie_only_on_sparks_own_disk_is_refused(connect, spark, start_proxy, schema, tmp_path):
+    direct, local = connect(spark), f"{schema}_local"
+    direct(f"CREATE DATABASE {local} LOCATION 'file:{tmp_path}'")
+    direct(f"CREATE TABLE {local}.t (id INT) PARTITIONED BY (p STRING) STORED AS textfile LOCATION 's3a://local-root/'")
+    direct(f"INSERT INTO {local}.t PARTITION (p = 'a') VALUES (1), (2)")
+
+    with pytest.raises(SqlError, match=r"\[0A000\].*stage would lie in file:.*unchanged"):
+        connect(start_proxy())(f"DELETE FROM {local}.t WHERE id = 1")
+
+    assert list(tmp_path.iterdir()) == []

@@ -82,6 +82,10 @@ impl Hold for LosableHold {
         self.with(|hold| hold.ticket()).unwrap_or_default()
     }
 
+    fn footprint(&self) -> Footprint {
+        self.with(|hold| hold.footprint()).unwrap_or_default()
+    }
+
     fn standing(&self) -> Standing {
         self.with(|hold| hold.standing()).unwrap_or(Standing::Unavailable)
     }

@@ -19,9 +19,9 @@ use scenario::{OLD_ROWS, Scenario, sorted};
 use server::{Fault, Harm, Moment, Server};
 
 use spark_dml_proxy::error::TableState;
-use warehouse::Table;
+use warehouse::{STAGE, Table};
 
-const SCHEDULES: usize = 12_000;
+const SCHEDULES: usize = 16_000;
 const HARMS: [Harm; 6] = [
     Harm::Refused,
     Harm::ConnectionLost,
@@ -79,6 +79,7 @@ fn check(run: &Run) -> Result<&'static str, String> {
         world.history.iter().any(|line| line.contains("During") && line.contains("CREATE TABLE"));
     let is_left = |(name, table): (&String, &Table)| name != "t" && !(created_late && table.rows.is_empty());
     require(!world.warehouse.tables.iter().any(is_left), "a table was left behind")?;
+    require(world.warehouse.orphans.iter().all(|name| name == STAGE), "rows were left in a folder")?;
     require(seen.reads.last() == Some(&(last.clone(), true)), "the last read failed")?;
     let mut has_seen_new = false;
     for (rows, after_write) in &seen.reads {
@@ -135,7 +136,9 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
             let server = Server::new(scenario, number as u64);
             server.world.lock().faults = faults;
             if random.u8(..8) == 0 && number >= everywhere.len() {
-                server.world.lock().warehouse.orphans.insert(warehouse::STAGE.into());
+                server.world.lock().warehouse.orphans.insert(STAGE.into());
+            } else if random.u8(..3) == 0 && number >= everywhere.len() {
+                server.world.lock().warehouse.schema_folder = "file:/elsewhere";
             }
             server
         });

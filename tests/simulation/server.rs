@@ -9,7 +9,7 @@ use crate::scenario::{Layout, Row, Scenario};
 use crate::warehouse::{STAGE, SessionState, Warehouse, named};
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use spark_dml_proxy::spark::{Bounds, Error, Login, Rows, Session};
+use spark_dml_proxy::spark::{Bounds, Error, Login, Rows, Session, Version};
 use spark_dml_proxy::table::TableName;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
@@ -267,6 +267,10 @@ impl ModelSession {
 impl Session for ModelSession {
     fn is_lost(&self) -> bool {
         *self.lost.lock() || self.server.world.lock().era != self.era
+    }
+
+    async fn version(&self) -> Result<Version, Error> {
+        Ok(Version(4, 0, 0))
     }
 
     async fn tables_matching(&self, _: &TableName) -> Result<Vec<TableName>, Error> {

@@ -17,6 +17,10 @@ pub struct Table {
     pub temporary: BTreeMap<String, Vec<Row>>,
     /// Partitions that Hive has deleted the folder of. Reading one fails.
     pub holes: BTreeSet<char>,
+    /// The name of an external table's folder.
+    folder: Option<String>,
+    /// The folders that are deleted with it.
+    adopted: Vec<String>,
 }
 
 /// What a session has to itself.
@@ -35,6 +39,8 @@ pub struct Warehouse {
     pub orphans: BTreeSet<String>,
     /// An authorizer leaves every stage out of `SHOW TABLES`.
     pub hides_stages: bool,
+    /// With another than the table's, the side tables are external.
+    pub schema_folder: &'static str,
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
@@ -75,7 +81,13 @@ impl Warehouse {
     pub fn new(scenario: Scenario) -> Self {
         let table =
             Table { rows: OLD_ROWS.into(), partitions: OLD_ROWS.map(|row| row.2).into(), ..Table::default() };
-        Self { scenario, tables: [("t".into(), table)].into(), orphans: BTreeSet::new(), hides_stages: false }
+        Self {
+            scenario,
+            tables: [("t".into(), table)].into(),
+            orphans: BTreeSet::new(),
+            hides_stages: false,
+            schema_folder: "file:/w",
+        }
     }
 
     pub fn is_partitioned(&self) -> bool {
@@ -121,10 +133,20 @@ impl Warehouse {
             session.listing.take_if(|_| first_table(sql) == "t");
         } else if starts("CREATE OR REPLACE TEMPORARY VIEW") || starts("DROP VIEW") {
             session.listed_glob = sql.into();
+        } else if starts("INSERT OVERWRITE DIRECTORY") {
+            self.clear(between(sql, "file:/w/", "'"));
         } else {
             self.change(sql, session)?;
         }
         Ok(Rows::new())
+    }
+
+    fn clear(&mut self, folder: &str) {
+        assert_ne!(folder, "t", "the table's folder was cleared");
+        self.orphans.remove(folder);
+        let lies_there =
+            |(name, table): &(&String, &mut Table)| table.folder.as_ref().unwrap_or(name) == folder;
+        self.tables.iter_mut().filter(lies_there).for_each(|(_, table)| table.rows.clear());
     }
 
     fn change(&mut self, sql: &str, session: &mut SessionState) -> Result<(), Error> {
@@ -135,14 +157,16 @@ impl Warehouse {
             } else if self.orphans.contains(&name) {
                 return Err(refuse("LOCATION_ALREADY_EXISTS"));
             }
-            self.tables.insert(name, Table { properties: properties(sql).collect(), ..Table::default() });
+            let folder = sql.contains(" LOCATION ").then(|| between(sql, "file:/w/", "'").into());
+            self.tables
+                .insert(name, Table { properties: properties(sql).collect(), folder, ..Table::default() });
         } else if sql.starts_with("DROP TABLE") {
             assert_ne!(name, "t", "the table itself was dropped");
-            if let Some(adopted) =
-                self.tables.remove(&name).and_then(|mut table| table.properties.remove("adopted"))
-            {
-                assert!(!self.tables.contains_key(&adopted), "a sweep deleted a live table's folder");
-                self.orphans.remove(&adopted);
+            let dropped = self.tables.remove(&name).unwrap_or_default();
+            self.orphans.extend(dropped.folder.filter(|_| !dropped.rows.is_empty()));
+            for adopted in dropped.adopted {
+                assert!(!self.tables.contains_key(&adopted), "a sweep deleted a managed table's folder");
+                self.clear(&adopted);
             }
         } else if sql.starts_with("INSERT INTO") {
             let selected = if name == STAGE { self.selected(sql, session)? } else { Vec::new() };
@@ -150,7 +174,9 @@ impl Warehouse {
         } else if sql.contains(" SET TBLPROPERTIES") {
             self.table(&name)?.properties.extend(properties(sql));
         } else if sql.contains(" ADD PARTITION") {
-            self.table(&name)?.properties.insert("adopted".into(), between(sql, "file:/w/", "'").into());
+            self.table(&name)?
+                .adopted
+                .extend(literals(sql).iter().map(|folder| folder.replace("file:/w/", "")));
         } else if sql.contains(" DROP IF EXISTS PARTITION") {
             let (table, dropped) = (self.table(&name)?, named(sql));
             table.rows.retain(|row| !dropped.contains(&row.2));
@@ -176,9 +202,10 @@ impl Warehouse {
         } else if sql.starts_with("SHOW NAMESPACES") {
             value("db")
         } else if sql.starts_with("DESCRIBE NAMESPACE") {
-            pairs(&[("Location", "file:/w")])
+            pairs(&[("Location", self.schema_folder)])
         } else if sql.starts_with("SHOW PARTITIONS") {
-            Rows::new()
+            let all = self.target().partitions.iter().filter(|_| !sql.contains(" PARTITION ("));
+            rows(all.map(|partition| [format!("p={partition}")]))
         } else if sql.starts_with("SHOW TABLES") {
             rows(
                 self.tables
@@ -191,8 +218,13 @@ impl Warehouse {
         } else {
             let name = if sql.ends_with("EXTENDED `t`") { "t".into() } else { first_table(sql) };
             let (partitions, partition) = (self.table(&name)?.partitions.clone(), named(sql).pop_first());
-            let location =
-                format!("file:/w/{name}{}", partition.map_or(String::new(), |p| format!("/p={p}")));
+            let folder = self.table(&name)?.folder.clone();
+            let kind = if folder.is_some() { "EXTERNAL" } else { "MANAGED" };
+            let location = format!(
+                "file:/w/{}{}",
+                folder.as_ref().unwrap_or(&name),
+                partition.map_or(String::new(), |p| format!("/p={p}"))
+            );
             let hive = self.scenario.layout == Layout::PartitionedHiveText;
             let mut lines = columns.to_vec();
             lines.extend(
@@ -209,6 +241,7 @@ impl Warehouse {
                 ("Database", "db"),
                 ("Table", &name),
                 ("Created Time", "once"),
+                ("Type", kind),
                 ("Location", &location),
             ]);
             lines.extend([

@@ -2,8 +2,10 @@
 
 use bytesize::ByteSize;
 
+use crate::engine::commit::{self, CommitMethod};
+use crate::engine::journal::Change;
 use crate::engine::rewrite::{Baseline, Mode, Rewrite, RewritePlan, RewriteRequest, lock_table, probe};
-use crate::engine::{Context, Engine, commit};
+use crate::engine::{Context, Engine};
 use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::{Counts, Tallies, Tally, side_tables};
 use crate::sql::Dml;
@@ -52,9 +54,11 @@ async fn report(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result
         ));
     };
     let route = rewrite.refusal.as_ref().map_or(EMULATED.into(), refusal);
+    let method = commit::method(rewrite.table, &predicted_change(plan, before), None);
+    let warnings: String = plan.warnings(&*method).iter().map(|text| format!("Warning: {text}.\n")).collect();
     let (extent, statements) =
-        (extent(rewrite.table, plan, before), statements(rewrite, plan, before, cx).await?);
-    Ok(format!("{route}{rows}\n{extent}\nStatements:\n\n{};\n", statements.join(";\n\n")))
+        (extent(rewrite.table, plan, before), statements(rewrite, plan, &*method, cx).await?);
+    Ok(format!("{route}{rows}\n{extent}\n{warnings}Statements:\n\n{};\n", statements.join(";\n\n")))
 }
 
 fn extent(table: &Table, plan: &RewritePlan<'_>, before: &Tallies) -> String {
@@ -72,26 +76,33 @@ fn extent(table: &Table, plan: &RewritePlan<'_>, before: &Tallies) -> String {
     lines.join("\n")
 }
 
-/// The statements that write. The queries that check come between them.
-async fn statements(
-    rewrite: &Rewrite<'_>,
-    plan: &RewritePlan<'_>,
-    before: &Tallies,
-    cx: Context<'_>,
-) -> Result<Vec<String>, Failure> {
+fn predicted_change(plan: &RewritePlan<'_>, before: &Tallies) -> Change {
     let predicted = |partition: &Partition| {
         let before = before.of(partition);
         let rows = plan.effects.rows_after(partition, before.rows).unwrap_or(before.rows);
         (partition.clone(), before, Tally { rows, ..Tally::default() })
     };
-    let change = plan.change(plan.scope.partitions.iter().take(PARTITIONS_SHOWN).map(predicted));
-    let (stage, [_, create_stage]) = (rewrite.locked.stage(), &plan.create_stage);
+    plan.change(plan.scope.partitions.iter().take(PARTITIONS_SHOWN).map(predicted))
+}
+
+/// The statements that write rows. Those that check, and those that look after folders, come between them.
+async fn statements(
+    rewrite: &mut Rewrite<'_>,
+    plan: &RewritePlan<'_>,
+    method: &dyn CommitMethod,
+    cx: Context<'_>,
+) -> Result<Vec<String>, Failure> {
+    let (stage, place) = (rewrite.locked.stage(), rewrite.place(cx).await?);
+    let create = |definition: &side_tables::Definition| {
+        definition.spellings(place.folder(rewrite.table, definition.kind, cx.id).as_ref()).pop()
+    };
+    let scratch = plan.scratch_tables.iter();
     let mut all: Vec<_> =
-        plan.scratch_tables.iter().flat_map(|it| [it.create.clone(), it.fill.clone()]).collect();
-    all.push(create_stage.clone());
+        scratch.flat_map(|it| create(&it.definition).into_iter().chain([it.fill.clone()])).collect();
+    all.extend(create(&plan.stage));
     all.extend(plan.fill_stage.clone());
     all.push(format!("ALTER TABLE {} SET TBLPROPERTIES (/* the manifest */)", stage.sql()));
-    all.extend(commit::method(rewrite.table, &change, None).statements(cx).await?);
+    all.extend(method.statements(cx).await?);
     all.extend(
         [&stage].into_iter().chain(plan.scratch_tables.iter().map(|it| &it.name)).map(side_tables::drop),
     );

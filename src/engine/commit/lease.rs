@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::engine::Context;
 use crate::engine::journal::{Lease, LockedTable, stored};
+use crate::error::Failure;
 use crate::spark::Error;
 use crate::table::TableName;
 
@@ -51,22 +52,23 @@ impl<'a> CommitLease<'a> {
 
     /// Stores a later deadline, before any job that needs it starts.
     pub async fn renew(&mut self, committer: &str, cx: Context<'_>) -> Result<(), Error> {
-        self.store(Lease::new(self.locked.engine.now() + self.term, committer), cx).await?;
+        self.store(Lease::new(self.locked.engine.now() + self.term, committer), Vec::new(), cx).await?;
         self.locked.engine.ended_leases.forget(self.locked.name);
         Ok(())
     }
 
     /// For when every job is known to be over, so that nobody waits for the deadline.
-    pub async fn end(&mut self, cx: Context<'_>) {
+    pub async fn end(&mut self, cause: &Failure, cx: Context<'_>) {
         let LockedTable { engine, name, .. } = self.locked;
         // What stopped the commit, such as a full disk, may stop this too. Then only this proxy knows.
-        if self.store(Lease::new(engine.now(), &self.current.committer), cx).await.is_err() {
+        let ended = Lease::new(engine.now(), &self.current.committer);
+        if self.store(ended, stored::failure(&cause.message), cx).await.is_err() {
             engine.ended_leases.0.lock().insert(name.clone(), (self.current.clone(), engine.now()));
         }
     }
 
-    async fn store(&mut self, lease: Lease, cx: Context<'_>) -> Result<(), Error> {
-        self.locked.mark_stage(&stored::lease(&lease), cx).await?;
+    async fn store(&mut self, lease: Lease, also: stored::Properties, cx: Context<'_>) -> Result<(), Error> {
+        self.locked.mark_stage(&[stored::lease(&lease), also].concat(), cx).await?;
         self.current = lease;
         Ok(())
     }

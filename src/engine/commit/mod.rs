@@ -24,7 +24,10 @@ pub trait CommitMethod: Send + Sync {
     /// How many parts the table lacks. That is all of them, until an inspection has shown otherwise.
     fn missing(&self) -> usize;
 
-    /// Finds out which parts the table lacks.
+    /// Before the seal: has Spark plan the statements that follow it, as far as nothing like them has run yet.
+    async fn rehearse(&self, scope: &ScopeFiles<'_>, cx: Context<'_>) -> Result<(), spark::Error>;
+
+    /// Finds out which parts the table lacks. Fails with [`Failure::is_harm_elsewhere`] if it has lost other rows.
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure>;
 
     /// Applies the missing parts, in statements that end within the lease.
@@ -46,6 +49,9 @@ pub trait CommitMethod: Send + Sync {
 
     /// Tidies the table once nothing is missing, while its readers still wait. No row depends on it.
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error>;
+
+    /// What committing does to the table besides changing its rows.
+    fn warnings(&self) -> Vec<&'static str>;
 
     /// For EXPLAIN: what [`Self::apply`] and [`Self::tidy`] would run.
     async fn statements(&self, cx: Context<'_>) -> Result<Vec<String>, spark::Error>;
@@ -77,8 +83,8 @@ pub fn method<'a>(
     files: Option<(&ScopeFiles<'_>, u64)>,
 ) -> Box<dyn CommitMethod + 'a> {
     match change {
-        Change::Overwrite(partitions) => {
-            Box::new(overwrite::Overwrite::new(table, partitions.clone(), files))
+        Change::Overwrite { partitions, witnesses } => {
+            Box::new(overwrite::Overwrite::new(table, partitions.clone(), witnesses.clone(), files))
         }
     }
 }

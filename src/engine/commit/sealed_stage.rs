@@ -4,11 +4,10 @@ use tokio::time::sleep;
 
 use super::{CommitLease, CommitMethod, Interruption, STRAGGLERS, unless_unavailable};
 use crate::engine::Context;
-use crate::engine::journal::{LockedTable, Manifest, stored};
+use crate::engine::journal::{LockedTable, Manifest, Placed};
 use crate::engine::settings::SessionSettings;
 use crate::error::{Failure, FailureKind};
 use crate::spark::catalog;
-use crate::table::TableName;
 use crate::telemetry::{METRICS, Step};
 
 /// A commit gives up after this many rounds that finish no part and leave no smaller statement to try.
@@ -34,9 +33,12 @@ impl SealedStage<'_> {
         match &outcome {
             Ok(()) => {
                 verifying.note("counts and checksums equal the stage's");
+                self.method.warnings().iter().for_each(|warning| verifying.warn(warning));
                 METRICS.rows_rewritten.inc_by(self.manifest.change.rows_written());
             }
-            Err(failure) if failure.kind != FailureKind::Unavailable => self.lease.end(committing).await,
+            Err(failure) if failure.kind != FailureKind::Unavailable => {
+                self.lease.end(failure, committing).await
+            }
             Err(_) => {}
         }
         outcome
@@ -77,7 +79,7 @@ impl SealedStage<'_> {
 
     /// After Verify: lets readers back in, and drops `side_tables`, the stage first.
     /// Fails only if the stage is still marked as sealed.
-    pub async fn clean_up(self, side_tables: &[TableName], cx: Context<'_>) -> Result<(), Failure> {
+    pub async fn clean_up(self, side_tables: &[Placed], cx: Context<'_>) -> Result<(), Failure> {
         let (cx, locked) = (cx.uncancellable().at(Step::Drop), self.locked);
         if let Err(error) = self.method.tidy(cx).await {
             cx.note(format!("emptied partitions stay registered. {}", error.for_log()));
@@ -91,10 +93,7 @@ impl SealedStage<'_> {
         cx.note("it will be dropped later");
         locked.engine.schedule_recovery(locked.name);
         // Left as sealed, it would make recovery undo or fence the writes that come next.
-        match locked.mark_stage(&stored::done(), cx).await {
-            Err(error) if !error.is_not_found() => Err(error.into()),
-            _ => Ok(()),
-        }
+        Ok(locked.mark_done(cx).await?)
     }
 }
 

@@ -29,8 +29,12 @@ pub struct Manifest {
 /// One variant for each commit method, with what that needs to complete the change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
-    /// The partitions whose rows change.
-    Overwrite(Vec<PartitionChange>),
+    Overwrite {
+        /// Those whose rows change.
+        partitions: Vec<PartitionChange>,
+        /// The names of some others, which must still have files afterwards.
+        witnesses: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,12 +74,18 @@ impl Mark {
 
 impl Change {
     pub fn partitions(&self) -> usize {
-        let Self::Overwrite(partitions) = self;
+        let Self::Overwrite { partitions, .. } = self;
         partitions.len()
     }
 
+    /// For an operator who has seen what is wrong outside the scope, and wants the change finished.
+    pub fn overlook_other_partitions(&mut self) {
+        let Self::Overwrite { witnesses, .. } = self;
+        witnesses.clear();
+    }
+
     pub fn rows_written(&self) -> u64 {
-        let Self::Overwrite(partitions) = self;
+        let Self::Overwrite { partitions, .. } = self;
         partitions.iter().map(|partition| partition.after.rows).sum()
     }
 }

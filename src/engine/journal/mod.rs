@@ -3,6 +3,8 @@
 mod manifest;
 pub mod side_tables;
 pub mod stored;
+mod sweep;
 
 pub use manifest::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
-pub use side_tables::LockedTable;
+pub use side_tables::{LockedTable, Placed};
+pub use sweep::{Sweep, probe_folder};

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{Mark, stored};
 use crate::engine::{Context, Engine, wait};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, FailureKind};
 use crate::lock::{Exclusion, Hold};
-use crate::plan::side_tables as sql;
+use crate::plan::{directories, is_side_table_folder, side_tables as sql};
 use crate::spark::{self, Session, catalog};
 use crate::table::{Location, SideTable, TableName};
 
@@ -42,6 +42,24 @@ pub async fn mark(name: &TableName, session: &dyn Session) -> Result<Option<Mark
     }
 }
 
+/// A side table, and for an external one the folder that its DROP leaves behind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placed {
+    pub name: TableName,
+    pub external_folder: Option<Location>,
+}
+
+/// Finds out where the side tables `names` lie.
+pub async fn locate(names: Vec<TableName>, session: &dyn Session) -> Result<Vec<Placed>, Failure> {
+    let mut placed = Vec::new();
+    for name in names {
+        let table = catalog::table(session, &name).await?;
+        let folder = table.filter(|table| table.is_external).map(|table| table.storage.location);
+        placed.push(Placed { name, external_folder: folder.filter(is_side_table_folder) });
+    }
+    Ok(placed)
+}
+
 /// A table under a hold that lets the proxy make, mark and drop its side tables.
 #[derive(Clone, Copy)]
 pub struct LockedTable<'a> {
@@ -63,34 +81,49 @@ impl LockedTable<'_> {
         cx.run(&sql::set_properties(&self.stage(), properties)).await.map(drop)
     }
 
-    /// Runs `create`, first clearing the folder if a killed job has left files in it. Those are never the
-    /// only copy of anything: a stage is registered before it gets its first row. `location` is the table's.
-    pub async fn create_side_table(
-        self,
-        kind: SideTable,
-        create: &str,
-        location: &Location,
-        cx: Context<'_>,
-    ) -> Result<(), Failure> {
-        let cx = cx.uncancellable();
-        match cx.run(create).await {
-            Err(error) if error.is("LOCATION_ALREADY_EXISTS") => {}
-            created => return Ok(created.map(drop)?),
+    /// Lets readers back in, and drops `tables` with their files.
+    pub async fn drop_side_tables(self, tables: &[Placed], cx: Context<'_>) -> Result<(), Failure> {
+        let (cx, mut names) =
+            (cx.uncancellable(), tables.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
+        let folders: Vec<_> = tables.iter().filter_map(|it| it.external_folder.clone()).collect();
+        // The folders go first, since nothing else would lead to them. The stage must not be sealed by then.
+        if !folders.is_empty() {
+            self.hold.exclude(Exclusion::Nobody);
+            if names.contains(&self.stage()) {
+                self.mark_done(cx).await?;
+            }
+            let sweep = self.name.side_table(SideTable::Sweep);
+            self.drop_tables(&names.extract_if(.., |name| *name == sweep).collect::<Vec<_>>(), cx).await?;
+            self.delete_or_empty(&folders, cx).await?;
         }
-        let folder = catalog::default_location(&cx, &self.name.side_table(kind)).await?;
-        if folder.overlaps(location) {
-            return Err(Rejection::unsafe_table(self.name, &format!("its location overlaps {folder}")).into());
+        self.drop_tables(&names, cx).await
+    }
+
+    pub async fn mark_done(self, cx: Context<'_>) -> Result<(), spark::Error> {
+        match self.mark_stage(&stored::done(), cx).await {
+            Err(error) if error.is_not_found() => Ok(()),
+            marked => marked,
         }
-        cx.note(format!("clearing files that were left in {folder}"));
-        for statement in sql::adopt(self.name, &folder, &stored::open(cx.id, self.name)) {
-            cx.run(&statement).await?;
+    }
+
+    /// Where the metastore cannot delete `folders`, as in a schema without a location, Spark deletes their rows.
+    async fn delete_or_empty(self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
+        match self.delete_folders(folders, cx).await {
+            Err(failure) if failure.kind == FailureKind::Failed => {}
+            deleted => return deleted,
         }
-        self.drop_side_tables(&[self.name.side_table(SideTable::Sweep)], cx).await?;
-        Ok(cx.run(create).await.map(drop)?)
+        for folder in folders {
+            cx.run(&directories::make_private(folder)).await?;
+            cx.note(format!("the metastore cannot delete {folder}, which stays behind without rows"));
+        }
+        Ok(())
     }
 
     /// Lets readers back in, and drops `names` while no client is listing tables.
-    pub async fn drop_side_tables(self, names: &[TableName], cx: Context<'_>) -> Result<(), Failure> {
+    pub async fn drop_tables(self, names: &[TableName], cx: Context<'_>) -> Result<(), Failure> {
+        if names.is_empty() {
+            return Ok(());
+        }
         let cx = cx.uncancellable();
         let timeout = self.engine.config().locks.drain_timeout.min(LISTING_WAIT);
         wait::exclude(self.hold, Exclusion::Listings, timeout, cx).await?;
@@ -106,8 +139,9 @@ impl LockedTable<'_> {
 
     /// Drops those that are marked with the id of `cx`.
     pub async fn drop_own_side_tables(self, cx: Context<'_>) -> Result<(), Failure> {
-        let marked = find(self.name, &cx.uncancellable()).await?.into_iter();
-        let own: Vec<_> = marked.filter(|(_, mark)| mark.id() == Some(cx.id)).map(|(name, _)| name).collect();
-        self.drop_side_tables(&own, cx).await
+        let cx = cx.uncancellable();
+        let marked = find(self.name, &cx).await?.into_iter();
+        let own = marked.filter(|(_, mark)| mark.id() == Some(cx.id)).map(|(name, _)| name).collect();
+        self.drop_side_tables(&locate(own, &cx).await?, cx).await
     }
 }

@@ -3,7 +3,7 @@
 use crate::engine::journal::{Mark, side_tables};
 use crate::engine::{Context, Engine};
 use crate::error::{Failure, FailureKind};
-use crate::lock::{Blocker, Fence};
+use crate::lock::{Blocker, Fence, Hold};
 use crate::table::{SideTable, TableName};
 use crate::telemetry::Step;
 
@@ -18,9 +18,11 @@ impl Engine {
     /// Hurries the recovery that a client waits for, and does it in the client's session if the login cannot.
     pub(in crate::engine) async fn recover_in_session(
         &self,
+        waiter: &dyn Hold,
         blockers: &[Blocker],
         cx: Context<'_>,
     ) -> Result<(), Failure> {
+        self.scheduler.gate.note_waiter(waiter);
         for blocker in blockers {
             let Blocker::Unfinished(table) = blocker else { continue };
             if self.needs_client_session() {

@@ -1,6 +1,7 @@
 //! Deals with what a rewrite that was cut short has left: finishes its commit, drops its stage, or fences its table.
 
 mod fence;
+mod gate;
 mod in_session;
 mod operator;
 mod recovery_guard;
@@ -60,7 +61,7 @@ pub async fn recover(
         fence::lift(locked);
         if !own.is_empty() {
             cx.note(format!("dropping what an earlier rewrite of {table} left"));
-            locked.drop_side_tables(&own, cx).await?;
+            locked.drop_side_tables(&side_tables::locate(own, &cx).await?, cx).await?;
             METRICS.count_recovery("dropped");
         }
         return Ok(Recovered { foreign, has_committed: false });
@@ -69,7 +70,7 @@ pub async fn recover(
     let _delays_shutdown = locked.engine.scheduler.committing.read().await;
     let guard = RecoveryGuard::arm(locked);
     locked.hold.set_fault(table, Some(TableFault::Unfinished));
-    match resume::commit(locked, manifest, lease, &own, authority, cx).await {
+    match resume::commit(locked, manifest, lease, own, authority, cx).await {
         Err(failure) if matches!(failure.kind, FailureKind::Unavailable | FailureKind::TimedOut) => {
             Err(failure)
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Authority, recover, search};
-use crate::engine::journal::{LockedTable, Manifest, Mark, side_tables};
+use crate::engine::journal::{LockedTable, Manifest, Mark, side_tables, stored};
 use crate::engine::settings::SessionSettings;
 use crate::engine::{Context, Engine, commit, wait};
 use crate::error::{Failure, Rejection};
@@ -65,7 +65,14 @@ impl Engine {
         for (name, mark) in side_tables::find(table, &cx).await? {
             let details = match &mark {
                 Mark::Sealed(manifest, _) => {
-                    details(table, manifest, cx).await.unwrap_or_else(|failure| vec![failure.message])
+                    let cause = stored::read_failure(&catalog::properties(&cx, &name).await?);
+                    let state =
+                        details(table, manifest, cx).await.unwrap_or_else(|failure| vec![failure.message]);
+                    cause
+                        .map(|cause| format!("The last commit failed: {cause}"))
+                        .into_iter()
+                        .chain(state)
+                        .collect()
                 }
                 _ => Vec::new(),
             };
@@ -95,7 +102,8 @@ impl Engine {
                 "A commit to {table} may still be reading the stage. Try again after its deadline."
             )),
             Decision::Discard => {
-                locked.drop_side_tables(&own.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), cx).await
+                let names = own.into_iter().map(|(name, _)| name).collect();
+                locked.drop_side_tables(&side_tables::locate(names, &cx).await?, cx).await
             }
         }
     }

@@ -8,11 +8,13 @@ use super::{Authority, fence};
 use crate::engine::commit::{self, CommitLease, SealedStage};
 use crate::engine::journal::{Identity, Lease, LockedTable, Manifest, Mark, side_tables};
 use crate::engine::settings::SessionSettings;
-use crate::engine::{Context, wait};
+use crate::engine::{Context, scope_files, wait};
 use crate::error::{Failure, FailureKind};
 use crate::lock::Exclusion;
+use crate::plan::Surroundings;
 use crate::spark::catalog;
-use crate::table::{Table, TableName};
+use crate::spark::listing::Globs;
+use crate::table::{Location, Table, TableName};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// If two processes renew a lease at once, each finds out by reading it again after this long.
@@ -22,15 +24,19 @@ const COMMIT_TIME_FACTOR: u32 = 10;
 
 pub async fn commit(
     locked: LockedTable<'_>,
-    manifest: Manifest,
+    mut manifest: Manifest,
     lease: Lease,
-    side_tables: &[TableName],
+    side_tables: Vec<TableName>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
     let config = locked.engine.config();
     wait::exclude(locked.hold, Exclusion::Readers, config.locks.drain_timeout, cx).await?;
     let table = same_table(locked.name, &manifest.target, authority, cx).await?;
+    let side_tables = side_tables::locate(side_tables, &cx).await?;
+    if authority == Authority::Operator {
+        manifest.change.overlook_other_partitions();
+    }
     let mut settings = SessionSettings::read(cx).await?;
     let committed = async {
         settings.replay(&table, &manifest.settings, cx).await?;
@@ -45,12 +51,31 @@ pub async fn commit(
                 return Ok(());
             }
         }
-        sealed.clean_up(side_tables, cx).await
+        if let Err(failure) = delete_staging_folders(locked, &table, cx).await {
+            cx.note(format!(
+                "a killed job's files may stay in the table's folder until its next rewrite ({})",
+                failure.sql_state
+            ));
+        }
+        sealed.clean_up(&side_tables, cx).await
     };
     let committed = committed.await;
     locked.hold.exclude(Exclusion::Nobody);
     settings.restore(cx).await;
     committed
+}
+
+/// A Hive job that was killed leaves its rows in the table's folder, where they would outlive a later DELETE.
+async fn delete_staging_folders(
+    locked: LockedTable<'_>,
+    table: &Table,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let globs = Globs::default().and_in(&table.storage.location, &Surroundings::staging_globs(table));
+    match &Surroundings::read(table, Vec::new(), &scope_files::list(globs, cx).await?).own_staging[..] {
+        [] => Ok(()),
+        folders => locked.delete_folders(folders, cx).await,
+    }
 }
 
 async fn same_table(
@@ -61,7 +86,11 @@ async fn same_table(
 ) -> Result<Table, Failure> {
     let table = catalog::table(&cx, name).await?;
     let table = table.ok_or_else(|| Failure::unrecoverable("the table was dropped or renamed since."))?;
-    let now = Identity::of(&table);
+    let mut now = Identity::of(&table);
+    // Release 0.1.0 stored a location as Spark gave it, which before 3.5.5 is a URI.
+    if Location::from_uri(&then.location) == table.storage.location {
+        now.location.clone_from(&then.location);
+    }
     if (&now.columns, &now.partition_by) != (&then.columns, &then.partition_by) {
         Err(Failure::unrecoverable("the table's columns have changed since."))
     } else if now != *then && authority == Authority::Automatic {

@@ -11,13 +11,15 @@ use tokio::sync::{Notify, RwLock, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Authority, recover, search};
+use super::gate::Gate;
+use super::search::Search;
+use super::{Authority, recover};
 use crate::engine::journal::LockedTable;
 use crate::engine::{Context, Engine, new_id, wait};
 use crate::error::{Failure, FailureKind};
-use crate::lock::{Exclusion, Fence, Footprint, Hold, Role, TableFault};
+use crate::lock::{Fence, Footprint, Role, TableFault};
 use crate::spark::ORPHANED_WRITE;
-use crate::table::{TableName, TablePattern};
+use crate::table::TableName;
 use crate::telemetry::Step;
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -31,8 +33,7 @@ const TABLES_AT_ONCE: usize = 16;
 const LOOK_AT_OTHERS: Duration = Duration::from_millis(100);
 
 pub struct Scheduler {
-    /// Held from the start until the first search is over. Statements on tables wait for it.
-    gate: Mutex<Option<Box<dyn Hold>>>,
+    pub(super) gate: Gate,
     started: Instant,
     has_searched_with_own_login: AtomicBool,
     /// Until then each user searches once, since one may see tables that are hidden from another.
@@ -60,7 +61,7 @@ struct Scheduled {
 impl Default for Scheduler {
     fn default() -> Self {
         Self {
-            gate: Mutex::default(),
+            gate: Gate::default(),
             started: Instant::now(),
             has_searched_with_own_login: AtomicBool::new(false),
             users_who_searched: Mutex::default(),
@@ -83,11 +84,7 @@ enum Task<'a> {
 impl Engine {
     /// Holds back statements on tables until the search for stages is over, and starts that.
     pub fn start_recovery(&self) {
-        let label = "the search for unfinished commits that the proxy makes when it starts";
-        let gate = self.locks().request(Role::Search, Footprint::writing(TablePattern::ANY), label.into());
-        gate.standing();
-        gate.exclude(Exclusion::Readers);
-        *self.scheduler.gate.lock() = Some(gate);
+        self.scheduler.gate.close(self.locks());
         let engine = self.clone();
         self.spawn(async move {
             loop {
@@ -127,7 +124,7 @@ impl Engine {
     }
 
     fn has_searched(&self) -> bool {
-        self.scheduler.gate.lock().is_none()
+        self.scheduler.gate.is_open()
     }
 
     pub fn has_searched_with_own_login(&self) -> bool {
@@ -143,7 +140,7 @@ impl Engine {
 
     /// Where Spark refuses the recovery login, the search needs a client, so clients must be let in.
     pub fn wants_clients(&self) -> bool {
-        self.has_searched() || self.needs_client_session()
+        self.scheduler.gate.is_passable() || self.needs_client_session()
     }
 
     /// Has the search repeated as soon as Spark answers.
@@ -249,13 +246,18 @@ impl Engine {
         if cx.user.is_some_and(|user| !self.needs_search_by(user)) {
             return Ok(());
         }
-        let owners = search::tables_with_side_tables(&self.config().recovery.schemas, &cx).await?;
-        for table in &owners {
-            // After a search with the proxy's own login, the locks know of every commit that is cut short.
-            if !self.has_searched_with_own_login() {
-                self.locks().suspect(table);
+        let (mut search, mut owners) =
+            (Search::begin(&self.config().recovery.schemas, &cx).await?, HashSet::new());
+        loop {
+            search.remaining().inspect(|schemas| scheduler.gate.narrow_to(schemas));
+            let Some(tables) = search.step(&scheduler.gate.wanted(), &cx).await? else { break };
+            for table in tables.into_iter().filter(|table| owners.insert(table.clone())) {
+                // After a search with the proxy's own login, the locks know of every commit that is cut short.
+                if !self.has_searched_with_own_login() {
+                    self.locks().suspect(&table);
+                }
+                self.schedule_recovery(&table);
             }
-            self.schedule_recovery(table);
         }
         let mut users = scheduler.users_who_searched.lock();
         if users.len() == MAX_USERS {
@@ -263,7 +265,7 @@ impl Engine {
         }
         users.extend(cx.user.map(String::from));
         scheduler.has_searched_with_own_login.fetch_or(cx.user.is_none(), Ordering::Relaxed);
-        scheduler.gate.lock().take();
+        scheduler.gate.open();
         cx.note(format!("searched for stages and found {}", owners.len()));
         Ok(())
     }

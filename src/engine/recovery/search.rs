@@ -9,44 +9,92 @@ use crate::error::Failure;
 use crate::spark::{self, Session, catalog};
 use crate::table::TableName;
 
-/// One call for a pattern also finds the schemas that an authorizer hides. Over more than these it might time out.
+/// One call for a pattern also finds the schemas that an authorizer hides. Over more than these it takes long.
 const SCHEMAS_PER_CALL: usize = 200;
 
-/// Looks in the schemas that `configured`, the setting `recovery.schemas`, names, or else everywhere.
+/// A search that is under way. It asks for the patterns first, and then for one schema at a time.
+#[derive(Default)]
+pub(super) struct Search {
+    /// Each with the schemas that are known to match it.
+    patterns: Vec<(String, Vec<String>)>,
+    schemas: BTreeSet<String>,
+}
+
+impl Search {
+    /// Of the schemas that `configured`, the setting `recovery.schemas`, names, or else of all.
+    pub async fn begin(configured: &[String], session: &dyn Session) -> Result<Self, Failure> {
+        let mut search = Self::default();
+        let version = session.version().await?;
+        tracing::info!(%version, "connected to Spark");
+        if let Some(objection) = version.objection() {
+            tracing::warn!("{objection}");
+            return Ok(search);
+        }
+        let mut patterns: Vec<_> = configured.iter().map(|entry| schema_pattern(entry)).collect();
+        if patterns.is_empty() {
+            patterns.push("*".into());
+        }
+        let schemas = catalog::schemas(session).await?;
+        for pattern in patterns {
+            let matcher = WildMatch::new_case_insensitive(&pattern);
+            let listed: Vec<_> = schemas.iter().filter(|schema| matcher.matches(schema)).cloned().collect();
+            if listed.is_empty() {
+                tracing::warn!(
+                    "the search for stages sees no schema that matches `{pattern}` (recovery.schemas)"
+                );
+            }
+            if listed.len() <= SCHEMAS_PER_CALL {
+                search.patterns.push((pattern, listed));
+            } else {
+                search.schemas.extend(listed.iter().map(|schema| schema.to_lowercase()));
+            }
+        }
+        Ok(search)
+    }
+
+    /// The schemas that are left, once it is known that no others are.
+    pub fn remaining(&self) -> Option<&BTreeSet<String>> {
+        self.patterns.is_empty().then_some(&self.schemas)
+    }
+
+    /// Makes one call, for one of `urgent` if that is left, and returns the tables with side tables that it found.
+    /// `None` when the search is over.
+    pub async fn step(
+        &mut self,
+        urgent: &BTreeSet<String>,
+        session: &dyn Session,
+    ) -> Result<Option<Vec<TableName>>, Failure> {
+        let next_schema = |schemas: &mut BTreeSet<String>| {
+            let schema =
+                urgent.iter().find_map(|schema| schemas.take(schema)).or_else(|| schemas.pop_first())?;
+            Some((schema.clone(), vec![schema]))
+        };
+        let Some((pattern, listed)) = self.patterns.pop().or_else(|| next_schema(&mut self.schemas)) else {
+            return Ok(None);
+        };
+        let (names, matcher) =
+            (side_tables_in(&pattern, &listed, session).await?, WildMatch::new_case_insensitive(&pattern));
+        Ok(Some(
+            names.iter().filter(|name| matcher.matches(name.schema())).filter_map(TableName::owner).collect(),
+        ))
+    }
+}
+
+/// A whole [`Search`].
 pub(super) async fn tables_with_side_tables(
     configured: &[String],
     session: &dyn Session,
 ) -> Result<BTreeSet<TableName>, Failure> {
-    let mut patterns: Vec<_> = configured.iter().map(|entry| schema_pattern(entry)).collect();
-    if patterns.is_empty() {
-        patterns.push("*".into());
-    }
-    let (schemas, mut owners) = (catalog::schemas(session).await?, BTreeSet::new());
-    for pattern in &patterns {
-        let matcher = WildMatch::new_case_insensitive(pattern);
-        let listed: Vec<_> = schemas.iter().filter(|schema| matcher.matches(schema)).collect();
-        if listed.is_empty() {
-            tracing::warn!(
-                "the search for stages sees no schema that matches `{pattern}` (recovery.schemas)"
-            );
-        }
-        let mut names = Vec::new();
-        if listed.len() <= SCHEMAS_PER_CALL {
-            names = side_tables_in(pattern, &listed, session).await?;
-        } else {
-            for schema in listed {
-                names.extend(side_tables_in(schema, &[schema], session).await?);
-            }
-        }
-        owners
-            .extend(names.iter().filter(|name| matcher.matches(name.schema())).filter_map(TableName::owner));
+    let (mut search, mut owners) = (Search::begin(configured, session).await?, BTreeSet::new());
+    while let Some(more) = search.step(&BTreeSet::new(), session).await? {
+        owners.extend(more);
     }
     Ok(owners)
 }
 
 async fn side_tables_in(
     pattern: &str,
-    listed: &[&String],
+    listed: &[String],
     session: &dyn Session,
 ) -> Result<Vec<TableName>, spark::Error> {
     let within = |schema: &str| side_tables::pattern(&TableName::new(schema, "*"));

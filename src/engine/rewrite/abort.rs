@@ -37,6 +37,9 @@ pub async fn after_seal(
     let (locked, cx) = (rewrite.locked, cx.uncancellable());
     if failure.kind == FailureKind::Unavailable {
         return failure.will_complete(locked.name);
+    } else if failure.is_harm_elsewhere() {
+        guard.disarm();
+        return fence(locked, failure);
     }
     // A client that may not write to the table must not fence it, or have recovery write for it.
     if failure.kind != FailureKind::Cancelled && sealed.method.is_untouched(cx).await {

@@ -2,7 +2,9 @@
 
 mod abort;
 mod analyse;
+mod check_folders;
 mod check_stage;
+mod create;
 mod guards;
 mod plan;
 mod probe;
@@ -45,7 +47,8 @@ async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<
         return Ok(counts);
     };
 
-    let staging_time = stage::fill(rewrite, &plan, cx.at(Step::Stage)).await?;
+    let (folder, staging_time) = stage::fill(rewrite, &plan, cx.at(Step::Stage)).await?;
+    check_folders::run(rewrite, &plan, &folder, cx.at(Step::Stage)).await?;
 
     let Some(change) = check_stage::run(rewrite, &plan, cx.at(Step::Seal)).await? else { return Ok(counts) };
     let (mut sealed, guard) = seal::write(rewrite, &plan, change, staging_time, cx.at(Step::Seal)).await?;

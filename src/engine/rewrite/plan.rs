@@ -4,6 +4,7 @@ use super::probe::Probed;
 use super::scratch_table::ScratchTable;
 use super::{Mode, Rewrite, guards, probe};
 use crate::engine::Context;
+use crate::engine::commit::CommitMethod;
 use crate::engine::journal::{Change, PartitionChange, stored};
 use crate::engine::scope_files::ScopeFiles;
 use crate::error::Failure;
@@ -16,8 +17,7 @@ pub struct RewritePlan<'a> {
     pub scope: ScopeFiles<'a>,
     /// Unless this is a dry run they exist already, since the rest of the plan depends on their rows.
     pub scratch_tables: Vec<ScratchTable>,
-    /// In two spellings: see [`side_tables::create`].
-    pub create_stage: [String; 2],
+    pub stage: side_tables::Definition,
     pub fill_stage: Vec<String>,
     pub has_dynamic_partitions: bool,
     pub baseline: Baseline,
@@ -75,7 +75,7 @@ impl<'a> RewritePlan<'a> {
         cx.note(scope.summary(table, effects.counts));
         rewrite.obey(guards::check_bytes(&rewrite.locked.engine.config().guards, scope.files.bytes()))?;
         Ok(Some(Self {
-            create_stage: side_tables::create(table, &stored::open(cx.id, &table.name)),
+            stage: side_tables::stage(table, &stored::open(cx.id, &table.name)),
             fill_stage: rows.fills(table, &scope.partitions),
             has_dynamic_partitions: table.is_partitioned()
                 && rows.only_partition(table, &scope.partitions).is_none(),
@@ -87,6 +87,19 @@ impl<'a> RewritePlan<'a> {
         }))
     }
 
+    /// For the client, before anything is changed.
+    pub fn warnings(&self, method: &dyn CommitMethod) -> Vec<String> {
+        let foreign = &self.scope.surroundings.foreign_staging;
+        let staging = foreign.first().map(|first| {
+            format!(
+                "the table's folder holds {} staging folders of other Hive jobs, such as {first}. If those jobs are \
+                 dead, delete the folders: they may have copies of the rows that are changed here",
+                foreign.len()
+            )
+        });
+        method.warnings().into_iter().map(String::from).chain(staging).collect()
+    }
+
     /// The change to commit, which chooses the commit's method. Each partition comes with its tallies before and after.
     pub fn change(&self, tallies: impl IntoIterator<Item = (Partition, Tally, Tally)>) -> Change {
         let change = |(values, before, after): (Partition, Tally, Tally)| PartitionChange {
@@ -95,7 +108,10 @@ impl<'a> RewritePlan<'a> {
             before,
             after,
         };
-        Change::Overwrite(tallies.into_iter().map(change).collect())
+        Change::Overwrite {
+            partitions: tallies.into_iter().map(change).collect(),
+            witnesses: self.scope.surroundings.witnesses.clone(),
+        }
     }
 }
 

@@ -22,9 +22,7 @@ pub struct Probed {
 pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Probed, Failure> {
     let (table, mut scratch_tables) = (rewrite.table, Vec::new());
     rewrite.settings.filter_exactly(table, cx).await?;
-    if rewrite.mode == Mode::Execute {
-        rewrite.settings.write_without_replacing(table, cx).await?;
-    }
+    rewrite.settings.write_safely(table, cx).await?;
     let mut analysis = analyse(rewrite, dml, cx).await?;
     if analysis.only_source_has_variants {
         rewrite.settings.keep_variants(cx).await?;

@@ -37,6 +37,9 @@ pub async fn resolve(engine: &Engine, session: &dyn Session, text: &str) -> Resu
         Ok(Support::Native) => return Ok(ResolvedDml::Native),
         Err(reason) => return Ok(ResolvedDml::UnfitTable(reason)),
     };
+    if let Some(objection) = session.version().await?.objection() {
+        return Ok(ResolvedDml::UnfitTable(Rejection::unsupported(objection)));
+    }
     let longest = engine.config().limits.max_statement_length;
     if text.len() as u64 > longest.bytes() {
         let message = format!(

@@ -4,14 +4,13 @@ use super::Rewrite;
 use crate::engine::Context;
 use crate::engine::journal::stored;
 use crate::error::Failure;
-use crate::plan::side_tables;
+use crate::plan::side_tables::{self, Definition};
 use crate::spark::Session;
 use crate::table::{SideTable, Table, TableName, Type};
 
 pub struct ScratchTable {
-    kind: SideTable,
     pub name: TableName,
-    pub create: String,
+    pub definition: Definition,
     pub fill: String,
     has_times: bool,
 }
@@ -27,8 +26,7 @@ impl ScratchTable {
     ) -> Self {
         let name = target.name.side_table(kind);
         Self {
-            kind,
-            create: side_tables::create_scratch(&name, query, &stored::open(cx.id, &target.name)),
+            definition: side_tables::scratch(&target.name, kind, query, &stored::open(cx.id, &target.name)),
             fill: side_tables::fill(&name, query),
             has_times: types.any(|ty| ty.has_atom(&Type::is_temporal)),
             name,
@@ -36,7 +34,7 @@ impl ScratchTable {
     }
 
     pub async fn write(&self, rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
-        rewrite.create(self.kind, &self.create, cx).await?;
+        rewrite.create(&self.definition, cx).await?;
         let mut settings = rewrite.settings.for_one_step();
         let filled = async {
             if self.has_times {

@@ -21,6 +21,8 @@ pub async fn write<'a>(
 ) -> Result<(SealedStage<'a>, RecoveryGuard<'a>), Failure> {
     let (locked, table) = (rewrite.locked, rewrite.table);
     let method = commit::method(table, &change, Some((&plan.scope, rewrite.settings.full_file())));
+    method.rehearse(&plan.scope, cx).await?;
+    plan.warnings(&*method).iter().for_each(|warning| cx.warn(warning));
     let settings = rewrite.settings.record(&plan.time_zone);
     let manifest = Manifest { id: cx.id.into(), target: Identity::of(table), settings, change };
     let term = locked.engine.config().commit.min_deadline.max(staging_time * COMMIT_TIME_FACTOR);

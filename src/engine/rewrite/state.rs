@@ -1,12 +1,13 @@
 //! What the steps of one rewrite share.
 
 use super::table_lock::TableLock;
-use crate::engine::journal::LockedTable;
+use crate::engine::Engine;
+use crate::engine::journal::{LockedTable, Placed};
 use crate::engine::settings::SessionSettings;
-use crate::engine::{Context, Engine};
-use crate::error::{Failure, Rejection};
+use crate::error::Rejection;
+use crate::plan::Place;
 use crate::spark::query::QueryPlan;
-use crate::table::{SideTable, Table, TableName};
+use crate::table::{Location, SideTable, Table};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -25,8 +26,10 @@ pub struct Rewrite<'a> {
     pub refusal: Option<Rejection>,
     /// From here on a failure does not simply leave the table unchanged.
     pub has_reached_seal: bool,
-    /// Those that exist, or may, in the order of their making.
-    side_tables: Vec<TableName>,
+    /// Where its side tables go, once that has been asked.
+    pub(super) place: Option<Place>,
+    /// Those that exist, or may.
+    side_tables: Vec<Placed>,
 }
 
 impl<'a> Rewrite<'a> {
@@ -39,6 +42,7 @@ impl<'a> Rewrite<'a> {
             settings,
             refusal: None,
             has_reached_seal: false,
+            place: None,
             side_tables: Vec::new(),
         }
     }
@@ -53,18 +57,20 @@ impl<'a> Rewrite<'a> {
     }
 
     /// The stage comes first.
-    pub fn side_tables(&self) -> Vec<TableName> {
-        self.side_tables.iter().rev().cloned().collect()
+    pub fn side_tables(&self) -> Vec<Placed> {
+        let mut tables = self.side_tables.clone();
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        tables
     }
 
-    pub async fn create(&mut self, kind: SideTable, sql: &str, cx: Context<'_>) -> Result<(), Failure> {
-        if cx.is_cancelled() {
-            return Err(Failure::cancelled());
-        }
+    /// Call it before the statement that makes the table, whose reply may be lost.
+    pub(super) fn will_make(&mut self, kind: SideTable, external_folder: Option<Location>) {
+        self.has_dropped(kind);
+        self.side_tables.push(Placed { name: self.table.name.side_table(kind), external_folder });
+    }
+
+    pub(super) fn has_dropped(&mut self, kind: SideTable) {
         let name = self.table.name.side_table(kind);
-        if !self.side_tables.contains(&name) {
-            self.side_tables.push(name);
-        }
-        self.locked.create_side_table(kind, sql, &self.table.storage.location, cx).await
+        self.side_tables.retain(|table| table.name != name);
     }
 }

@@ -1,9 +1,9 @@
 //! The settings under which a table cannot be rewritten safely.
 
 use super::recorded::RECORDED;
-use super::{ALTER_VARIANTS, MIN_SPLIT, SKIP_DATA};
+use super::{ALTER_VARIANTS, MIN_SPLIT, SKIP_DATA, STAGING_FOLDER};
 use crate::error::{Failure, Rejection};
-use crate::plan::overwrite::CONFLICT_MODE;
+use crate::plan::overwrite::{CONFLICT_MODE, PRUNING_FALLBACK};
 use crate::spark::{Session, Settings};
 use crate::table::{Table, is_redacted};
 
@@ -14,8 +14,10 @@ const REDACTION: [&str; 2] = ["spark.sql.redaction.options.regex", "spark.redact
 /// What they match unless they are set. A key with one of these holds a credential or an address.
 const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "access.key", "accesskey", "url"];
 /// Settings outside [`RECORDED`] whose value a rewrite must know, to go by it or to put it back.
-const CONSULTED: [&str; 9] = [
+const CONSULTED: [&str; 11] = [
     CONFLICT_MODE,
+    PRUNING_FALLBACK,
+    STAGING_FOLDER,
     MIN_SPLIT,
     "hive.exec.dynamic.partition",
     "spark.files.ignore",
@@ -86,8 +88,9 @@ pub async fn check_redaction(
     let properties = table.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
     check_shown(settings, properties.filter(|(key, _)| steers_serde(key)))?;
     // SET redacts by the same patterns, even a key that has no value. This one has the words of a manifest.
-    let keys = ["format", "id", "state", "method", "deadline", "committer", "chunks", "manifest.0"]
-        .map(|name| format!("spark-dml-proxy.{name}"));
+    let keys =
+        ["format", "id", "state", "method", "deadline", "committer", "chunks", "manifest.0", "failure"]
+            .map(|name| format!("spark-dml-proxy.{name}"));
     let sample = format!("{} open sealed done overwrite {}", keys.join(" "), "0123456789abcdef".repeat(16));
     if is_redacted(&Settings::effective(session, &sample).await?) {
         return Err(hidden("the properties that the proxy gives a stage").into());

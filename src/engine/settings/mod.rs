@@ -8,12 +8,12 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 
 use super::Context;
-use crate::plan::keeps_every_value;
-use crate::plan::overwrite::{APPEND, CONFLICT_MODE, may_use_s3a_committer};
+use crate::plan::{OWN_STAGING, keeps_every_value, overwrite};
 use crate::spark::{Borrowed, Error, Settings};
 use crate::table::{Table, Type};
 
 const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
+const STAGING_FOLDER: &str = "hive.exec.stagingdir";
 const TIMESTAMP_TYPE: &str = "spark.sql.parquet.outputTimestampType";
 const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
@@ -120,10 +120,13 @@ impl SessionSettings {
         Ok(())
     }
 
-    /// Makes a write to `table`, or to a table beside it, leave the files that it does not name alone.
-    pub async fn write_without_replacing(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
-        if may_use_s3a_committer(table) {
-            self.set(CONFLICT_MODE, APPEND, cx).await?;
+    /// Makes a write to `table`, or to a table beside it, reach the partitions that it names and leave the others
+    /// alone. What a killed write leaves behind can then be told from the work of other writers.
+    pub async fn write_safely(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
+        for (key, value) in
+            overwrite::settings(table).chain(table.is_hive().then_some((STAGING_FOLDER, OWN_STAGING)))
+        {
+            self.set(key, value, cx).await?;
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ impl SessionSettings {
         if has_variants(table) {
             self.keep_variants(cx).await?;
         }
-        self.write_without_replacing(table, cx).await?;
+        self.write_safely(table, cx).await?;
         self.read_strictly(cx).await
     }
 }

@@ -145,6 +145,11 @@ impl Hold for SharedHold {
         self.ticket
     }
 
+    fn footprint(&self) -> Footprint {
+        let replica = self.shared.replica.lock();
+        replica.own.get(&self.ticket).map(|own| own.entry.footprint.clone()).unwrap_or_default()
+    }
+
     fn standing(&self) -> Standing {
         self.shared.replica.lock().advance(self.ticket)
     }

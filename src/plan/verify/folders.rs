@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::surroundings::staging_name;
 use crate::error::Rejection;
-use crate::plan::Files;
+use crate::plan::{Files, overwrite};
 use crate::table::{Contents, Location, Partition, Storage, Table};
 
 /// Hidden folders that hold a job's unpublished output, and no data of anyone's.
@@ -65,10 +66,50 @@ impl<'a> Folders<'a> {
         self.registered.get(partition).is_some_and(|location| !is_default(location))
     }
 
-    /// `listing` has each folder with files at or below the cleared ones. Returns the partitions' files.
-    pub fn check_contents(&self, listing: &[(Location, Contents)]) -> Result<Files, Rejection> {
+    /// The folders in which Spark must be able to make and delete things, or it stops after it has deleted others.
+    /// That it can do so beside `stage` is known.
+    pub fn to_write_in(&self, stage: &Location) -> BTreeSet<Location> {
+        let root = &self.table.storage.location;
+        let mut folders = BTreeSet::new();
+        if self.table.is_partitioned() {
+            folders.extend(self.registered.values().cloned().chain([root.clone()]));
+            let new = self.cleared.iter().filter(|(partition, _)| !self.registered.contains_key(partition));
+            let new = new.filter_map(|(partition, _)| partition.folder_to_be(self.table));
+            folders.extend(self.registered.values().cloned().chain(new).filter_map(|folder| folder.parent()));
+        } else if !root.is_beside(stage) || root.may_be_on_hdfs() {
+            folders.extend(self.kept_folder());
+        }
+        folders.retain(Location::has_real_folders);
+        folders
+    }
+
+    /// The nearest folder around the scope that an overwrite does not make anew, and so whose quota it must keep.
+    pub fn kept_folder(&self) -> Option<Location> {
+        let root = &self.table.storage.location;
+        if self.table.is_partitioned() || overwrite::keeps_folder(self.table) {
+            Some(root.clone())
+        } else {
+            root.parent()
+        }
+    }
+
+    /// `listing` has each folder with files at or below the cleared ones and those `apart`, and in Hive's
+    /// staging folders. Returns the partitions' files.
+    pub fn check_contents(
+        &self,
+        listing: &[(Location, Contents)],
+        apart: &[Location],
+    ) -> Result<Files, Rejection> {
         let own: BTreeSet<_> = self.registered.values().map(Location::path).collect();
-        let is_foreign = |folder: &&Location| !own.contains(folder.path()) && !self.is_work_folder(folder);
+        let is_apart = |folder: &Location| {
+            apart.iter().any(|it| it.contains(folder)) && !self.cleared().any(|it| it.contains(folder))
+        };
+        let is_foreign = |folder: &&Location| {
+            !own.contains(folder.path())
+                && !self.is_work_folder(folder)
+                && !is_apart(folder)
+                && staging_name(self.table, folder).is_none()
+        };
         if let Some(folder) = listing.iter().map(|(folder, _)| folder).find(is_foreign) {
             let reason = format!("the overwrite would delete {folder}, whose files are not the table's own");
             return Err(Rejection::unsafe_table(&self.table.name, &reason));
@@ -91,7 +132,7 @@ impl<'a> Folders<'a> {
     }
 
     pub fn check_stage(&self, stage: &Location) -> Result<(), Rejection> {
-        match self.cleared().chain([&self.table.storage.location]).find(|folder| folder.overlaps(stage)) {
+        match self.cleared().find(|folder| folder.overlaps(stage)) {
             Some(folder) => Err(Rejection::unsafe_table(
                 &self.table.name,
                 &format!("its location {folder} overlaps that of its stage, {stage}"),

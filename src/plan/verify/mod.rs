@@ -3,7 +3,9 @@
 mod checksum;
 mod folders;
 pub mod partition_names;
+mod surroundings;
 
 pub(super) use checksum::can_hash;
 pub use checksum::{Measure, Tallies, Tally};
 pub use folders::Folders;
+pub use surroundings::{OWN_STAGING, Surroundings, has_files};

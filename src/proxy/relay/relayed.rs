@@ -158,10 +158,9 @@ impl Relayed {
     /// Whether Spark reads its rows only as the client fetches them. `None` if the question got no answer.
     pub async fn reads_on(&self, link: &Link) -> Option<bool> {
         if self.collects_incrementally.get().is_none() {
-            let key = "spark.sql.thriftServer.incrementalCollect";
-            let is_on = match Settings::effective(&self.session.over(link), key).await {
+            let is_on = match Settings::collect_incrementally(&self.session.over(link)).await {
                 Err(spark::Error::Lost(_)) if !link.is(&self.link) => return None,
-                value => value.is_ok_and(|value| value.eq_ignore_ascii_case("true")),
+                is_on => is_on.unwrap_or(false),
             };
             let _ = self.collects_incrementally.set(is_on);
         }

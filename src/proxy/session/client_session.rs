@@ -31,6 +31,7 @@ pub struct ClientSession {
     /// Locked while a statement of the proxy's could cache a listing.
     pub listings: Mutex<CachedListings>,
     pub order: Order,
+    remote: Remote,
     claimed_user: String,
     /// As Spark has authenticated it.
     user: OnceLock<String>,
@@ -64,6 +65,7 @@ impl ClientSession {
             tasks,
             listings: Mutex::new(CachedListings { version, stale: BTreeSet::new() }),
             order: Order::default(),
+            remote: Remote::new(client.link.clone(), handle),
             claimed_user: printable(claimed_user.unwrap_or("another client")),
             user: client.user.as_deref().map(printable).map_or_else(OnceLock::new, OnceLock::from),
             last_used: Instant::now().into(),
@@ -92,7 +94,7 @@ impl ClientSession {
     }
 
     pub fn over(&self, link: &Link) -> Remote {
-        Remote::new(link.clone(), self.handle)
+        self.remote.over(link)
     }
 
     pub async fn tasks_ended(&self) {

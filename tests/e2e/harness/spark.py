@@ -48,28 +48,29 @@ LONG_LIVED = (
 
 
 @functools.cache
-def spark_home():
-    """Installs the Spark that SPARK_VERSION names, if need be."""
-    return Path(subprocess.run([LAUNCHER, "home"], check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+def spark_home(version=None):
+    """Installs that Spark, or the one that SPARK_VERSION names, if need be."""
+    env = os.environ | ({"SPARK_VERSION": version} if version else {})
+    return Path(subprocess.check_output([LAUNCHER, "home"], env=env, text=True).strip())
 
 
-def spark_version():
-    return tuple(int(part) for part in spark_home().name.removeprefix("spark-").split("."))
+def spark_version(version=None):
+    return tuple(int(part) for part in spark_home(version).name.removeprefix("spark-").split("."))
 
 
 def jdk_tool(name):
     return Path(os.environ["JAVA_HOME"], "bin", name) if os.environ.get("JAVA_HOME") else name
 
 
-def compile_helpers(classes, for_s3):
+def compile_helpers(classes, version, for_s3):
     javac = jdk_tool("javac")
     if not shutil.which(javac):
         raise RuntimeError(f"{javac} is missing. Install a full JDK 17: apt install openjdk-17-jdk-headless")
-    sources, class_path = JAVA_SOURCES, f"{spark_home()}/jars/*"
+    sources, class_path = JAVA_SOURCES, f"{spark_home(version)}/jars/*"
     if for_s3:
         sources = [*sources, ROOT / "tests" / "e2e" / "tuning" / "s3" / "GatedS3.java"]
         class_path += f":{subprocess.check_output([DEPLOY / 'jars', 's3a'], text=True).strip()}/*"
-    if spark_version() < (3, 5):
+    if spark_version(version) < (3, 5):
         sources = [source for source in sources if source.parent.name != "oracle"]
     options = ["-nowarn", "-proc:none", "-cp", class_path, "-d", classes]
     done = subprocess.run([javac, *options, *sources], capture_output=True, text=True)
@@ -83,9 +84,13 @@ class Spark(WithData):
     `storage` is an Hdfs or an S3, and `metastore` a HiveMetastore. `flags` are more of deploy/local-spark's.
     """
 
-    def __init__(self, conf=None, hiveconf=None, env=None, jars=(), storage=None, metastore=None, flags=()):
+    def __init__(
+        self, conf=None, hiveconf=None, env=None, jars=(), storage=None, metastore=None, flags=(), version=None
+    ):
         # The JVM takes the encoding of file names, and so of partition values, from the locale.
         super().__init__("spark", env={"LC_ALL": "C.UTF-8"} | (env or {}))
+        self.version = version
+        self.env |= {"SPARK_VERSION": version} if version else {}
         self.conf = SETTINGS | (storage.settings if storage else {}) | (conf or {})
         self.hiveconf = hiveconf or {}
         self.jars, self.storage, self.metastore, self.flags = jars, storage, metastore, flags
@@ -96,7 +101,7 @@ class Spark(WithData):
     def command(self):
         classes = self.data / "classes"
         if not classes.exists():
-            compile_helpers(classes, for_s3=isinstance(self.storage, S3))
+            compile_helpers(classes, self.version, for_s3=isinstance(self.storage, S3))
         class_path = ":".join(map(str, [classes, *self.jars]))
         command = [LAUNCHER, "run", str(self.port), self.data, "--driver-class-path", class_path, *self.flags]
         for server in filter(None, (self.storage, self.metastore)):

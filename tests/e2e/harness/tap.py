@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from TCLIService import TCLIService
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
-from thrift.Thrift import TMessageType
 from thrift.transport.TTransport import TMemoryBuffer
 
 from .process import HOST, free_port, wait_until
@@ -106,6 +105,10 @@ class Tap:
                     return replacement.sql
         return None
 
+    def new_editor(self):
+        """For each connection, a function of a call's method, body and reply frame that gives the reply to pass on."""
+        return lambda _method, _body, reply: reply
+
     def texts(self):
         return [call.text for call in self.calls]
 
@@ -165,10 +168,10 @@ class _Connection(socketserver.BaseRequestHandler):
         return user
 
     def _relay_calls(self, user):
-        held_results = {}
+        held_results, edit = {}, self.tap.new_editor()
         while True:
             request = self._frame(self.proxy)
-            method, body = _decode(request, "args")
+            method, body = decode(request, "args")
             hold = self.tap.record(Call(user, body.req.statement if method == "ExecuteStatement" else method))
             if hold and not hold.after:
                 self._park(hold)
@@ -176,12 +179,12 @@ class _Connection(socketserver.BaseRequestHandler):
                 self._park(due)
             if method == "ExecuteStatement" and (sql := self.tap.replacement_for(body.req.statement)):
                 body.req.statement = sql
-                request = _encode(request, body)
+                request = encode(request, body)
             self.spark.sendall(request)
             reply = self._frame(self.spark)
             if hold and hold.after:
-                held_results[_decode(reply, "result")[1].success.operationHandle.operationId.guid] = hold
-            self.proxy.sendall(reply)
+                held_results[decode(reply, "result")[1].success.operationHandle.operationId.guid] = hold
+            self.proxy.sendall(edit(method, body, reply))
 
     def _park(self, hold):
         hold.reached = True
@@ -206,22 +209,22 @@ class _Connection(socketserver.BaseRequestHandler):
         return data
 
 
-def _decode(frame, part):
-    """The method's name, and the body of the two calls that the tap looks into."""
+def decode(frame, part):
+    """The method's name, and the body of the calls that the tap looks into."""
     protocol = TBinaryProtocol(TMemoryBuffer(frame[4:]))
     method, _, _ = protocol.readMessageBegin()
-    if method not in ("ExecuteStatement", "FetchResults"):
+    if method not in ("ExecuteStatement", "FetchResults", "GetOperationStatus"):
         return method, None
     body = getattr(TCLIService, f"{method}_{part}")()
     body.read(protocol)
     return method, body
 
 
-def _encode(frame, body):
-    """The call in `frame` with another body."""
-    method, _, sequence = TBinaryProtocol(TMemoryBuffer(frame[4:])).readMessageBegin()
+def encode(frame, body):
+    """The message in `frame` with another body."""
+    method, kind, sequence = TBinaryProtocol(TMemoryBuffer(frame[4:])).readMessageBegin()
     protocol = TBinaryProtocol(TMemoryBuffer())
-    protocol.writeMessageBegin(method, TMessageType.CALL, sequence)
+    protocol.writeMessageBegin(method, kind, sequence)
     body.write(protocol)
     message = protocol.trans.getvalue()
     return struct.pack(">I", len(message)) + message

@@ -8,6 +8,10 @@ import java.nio.file.Path;
 public class Gate {
   /** A write publishes its files by renaming them, or their folder. A test can stop it there. */
   public static void passToPublish(org.apache.hadoop.fs.Path to) throws IOException {
+    // The empty file with which the proxy makes a folder private has no rows to wait for.
+    if (to.getName().endsWith(".txt")) {
+      return;
+    }
     for (var folder = to; folder != null && folder.depth() >= to.depth() - 1; folder = folder.getParent()) {
       pass(folder.toUri().getPath().replace('/', '+'));
     }

@@ -28,7 +28,7 @@ pub fn comment(table: &Table, scope: &[Partition]) -> String {
         return by_hand;
     }
     let mut comment = start
-        + &overwrite::setting_by_hand(table).replace('\n', " ")
+        + &overwrite::settings_by_hand(table).replace('\n', " ")
         + "INSERT OVERWRITE each partition by name with its rows here, even if it has none. They are";
     for label in scope.iter().map(|partition| partition.label(table)) {
         if comment.len() + label.len() + 100 > MAX_PROPERTY {

@@ -3,6 +3,7 @@
 mod batches;
 mod inspect;
 mod instructions;
+mod witnesses;
 mod write;
 
 use async_trait::async_trait;
@@ -16,12 +17,13 @@ use crate::engine::scope_files::ScopeFiles;
 use crate::engine::settings::SessionSettings;
 use crate::error::Failure;
 use crate::plan::{Measure, Tallies, overwrite};
-use crate::spark::{self, Session, catalog};
+use crate::spark::{self, Session, catalog, query};
 use crate::table::{Partition, SideTable, Table};
 
 pub struct Overwrite<'a> {
     table: &'a Table,
     changes: Vec<PartitionChange>,
+    witnesses: Vec<String>,
     batches: Batches,
     missing: Vec<Partition>,
     /// From the last inspection.
@@ -32,12 +34,14 @@ impl<'a> Overwrite<'a> {
     pub fn new(
         table: &'a Table,
         changes: Vec<PartitionChange>,
+        witnesses: Vec<String>,
         files: Option<(&ScopeFiles<'_>, u64)>,
     ) -> Self {
         let batches = files.map(|(scope, full_file)| Batches::new(table, scope, &changes, full_file));
         let mut overwrite = Self {
             table,
             changes,
+            witnesses,
             batches: batches.unwrap_or_default(),
             missing: Vec::new(),
             tallies: Tallies::default(),
@@ -79,10 +83,20 @@ impl CommitMethod for Overwrite<'_> {
         self.missing.len()
     }
 
+    /// A metastore can fail on the filter for one partition, and take the filter for several.
+    async fn rehearse(&self, scope: &ScopeFiles<'_>, cx: Context<'_>) -> Result<(), spark::Error> {
+        query::rehearse(&cx, &overwrite::statement(self.table, self.batches.first(&self.missing))).await?;
+        if self.missing != scope.partitions {
+            let verify = [Measure::scope(self.table, &self.missing)];
+            query::rehearse(&cx, &Measure::query(self.table, &verify, self.batches.tasks)).await?;
+        }
+        Ok(())
+    }
+
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
         self.missing = self.scope();
         (self.tallies, self.missing) = self.find_missing(cx).await?;
-        Ok(())
+        witnesses::check(self.table, &self.witnesses, cx).await
     }
 
     async fn apply(
@@ -136,9 +150,18 @@ impl CommitMethod for Overwrite<'_> {
         Ok(())
     }
 
+    fn warnings(&self) -> Vec<&'static str> {
+        overwrite::side_effects(self.table).collect()
+    }
+
     async fn statements(&self, cx: Context<'_>) -> Result<Vec<String>, spark::Error> {
-        Ok([vec![overwrite::statement(self.table, &self.scope())], self.drops(usize::MAX, cx).await?]
-            .concat())
+        let settings = overwrite::set_statements(self.table).collect();
+        Ok([
+            settings,
+            vec![overwrite::statement(self.table, &self.scope())],
+            self.drops(usize::MAX, cx).await?,
+        ]
+        .concat())
     }
 
     fn instructions(&self) -> String {

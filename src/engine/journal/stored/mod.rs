@@ -28,6 +28,9 @@ struct StoredManifest {
     target: StoredTarget,
     settings: BTreeMap<String, String>,
     partitions: Vec<StoredPartition>,
+    /// Release 0.1.0 neither writes nor reads it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    witnesses: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +82,7 @@ pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) ->
     let encoded = hex::encode(serde_json::to_vec(&StoredManifest::from(manifest)).unwrap_or_default());
     let chunks = encoded.as_bytes().chunks(MAX_PROPERTY);
     let method = match manifest.change {
-        Change::Overwrite(_) => OVERWRITE,
+        Change::Overwrite { .. } => OVERWRITE,
     };
     let mut all = vec![
         property("state", "sealed"),
@@ -96,6 +99,17 @@ pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) ->
 pub fn lease(lease: &Lease) -> Properties {
     let millis = lease.deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
     vec![property("deadline", millis), property("committer", &lease.committer)]
+}
+
+/// Keeps why a commit failed, for `spark-dml-proxy recover`.
+pub fn failure(message: &str) -> Properties {
+    let mut encoded = hex::encode(message);
+    encoded.truncate(MAX_PROPERTY);
+    vec![property("failure", encoded)]
+}
+
+pub fn read_failure(properties: &BTreeMap<String, String>) -> Option<String> {
+    Some(String::from_utf8_lossy(&hex::decode(properties.get(&key("failure"))?).ok()?).into())
 }
 
 /// Makes a sealed stage one that recovery drops, and never commits.
@@ -139,7 +153,8 @@ pub fn read(properties: &BTreeMap<String, String>) -> Mark {
 }
 
 impl From<&Manifest> for StoredManifest {
-    fn from(Manifest { id, target, settings, change: Change::Overwrite(partitions) }: &Manifest) -> Self {
+    fn from(Manifest { id, target, settings, change }: &Manifest) -> Self {
+        let Change::Overwrite { partitions, witnesses } = change;
         let Identity { created, location, columns, partition_by } = target.clone();
         let tally = |Tally { rows, sum }| StoredTally { rows, sum };
         let partition = |it: &PartitionChange| StoredPartition {
@@ -153,12 +168,13 @@ impl From<&Manifest> for StoredManifest {
             target: StoredTarget { created, location, columns, partition_by },
             settings: settings.clone(),
             partitions: partitions.iter().map(partition).collect(),
+            witnesses: witnesses.clone(),
         }
     }
 }
 
 impl From<StoredManifest> for Manifest {
-    fn from(StoredManifest { id, target, settings, partitions }: StoredManifest) -> Self {
+    fn from(StoredManifest { id, target, settings, partitions, witnesses }: StoredManifest) -> Self {
         let StoredTarget { created, location, columns, partition_by } = target;
         let tally = |StoredTally { rows, sum }| Tally { rows, sum };
         let partition = |it: StoredPartition| PartitionChange {
@@ -167,7 +183,8 @@ impl From<StoredManifest> for Manifest {
             after: tally(it.after),
             own_location: it.own_location,
         };
-        let change = Change::Overwrite(partitions.into_iter().map(partition).collect());
+        let change =
+            Change::Overwrite { partitions: partitions.into_iter().map(partition).collect(), witnesses };
         Self { id, target: Identity { created, location, columns, partition_by }, settings, change }
     }
 }

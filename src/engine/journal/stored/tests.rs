@@ -31,7 +31,7 @@ fn each_field_is_read_as_what_it_is() {
     assert_eq!((target.created.as_str(), target.location.as_str()), ("c", "l"));
     let (values, before) = (Partition::new(&[None]), Tally { rows: 2, sum: -18446744073709551617 });
     let expected = PartitionChange { values, before, after: Tally::default(), own_location: true };
-    assert_eq!(change, Change::Overwrite(vec![expected]));
+    assert_eq!(change, Change::Overwrite { partitions: vec![expected], witnesses: Vec::new() });
 }
 
 #[test]

@@ -1,0 +1,125 @@
+//! Finds out before the seal whether the file system would stop the overwrite half way.
+
+use bytesize::ByteSize;
+
+use super::{Rewrite, RewritePlan};
+use crate::engine::journal::{Sweep, probe_folder};
+use crate::engine::{Context, scope_files};
+use crate::error::{Failure, FailureKind, Rejection};
+use crate::plan::directories;
+use crate::spark::listing::Globs;
+use crate::spark::{Error, Session, Settings};
+use crate::table::{Location, SideTable};
+
+const USUAL_BLOCK: u64 = 128 << 20;
+
+/// Makes and deletes a hidden folder wherever the commit will write. What the proxy's killed jobs have left goes too.
+pub async fn run(
+    rewrite: &mut Rewrite<'_>,
+    plan: &RewritePlan<'_>,
+    stage: &Location,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let folders: Vec<_> = plan.scope.folders.to_write_in(stage).into_iter().collect();
+    let leftovers = &plan.scope.surroundings.own_staging;
+    if folders.is_empty() && leftovers.is_empty() {
+        return Ok(());
+    }
+    rewrite.will_make(SideTable::Sweep, None);
+    let mut sweep = match Sweep::create(rewrite.locked, cx).await {
+        Err(error) if error.is_refusal() => return Ok(warn_unchecked(&error, cx)),
+        sweep => sweep?,
+    };
+    if can_make_folders(rewrite, &mut sweep, &folders, cx).await? {
+        sweep.adopt(leftovers, cx).await?;
+        if let Some(folder) = plan.scope.folders.kept_folder().filter(Location::may_be_on_hdfs) {
+            check_quota(rewrite, plan, &folder, stage, cx).await?;
+        }
+    }
+    match sweep.drop_with_folders(cx).await {
+        Ok(()) => rewrite.has_dropped(SideTable::Sweep),
+        // A client is listing tables. The sweep can go with the stage.
+        Err(failure) if failure.kind == FailureKind::TimedOut => {}
+        Err(failure) => return Err(failure),
+    }
+    Ok(())
+}
+
+/// It is the metastore that makes them, usually as Spark's user. Returns false if it has fewer rights than Spark.
+async fn can_make_folders(
+    rewrite: &Rewrite<'_>,
+    sweep: &mut Sweep<'_>,
+    parents: &[Location],
+    cx: Context<'_>,
+) -> Result<bool, Failure> {
+    let probes: Vec<_> = parents.iter().map(|parent| probe_folder(parent, cx)).collect();
+    match sweep.adopt(&probes, cx).await {
+        Err(error) if error.is_refusal() => {}
+        adopted => return Ok(adopted.map(|()| true)?),
+    }
+    for (parent, probe) in parents.iter().zip(probes) {
+        let refusal = match sweep.adopt(&[probe], cx).await {
+            Err(error) if error.is_refusal() => error,
+            adopted => {
+                adopted?;
+                continue;
+            }
+        };
+        // Nobody can delete this one again, so it has the same name each time.
+        return match cx.run(&directories::make_private(&parent.join(".spark-dml-proxy"))).await {
+            Err(error) if !error.is_denied_by_authorizer() => {
+                Err(cannot_write(rewrite, &format!("in {parent}"), error))
+            }
+            _ => {
+                warn_unchecked(&refusal, cx);
+                Ok(false)
+            }
+        };
+    }
+    Ok(true)
+}
+
+/// HDFS counts a whole block for a file that is being written, and Hive writes the new files before it deletes the old.
+async fn check_quota(
+    rewrite: &Rewrite<'_>,
+    plan: &RewritePlan<'_>,
+    folder: &Location,
+    stage: &Location,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let staged = scope_files::list(Globs::of([stage]), cx).await?;
+    let new = staged.iter().fold(0_u64, |bytes, (_, contents)| bytes.saturating_add(contents.bytes));
+    let freed = if rewrite.table.is_read_by_serde() { 0 } else { plan.scope.files.bytes() };
+    let block = Settings::effective(&cx, "dfs.blocksize").await?;
+    // To Hadoop, `128m` means MiB.
+    let block = block.parse().or_else(|_| format!("{block}ib").parse().map(|size: ByteSize| size.as_u64()));
+    let needed = new.saturating_add(block.unwrap_or(USUAL_BLOCK)).saturating_sub(freed);
+    if needed == 0 {
+        return Ok(());
+    }
+    match cx.run(&directories::reserve(&probe_folder(folder, cx).join("quota"), needed)).await {
+        Err(error) if error.is_over_quota() => {
+            Err(cannot_write(rewrite, &format!("{} more in {folder}", ByteSize(needed)), error))
+        }
+        // Perhaps no data node takes so large a block.
+        Err(error) if error.is_refusal() => Ok(warn_unchecked(&error, cx)),
+        written => Ok(written.map(drop)?),
+    }
+}
+
+fn cannot_write(rewrite: &Rewrite<'_>, what: &str, error: Error) -> Failure {
+    if !error.is_refusal() {
+        return error.into();
+    }
+    let message =
+        format!("{} cannot be overwritten, because Spark cannot write {what}: {error}", rewrite.table.name);
+    let sql_state = if error.is_over_quota() { "53100" } else { Rejection::GUARDED };
+    Failure::new(FailureKind::Failed, sql_state, message)
+}
+
+fn warn_unchecked(error: &Error, cx: Context<'_>) {
+    cx.warn(format!(
+        "the rights and quotas of the table's folders could not be checked. {}",
+        error.for_log()
+    ));
+}

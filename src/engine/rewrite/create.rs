@@ -1,0 +1,147 @@
+//! Makes a side table: on the table's own file system, in a folder that only Spark's user can enter.
+
+use super::Rewrite;
+use crate::engine::Context;
+use crate::error::{Failure, FailureKind, Rejection};
+use crate::plan::side_tables::Definition;
+use crate::plan::{Place, directories};
+use crate::spark::{self, Session, catalog};
+use crate::table::{Location, SideTable};
+
+impl Rewrite<'_> {
+    pub async fn place(&mut self, cx: Context<'_>) -> Result<Place, Failure> {
+        if let Some(place) = &self.place {
+            return Ok(place.clone());
+        }
+        let managed_stage = match catalog::default_location(&cx, &self.locked.stage()).await {
+            // A schema in Glue need not have a location.
+            Err(error) if error.is_refusal() => None,
+            location => Some(location?),
+        };
+        let config = self.locked.engine.config();
+        let work_root = config.commit.work_root.as_ref().map(|folder| Location::parse(&folder.to_string()));
+        Ok(self.place.insert(Place::of(self.table, managed_stage.as_ref(), work_root.as_ref())).clone())
+    }
+
+    /// Returns the new table's folder, which is empty.
+    pub(super) async fn create(
+        &mut self,
+        definition: &Definition,
+        cx: Context<'_>,
+    ) -> Result<Location, Failure> {
+        if cx.is_cancelled() {
+            return Err(Failure::cancelled());
+        }
+        let place = self.place(cx).await?;
+        let Some(folder) = place.folder(self.table, definition.kind, cx.id) else {
+            return self.create_managed(definition, cx).await;
+        };
+        match (self.create_external(definition, folder, cx).await, place) {
+            (Err(failure), Place::Beside(parent)) if failure.kind == FailureKind::Failed => {
+                cx.note(format!("Spark cannot make a table in {parent}; using the schema's folder. Set commit.work_root to choose another"));
+                self.locked.drop_tables(&[self.table.name.side_table(definition.kind)], cx).await?;
+                self.place = Some(Place::Schema);
+                self.create_managed(definition, cx).await
+            }
+            (created, _) => created,
+        }
+    }
+
+    async fn create_external(
+        &mut self,
+        definition: &Definition,
+        folder: Location,
+        cx: Context<'_>,
+    ) -> Result<Location, Failure> {
+        self.will_make(definition.kind, Some(folder.clone()));
+        run(definition, Some(&folder), cx).await?;
+        let folder = self.folder_of(definition.kind, cx).await?;
+        // Making the table has shown only what the metastore may do.
+        match cx.run(&directories::make_private(&folder)).await {
+            Err(error) if error.is_denied_by_authorizer() => warn_of_mode(&folder, &error, cx),
+            written => drop(written?),
+        }
+        Ok(folder)
+    }
+
+    async fn create_managed(
+        &mut self,
+        definition: &Definition,
+        cx: Context<'_>,
+    ) -> Result<Location, Failure> {
+        self.will_make(definition.kind, None);
+        match run(definition, None, cx).await {
+            Err(error) if error.is("LOCATION_ALREADY_EXISTS") => {
+                self.clear_leftover_folder(definition.kind, cx).await?;
+                run(definition, None, cx).await?;
+            }
+            created => created?,
+        }
+        let folder = self.folder_of(definition.kind, cx).await?;
+        if folder.is_local() && self.table.storage.location.is_remote() {
+            let reason = format!(
+                "its stage would lie in {folder}, on a disk that may not outlive Spark. Set commit.work_root, or give the schema a location"
+            );
+            return Err(Rejection::unsafe_table(&self.table.name, &reason).into());
+        }
+        if folder.has_real_folders() {
+            match cx.run(&directories::make_private(&folder)).await {
+                Err(error) if error.is_refusal() => warn_of_mode(&folder, &error, cx),
+                written => drop(written?),
+            }
+        }
+        Ok(folder)
+    }
+
+    /// A killed job's files are never the only copy of anything: a side table is registered before it gets a row.
+    async fn clear_leftover_folder(&mut self, kind: SideTable, cx: Context<'_>) -> Result<(), Failure> {
+        let folder = catalog::default_location(&cx, &self.table.name.side_table(kind)).await?;
+        self.check_is_outside_table(&folder)?;
+        cx.note(format!("clearing files that were left in {folder}"));
+        self.locked.delete_folders(&[folder], cx).await
+    }
+
+    async fn folder_of(&self, kind: SideTable, cx: Context<'_>) -> Result<Location, Failure> {
+        let name = self.table.name.side_table(kind);
+        // The session may still have cached an earlier table of this name that another session dropped.
+        let (refreshed, table) =
+            tokio::join!(biased; catalog::refresh(&cx, &name), catalog::table(&cx, &name));
+        let folder =
+            refreshed.and(table)?.ok_or_else(|| Failure::conflict(&name, "was dropped"))?.storage.location;
+        self.check_is_outside_table(&folder)?;
+        Ok(folder)
+    }
+
+    fn check_is_outside_table(&self, folder: &Location) -> Result<(), Rejection> {
+        let own = &self.table.storage.location;
+        match own.overlaps(folder) {
+            true => Err(Rejection::unsafe_table(
+                &self.table.name,
+                &format!("its location {own} overlaps that of its stage, {folder}"),
+            )),
+            false => Ok(()),
+        }
+    }
+}
+
+async fn run(
+    definition: &Definition,
+    folder: Option<&Location>,
+    cx: Context<'_>,
+) -> Result<(), spark::Error> {
+    let mut outcome = Ok(());
+    for statement in definition.spellings(folder) {
+        outcome = cx.uncancellable().run(&statement).await.map(drop);
+        if !outcome.as_ref().is_err_and(spark::Error::is_syntax) {
+            break;
+        }
+    }
+    outcome
+}
+
+fn warn_of_mode(folder: &Location, error: &spark::Error, cx: Context<'_>) {
+    cx.warn(format!(
+        "{folder} could not be made private, so it is as readable as any new folder there. {}",
+        error.for_log()
+    ));
+}

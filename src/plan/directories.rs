@@ -1,0 +1,28 @@
+//! The statements that write into a bare folder, which are SQL's only way to set a mode or to meet a quota.
+
+use crate::sql::quote;
+use crate::table::Location;
+
+/// Makes `folder` anew, without rows, for Spark's user alone. Whatever it held is deleted.
+pub fn make_private(folder: &Location) -> String {
+    overwrite(folder, ("fs.permissions.umask-mode", "077"), "SELECT '' WHERE false")
+}
+
+/// Writes one byte into `folder`, in a block for which HDFS needs room for `bytes` under every quota.
+pub fn reserve(folder: &Location, bytes: u64) -> String {
+    const LEAST_BLOCK: u64 = 1 << 20;
+    let block = bytes.max(1).div_ceil(LEAST_BLOCK).saturating_mul(LEAST_BLOCK);
+    overwrite(folder, ("dfs.blocksize", &block.to_string()), "SELECT ''")
+}
+
+/// A file system's client reads its settings once, so the statement asks for a client of its own.
+fn overwrite(folder: &Location, setting: (&str, &str), query: &str) -> String {
+    let own_client = format!("fs.{}.impl.disable.cache", folder.scheme());
+    let own_client = folder.has_real_folders().then_some((own_client.as_str(), "true"));
+    let options = [("compression", "none"), setting].into_iter().chain(own_client);
+    format!(
+        "INSERT OVERWRITE DIRECTORY {} USING text OPTIONS ({}) {query}",
+        quote::string(&folder.to_string()),
+        quote::list(options.map(|(key, value)| format!("{} {}", quote::string(key), quote::string(value))))
+    )
+}

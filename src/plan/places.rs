@@ -1,0 +1,87 @@
+//! Where a table's side tables lie: on its own file system, and as near to it as can be.
+
+use crate::table::{Location, SideTable, Table};
+
+/// With a suffix and an id, a folder's name then fits into 255 bytes.
+const NAME_CHARS: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// They are managed tables, in the folder of their schema.
+    Schema,
+    /// They are external tables in the folder that holds the table, unless Spark cannot write there.
+    Beside(Location),
+    /// They are external tables under `commit.work_root`.
+    WorkRoot(Location),
+}
+
+impl Place {
+    /// `managed_stage` is where Spark would put the stage by itself, if the schema has a location.
+    pub fn of(table: &Table, managed_stage: Option<&Location>, work_root: Option<&Location>) -> Self {
+        let own = &table.storage.location;
+        // The stage is refused there, and the table with it: overwriting it would delete its schema's other tables.
+        if managed_stage.is_some_and(|stage| stage.overlaps(own)) {
+            return Self::Schema;
+        }
+        let work_root = work_root.filter(|root| root.root().is_empty() || root.shares_file_system(own));
+        if let Some(root) =
+            work_root.map(|root| own.with_path(root.path())).filter(|root| !own.contains(root))
+        {
+            return Self::WorkRoot(root);
+        }
+        match managed_stage.map_or(!table.is_external, |stage| stage.is_beside(own)) {
+            true => Self::Schema,
+            false => around(own).map_or(Self::Schema, Self::Beside),
+        }
+    }
+
+    /// The folder of an external side table. With the rewrite's `id` in its name, it is always a new one.
+    pub fn folder(&self, table: &Table, kind: SideTable, id: &str) -> Option<Location> {
+        let (Self::Beside(parent) | Self::WorkRoot(parent)) = self else { return None };
+        let name: String = table.name.table().chars().take(NAME_CHARS).collect();
+        Some(parent.join(&format!("{name}{}_{id}", kind.suffix())))
+    }
+}
+
+/// Whether `folder` is named as [`Place::folder`] names them. No other is ever deleted with an external table.
+pub fn is_side_table_folder(folder: &Location) -> bool {
+    folder.name().contains(SideTable::Stage.suffix())
+}
+
+/// A table in a folder such as `day=1` is part of a larger data set, whose readers must not meet a stage.
+fn around(folder: &Location) -> Option<Location> {
+    let parent = folder.parent()?;
+    if folder.name().contains('=') { around(&parent) } else { Some(parent) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stage(location: &str, schema: Option<&str>, work_root: Option<&str>) -> Option<String> {
+        let mut table = Table::named("t");
+        (table.storage.location, table.is_external) = (Location::parse(location), true);
+        let managed = schema.map(|schema| Location::parse(schema).join("t__sequel_delete_emulate"));
+        let place = Place::of(&table, managed.as_ref(), work_root.map(Location::parse).as_ref());
+        let folder = place.folder(&table, SideTable::Stage, "1f")?.to_string();
+        Some(folder.strip_suffix("/t__sequel_delete_emulate_1f").unwrap().into())
+    }
+
+    #[test]
+    fn the_stage_lies_beside_its_table() {
+        assert_eq!(stage("hdfs://nn/w/t", Some("hdfs://nn/w"), None), None);
+        assert_eq!(stage("s3a://b/x/t", Some("file:/x"), None).unwrap(), "s3a://b/x");
+        assert_eq!(stage("s3a://b/t", None, None).unwrap(), "s3a://b");
+        assert_eq!(stage("s3a://b/x/events/y=1/m=2", None, None).unwrap(), "s3a://b/x");
+        assert_eq!(stage("s3a://b/", Some("s3a://c/w"), None), None);
+    }
+
+    #[test]
+    fn a_work_root_serves_the_tables_of_its_file_system_that_it_lies_outside() {
+        let under = |location, root| stage(location, Some("hdfs://nn/w"), Some(root));
+        assert_eq!(under("hdfs://nn/w/t", "/work").unwrap(), "hdfs://nn/work");
+        assert_eq!(under("s3a://b/x/t", "s3://b/work").unwrap(), "s3a://b/work");
+        assert_eq!(under("s3a://b/x/t", "hdfs://nn/work").unwrap(), "s3a://b/x");
+        assert_eq!(under("s3a://b/x/t", "/x/t/work").unwrap(), "s3a://b/x");
+    }
+}

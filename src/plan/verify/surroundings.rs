@@ -1,0 +1,65 @@
+//! What lies around the folders that a commit clears: other partitions, and the files of killed jobs.
+
+use std::collections::BTreeSet;
+
+use super::Folders;
+use crate::table::{Contents, Location, Table};
+
+/// How the folders start in which a write to a Hive table keeps its rows until it publishes them.
+const STAGING: &str = ".hive-staging";
+/// The same for the proxy's own writes.
+pub const OWN_STAGING: &str = ".hive-staging_spark-dml-proxy";
+/// Listing a partition costs as much as it has files.
+const WITNESSES: usize = 3;
+
+#[derive(Debug, Default)]
+pub struct Surroundings {
+    /// The names of a few partitions outside the scope that have files. A write that reaches too far takes these along.
+    pub witnesses: Vec<String>,
+    /// The staging folders that the proxy's own jobs have left with files in them.
+    pub own_staging: Vec<Location>,
+    /// The names of other writers'. Their jobs may be dead, or running.
+    pub foreign_staging: Vec<String>,
+}
+
+impl Surroundings {
+    /// Of `names`, as SHOW PARTITIONS gives them, a few from all over that are not in the scope.
+    pub fn candidates(table: &Table, folders: &Folders<'_>, mut names: Vec<String>) -> Vec<String> {
+        let cleared: BTreeSet<_> = folders.cleared().collect();
+        names.retain(|name| !cleared.contains(&table.storage.location.join(name)));
+        let step = names.len().div_ceil(WITNESSES).max(1);
+        names.into_iter().step_by(step).collect()
+    }
+
+    /// Globs below the table's folder. Spark lists a folder whose name starts with `_` only if a glob ends in it.
+    pub fn staging_globs(table: &Table) -> Vec<String> {
+        let levels = ["", "/*/_temporary", "/*/_temporary/*/_temporary"];
+        levels.iter().filter(|_| table.is_hive()).map(|level| format!("{STAGING}*{level}")).collect()
+    }
+
+    /// `listing` covers the folders of the `candidates`, and [`Self::staging_globs`].
+    pub fn read(table: &Table, mut candidates: Vec<String>, listing: &[(Location, Contents)]) -> Self {
+        let root = &table.storage.location;
+        candidates.retain(|name| has_files(table, name, listing));
+        let staging: BTreeSet<_> =
+            listing.iter().filter_map(|(folder, _)| staging_name(table, folder)).collect();
+        let (own, foreign): (Vec<_>, _) = staging.into_iter().partition(|name| name.starts_with(OWN_STAGING));
+        Self {
+            witnesses: candidates,
+            own_staging: own.into_iter().map(|name| root.join(name)).collect(),
+            foreign_staging: foreign.into_iter().map(String::from).collect(),
+        }
+    }
+}
+
+/// Whether `listing` shows files in the folder of the partition `name`.
+pub fn has_files(table: &Table, name: &str, listing: &[(Location, Contents)]) -> bool {
+    let partition = table.storage.location.join(name);
+    listing.iter().any(|(folder, _)| folder.path() == partition.path())
+}
+
+/// The staging folder of `table` that `folder` is, or lies in.
+pub(super) fn staging_name<'a>(table: &Table, folder: &'a Location) -> Option<&'a str> {
+    let below = folder.path().strip_prefix(table.storage.location.path())?.strip_prefix('/')?;
+    below.split('/').next().filter(|name| name.starts_with(STAGING))
+}

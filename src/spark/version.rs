@@ -1,0 +1,58 @@
+//! Spark's version, and what follows from it.
+
+use std::fmt;
+
+use super::{Error, Session};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u16, pub u16, pub u16);
+
+impl Version {
+    const OLDEST: Self = Self(3, 3, 0);
+    /// Stands for every Spark that lacks the function `version`.
+    const TWO: Self = Self(2, 0, 0);
+
+    /// [`Session::version`] remembers the answer.
+    pub async fn ask(session: &dyn Session) -> Result<Self, Error> {
+        match session.value("SELECT version() FROM VALUES (0)").await {
+            Err(error) if error.is("UNRESOLVED_ROUTINE") => Ok(Self::TWO),
+            text => Self::parse(&text?).ok_or_else(|| Error::unexpected("a version that is no number")),
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
+        Some(Self(numbers.next()??, numbers.next()??, numbers.next()??))
+    }
+
+    /// Why no table can be rewritten on this Spark, if none can.
+    pub fn objection(self) -> Option<String> {
+        (self < Self::OLDEST).then(|| {
+            format!("This is Spark {self}, and the proxy needs 3.3 or later to change rows in a plain table.")
+        })
+    }
+
+    /// Whether DESCRIBE gives a table's or partition's location as a URI, with `%20` for a space (SPARK-51307).
+    pub(super) fn describes_uris(self) -> bool {
+        self < Self(3, 5, 5)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(major, minor, patch) = self;
+        if *self == Self::TWO { f.write_str("2") } else { write!(f, "{major}.{minor}.{patch}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vendors_suffix_is_ignored_and_parts_compare_as_numbers() {
+        assert_eq!(Version::parse("3.5.10-amzn-1 0a1b2c"), Some(Version(3, 5, 10)));
+        assert!(Version(3, 5, 1).describes_uris() && !Version(3, 5, 10).describes_uris());
+        assert_eq!(Version::parse("unknown"), None);
+    }
+}
