@@ -256,6 +256,8 @@ impl Warehouse {
     fn query(&mut self, sql: &str, session: &mut SessionState) -> Result<Rows, Error> {
         Ok(if sql.contains("unix_micros") {
             value("0 UTC")
+        } else if sql.contains("version()") {
+            value("4.0.0")
         } else if sql.contains(" LEFT SEMI JOIN ") && sql.starts_with("SELECT count(1)") {
             value(self.within(sql, session).len())
         } else if sql.starts_with("SELECT __sdp_effect") {

@@ -116,7 +116,11 @@ impl LockedTable<'_> {
             cx.run(&directories::make_private(folder)).await?;
             cx.note(format!("the metastore cannot delete {folder}, which stays behind without rows"));
         }
-        Ok(())
+        let sweep = self.name.side_table(SideTable::Sweep);
+        match mark(&sweep, &cx).await? {
+            Some(Mark::Spare { .. }) => self.drop_tables(&[sweep], cx).await,
+            _ => Ok(()),
+        }
     }
 
     /// Lets readers back in, and drops `names` while no client is listing tables.

@@ -38,9 +38,9 @@ pub async fn run(
     }
     match sweep.drop_with_folders(cx).await {
         Ok(()) => rewrite.has_dropped(SideTable::Sweep),
-        // A client is listing tables. The sweep can go with the stage.
-        Err(failure) if failure.kind == FailureKind::TimedOut => {}
-        Err(failure) => return Err(failure),
+        Err(failure) if failure.kind == FailureKind::Unavailable => return Err(failure),
+        // Perhaps a client is listing tables. The sweep can go with the stage.
+        Err(_) => {}
     }
     Ok(())
 }
@@ -57,26 +57,25 @@ async fn can_make_folders(
         Err(error) if error.is_refusal() => {}
         adopted => return Ok(adopted.map(|()| true)?),
     }
-    for (parent, probe) in parents.iter().zip(probes) {
-        let refusal = match sweep.adopt(&[probe], cx).await {
-            Err(error) if error.is_refusal() => error,
-            adopted => {
-                adopted?;
-                continue;
-            }
-        };
-        // Nobody can delete this one again, so it has the same name each time.
-        return match cx.run(&directories::make_private(&parent.join(".spark-dml-proxy"))).await {
-            Err(error) if !error.is_denied_by_authorizer() => {
-                Err(cannot_write(rewrite, &format!("in {parent}"), error))
-            }
-            _ => {
-                warn_unchecked(&refusal, cx);
-                Ok(false)
-            }
-        };
+    // The statement may have made some of the folders, so each is adopted even after one has failed.
+    let mut first_failed = None;
+    for (parent, probe) in parents.iter().zip(probes).take_while(|_| !cx.is_cancelled()) {
+        match sweep.adopt(&[probe], cx).await {
+            Err(error) if error.is_refusal() => drop(first_failed.get_or_insert((parent, error))),
+            adopted => adopted?,
+        }
     }
-    Ok(true)
+    let Some((parent, refusal)) = first_failed else { return Ok(true) };
+    // Nobody can delete this one again, so it has the same name each time.
+    match cx.run(&directories::make_private(&parent.join(".spark-dml-proxy"))).await {
+        Err(error) if !error.is_denied_by_authorizer() => {
+            Err(cannot_write(rewrite, &format!("in {parent}"), error))
+        }
+        _ => {
+            warn_unchecked(&refusal, cx);
+            Ok(false)
+        }
+    }
 }
 
 /// HDFS counts a whole block for a file that is being written, and Hive writes the new files before it deletes the old.
