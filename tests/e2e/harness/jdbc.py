@@ -1,4 +1,4 @@
-"""The JDBC driver that ships with Spark. clients/jdbc/JdbcClient.java is the other side."""
+"""Hive's JDBC driver. clients/jdbc/JdbcClient.java is the other side."""
 
 import json
 import os
@@ -17,11 +17,16 @@ TIMEOUT = 180
 class Jdbc:
     """One JVM, with one connection at a time. An SQLException is raised as SqlError."""
 
-    def __init__(self):
-        java = jdk_tool("java")
-        command = [java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", spark_home() / "jars" / "*", PROGRAM]
+    def __init__(self, version=None):
+        """Without a version, the driver is the one that ships with Spark."""
+        java, jars = jdk_tool("java"), f"{spark_home()}/jars/*"
+        if version:
+            folder = subprocess.check_output([ROOT / "deploy" / "jars", f"jdbc-{version}"], text=True).strip()
+            # Of Spark's jars, the program itself needs only Jackson's.
+            jars = ":".join(map(str, [f"{folder}/*", *spark_home().glob("jars/jackson-*")]))
+        command = [java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", jars, PROGRAM]
         LOGS.mkdir(parents=True, exist_ok=True)
-        self._log_file = LOGS / f"jdbc-{os.getpid()}.log"
+        self._log_file = LOGS / f"jdbc-{version or 'spark'}-{os.getpid()}.log"
         with self._log_file.open("w") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
 

@@ -23,7 +23,7 @@ import java.util.concurrent.FutureTask;
 import org.apache.hive.jdbc.HiveStatement;
 
 /**
- * Uses Spark's JDBC driver as it is told. Each line of input is a JSON array of a command and its
+ * Uses Hive's JDBC driver as it is told. Each line of input is a JSON array of a command and its
  * arguments, and gets one line of JSON in reply. harness/jdbc.py is the other side.
  */
 public class JdbcClient {
