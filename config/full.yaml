@@ -1,4 +1,4 @@
-# Every key, at its default. A key without a value is not set. docs/configuration.md says more.
+# Every key, at its default. A key without a value has its default. docs/configuration.md says more.
 
 listen: 127.0.0.1:10010           # where clients connect
 backend: 127.0.0.1:10000          # the Spark Thrift Server

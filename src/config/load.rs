@@ -10,7 +10,7 @@ use figment::providers::Serialized;
 use figment::value::Value;
 use serde::de::DeserializeOwned;
 
-use super::{Config, Secret};
+use super::{Config, Secret, lenient};
 
 const VARIABLE_PREFIX: &str = "SPARK_DML_PROXY_";
 
@@ -53,7 +53,7 @@ impl Override {
         } else {
             // Text comes first, so that a password such as `007` stays as it is.
             with(self.value.as_str().into()).or_else(|as_text| match self.as_yaml() {
-                Some(value) if matches!(as_text, Kind::InvalidType(..)) => with(value),
+                Some(value) if matches!(as_text, Kind::InvalidType(..)) => with(unquoted(value)),
                 Some(value) => with(value).or(Err(as_text)),
                 None => Err(as_text),
             })
@@ -73,6 +73,12 @@ impl Override {
         let listed = self.as_yaml().filter(|_| self.value.trim_start().starts_with(['[', '-']));
         listed.unwrap_or_else(|| self.value.split(',').map(|item| item.trim().into()).collect())
     }
+}
+
+/// An environment file may keep the quotes around a number or a boolean.
+fn unquoted(value: Value) -> Value {
+    let inner = value.as_str().and_then(|text| serde_yaml::from_str(text).ok());
+    inner.filter(|inner| matches!(inner, Value::Bool(..) | Value::Num(..))).unwrap_or(value)
 }
 
 /// Where the settings come from. Loading again reads the files again.
@@ -103,12 +109,11 @@ fn read_text(path: &Path) -> std::io::Result<String> {
 
 fn read_file(path: &Path) -> Result<Config, Error> {
     let text = read_text(path).map_err(|cause| error(path.display(), cause))?;
-    let config: Option<Config> = serde_yaml::from_str(&text).map_err(|cause| {
+    lenient::from_yaml(&text).map_err(|cause| {
         // A place at the very start is left out of the message.
         let is_placed = cause.location().is_none() || cause.to_string().contains(" at line ");
         error(path.display(), format!("{cause}{}", if is_placed { "" } else { " at line 1" }))
-    })?;
-    Ok(config.unwrap_or_default())
+    })
 }
 
 fn read_secret(section: &str, secret: &mut Option<Secret>, file: Option<&Path>) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 //!
 //! docs/configuration.md says what each means.
 
+mod lenient;
 mod load;
 #[cfg(test)]
 mod tests;
@@ -13,8 +14,8 @@ use std::time::Duration;
 
 pub use load::{Error, Override, Sources};
 use serde::{Deserialize, Serialize};
+use values::duration;
 pub use values::{Address, Folder, Secret, Size, TableGlob, UnixPath};
-use values::{duration, section};
 
 pub const DEFAULT_ADMIN: &str = "127.0.0.1:9410";
 
@@ -30,23 +31,14 @@ pub struct Config {
     pub blind_tunnel: bool,
     #[serde(with = "duration")]
     pub shutdown_timeout: Duration,
-    #[serde(deserialize_with = "section")]
     pub tls: Tls,
-    #[serde(deserialize_with = "section")]
     pub backend_tls: BackendTls,
-    #[serde(deserialize_with = "section")]
     pub log: Log,
-    #[serde(deserialize_with = "section")]
     pub locks: Locks,
-    #[serde(deserialize_with = "section")]
     pub zookeeper: ZooKeeper,
-    #[serde(deserialize_with = "section")]
     pub commit: Commit,
-    #[serde(deserialize_with = "section")]
     pub recovery: Recovery,
-    #[serde(deserialize_with = "section")]
     pub guards: Guards,
-    #[serde(deserialize_with = "section")]
     pub limits: Limits,
 }
 

@@ -33,6 +33,49 @@ fn an_empty_file_a_bom_and_crlf_just_work() {
     assert_eq!((config.locks.wait_timeout, config.limits.max_message_bytes()), (90 * MINUTE, 2048));
 }
 
+/// A file that has only this key.
+fn nested(key: &str, value: &str) -> String {
+    let lines: Vec<_> =
+        key.split('.').enumerate().map(|(depth, part)| format!("{}{part}:", "  ".repeat(depth))).collect();
+    format!("{} {value}\n", lines.join("\n"))
+}
+
+#[test]
+fn any_key_without_a_value_has_its_default() {
+    let defaults = Config::default().settings();
+    for (key, default) in &defaults {
+        let in_quotes = (default != "[]").then_some("''");
+        for nothing in ["", "~", "null", "# later"].into_iter().chain(in_quotes) {
+            assert_eq!(
+                load(&nested(key, nothing), &[]).map(|config| config.settings()).as_ref(),
+                Ok(&defaults)
+            );
+        }
+    }
+}
+
+#[test]
+fn any_number_or_boolean_may_be_in_quotes() {
+    let limits = Config::default().settings().into_iter().filter(|(_, value)| value.parse::<u64>().is_ok());
+    let numbers =
+        limits.map(|(key, _)| key).chain(["guards.max_affected_rows".into()]).map(|key| (key, "12"));
+    let flags = Config::default().settings().into_iter().filter(|(_, value)| value == "false");
+    // That one is not valid by itself.
+    let flags = flags.map(|(key, _)| (key, "true")).filter(|(key, _)| key != "zookeeper.tls.enabled");
+    for (key, value) in numbers.chain(flags) {
+        for quoted in [format!("'{value}'"), format!("\"{value}\"")] {
+            let variable = key.replace('.', "_").to_uppercase();
+            for config in [load(&nested(&key, &quoted), &[]), load("", &[(&variable, &quoted)])] {
+                assert_eq!(config.unwrap().settings()[&key], value, "{key}");
+            }
+        }
+    }
+    for text in ["1.50", "0x1F", "True", "'null'"] {
+        let password = load(&nested("recovery.password", text), &[]).unwrap().recovery.password;
+        assert_eq!(password.unwrap().reveal(), text.trim_matches('\''));
+    }
+}
+
 #[test]
 fn a_mistake_is_named_with_its_line() {
     let mistakes = [
@@ -44,6 +87,10 @@ fn a_mistake_is_named_with_its_line() {
         ("limits:\n  max_connections: 0", "limits.max_connections", 2),
         ("limits:\n\n  max_message_size: big", "limits.max_message_size: `big`", 3),
         ("guards:\n  deny:\n    - a.b\n    - orders", "guards.deny[1]: `orders`", 4),
+        ("limits:\n  max_connections: '0'", "limits.max_connections", 2),
+        ("limits:\n  max_message_size:\n  max_connections: 'many'", "limits.max_connections", 3),
+        ("\nblind_tunnel: '1'", "expected a boolean", 2),
+        ("\nlimits: 5", "limits", 2),
         ("log:\n  level: loud", "log.level", 2),
         ("zookeeper:\n  path: /a/../b", "zookeeper.path", 2),
     ];

@@ -46,15 +46,6 @@ macro_rules! as_text {
 
 as_text!(Address, Folder, UnixPath, TableGlob);
 
-/// A heading whose keys are all commented out has its defaults.
-pub(super) fn section<'de, D, T>(from: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Default + Deserialize<'de>,
-{
-    Ok(Option::deserialize(from)?.unwrap_or_default())
-}
-
 pub(super) mod duration {
     use std::time::Duration;
 
