@@ -41,12 +41,16 @@ struct Session<'a> {
     member: Member,
     document: String,
     members: String,
-    /// When the last call was sent that the ensemble's leader answered.
+    own_node: String,
+    /// When the last heartbeat was sent that the ensemble accepted.
+    last_heartbeat: Moment,
+    /// The ensemble's leader has seen this session alive at about this time, or later.
     heard: Moment,
 }
 
 impl<'a> Session<'a> {
     async fn open(shared: &'a Shared, config: &config::ZooKeeper) -> Result<Self, Error> {
+        let began = Moment::now();
         let mut connector = Client::connector().with_session_timeout(config.session_timeout);
         let mut rights = Acls::anyone_all();
         if let Some(user) = &config.user {
@@ -63,9 +67,10 @@ impl<'a> Session<'a> {
             Ok(_) | Err(Error::NodeExists) => {}
             Err(error) => return Err(error),
         }
-        let (member, heard) = (client.session_id().0, Moment::now());
-        client.create(&format!("{members}/{member}"), b"", &CreateMode::Ephemeral.with_acls(rights)).await?;
-        Ok(Self { shared, client, member, document, members, heard })
+        let member = client.session_id().0;
+        let own_node = format!("{members}/{member}");
+        client.create(&own_node, b"", &CreateMode::Ephemeral.with_acls(rights)).await?;
+        Ok(Self { shared, client, member, document, members, own_node, last_heartbeat: began, heard: began })
     }
 
     /// Returns `Ok` after leaving.
@@ -74,7 +79,7 @@ impl<'a> Session<'a> {
             let is_leaving = self.shared.leaving.is_cancelled();
             match timeout(self.client.session_timeout(), self.round()).await.unwrap_or(Err(Error::Timeout)) {
                 Ok(_) if is_leaving => {
-                    return self.client.delete(&format!("{}/{}", self.members, self.member), None).await;
+                    return self.client.delete(&self.own_node, None).await;
                 }
                 Ok([document, members]) => {
                     *reported = None;
@@ -99,15 +104,26 @@ impl<'a> Session<'a> {
     }
 
     fn next_heartbeat(&self) -> Moment {
-        self.heard.after(self.client.session_timeout() / HEARTBEATS_PER_TIMEOUT)
+        self.last_heartbeat.after(self.client.session_timeout() / HEARTBEATS_PER_TIMEOUT)
+    }
+
+    /// It is a write, because only that needs a quorum: a leader that is cut off still answers reads
+    /// and `sync`. Nobody watches this node's data, so it wakes no other proxy.
+    async fn heartbeat(&mut self) -> Result<(), Error> {
+        let sent = Moment::now();
+        // A follower tells the leader of live sessions only with its next ping. Until then the session's
+        // timeout still runs from the heartbeat before, so after a gap it takes two to renew the lease.
+        let is_steady = self.last_heartbeat.after(self.client.session_timeout() / 4).is_ahead();
+        self.client.set_data(&self.own_node, b"", None).await?;
+        self.heard = if is_steady { sent } else { self.last_heartbeat };
+        self.last_heartbeat = sent;
+        Ok(())
     }
 
     /// Reads the document, and writes it if this proxy has anything to add.
     async fn round(&mut self) -> Result<[OneshotWatcher; 2], Error> {
-        let now = Moment::now();
         if !self.next_heartbeat().is_ahead() {
-            self.client.sync(&self.document).await?;
-            self.heard = now;
+            self.heartbeat().await?;
         }
         // In this order: a member's node is made before the document names it.
         let read = self.client.get_and_watch_data(&self.document);

@@ -1,5 +1,8 @@
 """ZooKeeper from Spark's jars, and Debian's Derby network server."""
 
+import re
+import socket
+from contextlib import suppress
 from pathlib import Path
 
 from .process import HOST, Server
@@ -11,17 +14,24 @@ JAVA = [jdk_tool("java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 class ZooKeeper(Server):
     """Its data and its sessions outlive a restart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, settings=None, java_options=()):
         super().__init__("zookeeper")
         self.address = f"{HOST}:{self.port}"
-        self._config = folder / "zoo.cfg"
-        settings = {"dataDir": folder, "clientPort": self.port, "clientPortAddress": HOST, "tickTime": 200}
-        settings |= {"maxSessionTimeout": 60_000, "admin.enableServer": "false"}
-        self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        self._config, self._java_options = folder / "zoo.cfg", java_options
+        basic = {"dataDir": folder, "clientPort": self.port, "clientPortAddress": HOST, "tickTime": 200}
+        basic |= {"maxSessionTimeout": 60_000, "admin.enableServer": "false"}
+        self._config.write_text("".join(f"{key}={value}\n" for key, value in (basic | (settings or {})).items()))
 
     def command(self):
-        main = "org.apache.zookeeper.server.ZooKeeperServerMain"
-        return [*JAVA, "-cp", spark_home() / "jars" / "*", main, self._config]
+        main = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
+        return [*JAVA, *self._java_options, "-cp", spark_home() / "jars" / "*", main, self._config]
+
+    def mode(self):
+        """What the server takes itself for: `leader`, `follower`, or nothing while it does not serve."""
+        with suppress(OSError), socket.create_connection((HOST, self.port), 30) as server:
+            server.sendall(b"srvr")
+            return "".join(re.findall(r"Mode: (\w+)", server.makefile().read()))
+        return ""
 
 
 class Metastore(Server):
