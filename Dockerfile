@@ -3,9 +3,14 @@ ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
+# With `kerberos`, the runtime image must have libgssapi-krb5-2.
+ARG FEATURES=""
+RUN if [ -n "$FEATURES" ]; then \
+      apt-get update && apt-get install -y --no-install-recommends libkrb5-dev libclang-dev; \
+    fi
 WORKDIR /build
 COPY . .
-RUN cargo install --locked --no-track --path . --root /out
+RUN cargo install --locked --no-track --features "$FEATURES" --path . --root /out
 # A file rather than ENV, because a variable would beat the same key in a file that the operator mounts.
 RUN mkdir /out/etc && echo 'listen: 0.0.0.0:10010' >/out/etc/config.yaml
 

@@ -15,6 +15,10 @@ backend_tls:                      # towards Spark
   ca:                             # PEM file; unset, the system's roots
   server_name:                    # the name in Spark's certificate; unset, the host of `backend`
 
+kerberos:                         # who the proxy itself is; needs a build with the feature `kerberos`
+  keytab:
+  principal:                      # e.g. dml-proxy@EXAMPLE.COM
+
 log:
   level: info                     # error, warn, info or debug
   format: text                    # text or json
@@ -28,9 +32,19 @@ zookeeper:                        # for several proxies over one metastore
   servers: []                     # e.g. [zk1:2181, zk2:2181, zk3:2181]; empty, locks stay in the process
   path: /spark-dml-proxy          # the same for all proxies of one metastore
   session_timeout: 20s
-  user:                           # digest authentication
+  user:                           # the digest scheme
   password:
   password_file:
+  sasl:
+    user:                         # DIGEST-MD5
+    password:
+    password_file:
+    kerberos_service:             # or GSSAPI: the first part of the servers' principals, e.g. zookeeper
+  tls:
+    enabled: false
+    ca:                           # PEM file with the authorities to trust
+    certificate:                  # PEM file with the proxy's own chain, if ZooKeeper asks for one
+    key:                          # PEM file
 
 commit:
   min_deadline: 30s               # or five times the staging time, if that is longer
@@ -40,6 +54,7 @@ recovery:                         # the proxy's own login, which never runs a cl
   user: anonymous
   password:
   password_file:
+  spark_principal:                # e.g. spark/thrift.example.com@EXAMPLE.COM, to log in with the keytab
   schemas: []                     # where to search for stages; empty, everywhere
   http_path: /cliservice          # used if Spark is in HTTP mode
 

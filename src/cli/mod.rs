@@ -1,6 +1,7 @@
 //! The commands. This module puts the parts together.
 
 mod health;
+mod keytab;
 mod recover;
 mod reload;
 mod serve;
@@ -68,6 +69,9 @@ struct Loaded {
 
 fn load(sources: &Sources) -> Outcome<Loaded> {
     let config = sources.load()?;
+    for server in config.zookeeper.servers.iter().filter(|_| config.zookeeper.tls.enabled) {
+        tls::Connector::for_zookeeper(&config.zookeeper.tls, server)?;
+    }
     Ok(Loaded {
         acceptor: tls::Acceptor::load(&config.tls)?,
         connector: tls::Connector::load(&config)?,
@@ -80,12 +84,12 @@ async fn engine(
     backend: &Backend,
     observer: Arc<dyn Observer>,
 ) -> Engine {
-    let Config { zookeeper, recovery, .. } = Config::clone(&config.borrow());
-    let locks: Arc<dyn Locks> = match zookeeper.servers.is_empty() {
+    let settings = config.borrow().clone();
+    let locks: Arc<dyn Locks> = match settings.zookeeper.servers.is_empty() {
         true => Arc::new(Local::default()),
-        false => Arc::new(ZooKeeper::join(&zookeeper).await),
+        false => Arc::new(ZooKeeper::join(&settings.zookeeper).await),
     };
-    let login = Arc::new(Account { backend: backend.clone(), config: recovery });
+    let login = Arc::new(Account::new(backend, &settings));
     Engine::new(Parts { config, locks, login, observer, now: Arc::new(SystemTime::now) })
 }
 

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::{ConfigFile, Outcome, engine};
+use super::{ConfigFile, Loaded, Outcome, engine, keytab, load};
 use crate::engine::{Context, Decision, Engine, Observer, new_id};
 use crate::lock::Blocker;
 use crate::spark::{Account, Login};
 use crate::sql::Name;
 use crate::table::TableName;
 use crate::telemetry::Step;
-use crate::wire::{Backend, tls};
+use crate::wire::Backend;
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -56,9 +56,10 @@ impl Observer for Terminal {
 }
 
 pub(super) async fn run(options: Options) -> Outcome {
-    let config = options.file.with([("backend", options.backend)]).load()?;
-    let backend = Backend::new(config.backend.clone(), tls::Connector::load(&config)?);
-    let session = Account { backend: backend.clone(), config: config.recovery.clone() }.open().await?;
+    let Loaded { config, connector, .. } = load(&options.file.with([("backend", options.backend)]))?;
+    keytab::adopt(&config.kerberos)?;
+    let backend = Backend::new(config.backend.clone(), connector);
+    let session = Account::new(&backend, &config).open().await?;
     let engine = engine(watch::channel(Arc::new(config)).1, &backend, Arc::new(Terminal)).await;
     // The command does what it was asked to, and nothing in the background.
     engine.stop_recovery();

@@ -33,6 +33,7 @@ impl Reloader {
     fn reload(&self) -> Outcome {
         let read = self.sources.load()?;
         let (wanted, mut config) = (read.settings(), Config::clone(&self.config.borrow()));
+        let has_new_password = read.secrets() != config.secrets();
         // A file that is caught empty while it is being written must not open the port to plain text.
         if (read.tls.key.is_some(), read.backend_tls.enabled)
             != (config.tls.key.is_some(), config.backend_tls.enabled)
@@ -46,9 +47,7 @@ impl Reloader {
         for (key, _) in config.settings().into_iter().filter(|(key, value)| wanted.get(key) != Some(value)) {
             tracing::warn!("{key} has changed, which takes a restart");
         }
-        if (&read.recovery.password, &read.zookeeper.password)
-            != (&config.recovery.password, &config.zookeeper.password)
-        {
+        if has_new_password {
             tracing::warn!("a password has changed, which takes a restart");
         }
         *self.proxy.tls.lock() = acceptor;

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::reload::Reloader;
-use super::{ConfigFile, Loaded, Outcome, engine, load};
+use super::{ConfigFile, Loaded, Outcome, engine, keytab, load};
 use crate::config::DEFAULT_ADMIN;
 use crate::proxy::{self, Proxy, RecoveryObserver, RelayedStatements};
 use crate::telemetry::Logging;
@@ -45,6 +45,7 @@ pub(super) async fn run(Options { file, listen, backend, admin, zookeeper }: Opt
         ("zookeeper.servers", zookeeper),
     ]);
     let Loaded { config, acceptor, connector } = load(&sources)?;
+    keytab::adopt(&config.kerberos)?;
     let (logging, config) = (Logging::start(&config.log), Arc::new(config));
     // Each client takes two descriptors, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(

@@ -10,9 +10,31 @@ use figment::providers::Serialized;
 use figment::value::Value;
 use serde::de::DeserializeOwned;
 
-use super::{Config, Secret, lenient};
+use super::{Config, NO_KERBEROS, Secret, lenient};
 
 const VARIABLE_PREFIX: &str = "SPARK_DML_PROXY_";
+
+/// Keys that are set both or not at all. In these lists, a password's file counts as the password.
+const TOGETHER: [(&str, &str); 6] = [
+    ("tls.certificate", "tls.key"),
+    ("kerberos.keytab", "kerberos.principal"),
+    ("zookeeper.user", "zookeeper.password"),
+    ("zookeeper.sasl.user", "zookeeper.sasl.password"),
+    ("zookeeper.tls.enabled", "zookeeper.tls.ca"),
+    ("zookeeper.tls.certificate", "zookeeper.tls.key"),
+];
+/// The first has no effect without the second.
+const NEEDS: [(&str, &str); 5] = [
+    ("backend_tls.ca", "backend_tls.enabled"),
+    ("backend_tls.server_name", "backend_tls.enabled"),
+    ("recovery.spark_principal", "kerberos.keytab"),
+    ("zookeeper.sasl.kerberos_service", "kerberos.keytab"),
+    ("zookeeper.tls.certificate", "zookeeper.tls.enabled"),
+];
+const EITHER: [(&str, &str); 2] = [
+    ("recovery.spark_principal", "recovery.password"),
+    ("zookeeper.sasl.kerberos_service", "zookeeper.sasl.user"),
+];
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -99,7 +121,19 @@ impl Sources {
         config.check()?;
         read_secret("recovery", &mut config.recovery.password, config.recovery.password_file.as_deref())?;
         read_secret("zookeeper", &mut config.zookeeper.password, config.zookeeper.password_file.as_deref())?;
+        let sasl = &mut config.zookeeper.sasl;
+        read_secret("zookeeper.sasl", &mut sasl.password, sasl.password_file.as_deref())?;
+        sasl.principal.clone_from(&config.kerberos.principal);
+        config.kerberos.keytab.as_deref().map(check_keytab).transpose()?;
         Ok(config)
+    }
+}
+
+fn check_keytab(path: &Path) -> Result<(), Error> {
+    match std::fs::File::open(path) {
+        _ if cfg!(not(feature = "kerberos")) => Err(error("kerberos.keytab", NO_KERBEROS)),
+        Err(cause) => Err(error("kerberos.keytab", format!("{}: {cause}", path.display()))),
+        Ok(_) => Ok(()),
     }
 }
 
@@ -143,31 +177,32 @@ impl Config {
         settings
     }
 
-    /// Secrets do not serialize, so they are added by name.
+    /// By their keys. They do not serialize, so [`Self::settings`] leaves them out.
+    pub fn secrets(&self) -> [(&'static str, Option<&Secret>); 3] {
+        [
+            ("recovery.password", self.recovery.password.as_ref()),
+            ("zookeeper.password", self.zookeeper.password.as_ref()),
+            ("zookeeper.sasl.password", self.zookeeper.sasl.password.as_ref()),
+        ]
+    }
+
     fn as_layer(&self) -> Figment {
-        Figment::from(Serialized::defaults(self))
-            .merge(("recovery.password", self.recovery.password.as_ref().map(Secret::reveal)))
-            .merge(("zookeeper.password", self.zookeeper.password.as_ref().map(Secret::reveal)))
+        let add =
+            |layer: Figment, (key, secret): (_, Option<_>)| layer.merge((key, secret.map(Secret::reveal)));
+        self.secrets().into_iter().fold(Figment::from(Serialized::defaults(self)), add)
     }
 
     fn check(&self) -> Result<(), Error> {
-        let (tls, backend, zookeeper) = (&self.tls, &self.backend_tls, &self.zookeeper);
-        let has_password = zookeeper.password.is_some() || zookeeper.password_file.is_some();
-        let needs = [
-            ("tls.certificate", tls.certificate.is_some(), "tls.key", tls.key.is_some()),
-            ("tls.key", tls.key.is_some(), "tls.certificate", tls.certificate.is_some()),
-            ("backend_tls.ca", backend.ca.is_some(), "backend_tls.enabled", backend.enabled),
-            (
-                "backend_tls.server_name",
-                backend.server_name.is_some(),
-                "backend_tls.enabled",
-                backend.enabled,
-            ),
-            ("zookeeper.user", zookeeper.user.is_some(), "zookeeper.password", has_password),
-            ("zookeeper.password", has_password, "zookeeper.user", zookeeper.user.is_some()),
-        ];
-        match needs.into_iter().find(|(_, is_set, _, is_met)| *is_set && !is_met) {
-            Some((key, _, other, _)) => Err(error(key, format!("needs {other} as well"))),
+        let settings = self.settings();
+        let has = |key: &str| settings.get(key).is_some_and(|value| value != "null" && value != "false");
+        let is_set = |key: &str| has(key) || has(&format!("{key}_file"));
+        let both_ways = TOGETHER.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]);
+        if let Some((key, other)) = both_ways.chain(NEEDS).find(|(key, other)| is_set(key) && !is_set(other))
+        {
+            return Err(error(key, format!("needs {other} as well")));
+        }
+        match EITHER.into_iter().find(|(key, other)| is_set(key) && is_set(other)) {
+            Some((key, other)) => Err(error(key, format!("{other} is set as well. Keep one"))),
             None => Ok(()),
         }
     }

@@ -18,6 +18,7 @@ use values::duration;
 pub use values::{Address, Folder, Secret, Size, TableGlob, UnixPath};
 
 pub const DEFAULT_ADMIN: &str = "127.0.0.1:9410";
+pub const NO_KERBEROS: &str = "this build has no Kerberos. Install it with `--features kerberos`";
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -33,6 +34,7 @@ pub struct Config {
     pub shutdown_timeout: Duration,
     pub tls: Tls,
     pub backend_tls: BackendTls,
+    pub kerberos: Kerberos,
     pub log: Log,
     pub locks: Locks,
     pub zookeeper: ZooKeeper,
@@ -52,6 +54,7 @@ impl Default for Config {
             shutdown_timeout: 5 * MINUTE,
             tls: Tls::default(),
             backend_tls: BackendTls::default(),
+            kerberos: Kerberos::default(),
             log: Log::default(),
             locks: Locks::default(),
             zookeeper: ZooKeeper::default(),
@@ -76,6 +79,14 @@ pub struct BackendTls {
     pub enabled: bool,
     pub ca: Option<PathBuf>,
     pub server_name: Option<String>,
+}
+
+/// Who the proxy itself is, towards Spark and ZooKeeper.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kerberos {
+    pub keytab: Option<PathBuf>,
+    pub principal: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -136,6 +147,8 @@ pub struct ZooKeeper {
     pub user: Option<String>,
     pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
+    pub sasl: ZooKeeperSasl,
+    pub tls: ZooKeeperTls,
 }
 
 impl Default for ZooKeeper {
@@ -147,8 +160,32 @@ impl Default for ZooKeeper {
             user: None,
             password: None,
             password_file: None,
+            sasl: ZooKeeperSasl::default(),
+            tls: ZooKeeperTls::default(),
         }
     }
+}
+
+/// Either a user, for DIGEST-MD5, or a service, for GSSAPI.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ZooKeeperSasl {
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    pub password_file: Option<PathBuf>,
+    pub kerberos_service: Option<String>,
+    /// A copy of [`Kerberos::principal`].
+    #[serde(skip)]
+    pub principal: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ZooKeeperTls {
+    pub enabled: bool,
+    pub ca: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -172,6 +209,8 @@ pub struct Recovery {
     pub user: String,
     pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
+    /// Once set, the login is with Kerberos.
+    pub spark_principal: Option<String>,
     /// Empty means everywhere.
     pub schemas: Vec<String>,
     pub http_path: UnixPath,
@@ -183,6 +222,7 @@ impl Default for Recovery {
             user: "anonymous".into(),
             password: None,
             password_file: None,
+            spark_principal: None,
             schemas: Vec::new(),
             http_path: UnixPath::at_root("cliservice"),
         }

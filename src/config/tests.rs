@@ -77,6 +77,22 @@ fn any_number_or_boolean_may_be_in_quotes() {
 }
 
 #[test]
+fn settings_that_do_not_go_together_are_named() {
+    let keytab = "kerberos: {keytab: absent, principal: me}";
+    let unusable = if cfg!(feature = "kerberos") { "absent: No such file" } else { NO_KERBEROS };
+    for (text, expected) in [
+        ("recovery: {spark_principal: s}", "recovery.spark_principal: needs kerberos.keytab"),
+        ("zookeeper: {tls: {ca: c}}", "zookeeper.tls.ca: needs zookeeper.tls.enabled"),
+        ("zookeeper: {sasl: {password_file: p}}", "zookeeper.sasl.password: needs zookeeper.sasl.user"),
+        (&format!("{keytab}\nrecovery: {{spark_principal: s, password: p}}"), "Keep one"),
+        (keytab, unusable),
+    ] {
+        let error = load(text, &[]).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line() {
     let mistakes = [
         ("lisen: a:1", "`lisen`", 1),
@@ -90,6 +106,7 @@ fn a_mistake_is_named_with_its_line() {
         ("limits:\n  max_connections: '0'", "limits.max_connections", 2),
         ("limits:\n  max_message_size:\n  max_connections: 'many'", "limits.max_connections", 3),
         ("\nblind_tunnel: '1'", "expected a boolean", 2),
+        ("zookeeper:\n  tls:\n    enabled:\n    cert:", "`cert`", 4),
         ("\nlimits: 5", "limits", 2),
         ("log:\n  level: loud", "log.level", 2),
         ("zookeeper:\n  path: /a/../b", "zookeeper.path", 2),

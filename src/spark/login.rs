@@ -4,8 +4,8 @@ use async_trait::async_trait;
 
 use super::remote::checked;
 use super::{Error, Remote, Session};
-use crate::config::{Recovery, Secret};
-use crate::wire::{self, Backend, calls};
+use crate::config::{Config, Secret, UnixPath};
+use crate::wire::{self, Backend, Credentials, Principals, calls};
 
 #[async_trait]
 pub trait Login: Send + Sync {
@@ -13,24 +13,45 @@ pub trait Login: Send + Sync {
     async fn open(&self) -> Result<Box<dyn Session>, Error>;
 }
 
-/// A user name and password for a Thrift server.
+/// A password or a keytab for a Thrift server.
 pub struct Account {
-    pub backend: Backend,
-    pub config: Recovery,
+    backend: Backend,
+    credentials: Credentials,
+    http_path: UnixPath,
+}
+
+impl Account {
+    pub fn new(backend: &Backend, Config { kerberos, recovery, .. }: &Config) -> Self {
+        let credentials = match kerberos.principal.clone().zip(recovery.spark_principal.clone()) {
+            Some((own, spark)) => Credentials::Kerberos(Principals { own, spark }),
+            None => Credentials::Password {
+                user: recovery.user.clone(),
+                // Spark refuses an empty password even where it checks none.
+                password: recovery.password.as_ref().map_or("anonymous", Secret::reveal).into(),
+            },
+        };
+        Self { backend: backend.clone(), credentials, http_path: recovery.http_path.clone() }
+    }
 }
 
 #[async_trait]
 impl Login for Account {
     async fn open(&self) -> Result<Box<dyn Session>, Error> {
-        let Recovery { user, password, http_path, .. } = &self.config;
-        // Spark refuses an empty password even where it checks none.
-        let password = password.as_ref().map_or("anonymous", Secret::reveal);
+        let request = match &self.credentials {
+            Credentials::Password { user, password } => calls::open_session(user, password),
+            Credentials::Kerberos(principals) => calls::open_session(&principals.own, ""),
+        };
         let opened = async {
-            let link = self.backend.log_in(user, password, http_path).await?;
-            Ok((link.ask(calls::open_session(user, password)).await?, link))
+            let link = self.backend.log_in(&self.credentials, &self.http_path).await?;
+            Ok((link.ask(request).await?, link))
         };
         let (response, link) = opened.await.map_err(|error| match error {
             wire::Error::Denied(_) => Error::refused(Some("28000"), &error.to_string()),
+            wire::Error::Kerberos(_) => {
+                // Of a refusal, recovery logs only the SQLSTATE.
+                tracing::warn!("{error}");
+                Error::refused(Some("28000"), &error.to_string())
+            }
             other => other.into(),
         })?;
         let session = checked(response)?.session().ok_or_else(|| Error::unexpected("no session"))?;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{Channel, Error, Link, Transport, calls, http, sasl, tls};
+use super::{Channel, Credentials, Error, Link, Transport, calls, http, sasl, tls};
 use crate::config::{Address, UnixPath};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -76,15 +76,15 @@ impl Backend {
     }
 
     /// A link with a login of the proxy's own. SASL is tried first, as it is Spark's default.
-    pub async fn log_in(&self, user: &str, password: &str, http_path: &UnixPath) -> Result<Link, Error> {
+    pub async fn log_in(&self, credentials: &Credentials, http_path: &UnixPath) -> Result<Link, Error> {
         let mut channel = self.connect().await?;
-        match timeout(LOGIN_TIMEOUT, sasl::log_in_plain(&mut channel, user, password)).await? {
+        match timeout(LOGIN_TIMEOUT, credentials.shake_hands(&mut channel)).await? {
             Ok(()) => Ok(Link::binary(channel)),
-            Err(denied @ Error::Denied(_)) => Err(denied),
+            Err(denied @ (Error::Denied(_) | Error::Kerberos(_))) => Err(denied),
             Err(error) => match self.transport().await? {
                 Transport::Sasl => Err(error),
                 Transport::Bare => Ok(Link::binary(self.connect().await?)),
-                Transport::Http => Ok(Link::Http(http::Exchange::log_in(self, http_path, user, password)?)),
+                Transport::Http => Ok(Link::Http(http::Exchange::log_in(self, http_path, credentials)?)),
             },
         }
     }

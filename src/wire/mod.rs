@@ -5,8 +5,11 @@ mod backend;
 mod binary_connection;
 pub mod calls;
 mod codec;
+mod credentials;
 mod handle;
 pub mod http;
+#[cfg(feature = "kerberos")]
+pub mod kerberos;
 mod link;
 mod reply;
 mod request;
@@ -24,6 +27,7 @@ pub mod tls;
 mod transport;
 
 pub use backend::Backend;
+pub use credentials::{Credentials, Principals};
 pub use handle::{Handle, OperationHandle};
 pub use link::Link;
 pub use reply::Reply;
@@ -51,6 +55,8 @@ pub enum Error {
     TooLong(usize),
     #[error("Spark refused the login: {0}")]
     Denied(String),
+    #[error("the Kerberos login failed: {0}")]
+    Kerberos(String),
     /// A handshake failed on the client's side, not on Spark's.
     #[error("{0}")]
     ByClient(Box<Error>),

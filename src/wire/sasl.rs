@@ -10,7 +10,7 @@ pub(super) const BAD: u8 = 3;
 pub(super) const ERROR: u8 = 4;
 const COMPLETE: u8 = 5;
 
-const NO_LAYER: u8 = 1;
+pub(super) const NO_LAYER: u8 = 1;
 
 /// Kerberos tickets with many groups reach tens of kilobytes.
 const MAX_PAYLOAD: usize = 1 << 20;
@@ -118,10 +118,20 @@ pub(super) fn unknown_mechanism() -> Bytes {
     Bytes::from_static(b"\x01\0\0\0\x04NONE")
 }
 
+pub(super) async fn start(spark: &mut Channel, mechanism: &'static str) -> Result<(), Error> {
+    HandshakeMessage { status: START, payload: mechanism.into() }.write(spark).await
+}
+
+/// Returns Spark's next challenge, or `None` once it has accepted the login.
+pub(super) async fn respond(spark: &mut Channel, response: Vec<u8>) -> Result<Option<Bytes>, Error> {
+    HandshakeMessage { status: OK, payload: response.into() }.write(spark).await?;
+    let challenge = HandshakeMessage::read(spark).await?;
+    Ok((!challenge.verdict()?).then_some(challenge.payload))
+}
+
 pub(super) async fn log_in_plain(spark: &mut Channel, user: &str, password: &str) -> Result<(), Error> {
-    HandshakeMessage { status: START, payload: "PLAIN".into() }.write(spark).await?;
-    HandshakeMessage { status: OK, payload: format!("\0{user}\0{password}").into() }.write(spark).await?;
-    if !HandshakeMessage::read(spark).await?.verdict()? {
+    start(spark, "PLAIN").await?;
+    if respond(spark, format!("\0{user}\0{password}").into()).await?.is_some() {
         return Err(Error::Malformed("a challenge in a PLAIN handshake"));
     }
     spark.set_framing(Framing::Sasl);

@@ -1,17 +1,21 @@
-//! TLS towards clients and towards Spark.
+//! TLS towards clients, Spark and ZooKeeper.
 
 use std::fmt::Display;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+use tokio_rustls::rustls::client::WantsClientCert;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::{Channel, Error};
-use crate::config::{self, Config};
+use crate::config::{self, Address, Config};
 
 /// The first byte of a handshake, and of an alert.
 pub const HANDSHAKE: u8 = 0x16;
@@ -30,6 +34,11 @@ fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }
 
+/// For the ZooKeeper client, which uses the process's provider and panics if none was chosen.
+pub fn install_provider() {
+    let _ = Arc::unwrap_or_clone(provider()).install_default();
+}
+
 fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Unusable> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(items) if items.is_empty() => {
@@ -37,6 +46,26 @@ fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, 
         }
         items => items.map_err(|error| unusable(key, format!("{}: {error}", path.display()))),
     }
+}
+
+fn private_key(key: &str, path: &Path) -> Result<PrivateKeyDer<'static>, Unusable> {
+    PrivateKeyDer::from_pem_file(path).map_err(|error| {
+        unusable(key, format!("{} gives no unencrypted key in PEM: {error}", path.display()))
+    })
+}
+
+/// A client that trusts the authorities in the file `ca`, or else the system's.
+fn trusting(key: &str, ca: Option<&Path>) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, Unusable> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(match ca {
+        Some(path) => certificates(key, path)?,
+        None => rustls_native_certs::load_native_certs().certs,
+    });
+    if roots.is_empty() {
+        return Err(unusable(key, "no authority to trust was found"));
+    }
+    let client = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+    Ok(client.map_err(|error| unusable(key, error))?.with_root_certificates(roots))
 }
 
 #[derive(Clone)]
@@ -47,9 +76,7 @@ impl Acceptor {
     pub fn load(config: &config::Tls) -> Result<Option<Self>, Unusable> {
         let (Some(chain), Some(path)) = (&config.certificate, &config.key) else { return Ok(None) };
         let chain = certificates("tls.certificate", chain)?;
-        let key = PrivateKeyDer::from_pem_file(path).map_err(|error| {
-            unusable("tls.key", format!("{} gives no unencrypted key in PEM: {error}", path.display()))
-        })?;
+        let key = private_key("tls.key", path)?;
         let server = ServerConfig::builder_with_provider(provider());
         let server = server.with_safe_default_protocol_versions().map_err(|error| unusable("tls", error))?;
         let server = server.with_no_client_auth().with_single_cert(chain, key);
@@ -83,21 +110,42 @@ impl Connector {
         if !tls.enabled {
             return Ok(None);
         }
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &tls.ca {
-            Some(path) => certificates("backend_tls.ca", path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        if roots.is_empty() {
-            return Err(unusable("backend_tls.ca", "no authority to trust was found"));
-        }
+        let client = trusting("backend_tls.ca", tls.ca.as_deref())?.with_no_client_auth();
         let name = tls.server_name.as_deref().unwrap_or(config.backend.host()).to_owned();
         let name = name.try_into().map_err(|error| unusable("backend_tls.server_name", error))?;
-        let client = ClientConfig::builder_with_provider(provider());
-        let client =
-            client.with_safe_default_protocol_versions().map_err(|error| unusable("backend_tls", error))?;
-        let client = client.with_root_certificates(roots).with_no_client_auth();
         Ok(Some(Self { connector: Arc::new(client).into(), name }))
+    }
+
+    /// The ZooKeeper client makes its own connections. This one checks the settings and explains failures.
+    pub fn for_zookeeper(tls: &config::ZooKeeperTls, server: &Address) -> Result<Self, Unusable> {
+        const KEY: &str = "zookeeper.tls.key";
+        let client = trusting("zookeeper.tls.ca", tls.ca.as_deref())?;
+        let client = match (&tls.certificate, &tls.key) {
+            (Some(chain), Some(key)) => client
+                .with_client_auth_cert(
+                    certificates("zookeeper.tls.certificate", chain)?,
+                    private_key(KEY, key)?,
+                )
+                .map_err(|error| {
+                    unusable(KEY, format!("does not suit zookeeper.tls.certificate: {error}"))
+                })?,
+            _ => client.with_no_client_auth(),
+        };
+        let name =
+            server.host().to_owned().try_into().map_err(|error| unusable("zookeeper.servers", error))?;
+        Ok(Self { connector: Arc::new(client).into(), name })
+    }
+
+    /// Why `server` will not speak TLS with this connector. If it will, this waits until it hangs up.
+    pub async fn refusal_by(&self, server: &Address) -> Option<io::Error> {
+        let socket = TcpStream::connect(server.as_str()).await.ok()?;
+        match self.connector.connect(self.name.clone(), socket).await {
+            // In TLS 1.3 a server refuses the client's certificate only after the handshake.
+            Ok(mut stream) => {
+                stream.read_u8().await.err().filter(|error| error.kind() == io::ErrorKind::InvalidData)
+            }
+            Err(error) => Some(error),
+        }
     }
 
     pub(super) async fn connect(&self, spark: Channel) -> Result<Channel, Error> {

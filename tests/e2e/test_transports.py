@@ -12,7 +12,7 @@ from thrift.transport.TTransport import TTransportException
 from harness import Beeline, Client, Gate, Proxy, Spark, SqlError, wait_until
 from harness.certificates import Certificates
 from harness.client import USER, basic_login
-from harness.kerberos import PRINCIPAL, Kdc
+from harness.kerberos import PRINCIPAL, Kdc, build_with_kerberos
 from harness.process import HOST
 from harness.wire import Wire
 
@@ -45,8 +45,8 @@ def is_told_the_transport(port, expected, **options):
         Client(port, timeout=30, **options)
 
 
-def http_spark(hiveconf):
-    spark = Spark(hiveconf=hiveconf)
+def http_spark(hiveconf, **settings):
+    spark = Spark(hiveconf=hiveconf, **settings)
     spark.hiveconf |= {"hive.server2.transport.mode": "http", "hive.server2.thrift.http.port": spark.port}
     return spark
 
@@ -225,30 +225,102 @@ class TestHttp:
             assert client("UPDATE idle SET id = 7") == [(1,)]
 
 
+@pytest.fixture(scope="module")
+def kdc(tmp_path_factory):
+    with Kdc(tmp_path_factory.mktemp("kdc")) as server:
+        yield server
+
+
 class TestKerberos:
+    OPTIONS = f";principal={PRINCIPAL}"
+
     @pytest.fixture(scope="class")
     @classmethod
-    def kdc(cls, tmp_path_factory):
-        with Kdc(tmp_path_factory.mktemp("kdc")) as server:
+    def spark(cls, kdc):
+        with Spark(**kdc.spark_settings("auth")) as server:
             yield server
 
-    def test_a_delete_goes_through_as_the_tickets_user(self, kdc, tmp_path):
-        with Spark(**kdc.spark_settings("auth")) as spark, Proxy(spark.port) as proxy:
+    @pytest.fixture
+    def beeline_of(self, kdc, tmp_path):
+        return lambda proxy: Beeline(proxy.port, "default", tmp_path, self.OPTIONS, kdc=kdc)
+
+    @staticmethod
+    def with_keytab(spark, kdc, spark_principal=PRINCIPAL, **own):
+        build_with_kerberos()
+        config = {"recovery": {"spark_principal": spark_principal}, "commit": {"min_deadline": "8s"}}
+        # The tests' own ticket is in this environment, and the proxy must leave it alone.
+        return Proxy(spark.port, config | kdc.for_proxy(**own) | {"log": {"level": "debug"}}, kdc.env)
+
+    def test_a_delete_goes_through_as_the_tickets_user(self, spark, beeline_of):
+        with Proxy(spark.port) as proxy:
             # Recovery has no ticket, so it will borrow the client's session.
             proxy.wait_until_ready()
-            delete_goes_through_beeline(
-                Beeline(proxy.port, "default", tmp_path, f";principal={PRINCIPAL}", kdc=kdc), "t"
-            )
+            delete_goes_through_beeline(beeline_of(proxy), "t")
             assert f'user="{USER}"' in proxy.log()
 
-    def test_encrypted_frames_are_refused_unless_a_tunnel_is_asked_for(self, kdc, tmp_path):
+    @pytest.mark.all_only
+    def test_with_a_keytab_recovery_needs_no_client(self, spark, kdc, beeline_of, background):
+        with self.with_keytab(spark, kdc) as proxy, Gate(spark) as created:
+            beeline = beeline_of(proxy)
+            update = background(beeline, CREATE.format("cut"), f"SELECT {created.sql}", "UPDATE cut SET id = id + 10")
+            created.wait()
+            with Gate(spark, spark.warehouse / "cut") as commit:
+                created.open()
+                commit.wait()
+                proxy.kill()
+                commit.wait_until_interrupted()
+            assert update.result().returncode != 0
+            assert not list((spark.warehouse / "cut").glob("part-*"))
+            listed = proxy.recover()
+            assert listed.stdout.startswith("default.cut__sequel_delete_emulate: sealed"), listed.stderr
+
+            proxy.start()
+
+            wait_until(lambda: proxy.metrics()['recoveries_total{outcome="finished"}'], "recovery", interval=0.1)
+            assert proxy.recover().stdout == "No stages.\n"
+            assert beeline("SELECT id FROM cut ORDER BY id").stdout.split()[-4:] == ["id", "10", "11", "12"]
+
+    @pytest.mark.all_only
+    def test_recover_says_why_it_cannot_log_in(self, spark, kdc):
+        for principals, reason in [
+            ({"principal": "nobody"}, "the Kerberos login failed"),
+            ({"spark_principal": "spark/elsewhere"}, "not found in Kerberos database"),
+            ({"spark_principal": "zookeeper/localhost"}, "Spark refused the login"),
+        ]:
+            done = self.with_keytab(spark, kdc, **principals).recover()
+            assert done.returncode == 1
+            assert reason in done.stderr
+
+
+@pytest.mark.all_only
+class TestKerberosOverHttp(TestKerberos):
+    OPTIONS = TestKerberos.OPTIONS + HTTP
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def spark(cls, kdc):
+        with http_spark(**kdc.spark_settings("auth")) as server:
+            yield server
+
+
+class TestKerberosWithEncryptedFrames:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def spark(cls, kdc):
+        with Spark(**kdc.spark_settings("auth-conf")) as server:
+            yield server
+
+    def test_they_are_refused_unless_a_tunnel_is_asked_for(self, spark, kdc, tmp_path):
         def select(proxy):
             options = f";principal={PRINCIPAL};saslQop=auth-conf"
             return Beeline(proxy.port, "default", tmp_path, options, kdc=kdc)("SELECT 6 * 7 AS answer")
 
-        with Spark(**kdc.spark_settings("auth-conf")) as spark:
-            with Proxy(spark.port) as proxy:
-                assert "Use qop=auth with TLS, or set blind_tunnel" in select(proxy).stderr
-                assert "auth-int or auth-conf" in proxy.log()
-            with Proxy(spark.port, {"blind_tunnel": True}) as proxy:
-                assert select(proxy).stdout.split() == ["answer", "42"]
+        with Proxy(spark.port) as proxy:
+            assert "Use qop=auth with TLS, or set blind_tunnel" in select(proxy).stderr
+            assert "auth-int or auth-conf" in proxy.log()
+        with Proxy(spark.port, {"blind_tunnel": True}) as proxy:
+            assert select(proxy).stdout.split() == ["answer", "42"]
+
+    @pytest.mark.all_only
+    def test_recover_says_that_it_cannot_use_them(self, spark, kdc):
+        assert "Spark does not offer qop=auth" in TestKerberos.with_keytab(spark, kdc).recover().stderr

@@ -5,6 +5,7 @@
 //! answered that it has none inside, and a proxy lets reads in only while it is sure of its session.
 
 mod document;
+mod ensemble;
 mod proposal;
 mod replica;
 mod session;

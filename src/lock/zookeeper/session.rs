@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until, timeout};
-use zookeeper_client::{Acls, Client, CreateMode, Error, OneshotWatcher};
+use zookeeper_client::{Client, CreateMode, Error, OneshotWatcher};
 
 use super::document::{Document, Member};
 use super::replica::Moment;
-use super::{Shared, proposal, stored};
-use crate::config::{self, Secret};
+use super::{Shared, ensemble, proposal, stored};
+use crate::config;
 
 const RETRY: Duration = Duration::from_millis(200);
 const HEARTBEATS_PER_TIMEOUT: u32 = 10;
@@ -20,7 +20,10 @@ pub(super) async fn keep_in_step(shared: Arc<Shared>, config: config::ZooKeeper)
     while !shared.leaving.is_cancelled() {
         let outcome = async {
             let session = timeout(config.session_timeout, Session::open(&shared, &config)).await;
-            let mut session = session.map_err(|_| Error::Timeout)??;
+            let mut session = match session.unwrap_or(Err(Error::Timeout)) {
+                Ok(session) => session,
+                Err(error) => return Err(ensemble::diagnose(&config, error).await),
+            };
             tracing::info!(timeout = ?session.client.session_timeout(), "connected to ZooKeeper");
             session.run(&mut reported).await
         };
@@ -51,15 +54,7 @@ struct Session<'a> {
 impl<'a> Session<'a> {
     async fn open(shared: &'a Shared, config: &config::ZooKeeper) -> Result<Self, Error> {
         let began = Moment::now();
-        let mut connector = Client::connector().with_session_timeout(config.session_timeout);
-        let mut rights = Acls::anyone_all();
-        if let Some(user) = &config.user {
-            let password = config.password.as_ref().map_or("", Secret::reveal);
-            connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
-            rights = Acls::creator_all();
-        }
-        let servers: Vec<_> = config.servers.iter().map(ToString::to_string).collect();
-        let client = connector.connect(&servers.join(",")).await?;
+        let (client, rights) = (ensemble::connect(config).await?, ensemble::rights(config));
         let (document, members) = (format!("{}/locks", config.path), format!("{}/members", config.path));
         let lasting = CreateMode::Persistent.with_acls(rights);
         client.mkdir(&members, &lasting).await?;

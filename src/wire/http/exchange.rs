@@ -16,7 +16,7 @@ use super::{THRIFT, end_to_end};
 use crate::config::UnixPath;
 use crate::wire::scan::Scanner;
 use crate::wire::stream::Piece;
-use crate::wire::{Backend, Error};
+use crate::wire::{Backend, Credentials, Error};
 
 const MAX_ERROR_PAGE: usize = 64 << 10;
 const MAX_COOKIES: usize = 32;
@@ -24,6 +24,8 @@ const MAX_COOKIES: usize = 32;
 pub struct Exchange {
     backend: Backend,
     uri: Uri,
+    /// For a login of the proxy's own. A client's is in the headers.
+    credentials: Option<Credentials>,
     state: Mutex<State>,
 }
 
@@ -36,13 +38,19 @@ struct State {
 }
 
 impl Exchange {
-    pub(super) fn new(backend: &Backend, uri: &Uri, headers: HeaderMap) -> Arc<Self> {
+    pub(super) fn new(
+        backend: &Backend,
+        uri: &Uri,
+        headers: HeaderMap,
+        credentials: Option<Credentials>,
+    ) -> Arc<Self> {
         let mut headers = end_to_end(headers);
         headers.extend(HeaderValue::try_from(backend.to_string()).ok().map(|host| (HOST, host)));
         let uri = uri.path_and_query().map_or_else(Uri::default, |path| path.clone().into());
         Arc::new(Self {
             backend: backend.clone(),
             uri,
+            credentials,
             state: Mutex::new(State { headers, ..State::default() }),
         })
     }
@@ -50,17 +58,12 @@ impl Exchange {
     pub(in crate::wire) fn log_in(
         backend: &Backend,
         path: &UnixPath,
-        user: &str,
-        password: &str,
+        credentials: &Credentials,
     ) -> Result<Arc<Self>, Error> {
-        let basic = format!("Basic {}", STANDARD.encode(format!("{user}:{password}")));
-        let (Ok(uri), Ok(basic)) = (path.to_string().parse(), basic.try_into()) else {
-            return Err(Error::Malformed("a path or a login that HTTP cannot carry"));
-        };
-        let mut headers =
-            HeaderMap::from_iter([(AUTHORIZATION, basic), (CONTENT_TYPE, HeaderValue::from_static(THRIFT))]);
+        let uri = path.to_string().parse().map_err(|_| Error::Malformed("a path that HTTP cannot carry"))?;
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(THRIFT))]);
         headers.insert("x-xsrf-header", HeaderValue::from_static("true"));
-        Ok(Self::new(backend, &uri, headers))
+        Ok(Self::new(backend, &uri, headers, Some(credentials.clone())))
     }
 
     /// The name in a Basic login. Beside a cookie Spark does not check it, so it is not trusted then.
@@ -90,12 +93,17 @@ impl Exchange {
         self: &Arc<Self>,
         body: impl FnOnce() -> Option<Bytes>,
     ) -> Result<Option<Box<Download>>, Error> {
+        let authorization = match &self.credentials {
+            Some(credentials) => Some((AUTHORIZATION, credentials.authorization().await?)),
+            None => None,
+        };
         let mut sender = self.backend.pool().take(&self.backend).await?;
         let Some(body) = body() else { return Ok(None) };
         let mut request = hyper::Request::new(Full::new(body));
         *request.method_mut() = hyper::Method::POST;
         *request.uri_mut() = self.uri.clone();
         *request.headers_mut() = self.state.lock().headers.clone();
+        request.headers_mut().extend(authorization);
         let (response, exchange) = (sender.send_request(request), self.clone());
         let head = async move {
             let response = response.await?;

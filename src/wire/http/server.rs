@@ -47,7 +47,7 @@ impl Server<'_> {
     {
         let answer = &answer;
         let handle = |head: Parts, mut body: Incoming| async move {
-            let exchange = Exchange::new(self.backend, &head.uri, head.headers);
+            let exchange = Exchange::new(self.backend, &head.uri, head.headers, None);
             let response = match read(&mut body, self.max_message, Some(&exchange)).await {
                 Ok(request) => thrift(answer(request, exchange.clone()).await),
                 Err(unreadable) => reject(&unreadable, body).await,

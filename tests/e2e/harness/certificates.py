@@ -33,6 +33,12 @@ class Certificates:
             "hive.server2.keystore.password": STORE_PASSWORD,
         }
 
+    def for_zookeeper(self):
+        """It asks for a client's certificate, but also does without."""
+        store = self._folder / "store.pem"
+        store.write_text(self.key.read_text() + self.certificate.read_text())
+        return {"ssl.keyStore.location": store, "ssl.trustStore.location": self.ca, "ssl.clientAuth": "want"}
+
     def for_jdbc(self):
         store = self._folder / "trust.p12"
         if not store.exists():

@@ -1,14 +1,26 @@
-"""MIT Kerberos's KDC, with a principal for Spark and a ticket for the tests' user."""
+"""MIT Kerberos's KDC, with one keytab for Spark, ZooKeeper and the proxy, and a ticket for the tests' user."""
 
+import functools
 import os
 import shutil
 import subprocess
 
 from .client import USER
-from .process import HOST, Server
+from .process import HOST, ROOT, Server
+from .proxy import binary
 
 REALM = "EXAMPLE.TEST"
 PRINCIPAL = f"spark/localhost@{REALM}"
+ZOOKEEPER = f"zookeeper/localhost@{REALM}"
+PROXY = f"proxy/localhost@{REALM}"
+
+
+@functools.cache
+def build_with_kerberos():
+    """From now on, the proxies that the tests start have the feature `kerberos`. PROXY_BIN must have it already."""
+    binary()
+    if not os.environ.get("PROXY_BIN"):
+        subprocess.run(["cargo", "build", "--locked", "--quiet", "--features", "kerberos"], cwd=ROOT, check=True)
 
 
 def tool(name):
@@ -19,7 +31,7 @@ def tool(name):
 
 class Kdc(Server):
     def __init__(self, folder):
-        conf = folder / "krb5.conf"
+        self.conf = conf = folder / "krb5.conf"
         super().__init__("kdc", {"KRB5_CONFIG": conf, "KRB5_KDC_PROFILE": conf, "KRB5CCNAME": folder / "tickets"})
         self.keytab = folder / "keytab"
         self.java_options = f"-Djava.security.krb5.conf={conf}"
@@ -44,8 +56,8 @@ class Kdc(Server):
         setting = "<name>hadoop.security.authentication</name><value>kerberos</value>"
         (folder / "core-site.xml").write_text(f"<configuration><property>{setting}</property></configuration>")
         self._run("kdb5_util", "create", "-s", "-P", "master")
-        for principal in (PRINCIPAL, USER):
-            self._run("kadmin.local", "addprinc", "-randkey", principal)
+        for principal in (PRINCIPAL, ZOOKEEPER, PROXY, USER):
+            self._run("kadmin.local", "addprinc", "-randkey", "+requires_preauth", principal)
             self._run("kadmin.local", "ktadd", "-k", self.keytab, principal)
 
     def _run(self, name, *args):
@@ -58,6 +70,14 @@ class Kdc(Server):
         super().start()
         self._run("kinit", "-k", "-t", self.keytab, USER)
         return self
+
+    def for_proxy(self, principal=PROXY):
+        return {"kerberos": {"keytab": str(self.keytab), "principal": principal}}
+
+    def zookeepers_login(self):
+        """As a JAAS file names it."""
+        options = f'useKeyTab=true storeKey=true keyTab="{self.keytab}" principal="{ZOOKEEPER}"'
+        return f"com.sun.security.auth.module.Krb5LoginModule required {options}"
 
     def spark_settings(self, qop):
         """The arguments for `Spark`."""
