@@ -2,6 +2,7 @@
 //!
 //! docs/configuration.md says what each means.
 
+mod lenient;
 mod load;
 #[cfg(test)]
 mod tests;
@@ -13,10 +14,11 @@ use std::time::Duration;
 
 pub use load::{Error, Override, Sources};
 use serde::{Deserialize, Serialize};
+use values::duration;
 pub use values::{Address, Folder, Secret, Size, TableGlob, UnixPath};
-use values::{duration, section};
 
 pub const DEFAULT_ADMIN: &str = "127.0.0.1:9410";
+pub const NO_KERBEROS: &str = "this build has no Kerberos. Install it with `--features kerberos`";
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -30,23 +32,15 @@ pub struct Config {
     pub blind_tunnel: bool,
     #[serde(with = "duration")]
     pub shutdown_timeout: Duration,
-    #[serde(deserialize_with = "section")]
     pub tls: Tls,
-    #[serde(deserialize_with = "section")]
     pub backend_tls: BackendTls,
-    #[serde(deserialize_with = "section")]
+    pub kerberos: Kerberos,
     pub log: Log,
-    #[serde(deserialize_with = "section")]
     pub locks: Locks,
-    #[serde(deserialize_with = "section")]
     pub zookeeper: ZooKeeper,
-    #[serde(deserialize_with = "section")]
     pub commit: Commit,
-    #[serde(deserialize_with = "section")]
     pub recovery: Recovery,
-    #[serde(deserialize_with = "section")]
     pub guards: Guards,
-    #[serde(deserialize_with = "section")]
     pub limits: Limits,
 }
 
@@ -60,6 +54,7 @@ impl Default for Config {
             shutdown_timeout: 5 * MINUTE,
             tls: Tls::default(),
             backend_tls: BackendTls::default(),
+            kerberos: Kerberos::default(),
             log: Log::default(),
             locks: Locks::default(),
             zookeeper: ZooKeeper::default(),
@@ -84,6 +79,14 @@ pub struct BackendTls {
     pub enabled: bool,
     pub ca: Option<PathBuf>,
     pub server_name: Option<String>,
+}
+
+/// Who the proxy itself is, towards Spark and ZooKeeper.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kerberos {
+    pub keytab: Option<PathBuf>,
+    pub principal: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -144,6 +147,8 @@ pub struct ZooKeeper {
     pub user: Option<String>,
     pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
+    pub sasl: ZooKeeperSasl,
+    pub tls: ZooKeeperTls,
 }
 
 impl Default for ZooKeeper {
@@ -155,8 +160,32 @@ impl Default for ZooKeeper {
             user: None,
             password: None,
             password_file: None,
+            sasl: ZooKeeperSasl::default(),
+            tls: ZooKeeperTls::default(),
         }
     }
+}
+
+/// Either a user, for DIGEST-MD5, or a service, for GSSAPI.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ZooKeeperSasl {
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    pub password_file: Option<PathBuf>,
+    pub kerberos_service: Option<String>,
+    /// A copy of [`Kerberos::principal`].
+    #[serde(skip)]
+    pub principal: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ZooKeeperTls {
+    pub enabled: bool,
+    pub ca: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -180,6 +209,8 @@ pub struct Recovery {
     pub user: String,
     pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
+    /// Once set, the login is with Kerberos.
+    pub spark_principal: Option<String>,
     /// Empty means everywhere.
     pub schemas: Vec<String>,
     pub http_path: UnixPath,
@@ -191,6 +222,7 @@ impl Default for Recovery {
             user: "anonymous".into(),
             password: None,
             password_file: None,
+            spark_principal: None,
             schemas: Vec::new(),
             http_path: UnixPath::at_root("cliservice"),
         }
