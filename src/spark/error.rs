@@ -129,7 +129,8 @@ fn shorten(cause: &str) -> String {
     while let Some(rest) = strip_prefix(text) {
         text = rest.trim_start();
     }
-    let ends = [" SQLSTATE: ", "; line ", ";\n", "(line ", "\n== SQL", "\n\n", "\nSearch path: "];
+    let ends =
+        [" SQLSTATE: ", "; line ", ";\n", "(line ", "\n== SQL", "\n\n", "\nSearch path: ", ": Project ["];
     let end = ends.iter().filter_map(|end| text.find(end)).min().unwrap_or(text.len());
     let mut message: String = text[..end].trim_end().chars().take(MAX_MESSAGE).collect();
     if message.is_empty() {

@@ -1,7 +1,7 @@
 //! The errors that the proxy must tell apart, in the words of the Sparks that give them no class.
 
 /// How a message starts, what else it says, and the class and SQLSTATE that later Sparks give it.
-const KNOWN: [(&str, &str, &str, &str); 10] = [
+const KNOWN: [(&str, &str, &str, &str); 11] = [
     ("Table or view not found: ", "", "TABLE_OR_VIEW_NOT_FOUND", "42P01"),
     ("Table or view '", "' not found in database", "TABLE_OR_VIEW_NOT_FOUND", "42P01"),
     ("Table not found: ", "", "TABLE_OR_VIEW_NOT_FOUND", "42P01"),
@@ -11,6 +11,7 @@ const KNOWN: [(&str, &str, &str, &str); 10] = [
     ("Can not create the managed table", "already exists", "LOCATION_ALREADY_EXISTS", "42710"),
     ("nondeterministic expressions are only allowed", "", "INVALID_NON_DETERMINISTIC_EXPRESSIONS", "42K0E"),
     ("Column '", "' does not exist", "UNRESOLVED_COLUMN", "42703"),
+    ("IN/EXISTS predicate sub-queries can only", "", "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY", "0A000"),
     ("Undefined function: ", "", "UNRESOLVED_ROUTINE", "42883"),
 ];
 

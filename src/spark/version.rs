@@ -32,6 +32,11 @@ impl Version {
         })
     }
 
+    /// Whether IN and EXISTS subqueries are refused in a select list.
+    pub fn needs_subqueries_in_where(self) -> bool {
+        self < Self(3, 4, 0)
+    }
+
     /// Whether DESCRIBE gives a table's or partition's location as a URI, with `%20` for a space (SPARK-51307).
     pub(super) fn describes_uris(self) -> bool {
         self < Self(3, 5, 5)

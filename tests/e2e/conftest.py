@@ -8,12 +8,13 @@ PROXY_BIN       use this binary instead of building one
 import signal
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
-from harness import LOGS, Beeline, Client, Gate, Proxy, Tap, Warehouse, spark_for_tests
+from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, spark_for_tests
 from harness.rig import STORAGES, rig
+from harness.spark import spark_version
 
 pytest.register_assert_rewrite("acceptance")
 
@@ -57,6 +58,13 @@ def parts(request):
 @pytest.fixture(scope="session")
 def spark(parts):
     with spark_for_tests(**parts) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def oracle(spark):
+    """Before 3.5 Spark cannot update or merge into any table, so a 3.5 gives the answers."""
+    with Spark(version="3.5") if spark_version() < (3, 5) else nullcontext(spark) as server:
         yield server
 
 

@@ -2,12 +2,10 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 import pytest
 
 from acceptance import load_cases, run_case
-from harness import Spark
 from harness.spark import spark_version
 
 pytestmark = pytest.mark.by_version
@@ -17,13 +15,6 @@ def pytest_generate_tests(metafunc):
     cases = load_cases(metafunc.config.getoption("all_layouts"), spark_version(), metafunc.config.getoption("storage"))
     marks = itertools.cycle([(), pytest.mark.long])
     metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=next(marks)) for case in cases])
-
-
-@pytest.fixture(scope="module")
-def oracle(spark):
-    """Before 3.5 Spark cannot update or merge into any table, so a 3.5 gives the answers."""
-    with Spark(version="3.5") if spark_version() < (3, 5) else nullcontext(spark) as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

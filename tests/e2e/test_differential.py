@@ -16,15 +16,15 @@ from harness import Client
 pytestmark = [pytest.mark.long, pytest.mark.by_version]
 
 
-def test_random_statements_agree_with_sparks_planner(pytestconfig, spark, proxy, schema, tmp_path):
+def test_random_statements_agree_with_sparks_planner(pytestconfig, oracle, proxy, schema, tmp_path):
     count, first_seed = pytestconfig.getoption("count"), pytestconfig.getoption("seed")
     kinds = pytestconfig.getoption("kinds").split(",")
     assert set(kinds) <= set(GENERATORS), "--kinds"
 
     def compare(seed, statements):
-        with Client(proxy.port, schema) as proxied, Client(spark.port) as oracle:
-            oracle(f"USE oracle.{schema}")
-            return Comparison(proxied, oracle, schema, tmp_path, seed).run(kinds, statements)
+        with Client(proxy.port, schema) as proxied, Client(oracle.port) as planner:
+            planner(f"USE oracle.{schema}")
+            return Comparison(proxied, planner, schema, tmp_path, seed).run(kinds, statements)
 
     sizes = [min(STATEMENTS_PER_TABLE, count - done) for done in range(0, count, STATEMENTS_PER_TABLE)]
     tally, differences, started = Counter(), [], time.monotonic()

@@ -44,6 +44,7 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
         source_columns: source_columns().map(|column| column.name.clone()).collect(),
         case_sensitive: rewrite.settings.is_case_sensitive(),
         shows_null_partition: shows_null_partition(table, cx).await?,
+        needs_subqueries_in_where: cx.version().await?.needs_subqueries_in_where(),
     };
     let mut changes = Changes::new(dml, table, &environment)?;
     if let Some((copy, columns)) = &source {

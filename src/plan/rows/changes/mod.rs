@@ -24,6 +24,8 @@ pub struct Environment {
     pub shows_null_partition: bool,
     /// The names of the source's columns, once they are known.
     pub source_columns: Vec<String>,
+    /// This Spark takes IN and EXISTS subqueries in a WHERE, but not in a select list.
+    pub needs_subqueries_in_where: bool,
 }
 
 /// One WHEN clause, or the WHERE of a DELETE or UPDATE, with what it does.
@@ -59,6 +61,11 @@ impl Branch {
         self.arms.iter().filter_map(|arm| arm.condition.clone())
     }
 
+    /// Only a statement without a source may have one, and that has a single arm.
+    fn condition_with_subquery(&self) -> Option<String> {
+        self.conditions().find(|condition| Expr::new(condition).has_subquery())
+    }
+
     fn values(&self) -> impl Iterator<Item = String> {
         self.arms.iter().flat_map(|arm| &arm.slots).map(|slot| parenthesised(&slot.value))
     }
@@ -68,6 +75,7 @@ impl Branch {
 pub struct Changes {
     table: Table,
     case_sensitive: bool,
+    needs_subqueries_in_where: bool,
     with: String,
     /// The target as it follows FROM, and what qualifies its columns.
     target: String,
@@ -150,6 +158,7 @@ impl Changes {
         Ok(Self {
             table: table.clone(),
             case_sensitive,
+            needs_subqueries_in_where: environment.needs_subqueries_in_where,
             with: dml
                 .with
                 .as_ref()

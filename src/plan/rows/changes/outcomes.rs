@@ -110,12 +110,12 @@ impl Changes {
             };
             columns.push(format!("{} AS __sdp_new{index}", by_arm(&branch.arms, new, &old(index))));
         }
-        format!("SELECT {}\nFROM ({}{})", quote::list(columns), self.decisions(branch), where_clause(filter))
+        format!("SELECT {}\nFROM ({})", quote::list(columns), self.decisions(branch, filter))
     }
 
     /// The only place where the user's expressions run. `__sdp_when0...` hold each arm's values,
     /// in their own types, on the rows that it takes, and are NULL on the others.
-    fn decisions(&self, branch: &Branch) -> String {
+    fn decisions(&self, branch: &Branch, filter: &str) -> String {
         let mut columns = Vec::new();
         if branch.rows != BranchRows::UnmatchedSource {
             let old = self.table.columns.iter().enumerate();
@@ -123,9 +123,13 @@ impl Changes {
                 old.map(|(index, column)| format!("{} AS __sdp_old{index}", self.column(&column.name))),
             );
         }
+        let in_where = branch.condition_with_subquery().filter(|_| self.needs_subqueries_in_where);
         let mut earlier = String::new();
         for (index, arm) in branch.arms.iter().enumerate() {
-            let condition = arm.condition.as_deref().unwrap_or("true");
+            let condition = match in_where {
+                Some(_) => "__sdp_taken = 1",
+                None => arm.condition.as_deref().unwrap_or("true"),
+            };
             let slots = arm.slots.iter().enumerate();
             let values: String =
                 slots.map(|(position, s)| format!(", 'v{position}', {}", parenthesised(&s.value))).collect();
@@ -134,7 +138,9 @@ impl Changes {
             ));
             earlier += &format!(" WHEN {condition} THEN NULL");
         }
-        format!("SELECT {}\n  FROM {}", quote::list(columns), self.from(branch.rows))
+        let rest =
+            in_where.map_or_else(|| where_clause(filter), |condition| mark_in_where(&condition, filter));
+        format!("SELECT {}\n  FROM {}{rest}", quote::list(columns), self.from(branch.rows))
     }
 
     pub(super) fn column(&self, name: &str) -> String {
@@ -153,4 +159,13 @@ fn by_arm(arms: &[Arm], value: impl Fn(&Arm) -> Option<String>, otherwise: &str)
     let when = |(index, arm)| Some(format!(" WHEN __sdp_when{index} IS NOT NULL THEN {}", value(arm)?));
     let whens: String = arms.iter().enumerate().filter_map(when).collect();
     if whens.is_empty() { otherwise.into() } else { format!("CASE{whens} ELSE {otherwise} END") }
+}
+
+/// Follows a FROM, and gives each row that passes `filter` the column `__sdp_taken`: 1 if `condition` is true,
+/// and else 0. It makes a copy of the row with each value, and its WHERE keeps the right one.
+fn mark_in_where(condition: &str, filter: &str) -> String {
+    format!(
+        " LATERAL VIEW explode(array(0, 1)) __sdp_marks AS __sdp_taken \
+         WHERE ({filter}) AND __sdp_taken = CASE WHEN {condition} THEN 1 ELSE 0 END"
+    )
 }
