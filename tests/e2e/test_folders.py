@@ -48,7 +48,9 @@ def test_without_a_schema_folder_the_stages_rows_are_still_deleted(direct, conne
 
 @pytest.mark.long
 @pytest.mark.parametrize("definition", ["(id INT, n INT, p STRING) STORED AS textfile", LAYOUTS["text"]])
-def test_a_killed_jobs_rows_are_deleted_if_it_was_the_proxys_and_else_pointed_out(direct, client, warehouse, definition):
+def test_a_killed_jobs_rows_are_deleted_if_it_was_the_proxys_and_else_pointed_out(
+    direct, client, warehouse, definition
+):
     load(direct, definition)
     own = warehouse.folder("t") / ".hive-staging_spark-dml-proxy_hive_1/-ext-10000/_temporary/0/_temporary/attempt_1"
     foreign = warehouse.folder("t") / ".hive-staging_hive_2/-ext-10000"

@@ -107,7 +107,9 @@ def test_side_tables_are_private_and_go_with_their_folders(
     assert RemotePath(spark.shell, spark.storage.uri).glob(f"user/*/.Trash/*{around.as_posix()}/*{STAGE}*") == []
 
 
-def test_the_schemas_folder_serves_where_nothing_can_be_made_beside_the_table(direct, client, dfs, elsewhere, warehouse):
+def test_the_schemas_folder_serves_where_nothing_can_be_made_beside_the_table(
+    direct, client, dfs, elsewhere, warehouse
+):
     load(direct, f"{LAYOUTS['partitioned']} LOCATION '{elsewhere}/t'")
     dfs(f"-chown alice {elsewhere}")
 

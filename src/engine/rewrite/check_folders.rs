@@ -27,7 +27,10 @@ pub async fn run(
     }
     rewrite.will_make(SideTable::Sweep, None);
     let mut sweep = match Sweep::create(rewrite.locked, cx).await {
-        Err(error) if error.is_refusal() => return Ok(warn_unchecked(&error, cx)),
+        Err(error) if error.is_refusal() => {
+            warn_unchecked(&error, cx);
+            return Ok(());
+        }
         sweep => sweep?,
     };
     if can_make_folders(rewrite, &mut sweep, &folders, cx).await? {
@@ -98,12 +101,13 @@ async fn check_quota(
     }
     match cx.run(&directories::reserve(&probe_folder(folder, cx).join("quota"), needed)).await {
         Err(error) if error.is_over_quota() => {
-            Err(cannot_write(rewrite, &format!("{} more in {folder}", ByteSize(needed)), error))
+            return Err(cannot_write(rewrite, &format!("{} more in {folder}", ByteSize(needed)), error));
         }
         // Perhaps no data node takes so large a block.
-        Err(error) if error.is_refusal() => Ok(warn_unchecked(&error, cx)),
-        written => Ok(written.map(drop)?),
+        Err(error) if error.is_refusal() => warn_unchecked(&error, cx),
+        written => drop(written?),
     }
+    Ok(())
 }
 
 fn cannot_write(rewrite: &Rewrite<'_>, what: &str, error: Error) -> Failure {
