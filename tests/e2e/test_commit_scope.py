@@ -47,7 +47,7 @@ def test_a_folder_that_only_looks_like_a_jobs_is_kept(client, warehouse):
 
 
 @pytest.mark.parametrize("other_name", ["viewfs://b{}/db", "viewfs://b{}/link"], ids=["authority", "link"])
-def test_a_table_at_its_schemas_folder_under_another_name_is_refused(client, schema, tmp_path, other_name):
+def test_a_table_at_its_schemas_folder_under_another_name_spares_its_neighbours(client, schema, tmp_path, other_name):
     (tmp_path / "db").mkdir()
     (tmp_path / "link").symlink_to(tmp_path / "db")
     client(f"CREATE DATABASE {schema}_a LOCATION 'viewfs://a{tmp_path}/db'")
@@ -55,11 +55,13 @@ def test_a_table_at_its_schemas_folder_under_another_name_is_refused(client, sch
         table = f"{schema}_a.t"
         client(f"CREATE TABLE {table} (id INT, n INT, p STRING) USING parquet LOCATION '{other_name.format(tmp_path)}'")
         client(f"INSERT INTO {table} VALUES {str(OLD)[1:-1]}")
+        client(f"CREATE TABLE {schema}_a.neighbour USING parquet AS SELECT 7 AS id")
 
         with pytest.raises(SqlError, match=r"\[0A000\].*unchanged"):
             client(f"DELETE FROM {table} WHERE id = 1")
 
         assert read(client, table) == OLD
+        assert read(client, f"{schema}_a.neighbour") == [(7,)]
     finally:
         client(f"DROP DATABASE {schema}_a CASCADE")
 

@@ -72,6 +72,7 @@ def test_a_folder_that_spark_makes_anew_is_warned_of_before_and_after(direct, cl
 
 
 @pytest.mark.parametrize("definition", [PLAIN_TEXT, LAYOUTS["partitioned"]])
+@pytest.mark.all_only
 def test_the_tables_folder_is_kept_where_spark_allows_it(direct, client, warehouse, dfs, definition):
     load(direct, definition)
     folder = warehouse.folder("t")
@@ -152,6 +153,7 @@ def test_a_quota_is_found_before_the_seal(direct, connect, start_proxy, dfs, els
 
 
 @pytest.mark.parametrize("purges", [False, True])
+@pytest.mark.all_only
 def test_rows_go_to_the_trash_only_with_a_warning(direct, client, spark, warehouse, purges):
     load(direct, f"{PLAIN_TEXT} TBLPROPERTIES ('auto.purge' = '{str(purges).lower()}')")
 

@@ -77,8 +77,9 @@ def test_the_sql_in_the_stages_comment_finishes_the_rewrite(direct, tapped, cras
     crash(tapped, "sealed", "DELETE", "t")
 
     [comment] = [value for name, value, _ in direct(f"DESCRIBE TABLE EXTENDED t{STAGE}") if name == "Comment"]
-    advice, sql = comment.split("and then drop it: ")
-    direct(sql)
+    advice, script = comment.split("and then drop it: ")
+    for sql in script.split(";"):
+        direct(sql)
 
     assert "3 partitions" in advice
     assert read(direct, "t") == [*NEW["DELETE"], (8, 80, "untouched")]

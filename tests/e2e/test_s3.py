@@ -60,10 +60,10 @@ def rows_now(spark, schema):
 @pytest.mark.parametrize(
     ("committer", "mode", "verb"),
     [
-        (None, None, "UPDATE"),
         ("directory", "replace", "DELETE"),
         ("directory", "fail", "MERGE"),
         ("magic", "replace", "UPDATE"),
+        pytest.param(None, None, "UPDATE", marks=pytest.mark.all_only),
         pytest.param("partitioned", "fail", "UPDATE", marks=pytest.mark.all_only),
         pytest.param("file", "replace", "UPDATE", marks=pytest.mark.all_only),
     ],
@@ -90,6 +90,7 @@ def test_a_tables_own_conflict_mode_is_refused(create, client, spark, schema):
     assert rows_now(spark, schema) == OLD
 
 
+@pytest.mark.all_only
 def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, client, spark, schema):
     create(f"(id INT, n INT, p STRING) USING parquet OPTIONS ('{CONFLICT_MODE}' 'replace')")
 
@@ -131,6 +132,7 @@ def test_a_table_at_a_buckets_root_is_refused(create, client, spark, schema, buc
     assert rows_now(spark, schema) == OLD
 
 
+@pytest.mark.all_only
 def test_the_partitions_of_a_table_at_a_buckets_root_can_be_rewritten(create, client, spark, schema):
     create("(id INT, n INT) PARTITIONED BY (p STRING) STORED AS textfile LOCATION 's3a://partitioned-root/'")
 
@@ -153,7 +155,8 @@ def test_the_stage_lies_in_the_tables_own_bucket_and_goes_with_its_files(create,
     around, staged = RemotePath(spark.shell, f"s3a://elsewhere/{schema}"), tap.hold_at("Seal", "t")
     merge = connect(tapped).start(statement("MERGE", "t"))
     staged.wait()
-    assert len(around.glob(f"t{STAGE}*/*.parquet")) == 2
+    [stage] = around.glob(f"t{STAGE}_{'[0-9a-f]' * 8}")
+    assert stage.glob("*.parquet")
     staged.release()
 
     assert merge.result() == [(3, 1, 1, 1)]

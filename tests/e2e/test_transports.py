@@ -79,6 +79,7 @@ def test_a_tls_client_of_a_plain_proxy_fails_at_once(proxy, certificates):
     assert "has no tls.certificate" in proxy.log()
 
 
+@pytest.mark.all_only
 def test_without_sasl():
     with Spark(hiveconf={"hive.server2.authentication": "NOSASL"}) as spark, Proxy(spark.port) as proxy:
         # So recovery's own login works without SASL too.
@@ -131,6 +132,7 @@ class TestTls:
                 Client(proxy.port, password=PASSWORD, timeout=30)
 
 
+@pytest.mark.all_only
 def test_http_with_tls(certificates, tmp_path):
     with http_spark(PASSWORDS | certificates.for_spark()) as spark, Proxy(spark.port, secured(certificates)) as proxy:
         options = HTTP + certificates.for_jdbc()
@@ -303,6 +305,7 @@ class TestKerberosOverHttp(TestKerberos):
             yield server
 
 
+@pytest.mark.all_only
 class TestKerberosWithEncryptedFrames:
     @pytest.fixture(scope="class")
     @classmethod
@@ -321,6 +324,5 @@ class TestKerberosWithEncryptedFrames:
         with Proxy(spark.port, {"blind_tunnel": True}) as proxy:
             assert select(proxy).stdout.split() == ["answer", "42"]
 
-    @pytest.mark.all_only
     def test_recover_says_that_it_cannot_use_them(self, spark, kdc):
         assert "Spark does not offer qop=auth" in TestKerberos.with_keytab(spark, kdc).recover().stderr
