@@ -63,8 +63,12 @@ def spark(parts):
 
 @pytest.fixture(scope="module")
 def oracle(spark):
-    """Before 3.5 Spark cannot update or merge into any table, so a 3.5 gives the answers."""
-    with Spark(version="3.5") if spark_version() < (3, 5) else nullcontext(spark) as server:
+    """A later Spark gives the answers where this one cannot.
+
+    Before 3.5 Spark can neither update nor merge, and on 4.0 the oracle's rows come out shifted by a column.
+    """
+    later = {(3, 3): "3.5", (3, 4): "3.5", (4, 0): "4"}.get(spark_version()[:2])
+    with Spark(version=later) if later else nullcontext(spark) as server:
         yield server
 
 
