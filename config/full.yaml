@@ -47,6 +47,7 @@ zookeeper:                        # for several proxies over one metastore
     key:                          # PEM file
 
 commit:
+  method: auto                    # move the changed files, overwrite their partitions, or auto: move where possible
   min_deadline: 30s               # or five times the staging time, if that is longer
   work_root:                      # e.g. /work or hdfs://nn/work; unset, each stage lies beside its table
 

@@ -31,6 +31,17 @@ impl Rejection {
     }
 }
 
+/// Why a change cannot be committed by moving files. It is logged, so it holds no value from a statement or a table.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Obstacle(pub String);
+
+impl Obstacle {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
     /// The proxy will not run the statement.
@@ -110,11 +121,19 @@ pub struct Failure {
     pub table_state: TableState,
     /// May quote the statement or the data, so it is for the client and not for the log.
     pub message: String,
+    /// Set if an overwrite might do what moving files could not.
+    pub obstacle: Option<Obstacle>,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, sql_state: &str, message: impl Into<String>) -> Self {
-        Self { kind, sql_state: sql_state.into(), table_state: TableState::Unknown, message: message.into() }
+        Self {
+            kind,
+            sql_state: sql_state.into(),
+            table_state: TableState::Unknown,
+            message: message.into(),
+            obstacle: None,
+        }
     }
 
     pub fn cancelled() -> Self {
@@ -134,5 +153,14 @@ impl Failure {
 impl From<Rejection> for Failure {
     fn from(rejection: Rejection) -> Self {
         Self::new(FailureKind::Rejected, rejection.sql_state, rejection.message)
+    }
+}
+
+impl From<Obstacle> for Failure {
+    fn from(obstacle: Obstacle) -> Self {
+        let message = format!(
+            "The change cannot be committed by moving files: {obstacle}. With the commit method auto, it is overwritten instead."
+        );
+        Self { obstacle: Some(obstacle), ..Rejection::unsupported(message).into() }
     }
 }

@@ -27,6 +27,7 @@ fn table(columns: &[(&str, &str)], partition_by: &[usize]) -> Table {
         is_external: false,
         bucketed: false,
         partitions_in_catalog: true,
+        has_row_count: false,
         properties: [("serialization.null.format", ""), ("owner.team", "bi")]
             .map(|(k, v)| (k.into(), v.into()))
             .into(),
@@ -113,21 +114,6 @@ fn delete_beside_a_hive_null_partition() {
     insta::assert_snapshot!(sections(
         plan("DELETE FROM t WHERE db.t.p IS NULL", &partitioned(), &[], true).1
     ));
-}
-
-#[test]
-fn another_relation_stands_in_for_the_target_under_its_name() {
-    let dml = Statement::classify("DELETE FROM t WHERE db.t.id IN (SELECT max(id) FROM db.t)")
-        .head()
-        .unwrap()
-        .parse()
-        .unwrap();
-    let changes = Changes::reading("`some_files`", &dml, &partitioned(), &Environment::default()).unwrap();
-    let scope = [partition(&[Some("a")])];
-    for sql in [changes.probe_query(), changes.rows_query(&scope, &scope)] {
-        assert!(sql.contains("FROM `some_files` AS `t` WHERE") && !sql.contains("spark_catalog"), "{sql}");
-        assert!(sql.contains("(t.id IN (SELECT max(id) FROM db.t))"), "{sql}");
-    }
 }
 
 #[test]

@@ -24,9 +24,12 @@ pub(super) struct Options {
     /// Show how the rewrite of this table stands, as SCHEMA.TABLE
     #[arg(value_parser = table_name)]
     table: Option<TableName>,
-    /// Overwrite the rewrite's partitions from the stage, whatever they now hold
-    #[arg(long, requires = "table", conflicts_with = "discard")]
+    /// Commit the stage, whatever has become of the rows that it replaces
+    #[arg(long, requires = "table", conflicts_with_all = ["undo", "discard"])]
     finish: bool,
+    /// Take back a commit that moves files
+    #[arg(long, requires = "table", conflicts_with = "discard")]
+    undo: bool,
     /// Drop the stage, and leave the table as it now is
     #[arg(long, requires = "table")]
     discard: bool,
@@ -63,8 +66,12 @@ pub(super) async fn run(options: Options) -> Outcome {
     let engine = engine(watch::channel(Arc::new(config)).1, &backend, Arc::new(Terminal)).await;
     // The command does what it was asked to, and nothing in the background.
     engine.stop_recovery();
-    let decision =
-        options.finish.then_some(Decision::Finish).or(options.discard.then_some(Decision::Discard));
+    let flags = [
+        (options.finish, Decision::Finish),
+        (options.undo, Decision::Undo),
+        (options.discard, Decision::Discard),
+    ];
+    let decision = flags.into_iter().find_map(|(is_given, decision)| is_given.then_some(decision));
     let id = new_id();
     let outcome =
         act(&engine, options.table, decision, Context::new(&id, &*session, &Terminal, Step::Recover)).await;
@@ -84,7 +91,12 @@ async fn act(
         (Some(table), None) => engine.show_stages(table, cx).await?,
         (Some(table), Some(decision)) => {
             engine.decide(table, decision, cx).await?;
-            println!("{table}: {}", if decision == Decision::Finish { "finished" } else { "discarded" });
+            let done = match decision {
+                Decision::Finish => "finished",
+                Decision::Undo => "undone",
+                Decision::Discard => "discarded",
+            };
+            println!("{table}: {done}");
             return Ok(());
         }
     };

@@ -191,6 +191,7 @@ pub struct ZooKeeperTls {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commit {
+    pub method: CommitMethod,
     #[serde(with = "duration")]
     pub min_deadline: Duration,
     /// `None` means beside each table.
@@ -199,8 +200,19 @@ pub struct Commit {
 
 impl Default for Commit {
     fn default() -> Self {
-        Self { min_deadline: Duration::from_secs(30), work_root: None }
+        Self { method: CommitMethod::Auto, min_deadline: Duration::from_secs(30), work_root: None }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CommitMethod {
+    #[serde(alias = "AUTO")]
+    Auto,
+    #[serde(alias = "MOVE")]
+    Move,
+    #[serde(alias = "OVERWRITE")]
+    Overwrite,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

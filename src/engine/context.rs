@@ -6,9 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::error::Failure;
 use crate::lock::{Blocker, Hold};
+use crate::spark::listing::Lister;
 use crate::spark::{self, Bounds, Rows, Session};
 use crate::table::TableName;
-use crate::telemetry::Step;
+use crate::telemetry::{Extent, Step};
 
 pub trait Observer: Send + Sync {
     /// A line for people. It holds names and counts, and no value from a statement or a table.
@@ -19,6 +20,9 @@ pub trait Observer: Send + Sync {
 
     /// Called before each statement.
     fn works_on(&self, _: Step) {}
+
+    /// Called once a rewrite is planned, and again when it knows more.
+    fn learns(&self, _: &Extent) {}
 }
 
 /// Names one statement in the client's log, the proxy's and Spark's.
@@ -61,6 +65,10 @@ impl<'a> Context<'a> {
         Self { hold: None, ..self }
     }
 
+    pub(super) fn observed_by(self, observer: &'a dyn Observer) -> Self {
+        Self { observer, ..self }
+    }
+
     pub(super) fn at(self, step: Step) -> Self {
         Self { step, ..self }
     }
@@ -68,6 +76,14 @@ impl<'a> Context<'a> {
     /// For work that must run to its end.
     pub(super) fn uncancellable(self) -> Self {
         Self { cancel: None, ..self }
+    }
+
+    pub(super) fn lister(self) -> Lister<Self> {
+        Lister {
+            session: self,
+            cleanup: self.uncancellable().without_hold(),
+            view: format!("__sdp_files_{}", self.id),
+        }
     }
 
     pub(super) fn note(&self, text: impl AsRef<str>) {

@@ -1,6 +1,6 @@
 //! The failures that the engine words, and how Spark's errors become failures.
 
-use crate::error::{Failure, FailureKind, TableState};
+use crate::error::{Failure, FailureKind, Obstacle, TableState};
 use crate::lock::Fence;
 use crate::plan::explain_conversion;
 use crate::spark;
@@ -25,9 +25,28 @@ impl Failure {
         Self::new(FailureKind::Conflict, "40001", message)
     }
 
+    pub(super) fn altered_values(table: &TableName) -> Self {
+        let message = format!(
+            "The format of {table} cannot store some value as it is, so the rows did not read back as they were \
+             written. Line breaks, delimiters, padding, empty strings and fractions of a second are the usual causes."
+        );
+        Self::new(FailureKind::Rejected, "22000", message)
+    }
+
     /// Only an operator can tell what is safe. `reason` becomes that of a fence.
     pub(super) fn unrecoverable(reason: &str) -> Self {
         Self::new(FailureKind::Fenced, "55000", reason)
+    }
+
+    /// For a step before the seal that only moves need. The client is told Spark's own words, and the log is not.
+    pub(super) fn hindered(what: &str, error: spark::Error) -> Self {
+        let obstacle = error.is_refusal().then(|| Obstacle::new(format!("{what} ({})", error.for_log())));
+        Self { obstacle, ..error.into() }
+    }
+
+    /// For a recovery that another has got ahead of. It starts again.
+    pub(super) fn overtaken(how: &str) -> Self {
+        Self::new(FailureKind::TimedOut, "40001", format!("Another proxy is rewriting the table: {how}."))
     }
 
     /// It becomes the reason of a fence that recovery looks at again, since another writer may be half way.
@@ -47,7 +66,7 @@ impl Failure {
         let stage = table.side_table(SideTable::Stage);
         let message = format!(
             "{table} is fenced, because a rewrite of it could not be finished: {} It may be half changed. \
-             An operator must look at it and at {stage} with `spark-dml-proxy recover {table}`, and add --finish or --discard.",
+             An operator must look at it and at {stage} with `spark-dml-proxy recover {table}`, and add --finish, --undo or --discard.",
             fence.reason
         );
         Self { table_state: TableState::Fenced, ..Self::new(FailureKind::Fenced, "55000", message) }
@@ -63,7 +82,7 @@ impl Failure {
         Self { table_state: TableState::WillComplete, ..Self::new(FailureKind::Unfinished, "40003", message) }
     }
 
-    /// For a table that has its old rows, beside a stage that may be sealed or not, and there or not.
+    /// For a stage that may be sealed or not, or whose moves recovery may have to take back.
     pub(super) fn unknown(self, table: &TableName) -> Self {
         let stage = table.side_table(SideTable::Stage);
         let message = format!(

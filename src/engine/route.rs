@@ -122,9 +122,7 @@ impl Engine {
     pub async fn run(&self, Job(work): &Job, cx: Context<'_>) -> Result<Answer, Failure> {
         match work {
             Work::Rewrite(request) => rewrite::run(self, request, cx).await.map(Answer::Changed),
-            Work::Explain(Ok(request)) => {
-                explain::run(self, request, cx).await.map(Answer::Plan).map_err(Failure::unchanged)
-            }
+            Work::Explain(Ok(request)) => explain::run(self, request, cx).await.map(Answer::Plan),
             Work::Explain(Err(reason)) => Ok(Answer::Plan(explain::refusal(reason))),
         }
     }

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::error::Failure;
 use crate::plan::{Counts, Effects, Files, Folders, Measure, Surroundings, Tallies, Tasks, partition_names};
-use crate::spark::listing::{self, Globs};
+use crate::spark::listing::Globs;
 use crate::spark::{Session, catalog};
 use crate::table::{Contents, Location, Partition, Table};
 
@@ -82,8 +82,7 @@ impl<'a> ScopeFiles<'a> {
         } else {
             "the table".into()
         };
-        let size = bytesize::ByteSize(self.files.bytes());
-        format!("{} rows affected; rewriting {extent}, {size}", counts.affected())
+        format!("{} rows affected; rewriting {extent}, {}", counts.affected(), self.files.volume())
     }
 }
 
@@ -115,6 +114,5 @@ async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> 
 }
 
 pub(super) async fn list(globs: Globs, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Failure> {
-    let view = format!("__sdp_files_{}", cx.id);
-    Ok(listing::contents(&cx, &cx.uncancellable().without_hold(), &view, globs).await?)
+    Ok(cx.lister().contents(globs).await?)
 }

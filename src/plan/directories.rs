@@ -1,4 +1,4 @@
-//! The statements that write into a bare folder, which are SQL's only way to set a mode or to meet a quota.
+//! The statements that write into a bare folder, which are SQL's only way to set a mode, meet a quota or keep a list.
 
 use crate::sql::quote;
 use crate::table::Location;
@@ -24,5 +24,14 @@ fn overwrite(folder: &Location, setting: (&str, &str), query: &str) -> String {
         "INSERT OVERWRITE DIRECTORY {} USING text OPTIONS ({}) {query}",
         quote::string(&folder.to_string()),
         quote::list(options.map(|(key, value)| format!("{} {}", quote::string(key), quote::string(value))))
+    )
+}
+
+/// Makes `folder` anew, with `lines` in a text file.
+pub fn write_lines(folder: &Location, lines: &[String]) -> String {
+    let lines = quote::list(lines.iter().map(|line| quote::string(line)));
+    let folder = quote::string(&folder.to_string());
+    format!(
+        "INSERT OVERWRITE DIRECTORY {folder} USING text OPTIONS ('compression' 'none') SELECT explode(array({lines}))"
     )
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::error::Rejection;
+use crate::sql::quote;
 use crate::table::{Contents, Partition, Table};
+use crate::telemetry::Volume;
 
 /// Up to these, one task reads a scope in less time than the shuffle between several would take.
 const FEW_FILES: u64 = 8;
@@ -34,6 +36,23 @@ impl Tasks {
     /// Whether `scope` is so wide that no scan of it should start before [`Files::tasks`] is known.
     pub fn need_limit(table: &Table, scope: &[Partition]) -> bool {
         table.is_read_by_serde() && scope.len() as u64 > SERDE_TASKS
+    }
+
+    /// For reading `files` in so many `partitions`.
+    pub fn for_files(
+        table: &Table,
+        partitions: usize,
+        Volume { files, bytes }: Volume,
+        new_rows: u64,
+    ) -> Self {
+        let needed = bytes.div_ceil(FEW_BYTES).max(new_rows.div_ceil(FEW_NEW_ROWS));
+        if table.is_read_by_serde() && partitions as u64 > SERDE_TASKS {
+            Self::AtMost(needed.max(files.div_ceil(FILES_PER_TASK)).max(SERDE_TASKS))
+        } else if files <= FEW_FILES && needed <= 1 {
+            Self::One
+        } else {
+            Self::Many
+        }
     }
 
     /// For a query with the user's joins and expressions in it, which one task might take long over.
@@ -69,6 +88,59 @@ impl Packing {
     }
 }
 
+/// How a stage whose files are moved into the table spreads its rows, so that it has no more than it replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spread {
+    /// Each file's rows stay together and in order, in at most so many tasks.
+    AsRead(u64),
+    /// One partition's rows are shuffled into so many files.
+    Evenly(u64),
+    /// Each of so many partitions gets one file.
+    ByPartition(u64),
+    /// Spark sizes each partition's files, if adaptive execution is on.
+    Rebalanced,
+}
+
+impl Spread {
+    /// `parts` has, for each partition that gets rows, the files that are read of it and how many rows it gains.
+    pub fn of(parts: &[(Volume, u64)], is_shuffled: bool, full_file: u64) -> Self {
+        let needed = |(read, gained): &(Volume, u64)| {
+            read.bytes.div_ceil(full_file.max(1)).max(gained.div_ceil(NEW_ROWS_PER_FILE)).max(1)
+        };
+        match parts {
+            _ if !is_shuffled => Self::AsRead(parts.iter().map(|(read, _)| read.files).sum::<u64>().max(1)),
+            [part @ (read, _)] => Self::Evenly(
+                needed(part)
+                    .max(read.bytes.div_ceil(FEW_BYTES))
+                    .min(read.files.max(needed(&(Volume::default(), part.1)))),
+            ),
+            _ if parts.iter().all(|part| needed(part) <= 2) => Self::ByPartition(parts.len() as u64),
+            _ => Self::Rebalanced,
+        }
+    }
+
+    /// A guess at how many files come of it, where `read` are read.
+    pub fn files(self, read: Volume) -> u64 {
+        match self {
+            Self::AsRead(files) | Self::Evenly(files) | Self::ByPartition(files) => files,
+            Self::Rebalanced => read.files,
+        }
+    }
+
+    /// `query`, spread in this way.
+    pub fn apply(self, table: &Table, query: &str) -> String {
+        const MAX_WRITERS: u64 = 200;
+        let by = quote::list(table.partition_columns().map(|column| quote::name(&column.name)));
+        let hint = match self {
+            Self::AsRead(tasks) => Tasks::AtMost(tasks).hint(),
+            Self::Evenly(files) => Packing::Exactly(files).hint(),
+            Self::ByPartition(count) => format!("/*+ REPARTITION({}, {by}) */ ", count.clamp(1, MAX_WRITERS)),
+            Self::Rebalanced => format!("/*+ REBALANCE({by}) */ "),
+        };
+        format!("SELECT {hint}* FROM (\n{query}\n)")
+    }
+}
+
 /// Holds only partitions that have files.
 #[derive(Debug, Default)]
 pub struct Files(BTreeMap<Partition, Contents>);
@@ -84,16 +156,13 @@ impl Files {
         self.0.values().fold(0, |bytes, contents| bytes.saturating_add(contents.bytes))
     }
 
-    pub fn tasks(&self, table: &Table, scope: &[Partition], new_rows: u64) -> Tasks {
+    pub fn volume(&self) -> Volume {
         let files = self.0.values().fold(0_u64, |files, contents| files.saturating_add(contents.files));
-        let needed = self.bytes().div_ceil(FEW_BYTES).max(new_rows.div_ceil(FEW_NEW_ROWS));
-        if Tasks::need_limit(table, scope) {
-            Tasks::AtMost(needed.max(files.div_ceil(FILES_PER_TASK)).max(SERDE_TASKS))
-        } else if files <= FEW_FILES && needed <= 1 {
-            Tasks::One
-        } else {
-            Tasks::Many
-        }
+        Volume { files, bytes: self.bytes() }
+    }
+
+    pub fn tasks(&self, table: &Table, scope: &[Partition], new_rows: u64) -> Tasks {
+        Tasks::for_files(table, scope.len(), self.volume(), new_rows)
     }
 
     /// A partition that gives rows and has no files is read from somewhere else.
@@ -165,6 +234,18 @@ mod tests {
         assert_eq!(tasks("hive", 2000, 64 << 20, 10), Tasks::AtMost(8000));
         assert_eq!(tasks("hive", 2000, 100, 50_000_000), Tasks::AtMost(500));
         assert_eq!(tasks("parquet", 2000, 100, 10), Tasks::Many);
+    }
+
+    #[test]
+    fn a_stage_has_no_more_files_than_it_replaces_unless_it_gains_many_rows() {
+        let part = |files, megabytes: u64, gained| (Volume { files, bytes: megabytes << 20 }, gained);
+        let spread = |parts: &[_], is_shuffled| Spread::of(parts, is_shuffled, 128 << 20);
+        assert_eq!(spread(&[part(1, 900, 0), part(2, 1, 0)], false), Spread::AsRead(3));
+        assert_eq!(spread(&[part(1, 900, 0)], true), Spread::Evenly(1));
+        assert_eq!(spread(&[part(64, 320, 5)], true), Spread::Evenly(20));
+        assert_eq!(spread(&[part(0, 0, 2_500_000)], true), Spread::Evenly(3));
+        assert_eq!(spread(&[part(9, 200, 0), part(0, 0, 1)], true), Spread::ByPartition(2));
+        assert_eq!(spread(&[part(9, 900, 0), part(0, 0, 1)], true), Spread::Rebalanced);
     }
 
     #[test]

@@ -2,19 +2,24 @@
 
 pub mod directories;
 mod files;
+pub mod moves;
 pub mod overwrite;
 mod partition_filter;
 mod places;
 mod rows;
 pub mod side_tables;
 mod table_formats;
+pub mod touched;
 mod verify;
 
-pub use files::{Files, Packing, Tasks};
+pub use files::{Files, Packing, Spread, Tasks};
 pub use places::{Place, is_side_table_folder};
-pub use rows::{Changes, Counts, Effects, Environment, SourceCopy, explain_conversion};
+pub use rows::{Changes, Counts, Effects, Environment, FileEffect, FileSet, SourceCopy, explain_conversion};
 pub use table_formats::{Support, keeps_every_value, support};
-pub use verify::{Folders, Measure, OWN_STAGING, Surroundings, Tallies, Tally, has_files, partition_names};
+pub use verify::{
+    Folders, Measure, OWN_STAGING, Surroundings, Tallies, Tally, has_files, indexes, partition_names,
+    same_format,
+};
 
 use crate::error::Rejection;
 

@@ -23,16 +23,19 @@ impl Place {
         if managed_stage.is_some_and(|stage| stage.overlaps(own)) {
             return Self::Schema;
         }
-        let work_root = work_root.filter(|root| root.root().is_empty() || root.shares_file_system(own));
-        if let Some(root) =
-            work_root.map(|root| own.with_path(root.path())).filter(|root| !own.contains(root))
-        {
+        if let Some(root) = serving(work_root, own) {
             return Self::WorkRoot(root);
         }
         match managed_stage.map_or(!table.is_external, |stage| stage.is_beside(own)) {
             true => Self::Schema,
             false => around(own).map_or(Self::Schema, Self::Beside),
         }
+    }
+
+    /// For a stage whose files are moved. It is external, since its folder takes in the files that are replaced.
+    pub fn for_moves(table: &Table, work_root: Option<&Location>) -> Option<Self> {
+        let own = &table.storage.location;
+        serving(work_root, own).map(Self::WorkRoot).or_else(|| around(own).map(Self::Beside))
     }
 
     /// The folder of an external side table. With the rewrite's `id` in its name, it is always a new one.
@@ -46,6 +49,12 @@ impl Place {
 /// Whether `folder` is named as [`Place::folder`] names them. No other is ever deleted with an external table.
 pub fn is_side_table_folder(folder: &Location) -> bool {
     folder.name().contains(SideTable::Stage.suffix())
+}
+
+/// `work_root` under the name that `table` has for their file system, if they share one and it lies outside the table.
+fn serving(work_root: Option<&Location>, table: &Location) -> Option<Location> {
+    let root = work_root.filter(|root| root.root().is_empty() || root.shares_file_system(table))?;
+    Some(table.with_path(root.path())).filter(|root| !table.contains(root))
 }
 
 /// A table in a folder such as `day=1` is part of a larger data set, whose readers must not meet a stage.

@@ -52,7 +52,7 @@ impl Definition {
     }
 }
 
-fn location(folder: &Location) -> String {
+pub(super) fn location(folder: &Location) -> String {
     format!(" LOCATION {}", quote::string(&folder.to_string()))
 }
 
@@ -105,9 +105,20 @@ pub fn set_properties(name: &TableName, values: &Properties) -> String {
     format!("ALTER TABLE {} SET {}", name.sql(), properties(pairs(values)))
 }
 
-/// PURGE keeps the copy of the rows out of the file system's trash.
+/// PURGE keeps the copy of the rows out of the file system's trash. A door may lie in the target's own folder.
 pub fn drop(name: &TableName) -> String {
-    format!("DROP TABLE IF EXISTS {} PURGE", name.sql())
+    format!("DROP TABLE IF EXISTS {}{}", name.sql(), if name.is_door() { "" } else { " PURGE" })
+}
+
+/// `LOAD DATA` takes any Hive table, and does not look at the files that it moves.
+pub fn create_door(door: &TableName, folder: &Location, mark: &Properties) -> String {
+    let keeps_files = [("external.table.purge".into(), "false".into())];
+    let properties = properties(pairs(mark).chain(pairs(&keeps_files)));
+    format!(
+        "CREATE EXTERNAL TABLE {} (line STRING) STORED AS textfile{} {properties}",
+        door.sql(),
+        location(folder)
+    )
 }
 
 /// A managed table to [`adopt`] folders. Dropping it is SQL's only way to delete a folder.

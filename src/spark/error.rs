@@ -88,6 +88,17 @@ impl Error {
         matches!(self, Self::Refused(it) if it.exception.contains("QuotaExceeded") || it.message.contains("Space quota"))
     }
 
+    /// Whether Spark could not plan the statement, or the proxy not take its result. No row is then to blame.
+    pub fn is_about_the_query(&self) -> bool {
+        let is_such = |state: &str| ["42", "54", "0A", "XX"].iter().any(|class| state.starts_with(class));
+        matches!(self, Self::Refused(it) if it.sql_state.as_deref().is_some_and(is_such))
+    }
+
+    /// Whether a `LOAD DATA` found no file to move. Spark before 3.5 has no class for that.
+    pub fn is_nothing_to_load(&self) -> bool {
+        matches!(self, Self::Refused(it) if it.message.contains("LOAD DATA input path does not exist"))
+    }
+
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::Refused(_))
     }

@@ -1,12 +1,14 @@
-//! Lists folders through Spark, which alone has the rights and the file system's client.
+//! Lists and reads files through Spark, which alone has the rights and the file system's client.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Error, Session, cell};
+use super::{Error, Rows, Session, cell};
 use crate::sql::quote;
-use crate::table::{Contents, Location};
+use crate::table::{Contents, FileStatus, Location};
 
 const FOLDERS_PER_VIEW: usize = 200;
+/// With more names than this, all of a folder's files are listed.
+const NAMES_PER_FILTER: usize = 500;
 
 /// The folders to list, as globs on each file system.
 #[derive(Default)]
@@ -17,7 +19,7 @@ impl Globs {
     pub fn of<'a>(folders: impl IntoIterator<Item = &'a Location>) -> Self {
         let mut globs = Self::default();
         for folder in folders {
-            let glob = quote::glob(folder.path().trim_start_matches('/'));
+            let glob = choice(folder);
             // Spark skips a folder whose name starts with `_`, unless it is asked for by name.
             globs.0.entry(folder.root().into()).or_default().push(format!("{glob},{glob}/_*"));
         }
@@ -25,60 +27,157 @@ impl Globs {
     }
 
     /// Adds what matches `patterns` in `folder`.
-    pub fn and_in(mut self, folder: &Location, patterns: &[String]) -> Self {
+    pub fn and_in(mut self, folder: &Location, patterns: &[impl AsRef<str>]) -> Self {
         for pattern in patterns {
-            let glob = format!("{}/{pattern}", quote::glob(folder.path()));
+            let glob = format!("{}/{}", choice(folder), pattern.as_ref());
             self.0.entry(folder.root().into()).or_default().push(glob.trim_start_matches('/').into());
         }
         self
     }
+
+    fn batches(&self) -> Vec<String> {
+        let on_each = self
+            .0
+            .iter()
+            .map(|(root, globs)| globs.chunks(FOLDERS_PER_VIEW).map(|batch| any_of(root, batch)));
+        on_each.flatten().collect()
+    }
 }
 
-/// Each folder that holds files, of those that `globs` stand for.
-///
-/// `view` names a temporary view to use. It is dropped through `cleanup`, which is never cancelled.
-pub async fn contents(
-    session: &dyn Session,
-    cleanup: &dyn Session,
-    view: &str,
-    Globs(by_root): Globs,
-) -> Result<Vec<(Location, Contents)>, Error> {
-    if by_root.is_empty() {
-        return Ok(Vec::new());
+fn choice(path: &Location) -> String {
+    quote::glob_choice(path.path().trim_start_matches('/'))
+}
+
+fn any_of(root: &str, choices: &[String]) -> String {
+    format!("{root}/{{{}}}", choices.join(","))
+}
+
+/// Files of one file system, by their paths. Spark lists none that is empty, or whose name starts with `.` or `_`.
+#[derive(Debug, Default)]
+pub struct Listing(HashMap<String, FileStatus>);
+
+impl Listing {
+    pub fn get(&self, folder: &Location, name: &str) -> Option<FileStatus> {
+        self.0.get(folder.join(name).path()).copied()
     }
-    let (view, mut listing) = (quote::name(view), Ok(Vec::new()));
-    for (root, globs) in &by_root {
-        for batch in globs.chunks(FOLDERS_PER_VIEW) {
-            let Ok(so_far) = &mut listing else { break };
-            match list(session, &view, &format!("{root}/{{{}}}", batch.join(","))).await {
-                Ok(more) => so_far.extend(more),
-                Err(error) => listing = Err(error),
+
+    /// Each with the path of its folder, and its name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str, FileStatus)> {
+        self.0
+            .iter()
+            .filter_map(|(path, status)| path.rsplit_once('/').map(|(folder, name)| (folder, name, *status)))
+    }
+}
+
+impl FromIterator<(Location, FileStatus)> for Listing {
+    fn from_iter<I: IntoIterator<Item = (Location, FileStatus)>>(files: I) -> Self {
+        Self(files.into_iter().map(|(file, status)| (file.path().into(), status)).collect())
+    }
+}
+
+/// Looks at files through a temporary view, which it drops again through `cleanup`. That is never cancelled.
+pub struct Lister<S> {
+    pub session: S,
+    pub cleanup: S,
+    pub view: String,
+}
+
+impl<S: Session> Lister<S> {
+    /// Each folder that holds files, of those that `globs` stand for.
+    pub async fn contents(&self, globs: Globs) -> Result<Vec<(Location, Contents)>, Error> {
+        let folder = "left(path, length(path) - instr(reverse(path), '/'))";
+        let query = format!(
+            "SELECT {folder}, count(1), sum(`length`), max(`length`) FROM {} GROUP BY {folder}",
+            self.view()
+        );
+        let mut listing = Vec::new();
+        for glob in globs.batches() {
+            for row in self.query("binaryFile", &glob, "", &query).await? {
+                let contents =
+                    Contents { files: number(&row, 1)?, bytes: number(&row, 2)?, largest: number(&row, 3)? };
+                listing.push((Location::parse(cell(&row, 0)), contents));
             }
         }
+        Ok(listing)
     }
-    let dropped = cleanup.run(&format!("DROP VIEW IF EXISTS {view}")).await;
-    listing.and_then(|listing| dropped.map(|_| listing))
+
+    /// At least the files of these names in these folders, which share a file system. Without names, all of a folder's.
+    pub async fn files(&self, wanted: &[(Location, Vec<&str>)]) -> Result<Listing, Error> {
+        let query = format!("SELECT path, `length`, unix_millis(modificationTime) FROM {}", self.view());
+        let mut listing = Listing::default();
+        for batch in wanted.chunks(FOLDERS_PER_VIEW) {
+            let names: BTreeSet<_> = batch.iter().flat_map(|(_, names)| names).collect();
+            let mut options = String::from(", ignoreMissingFiles 'true'");
+            if names.len() <= NAMES_PER_FILTER && batch.iter().all(|(_, names)| !names.is_empty()) {
+                let names: Vec<_> = names.into_iter().map(|name| quote::glob(name)).collect();
+                options +=
+                    &format!(", pathGlobFilter {}", quote::string(&format!("{{{}}}", names.join(","))));
+            }
+            let folders: BTreeSet<_> = batch.iter().map(|(folder, _)| choice(folder)).collect();
+            let glob = any_of(batch[0].0.root(), &Vec::from_iter(folders));
+            for row in self.query("binaryFile", &glob, &options, &query).await? {
+                let status = FileStatus { bytes: number(&row, 1)?, modified: number(&row, 2)? };
+                listing.0.insert(Location::parse(cell(&row, 0)).path().into(), status);
+            }
+        }
+        Ok(listing)
+    }
+
+    /// Whether a file or folder matches `globs`, even an empty or hidden one.
+    pub async fn any_exists(&self, globs: Globs) -> Result<bool, Error> {
+        for glob in globs.batches() {
+            if self.with_view("binaryFile", &glob, "", async { Ok(()) }).await?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether both `files` exist, and their first `bytes` are the same.
+    pub async fn start_alike(&self, files: [&Location; 2], bytes: u64) -> Result<bool, Error> {
+        let hashes = format!("SELECT sha2(substring(content, 1, {bytes}), 256) FROM {}", self.view());
+        let rows =
+            self.query("binaryFile", &any_of(files[0].root(), &files.map(choice)), "", &hashes).await?;
+        Ok(matches!(&rows[..], [first, second] if first == second))
+    }
+
+    /// The lines of the text files in `folder`, in any order.
+    pub async fn lines(&self, folder: &Location) -> Result<Vec<String>, Error> {
+        let (glob, query) =
+            (any_of(folder.root(), &[choice(folder)]), format!("SELECT value FROM {}", self.view()));
+        Ok(self.query("text", &glob, "", &query).await?.into_iter().flatten().flatten().collect())
+    }
+
+    fn view(&self) -> String {
+        quote::name(&self.view)
+    }
+
+    async fn query(&self, format: &str, glob: &str, options: &str, query: &str) -> Result<Rows, Error> {
+        Ok(self.with_view(format, glob, options, self.session.run(query)).await?.unwrap_or_default())
+    }
+
+    /// `None` if nothing matches `glob`.
+    async fn with_view<T>(
+        &self,
+        format: &str,
+        glob: &str,
+        options: &str,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<Option<T>, Error> {
+        let (view, path) = (self.view(), quote::string(glob));
+        let create = format!(
+            "CREATE OR REPLACE TEMPORARY VIEW {view} USING {format} OPTIONS (path {path}, recursiveFileLookup 'true'{options})"
+        );
+        let outcome = match self.session.run(&create).await {
+            Err(error) if error.is("PATH_NOT_FOUND") => return Ok(None),
+            Err(error) => Err(error),
+            Ok(_) => work.await,
+        };
+        let dropped = self.cleanup.run(&format!("DROP VIEW IF EXISTS {view}")).await;
+        outcome.and_then(|value| dropped.map(|_| Some(value)))
+    }
 }
 
-async fn list(session: &dyn Session, view: &str, glob: &str) -> Result<Vec<(Location, Contents)>, Error> {
-    let options = format!("path {}, recursiveFileLookup 'true'", quote::string(glob));
-    match session
-        .run(&format!("CREATE OR REPLACE TEMPORARY VIEW {view} USING binaryFile OPTIONS ({options})"))
-        .await
-    {
-        Err(error) if error.is("PATH_NOT_FOUND") => return Ok(Vec::new()),
-        created => created?,
-    };
-    let folder = "left(path, length(path) - instr(reverse(path), '/'))";
-    let query =
-        format!("SELECT {folder}, count(1), sum(`length`), max(`length`) FROM {view} GROUP BY {folder}");
-    let read = |row: &Vec<_>| {
-        let number =
-            |index| cell(row, index).parse().map_err(|_| Error::unexpected("a size that is no number"));
-        Ok((
-            Location::parse(cell(row, 0)),
-            Contents { files: number(1)?, bytes: number(2)?, largest: number(3)? },
-        ))
-    };
-    session.run(&query).await?.iter().map(read).collect()
+fn number<T: std::str::FromStr>(row: &[Option<String>], index: usize) -> Result<T, Error> {
+    cell(row, index).parse().map_err(|_| Error::unexpected("a size or time that is no number"))
 }

@@ -116,6 +116,15 @@ impl QueryPlan {
             && !["list#", "exists#", "subquery#"].iter().any(|subquery| self.0.contains(subquery))
     }
 
+    pub fn reads_cache(&self) -> bool {
+        self.0.contains("InMemoryRelation")
+    }
+
+    /// Whether Spark reads the Hive table `table` with its own reader, and not through the table's serde.
+    pub fn converts(&self, table: &TableName) -> bool {
+        self.0.contains(&format!("Relation {}.{table}[", TableName::CATALOG))
+    }
+
     pub fn has_column(&self, name: &str) -> bool {
         let lower = self.0.to_ascii_lowercase();
         let starts_name = |at: usize| !lower[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');

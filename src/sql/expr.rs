@@ -117,6 +117,21 @@ impl Expr {
         false
     }
 
+    /// Whether it may stand for all columns of a table, as `t.*` and `hash(*)` do.
+    pub fn has_star(&self) -> bool {
+        let mut tokens = lex::tokens(&self.0);
+        while let Some(token) = tokens.next() {
+            if token.is("count") {
+                tokens.take_if(|next| next.is_symbol(b'('));
+            } else if b".(,".iter().any(|&symbol| token.is_symbol(symbol))
+                && tokens.peek().is_some_and(|next| next.is_symbol(b'*'))
+            {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Whether a window function stands outside every subquery.
     pub fn has_window(&self) -> bool {
         let mut tokens = lex::tokens(&self.0);
@@ -243,6 +258,14 @@ mod tests {
             expr.without_schema("db", "s").text(),
             "s.a = `s`.b AND x.s.a IN (SELECT db.t.a FROM db.s, c.db.s)"
         );
+    }
+
+    #[test]
+    fn a_star_counts_where_it_may_take_in_the_targets_columns() {
+        assert!(
+            ["hash(*) = 1", "struct(1, *) IS NULL", "f(t . *)"].iter().all(|text| Expr::new(text).has_star())
+        );
+        assert!(!Expr::new("a * (b) * 2 > (SELECT count(*) FROM (SELECT * FROM u))").has_star());
     }
 
     #[test]

@@ -52,6 +52,11 @@ pub fn glob(path: &str) -> String {
     pattern
 }
 
+/// A path as one of the choices in a glob's braces, among which is a `/`. Hadoop takes one level of escapes off those.
+pub fn glob_choice(path: &str) -> String {
+    glob(&glob(path))
+}
+
 /// A setting's key or value for `SET`, which has no escapes. `None` if it cannot be written.
 pub fn setting(text: &str) -> Option<String> {
     let writable = !text.is_empty() && !text.contains(|c: char| c == '`' || c == '$' || c.is_control());

@@ -34,6 +34,8 @@ pub struct Table {
     pub is_external: bool,
     pub bucketed: bool,
     pub partitions_in_catalog: bool,
+    /// The catalog's statistics say how many rows it has.
+    pub has_row_count: bool,
     /// Table properties, and options under `option.`.
     pub properties: BTreeMap<String, String>,
 }
@@ -76,6 +78,7 @@ impl Table {
             is_external: false,
             bucketed: false,
             partitions_in_catalog: true,
+            has_row_count: false,
             properties: BTreeMap::new(),
         }
     }

@@ -12,6 +12,23 @@ pub struct Contents {
     pub largest: u64,
 }
 
+/// What tells one version of a file from another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FileStatus {
+    pub bytes: u64,
+    /// In milliseconds since 1970.
+    pub modified: i64,
+}
+
+impl FileStatus {
+    /// An object store may give a time in whole seconds for one file, and in milliseconds in a listing.
+    pub fn is(self, other: Self) -> bool {
+        let is_coarser = |a: Self, b: Self| a.modified == b.modified - b.modified.rem_euclid(1000);
+        self.bytes == other.bytes
+            && (self.modified == other.modified || is_coarser(self, other) || is_coarser(other, self))
+    }
+}
+
 /// A folder or file as Hadoop prints it: `scheme://authority/path`, not percent-encoded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {

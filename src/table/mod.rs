@@ -7,7 +7,7 @@ mod partition;
 mod types;
 
 pub use description::{Column, REDACTED, Relation, Storage, Table, is_redacted};
-pub use location::{Contents, Location};
+pub use location::{Contents, FileStatus, Location};
 pub use name::{SideTable, TableName, TablePattern};
 pub use partition::{NULL_PARTITION, Partition};
 pub use types::{Field, Type};

@@ -17,6 +17,9 @@ pub enum SideTable {
     Sweep,
 }
 
+/// Stands between a table's name and a committer's id in the name of a door.
+const DOOR: &str = "__sequel_delete_emulate_door_";
+
 impl SideTable {
     const ALL: [Self; 4] = [Self::Stage, Self::Source, Self::Rows, Self::Sweep];
 
@@ -30,8 +33,13 @@ impl SideTable {
     }
 
     fn owner(table: &str) -> Option<&str> {
-        Self::ALL.iter().find_map(|kind| table.strip_suffix(kind.suffix()))
+        Self::ALL.iter().find_map(|kind| table.strip_suffix(kind.suffix())).or_else(|| door_owner(table))
     }
+}
+
+fn door_owner(table: &str) -> Option<&str> {
+    let (owner, id) = table.rsplit_once(DOOR)?;
+    (id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(owner)
 }
 
 /// A table of the session catalog. The metastore ignores case, so both parts are lower case.
@@ -58,6 +66,15 @@ impl TableName {
 
     pub fn side_table(&self, kind: SideTable) -> Self {
         Self { schema: self.schema.clone(), table: format!("{}{}", self.table, kind.suffix()) }
+    }
+
+    /// The external table through which one committer moves files. `LOAD DATA` moves them into its folder.
+    pub fn door(&self, committer: &str) -> Self {
+        Self::new(&self.schema, &format!("{}{DOOR}{committer}", self.table))
+    }
+
+    pub fn is_door(&self) -> bool {
+        door_owner(&self.table).is_some()
     }
 
     /// If this is a side table's name, the table that it belongs to.
@@ -174,5 +191,6 @@ mod tests {
         for kind in SideTable::ALL {
             assert_eq!(pattern(&format!("db.t{}", kind.suffix())), pattern("db.t"));
         }
+        assert_eq!(pattern(&TableName::new("db", "t").door("0a1b2c3d").to_string()), pattern("db.t"));
     }
 }

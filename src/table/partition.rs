@@ -48,9 +48,13 @@ impl Partition {
 
     /// Where it lies unless it has a location of its own. Hive writes names in lower case.
     pub fn default_folders(&self, table: &Table) -> Vec<Location> {
+        self.folders_in(&table.storage.location, table)
+    }
+
+    /// [`Self::default_folders`], for a table like `table` that lies in `root`.
+    pub fn folders_in(&self, root: &Location, table: &Table) -> Vec<Location> {
         let mut paths = vec![self.path(table, str::to_owned), self.path(table, str::to_lowercase)];
         paths.dedup();
-        let root = &table.storage.location;
         paths.iter().map(|path| if path.is_empty() { root.clone() } else { root.join(path) }).collect()
     }
 

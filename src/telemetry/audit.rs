@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::{Handling, METRICS, StatementKind, labels};
+use super::{Extent, Handling, METRICS, StatementKind, labels};
 use crate::error::{FailureKind, TableState};
 
 /// Logged at every level.
@@ -22,6 +22,7 @@ pub struct Audit<'a> {
     pub table_state: Option<TableState>,
     /// Updated, deleted and inserted.
     pub rows: Option<[u64; 3]>,
+    pub extent: Option<&'a Extent>,
     pub took: Duration,
     pub statement: Option<&'a str>,
 }
@@ -33,6 +34,7 @@ impl Audit<'_> {
         if let Some(rows) = affected {
             METRICS.rows_affected.with_label_values(&[self.kind.label()]).inc_by(rows);
         }
+        let written = self.extent.and_then(|extent| extent.written);
         tracing::info!(
             target: TARGET,
             id = self.id,
@@ -48,6 +50,12 @@ impl Audit<'_> {
             updated = self.rows.map(|rows| rows[0]),
             deleted = self.rows.map(|rows| rows[1]),
             inserted = self.rows.map(|rows| rows[2]),
+            method = self.extent.map(|extent| extent.method.label()),
+            method_reason = self.extent.map(|extent| extent.reason.as_str()),
+            files_replaced = self.extent.map(|extent| extent.replaced.files),
+            bytes_replaced = self.extent.map(|extent| extent.replaced.bytes),
+            files_written = written.map(|written| written.files),
+            bytes_written = written.map(|written| written.bytes),
             millis = u64::try_from(self.took.as_millis()).ok(),
             statement = self.statement,
             "audit"

@@ -8,6 +8,7 @@ use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
 };
 
+use super::extent::{Extent, Method};
 use super::labels::{self, ConnectionRefusal, Handling, StatementKind, Step};
 use crate::error::FailureKind;
 
@@ -15,6 +16,7 @@ pub static METRICS: LazyLock<Metrics> =
     LazyLock::new(|| Metrics::new().expect("the names and labels are constants"));
 
 const SECONDS: [f64; 12] = [0.01, 0.05, 0.25, 1.0, 2.5, 5.0, 15.0, 60.0, 150.0, 600.0, 1800.0, 7200.0];
+const FILE_ROLES: [&str; 2] = ["replaced", "written"];
 
 pub struct Metrics {
     registry: Registry,
@@ -27,6 +29,9 @@ pub struct Metrics {
     pub lock_waiters: IntGauge,
     pub(super) rows_affected: IntCounterVec,
     pub rows_rewritten: IntCounter,
+    commits: IntCounterVec,
+    files: IntCounterVec,
+    bytes: IntCounterVec,
     recoveries: IntCounterVec,
     pub fenced_tables: IntGauge,
     pub unfinished_tables: IntGauge,
@@ -89,11 +94,24 @@ impl Metrics {
                     .map(StatementKind::label),
             )?,
             rows_rewritten: counter("rows_rewritten_total", "Rows written by verified commits.")?,
+            commits: counters(
+                "commits_total",
+                "Verified commits of clients' statements.",
+                "method",
+                &Method::ALL.map(Method::label),
+            )?,
+            files: counters(
+                "files_total",
+                "Files that those commits replaced, or moved in.",
+                "role",
+                &FILE_ROLES,
+            )?,
+            bytes: counters("file_bytes_total", "The sizes of those files.", "role", &FILE_ROLES)?,
             recoveries: counters(
                 "recoveries_total",
                 "Stages that recovery dealt with.",
                 "outcome",
-                &["finished", "dropped", "fenced"],
+                &["finished", "undone", "dropped", "fenced"],
             )?,
             fenced_tables: gauge(
                 "fenced_tables",
@@ -116,6 +134,16 @@ impl Metrics {
 
     pub fn time_step(&self, step: Step, took: Duration) {
         self.step_seconds.with_label_values(&[step.label()]).observe(took.as_secs_f64());
+    }
+
+    pub fn count_commit(&self, extent: &Extent) {
+        self.commits.with_label_values(&[extent.method.label()]).inc();
+        for (role, volume) in
+            FILE_ROLES.into_iter().zip([extent.replaced, extent.written.unwrap_or_default()])
+        {
+            self.files.with_label_values(&[role]).inc_by(volume.files);
+            self.bytes.with_label_values(&[role]).inc_by(volume.bytes);
+        }
     }
 
     pub fn count_recovery(&self, outcome: &'static str) {

@@ -1,11 +1,13 @@
 //! Metrics, the log and audit records. None holds a handle or a password, nor by default a literal.
 
 mod audit;
+mod extent;
 mod labels;
 mod log;
 mod metrics;
 
 pub use audit::Audit;
+pub use extent::{Extent, Method, Volume};
 pub use labels::{ConnectionRefusal, Handling, StatementKind, Step};
 pub use log::Logging;
 pub use metrics::METRICS;

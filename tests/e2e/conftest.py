@@ -21,6 +21,7 @@ pytest.register_assert_rewrite("acceptance")
 
 def pytest_addoption(parser):
     parser.addoption("--all-layouts", action="store_true", help="run each acceptance case on all of its layouts")
+    parser.addoption("--method", action="append", help="commit every case or random statement by move, or overwrite")
     parser.addoption("--all-only", action="store_true", help="also run the tests that are marked all_only")
     parser.addoption("--storage", choices=["local", *STORAGES], default="local", help="s3 needs Spark 3.5")
     parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")

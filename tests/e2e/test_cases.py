@@ -12,7 +12,8 @@ pytestmark = pytest.mark.by_version
 
 
 def pytest_generate_tests(metafunc):
-    cases = load_cases(metafunc.config.getoption("all_layouts"), spark_version(), metafunc.config.getoption("storage"))
+    option = metafunc.config.getoption
+    cases = load_cases(option("all_layouts"), option("method"), spark_version(), option("storage"))
     marks = itertools.cycle([(), pytest.mark.long])
     metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=next(marks)) for case in cases])
 

@@ -21,8 +21,11 @@ def test_random_statements_agree_with_sparks_planner(pytestconfig, oracle, proxy
     kinds = pytestconfig.getoption("kinds").split(",")
     assert set(kinds) <= set(GENERATORS), "--kinds"
 
+    methods = pytestconfig.getoption("method") or ["move", "overwrite"]
+
     def compare(seed, statements):
         with Client(proxy.port, schema) as proxied, Client(oracle.port) as planner:
+            proxied(f"SET spark_dml_proxy.commit_method={methods[seed % len(methods)]}")
             planner(f"USE oracle.{schema}")
             return Comparison(proxied, planner, schema, tmp_path, seed).run(kinds, statements)
 

@@ -18,20 +18,33 @@ pub const STRAGGLERS: Duration = Duration::from_secs(2);
 const EARLY_STOP: Duration = Duration::from_millis(1500);
 
 pub struct CommitLease<'a> {
-    locked: LockedTable<'a>,
+    pub(super) locked: LockedTable<'a>,
     pub current: Lease,
     /// How long it runs from each renewal.
     pub term: Duration,
+    /// This session's Spark, for a commit that moves files.
+    server: Option<String>,
 }
 
 impl<'a> CommitLease<'a> {
     /// For the seal to store.
-    pub fn begin(locked: LockedTable<'a>, term: Duration, committer: &str) -> Self {
-        Self::resume(locked, term, Lease::new(locked.engine.now() + term, committer))
+    pub fn begin(locked: LockedTable<'a>, term: Duration, committer: &str, server: Option<String>) -> Self {
+        Self::resume(locked, term, Lease::new(locked.engine.now() + term, committer, server.clone()), server)
     }
 
-    pub fn resume(locked: LockedTable<'a>, term: Duration, current: Lease) -> Self {
-        Self { locked, current, term }
+    pub fn resume(locked: LockedTable<'a>, term: Duration, current: Lease, server: Option<String>) -> Self {
+        Self { locked, current, term, server }
+    }
+
+    /// The current committer's, if it moves files. It is made only once the stage names that committer.
+    pub fn door(&self) -> Option<TableName> {
+        self.current.server.as_ref().map(|_| self.locked.name.door(&self.current.committer))
+    }
+
+    /// Whether the current committer moves files through the same Spark as this session. A LOAD holds that Spark's
+    /// catalog, so the DROP of its door returns only when it is over.
+    pub fn is_ended_by_dropping_door(&self) -> bool {
+        self.server.as_ref().is_some_and(|server| !server.is_empty()) && self.server == self.current.server
     }
 
     fn time_left(&self) -> Duration {
@@ -52,7 +65,12 @@ impl<'a> CommitLease<'a> {
 
     /// Stores a later deadline, before any job that needs it starts.
     pub async fn renew(&mut self, committer: &str, cx: Context<'_>) -> Result<(), Error> {
-        self.store(Lease::new(self.locked.engine.now() + self.term, committer), Vec::new(), cx).await?;
+        self.store(
+            Lease::new(self.locked.engine.now() + self.term, committer, self.server.clone()),
+            Vec::new(),
+            cx,
+        )
+        .await?;
         self.locked.engine.ended_leases.forget(self.locked.name);
         Ok(())
     }
@@ -61,7 +79,7 @@ impl<'a> CommitLease<'a> {
     pub async fn end(&mut self, cause: &Failure, cx: Context<'_>) {
         let LockedTable { engine, name, .. } = self.locked;
         // What stopped the commit, such as a full disk, may stop this too. Then only this proxy knows.
-        let ended = Lease::new(engine.now(), &self.current.committer);
+        let ended = Lease::new(engine.now(), &self.current.committer, self.server.clone());
         if self.store(ended, stored::failure(&cause.message), cx).await.is_err() {
             engine.ended_leases.0.lock().insert(name.clone(), (self.current.clone(), engine.now()));
         }

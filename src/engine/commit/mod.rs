@@ -3,20 +3,25 @@
 //! A new way to commit implements [`CommitMethod`] in a folder here, and is named by a variant of [`Change`].
 
 mod lease;
+mod move_files;
 mod overwrite;
 mod sealed_stage;
 
 use async_trait::async_trait;
 pub use lease::{CommitLease, EndedLeases, STRAGGLERS};
+pub use move_files::{Door, MoveFiles};
+pub use overwrite::Overwrite;
 pub use sealed_stage::SealedStage;
 
 use super::Context;
-use super::journal::Change;
-use super::scope_files::ScopeFiles;
+use super::journal::{Change, Manifest};
 use super::settings::SessionSettings;
 use crate::error::{Failure, FailureKind};
 use crate::spark;
 use crate::table::Table;
+
+/// A commit gives up after this many rounds that get it no further.
+const FRUITLESS_ROUNDS: usize = 4;
 
 /// Puts a sealed stage's rows into its table. The change comes in parts, each of which can be applied again.
 #[async_trait]
@@ -24,69 +29,80 @@ pub trait CommitMethod: Send + Sync {
     /// How many parts the table lacks. That is all of them, until an inspection has shown otherwise.
     fn missing(&self) -> usize;
 
-    /// Before the seal: has Spark plan the statements that follow it, as far as nothing like them has run yet.
-    async fn rehearse(&self, scope: &ScopeFiles<'_>, cx: Context<'_>) -> Result<(), spark::Error>;
-
     /// Finds out which parts the table lacks. Fails with [`Failure::is_harm_elsewhere`] if it has lost other rows.
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure>;
 
-    /// Applies the missing parts, in statements that end within the lease.
-    async fn apply(
+    /// For recovery, after an inspection: fails if going on would do harm that [`Self::complete`] does not look for.
+    async fn check_resumable(&self, _: Context<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Applies and verifies the missing parts, in statements that start within the lease, until none is left.
+    async fn complete(
         &mut self,
         lease: &mut CommitLease<'_>,
         settings: &mut SessionSettings,
         cx: Context<'_>,
-    ) -> Result<(), Interruption>;
+    ) -> Result<Ending, Failure>;
 
-    /// Fails unless the stage still has the missing parts as they were sealed.
-    async fn check_stage(&self, cx: Context<'_>) -> Result<(), Failure>;
+    /// What is true of the table after `failure` has ended [`Self::complete`].
+    async fn aftermath(&self, failure: &Failure, cx: Context<'_>) -> Aftermath;
 
-    /// After an inspection, fails if applying the missing parts would destroy rows that came from elsewhere.
-    async fn check_no_foreign_rows(&self, cx: Context<'_>) -> Result<(), Failure>;
-
-    /// Whether the table is known to hold exactly its old rows.
-    async fn is_untouched(&self, cx: Context<'_>) -> bool;
-
-    /// Tidies the table once nothing is missing, while its readers still wait. No row depends on it.
+    /// Tidies the table after an [`Ending`], while its readers still wait. No row depends on it.
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error>;
-
-    /// What committing does to the table besides changing its rows.
-    fn warnings(&self) -> Vec<&'static str>;
-
-    /// For EXPLAIN: what [`Self::apply`] and [`Self::tidy`] would run.
-    async fn statements(&self, cx: Context<'_>) -> Result<Vec<String>, spark::Error>;
 
     /// For the stage's comment: how a person finishes the commit.
     fn instructions(&self) -> String;
 
     /// For `spark-dml-proxy recover`: how each part stands, and how to finish.
-    async fn report(&self, cx: Context<'_>) -> Result<Vec<String>, Failure>;
-}
+    async fn report(&mut self, cx: Context<'_>) -> Result<Vec<String>, Failure>;
 
-/// Why [`CommitMethod::apply`] did not get to its end.
-pub struct Interruption {
-    pub error: spark::Error,
-    /// The next try sends smaller statements, so it may get further.
-    pub has_shrunk: bool,
-}
-
-impl From<spark::Error> for Interruption {
-    fn from(error: spark::Error) -> Self {
-        Self { error, has_shrunk: false }
+    /// Whether the stage may be dropped on an operator's word.
+    async fn may_discard(&mut self, _: Context<'_>) -> Result<bool, Failure> {
+        Ok(true)
     }
 }
 
-/// A rewrite also knows its scope's `files`, and the size of a full one. Recovery goes without.
-pub fn method<'a>(
+pub enum Ending {
+    Committed,
+    /// The table has its old files again, for this reason.
+    Undone(Failure),
+}
+
+pub enum Aftermath {
+    /// It holds exactly its old rows.
+    Untouched,
+    WillComplete,
+    /// Recovery will complete the change, or take it back.
+    Undecided,
+    Fenced(Failure),
+}
+
+/// Whether recovery decides for itself, or an operator has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Authority {
+    Automatic,
+    /// Commit the stage, whatever has become of the old rows.
+    Finish,
+    /// Bring back those of the old files that are left.
+    Undo,
+}
+
+/// The method of a commit that somebody else began.
+pub async fn resume<'a>(
     table: &'a Table,
-    change: &Change,
-    files: Option<(&ScopeFiles<'_>, u64)>,
-) -> Box<dyn CommitMethod + 'a> {
-    match change {
+    manifest: &Manifest,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<Box<dyn CommitMethod + 'a>, Failure> {
+    Ok(match &manifest.change {
         Change::Overwrite { partitions, witnesses } => {
-            Box::new(overwrite::Overwrite::new(table, partitions.clone(), witnesses.clone(), files))
+            Box::new(Overwrite::resume(table, partitions.clone(), witnesses.clone(), authority))
         }
-    }
+        Change::Move(change) => {
+            Box::new(MoveFiles::resume(table, &manifest.id, change, authority, cx).await?)
+        }
+    })
 }
 
 /// Passes on a failure after which a commit must not go on. Once the connection or the hold is lost,

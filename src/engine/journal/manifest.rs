@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use super::MoveChange;
 use crate::plan::Tally;
 use crate::table::{Partition, Table};
 
@@ -35,6 +36,7 @@ pub enum Change {
         /// The names of some others, which must still have files afterwards.
         witnesses: Vec<String>,
     },
+    Move(MoveChange),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +62,8 @@ pub struct Identity {
 pub struct Lease {
     pub deadline: SystemTime,
     pub committer: String,
+    /// For a commit that moves files: the id of the Spark application that runs it, or nothing if it has none.
+    pub server: Option<String>,
 }
 
 impl Mark {
@@ -74,19 +78,23 @@ impl Mark {
 
 impl Change {
     pub fn partitions(&self) -> usize {
-        let Self::Overwrite { partitions, .. } = self;
-        partitions.len()
+        match self {
+            Self::Overwrite { partitions, .. } => partitions.len(),
+            Self::Move(change) => change.partitions,
+        }
     }
 
-    /// For an operator who has seen what is wrong outside the scope, and wants the change finished.
-    pub fn overlook_other_partitions(&mut self) {
-        let Self::Overwrite { witnesses, .. } = self;
-        witnesses.clear();
+    pub fn is_move(&self) -> bool {
+        matches!(self, Self::Move(_))
     }
 
     pub fn rows_written(&self) -> u64 {
-        let Self::Overwrite { partitions, .. } = self;
-        partitions.iter().map(|partition| partition.after.rows).sum()
+        match self {
+            Self::Overwrite { partitions, .. } => {
+                partitions.iter().map(|partition| partition.after.rows).sum()
+            }
+            Self::Move(change) => change.rows,
+        }
     }
 }
 
@@ -103,9 +111,13 @@ impl Identity {
 
 impl Lease {
     /// The deadline is cut to the milliseconds that are stored of it.
-    pub fn new(deadline: SystemTime, committer: &str) -> Self {
+    pub fn new(deadline: SystemTime, committer: &str, server: Option<String>) -> Self {
         let surplus =
             deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().subsec_nanos() % 1_000_000;
-        Self { deadline: deadline - Duration::from_nanos(surplus.into()), committer: committer.into() }
+        Self {
+            deadline: deadline - Duration::from_nanos(surplus.into()),
+            committer: committer.into(),
+            server,
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! What a rewrite stores beside its table: the side tables, and the manifest in the stage's properties.
 
 mod manifest;
+mod moves;
 pub mod side_tables;
 pub mod stored;
 mod sweep;
 
 pub use manifest::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
+pub use moves::{FolderMoves, MoveChange, MoveList, WorkFolder};
 pub use side_tables::{LockedTable, Placed};
 pub use sweep::{Sweep, probe_folder};

@@ -53,7 +53,8 @@ pub struct Placed {
 pub async fn locate(names: Vec<TableName>, session: &dyn Session) -> Result<Vec<Placed>, Failure> {
     let mut placed = Vec::new();
     for name in names {
-        let table = catalog::table(session, &name).await?;
+        // A door lies wherever it last moved files to.
+        let table = if name.is_door() { None } else { catalog::table(session, &name).await? };
         let folder = table.filter(|table| table.is_external).map(|table| table.storage.location);
         placed.push(Placed { name, external_folder: folder.filter(is_side_table_folder) });
     }
@@ -92,8 +93,10 @@ impl LockedTable<'_> {
             if names.contains(&self.stage()) {
                 self.mark_done(cx).await?;
             }
+            // A LOAD never ends if its folder vanishes, so the doors go before that.
             let sweep = self.name.side_table(SideTable::Sweep);
-            self.drop_tables(&names.extract_if(.., |name| *name == sweep).collect::<Vec<_>>(), cx).await?;
+            let first: Vec<_> = names.extract_if(.., |name| *name == sweep || name.is_door()).collect();
+            self.drop_tables(&first, cx).await?;
             self.delete_or_empty(&folders, cx).await?;
         }
         self.drop_tables(&names, cx).await

@@ -15,19 +15,13 @@ pub use recovery_guard::RecoveryGuard;
 pub use scheduler::Scheduler;
 
 use super::Context;
+pub use super::commit::Authority;
+use super::commit::Ending;
 use super::journal::{LockedTable, Mark, side_tables};
 use crate::error::{Failure, FailureKind};
 use crate::lock::TableFault;
 use crate::table::TableName;
 use crate::telemetry::{METRICS, Step};
-
-/// Whether recovery decides for itself, or an operator has.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Authority {
-    Automatic,
-    /// Commit the stage over whatever the partitions now hold.
-    Operator,
-}
 
 pub struct Recovered {
     /// The tables that have a side table's name, and that the proxy did not make.
@@ -76,8 +70,10 @@ pub async fn recover(
         }
         outcome => {
             guard.disarm();
-            outcome.map_err(|failure| fence(locked, failure))?;
-            METRICS.count_recovery("finished");
+            METRICS.count_recovery(match outcome.map_err(|failure| fence(locked, failure))? {
+                Ending::Committed => "finished",
+                Ending::Undone(_) => "undone",
+            });
             Ok(Recovered { foreign, has_committed: true })
         }
     }

@@ -1,4 +1,4 @@
-//! What `spark-dml-proxy recover` does: list stages, show one, finish it or discard it.
+//! What `spark-dml-proxy recover` does: list stages, show one, and finish, undo or discard it.
 
 use std::fmt;
 
@@ -9,12 +9,14 @@ use crate::engine::{Context, Engine, commit, wait};
 use crate::error::{Failure, Rejection};
 use crate::lock::{Footprint, Role};
 use crate::spark::catalog;
-use crate::table::TableName;
+use crate::table::{Table, TableName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
-    /// Overwrite the scope from the stage, whatever it now holds.
+    /// Commit the stage, whatever has become of the old rows.
     Finish,
+    /// Move the new files out and the old ones back.
+    Undo,
     /// Drop the stage, and leave the table as it now is.
     Discard,
 }
@@ -95,28 +97,68 @@ impl Engine {
         own.retain(|(_, mark)| *mark != Mark::Foreign);
         let is_running = |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < self.ended_leases.end_of(table, lease));
         let refuse = |message: String| Err(Rejection::new("55000", message).into());
+        let moves = own.iter().find_map(|(_, mark)| match mark {
+            Mark::Sealed(manifest, _) if manifest.change.is_move() => Some(manifest),
+            _ => None,
+        });
         match decision {
             _ if own.is_empty() => refuse(format!("The proxy has no stage beside {table}.")),
-            Decision::Finish => recover(locked, Authority::Operator, cx).await.map(drop),
+            Decision::Finish => recover(locked, Authority::Finish, cx).await.map(drop),
+            Decision::Undo if moves.is_none() => refuse(format!(
+                "Only an unfinished commit that moves files can be undone, and {table} has none."
+            )),
+            Decision::Undo => recover(locked, Authority::Undo, cx).await.map(drop),
             Decision::Discard if own.iter().any(|(_, mark)| is_running(mark)) => refuse(format!(
                 "A commit to {table} may still be reading the stage. Try again after its deadline."
             )),
             Decision::Discard => {
-                let names = own.into_iter().map(|(name, _)| name).collect();
-                locked.drop_side_tables(&side_tables::locate(names, &cx).await?, cx).await
+                if let Some(manifest) = moves
+                    && !may_discard(locked, &own, manifest, cx).await?
+                {
+                    return refuse(format!(
+                        "{table} is half moved, and the stage's folder holds the only copy of some rows. Use --finish or --undo."
+                    ));
+                }
+                // Nobody can tell whether the folder of such a stage holds the table's own files.
+                let is_unreadable = own.iter().any(|(_, mark)| matches!(mark, Mark::Unreadable(_)));
+                let mut placed =
+                    side_tables::locate(own.into_iter().map(|(name, _)| name).collect(), &cx).await?;
+                for folder in placed.iter_mut().filter_map(|it| it.external_folder.take_if(|_| is_unreadable))
+                {
+                    cx.note(format!("keeping {folder}"));
+                }
+                locked.drop_side_tables(&placed, cx).await
             }
         }
     }
 }
 
-async fn details(name: &TableName, manifest: &Manifest, cx: Context<'_>) -> Result<Vec<String>, Failure> {
-    let table = catalog::table(&cx, name)
+async fn may_discard(
+    locked: LockedTable<'_>,
+    own: &[(TableName, Mark)],
+    manifest: &Manifest,
+    cx: Context<'_>,
+) -> Result<bool, Failure> {
+    let doors: Vec<_> = own.iter().map(|(name, _)| name.clone()).filter(TableName::is_door).collect();
+    locked.drop_tables(&doors, cx).await?;
+    commit::resume(&existing(locked.name, cx).await?, manifest, Authority::Automatic, cx)
         .await?
-        .ok_or_else(|| Rejection::new("42P01", format!("{name} does not exist.")))?;
+        .may_discard(cx)
+        .await
+}
+
+async fn existing(name: &TableName, cx: Context<'_>) -> Result<Table, Failure> {
+    Ok(catalog::table(&cx, name)
+        .await?
+        .ok_or_else(|| Rejection::new("42P01", format!("{name} does not exist.")))?)
+}
+
+async fn details(name: &TableName, manifest: &Manifest, cx: Context<'_>) -> Result<Vec<String>, Failure> {
+    let table = existing(name, cx).await?;
     let mut settings = SessionSettings::read(cx).await?;
     let report = async {
         settings.replay(&table, &manifest.settings, cx).await?;
-        commit::method(&table, &manifest.change, None).report(cx).await
+        commit::resume(&table, manifest, Authority::Automatic, cx).await?.report(cx).await
     };
     let report = report.await;
     settings.restore(cx).await;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::{Authority, fence};
-use crate::engine::commit::{self, CommitLease, SealedStage};
+use crate::engine::commit::{self, CommitLease, Ending, SealedStage};
 use crate::engine::journal::{Identity, Lease, LockedTable, Manifest, Mark, side_tables};
 use crate::engine::settings::SessionSettings;
-use crate::engine::{Context, scope_files, wait};
+use crate::engine::{Context, new_id, scope_files, wait};
 use crate::error::{Failure, FailureKind};
 use crate::lock::Exclusion;
 use crate::plan::Surroundings;
@@ -24,40 +24,38 @@ const COMMIT_TIME_FACTOR: u32 = 10;
 
 pub async fn commit(
     locked: LockedTable<'_>,
-    mut manifest: Manifest,
+    manifest: Manifest,
     lease: Lease,
     side_tables: Vec<TableName>,
     authority: Authority,
     cx: Context<'_>,
-) -> Result<(), Failure> {
+) -> Result<Ending, Failure> {
     let config = locked.engine.config();
     wait::exclude(locked.hold, Exclusion::Readers, config.locks.drain_timeout, cx).await?;
     let table = same_table(locked.name, &manifest.target, authority, cx).await?;
     let side_tables = side_tables::locate(side_tables, &cx).await?;
-    if authority == Authority::Operator {
-        manifest.change.overlook_other_partitions();
-    }
     let mut settings = SessionSettings::read(cx).await?;
     let committed = async {
         settings.replay(&table, &manifest.settings, cx).await?;
-        let method = commit::method(&table, &manifest.change, None);
-        let lease = CommitLease::resume(locked, config.commit.min_deadline, lease);
+        let method = commit::resume(&table, &manifest, authority, cx).await?;
+        let server = manifest.change.is_move().then(|| settings.server());
+        let lease = CommitLease::resume(locked, config.commit.min_deadline, lease, server);
         let mut sealed = SealedStage { locked, manifest, method, lease };
-        match take_over(&mut sealed, authority, cx).await? {
+        let ending = match take_over(&mut sealed, authority, cx).await? {
             Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
-            Takeover::NothingMissing => {}
+            Takeover::NothingMissing => Ending::Committed,
             Takeover::FinishedElsewhere => {
                 fence::lift(locked);
-                return Ok(());
+                return Ok(Ending::Committed);
             }
-        }
+        };
         if let Err(failure) = delete_staging_folders(locked, &table, cx).await {
             cx.note(format!(
                 "a killed job's files may stay in the table's folder until its next rewrite ({})",
                 failure.sql_state
             ));
         }
-        sealed.clean_up(&side_tables, cx).await
+        sealed.clean_up(&side_tables, cx).await.map(|()| ending)
     };
     let committed = committed.await;
     locked.hold.exclude(Exclusion::Nobody);
@@ -116,10 +114,18 @@ async fn take_over(
     loop {
         let started = engine.now();
         let elapsed = || engine.now().duration_since(started).unwrap_or_default();
+        shut_door(sealed, cx).await?;
         catalog::refresh(&cx, name).await?;
         let inspected = sealed.method.inspect(cx).await;
         let Some(lease) = stored_lease(sealed, cx).await? else { return Ok(Takeover::FinishedElsewhere) };
-        let left = engine.ended_leases.end_of(name, &lease).duration_since(started).ok();
+        let door = sealed.lease.door();
+        sealed.lease.current = lease.clone();
+        if sealed.lease.door() != door {
+            continue;
+        }
+        let is_ended = sealed.lease.is_ended_by_dropping_door();
+        let left =
+            engine.ended_leases.end_of(name, &lease).duration_since(started).ok().filter(|_| !is_ended);
         // A first round writes no part that the table has, so once it has them all, that round's job is over.
         let is_over = left.is_none() || lease.committer == sealed.manifest.id;
         match (inspected, left) {
@@ -135,22 +141,28 @@ async fn take_over(
                 sleep(LOOK_AGAIN.max(elapsed()).min(left + Duration::from_millis(1))).await;
                 continue;
             }
-            (inspected, None) if authority == Authority::Automatic => {
-                inspected?;
-                sealed.method.check_no_foreign_rows(cx).await?;
-            }
+            (inspected, None) if authority == Authority::Automatic => inspected?,
             (_, None) => {}
         }
-        sealed.method.check_stage(cx).await?;
+        sealed.method.check_resumable(cx).await?;
         sealed.lease.term = sealed.lease.term.max(elapsed() * COMMIT_TIME_FACTOR);
         if stored_lease(sealed, cx).await? == Some(lease) {
-            sealed.lease.renew(cx.id, cx).await?;
+            // It names this attempt's door, which no earlier attempt's LOAD may find.
+            let committer = new_id();
+            sealed.lease.renew(&committer, cx).await?;
             sleep(LEASE_SETTLES).await;
-            if stored_lease(sealed, cx).await?.is_some_and(|lease| lease.committer == cx.id) {
+            if stored_lease(sealed, cx).await?.is_some_and(|lease| lease.committer == committer) {
                 return Ok(Takeover::LeaseTaken);
             }
         }
     }
+}
+
+/// A LOAD that is late then finds no table. Readers are shut out again, since a DROP lets them in.
+async fn shut_door(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    let (Some(door), locked) = (sealed.lease.door(), sealed.locked) else { return Ok(()) };
+    locked.drop_tables(&[door], cx).await?;
+    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await
 }
 
 /// `None` once the stage no longer belongs to this rewrite.
@@ -158,7 +170,7 @@ async fn stored_lease(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<Optio
     match side_tables::mark(&sealed.locked.stage(), &cx).await? {
         Some(Mark::Sealed(manifest, lease)) if manifest.id == sealed.manifest.id => Ok(Some(lease)),
         Some(Mark::Sealed(..) | Mark::Unreadable(_)) => {
-            Err(Failure::new(FailureKind::TimedOut, "40001", "Another proxy is rewriting the table."))
+            Err(Failure::overtaken("the stage is another rewrite's"))
         }
         _ => Ok(None),
     }

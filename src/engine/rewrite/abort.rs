@@ -3,7 +3,7 @@
 use tokio::time::sleep;
 
 use super::Rewrite;
-use crate::engine::commit::{STRAGGLERS, SealedStage};
+use crate::engine::commit::{Aftermath, STRAGGLERS, SealedStage};
 use crate::engine::recovery::{RecoveryGuard, fence};
 use crate::engine::{Context, journal};
 use crate::error::{Failure, FailureKind};
@@ -35,26 +35,18 @@ pub async fn after_seal(
     cx: Context<'_>,
 ) -> Failure {
     let (locked, cx) = (rewrite.locked, cx.uncancellable());
-    if failure.kind == FailureKind::Unavailable {
-        return failure.will_complete(locked.name);
-    } else if failure.is_harm_elsewhere() {
-        guard.disarm();
-        return fence(locked, failure);
-    }
-    // A client that may not write to the table must not fence it, or have recovery write for it.
-    if failure.kind != FailureKind::Cancelled && sealed.method.is_untouched(cx).await {
-        let failure = match failure.kind {
-            FailureKind::Fenced => Failure::conflict(&locked.stage(), "changed"),
-            _ => failure,
-        };
-        return withdraw(rewrite, guard, failure, cx).await;
-    }
-    match sealed.method.check_stage(cx).await {
-        Err(damage) if matches!(damage.kind, FailureKind::Fenced | FailureKind::Failed) => {
-            guard.disarm();
-            fence(locked, damage)
+    match sealed.method.aftermath(&failure, cx).await {
+        // A client that may not write to the table must not fence it, or have recovery write for it.
+        Aftermath::Untouched if failure.kind == FailureKind::Fenced => {
+            withdraw(rewrite, guard, Failure::conflict(&locked.stage(), "changed"), cx).await
         }
-        _ => failure.will_complete(locked.name),
+        Aftermath::Untouched => withdraw(rewrite, guard, failure, cx).await,
+        Aftermath::WillComplete => failure.will_complete(locked.name),
+        Aftermath::Undecided => failure.unknown(locked.name),
+        Aftermath::Fenced(cause) => {
+            guard.disarm();
+            fence(locked, cause)
+        }
     }
 }
 

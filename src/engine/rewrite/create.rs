@@ -1,6 +1,6 @@
 //! Makes a side table: on the table's own file system, in a folder that only Spark's user can enter.
 
-use super::Rewrite;
+use super::{Rewrite, method};
 use crate::engine::Context;
 use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::side_tables::Definition;
@@ -18,8 +18,7 @@ impl Rewrite<'_> {
             Err(error) if error.is_refusal() => None,
             location => Some(location?),
         };
-        let config = self.locked.engine.config();
-        let work_root = config.commit.work_root.as_ref().map(|folder| Location::parse(&folder.to_string()));
+        let work_root = method::work_root(&self.locked.engine.config().commit);
         Ok(self.place.insert(Place::of(self.table, managed_stage.as_ref(), work_root.as_ref())).clone())
     }
 
@@ -47,7 +46,7 @@ impl Rewrite<'_> {
         }
     }
 
-    async fn create_external(
+    pub(super) async fn create_external(
         &mut self,
         definition: &Definition,
         folder: Location,

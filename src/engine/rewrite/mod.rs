@@ -1,12 +1,14 @@
 //! One DELETE, UPDATE or MERGE from its lock to its last DROP. Each step up to the seal has a file here.
+//! What differs between the two ways to commit is in [`moving`] and [`overwriting`].
 
 mod abort;
 mod analyse;
-mod check_folders;
-mod check_stage;
 mod create;
 mod guards;
-mod plan;
+mod indexes;
+mod method;
+mod moving;
+mod overwriting;
 mod probe;
 mod request;
 mod scratch_table;
@@ -15,50 +17,69 @@ mod stage;
 mod state;
 mod table_lock;
 
-pub use plan::{Baseline, RewritePlan};
-pub use probe::probe;
+pub use method::with_fallback;
+pub use moving::MovePlan;
+pub use overwriting::OverwritePlan;
+pub use probe::{Probed, probe};
 pub use request::{ResolvedDml, RewriteRequest, resolve};
+pub use stage::Staging;
 pub use state::{Mode, Rewrite};
 pub use table_lock::lock_table;
 
+use super::commit::Ending;
 use super::{Context, Engine};
-use crate::error::Failure;
+use crate::error::{Failure, Obstacle};
 use crate::plan::Counts;
 use crate::sql::Dml;
-use crate::telemetry::Step;
+use crate::telemetry::{METRICS, Method, Step};
 
 pub async fn run(engine: &Engine, request: &RewriteRequest, cx: Context<'_>) -> Result<Counts, Failure> {
+    with_fallback(|obstacle| attempt(engine, request, obstacle, cx), cx).await
+}
+
+async fn attempt(
+    engine: &Engine,
+    request: &RewriteRequest,
+    obstacle: Option<Obstacle>,
+    cx: Context<'_>,
+) -> Result<Counts, Failure> {
     let locked = lock_table(engine, request, Mode::Execute, cx.at(Step::Lock)).await;
     let (lock, settings) = locked.map_err(Failure::unchanged)?;
-    let (mut rewrite, cx) = (Rewrite::new(engine, &lock, settings, Mode::Execute), cx.under(&*lock.hold));
+    let rewrite = Rewrite::new(engine, &lock, settings, Mode::Execute, &request.dml, obstacle);
+    let (mut rewrite, cx) = (rewrite.map_err(Failure::unchanged)?, cx.under(&*lock.hold));
     let mut outcome = steps(&mut rewrite, &request.dml, cx).await;
     if !rewrite.has_reached_seal {
         outcome = abort::before_seal(&rewrite, outcome, cx.at(Step::Drop)).await;
     }
-    rewrite.settings.restore(cx.at(Step::Drop)).await;
-    outcome
+    rewrite.end(outcome, cx.at(Step::Drop)).await
 }
 
 /// The steps that docs/guarantees.md gives, after Lock. It returns early if no row would differ.
 async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Counts, Failure> {
     let probed = probe(rewrite, dml, cx.at(Step::Probe)).await?;
     let counts = probed.effects.counts;
-    let Some(plan) = RewritePlan::build(rewrite, probed, cx.at(Step::Probe)).await? else {
-        return Ok(counts);
+    let checked = match rewrite.choice.method {
+        _ if counts.affected() == 0 => None,
+        Method::Move => Some(moving::stage_and_check(rewrite, probed, cx).await?),
+        Method::Overwrite => overwriting::stage_and_check(rewrite, probed, cx).await?,
     };
+    let Some(checked) = checked else { return Ok(counts) };
 
-    let (folder, staging_time) = stage::fill(rewrite, &plan, cx.at(Step::Stage)).await?;
-    check_folders::run(rewrite, &plan, &folder, cx.at(Step::Stage)).await?;
-
-    let Some(change) = check_stage::run(rewrite, &plan, cx.at(Step::Seal)).await? else { return Ok(counts) };
-    let (mut sealed, guard) = seal::write(rewrite, &plan, change, staging_time, cx.at(Step::Seal)).await?;
-
-    if let Err(failure) = sealed.commit_and_verify(&mut rewrite.settings, cx).await {
-        return Err(abort::after_seal(rewrite, &sealed, guard, failure, cx.at(Step::Verify)).await);
-    }
+    let extent = checked.extent.clone();
+    let (mut sealed, guard) = seal::write(rewrite, checked, cx.at(Step::Seal)).await?;
+    let ending = match sealed.commit_and_verify(&mut rewrite.settings, cx).await {
+        Ok(ending) => ending,
+        Err(failure) => {
+            return Err(abort::after_seal(rewrite, &sealed, guard, failure, cx.at(Step::Verify)).await);
+        }
+    };
 
     if sealed.clean_up(&rewrite.side_tables(), cx.at(Step::Drop)).await.is_ok() {
         guard.disarm();
+    }
+    match ending {
+        Ending::Committed => METRICS.count_commit(&extent),
+        Ending::Undone(cause) => return Err(cause.unchanged()),
     }
     Ok(counts)
 }

@@ -6,15 +6,18 @@ use super::{Mode, Rewrite, guards};
 use crate::engine::Context;
 use crate::error::{Failure, Rejection};
 use crate::plan::{Changes, Effects};
-use crate::spark::Session;
+use crate::spark::{Rows, Session};
 use crate::sql::Dml;
 use crate::table::SideTable;
+use crate::telemetry::Method;
 
 /// Each partition takes a line of the manifest and a job of the commit.
 const MAX_SCOPE: usize = 20_000;
 
 pub struct Probed {
     pub(super) analysis: Analysis,
+    /// As the probe ran them. In a dry run they read the source itself.
+    pub(super) changes: Changes,
     pub effects: Effects,
     pub(super) scratch_tables: Vec<ScratchTable>,
 }
@@ -41,12 +44,30 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
         scratch_tables.push(copy);
     }
     cx.note("finding the affected rows");
-    let changes = probed_changes.as_ref().unwrap_or(&analysis.changes);
-    let effects = Effects::read(table, &cx.run(&changes.probe_query()).await?)?;
-    check_cardinality(changes, &effects, cx).await?;
+    let changes = probed_changes.unwrap_or_else(|| analysis.changes.clone());
+    let effects = match rewrite.choice.method {
+        Method::Move if !table.is_hive() => {
+            Effects::read(table, &run_on_files(&changes.naming_files().probe_query(), cx).await?)?
+        }
+        _ => Effects::read(table, &cx.run(&changes.probe_query()).await?)?,
+    };
+    check_cardinality(&changes, &effects, cx).await?;
     check_scope(&effects)?;
     rewrite.obey(guards::check_rows(&rewrite.locked.engine.config().guards, effects.counts.affected()))?;
-    Ok(Probed { analysis, effects, scratch_tables })
+    if effects.counts.affected() == 0 {
+        cx.note("no row is affected");
+    }
+    Ok(Probed { analysis, changes, effects, scratch_tables })
+}
+
+/// For a query that differs from one that has passed analysis only by naming files.
+pub(super) async fn run_on_files(query: &str, cx: Context<'_>) -> Result<Rows, Failure> {
+    match cx.run(query).await {
+        Err(error) if error.is_about_the_query() => {
+            Err(Failure::hindered("the files that change cannot be found", error))
+        }
+        rows => Ok(rows?),
+    }
 }
 
 async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>) -> Result<(), Failure> {

@@ -1,32 +1,54 @@
-//! The Seal step: the one statement after which the change must be completed.
+//! The Seal step: the one statement after which the change must be completed, or taken back.
 
 use std::time::Duration;
 
-use super::{Rewrite, RewritePlan, abort};
-use crate::engine::Context;
-use crate::engine::commit::{self, CommitLease, SealedStage};
+use super::{Rewrite, abort};
+use crate::engine::commit::{CommitLease, CommitMethod, SealedStage};
 use crate::engine::journal::{Change, Identity, Manifest, stored};
 use crate::engine::recovery::RecoveryGuard;
+use crate::engine::{Context, wait};
 use crate::error::Failure;
+use crate::lock::Exclusion;
+use crate::spark::catalog;
+use crate::telemetry::Extent;
 
 /// A commit gets this many times as long as staging took.
 const COMMIT_TIME_FACTOR: u32 = 5;
 
-pub async fn write<'a>(
+/// A stage that holds what it should, beside a table whose readers have left.
+pub(super) struct CheckedStage<'a> {
+    pub change: Change,
+    pub method: Box<dyn CommitMethod + 'a>,
+    pub extent: Extent,
+    pub staging_time: Duration,
+    pub time_zone: String,
+}
+
+/// Also lets go of the tables that the statement reads.
+pub(super) async fn drain_readers(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    let locked = rewrite.locked;
+    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await
+}
+
+pub(super) async fn check_is_same_table(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    let table = rewrite.table;
+    match catalog::table(&cx, &table.name).await? {
+        Some(now) if Identity::of(&now) == Identity::of(table) => Ok(()),
+        _ => Err(Failure::conflict(&table.name, "was altered or replaced")),
+    }
+}
+
+pub(super) async fn write<'a>(
     rewrite: &mut Rewrite<'a>,
-    plan: &RewritePlan<'_>,
-    change: Change,
-    staging_time: Duration,
+    checked: CheckedStage<'a>,
     cx: Context<'_>,
 ) -> Result<(SealedStage<'a>, RecoveryGuard<'a>), Failure> {
-    let (locked, table) = (rewrite.locked, rewrite.table);
-    let method = commit::method(table, &change, Some((&plan.scope, rewrite.settings.full_file())));
-    method.rehearse(&plan.scope, cx).await?;
-    plan.warnings(&*method).iter().for_each(|warning| cx.warn(warning));
-    let settings = rewrite.settings.record(&plan.time_zone);
-    let manifest = Manifest { id: cx.id.into(), target: Identity::of(table), settings, change };
+    let (locked, CheckedStage { change, method, staging_time, time_zone, .. }) = (rewrite.locked, checked);
+    let (settings, server) =
+        (rewrite.settings.record(&time_zone), change.is_move().then(|| rewrite.settings.server()));
+    let manifest = Manifest { id: cx.id.into(), target: Identity::of(rewrite.table), settings, change };
     let term = locked.engine.config().commit.min_deadline.max(staging_time * COMMIT_TIME_FACTOR);
-    let lease = CommitLease::begin(locked, term, cx.id);
+    let lease = CommitLease::begin(locked, term, cx.id, server);
     let properties = stored::sealed(&manifest, &lease.current, method.instructions());
 
     rewrite.has_reached_seal = true;

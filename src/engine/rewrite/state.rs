@@ -1,13 +1,16 @@
 //! What the steps of one rewrite share.
 
+use super::method::Choice;
 use super::table_lock::TableLock;
-use crate::engine::Engine;
 use crate::engine::journal::{LockedTable, Placed};
 use crate::engine::settings::SessionSettings;
-use crate::error::Rejection;
+use crate::engine::{Context, Engine};
+use crate::error::{Failure, Obstacle, Rejection};
 use crate::plan::Place;
+use crate::spark::Session;
 use crate::spark::query::QueryPlan;
-use crate::table::{Location, SideTable, Table};
+use crate::sql::{Dml, quote};
+use crate::table::{Location, SideTable, Table, TableName};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -18,6 +21,7 @@ pub enum Mode {
 
 pub struct Rewrite<'a> {
     pub mode: Mode,
+    pub choice: Choice,
     pub locked: LockedTable<'a>,
     pub table: &'a Table,
     pub query_plan: &'a QueryPlan,
@@ -28,14 +32,24 @@ pub struct Rewrite<'a> {
     pub has_reached_seal: bool,
     /// Where its side tables go, once that has been asked.
     pub(super) place: Option<Place>,
+    /// A temporary view that it has made, or may have.
+    pub(super) view: Option<String>,
     /// Those that exist, or may.
     side_tables: Vec<Placed>,
 }
 
 impl<'a> Rewrite<'a> {
-    pub fn new(engine: &'a Engine, lock: &'a TableLock, settings: SessionSettings, mode: Mode) -> Self {
-        Self {
+    pub fn new(
+        engine: &'a Engine,
+        lock: &'a TableLock,
+        settings: SessionSettings,
+        mode: Mode,
+        dml: &Dml,
+        met: Option<Obstacle>,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
             mode,
+            choice: Choice::make(&engine.config().commit, &settings, lock, dml, met)?,
             locked: LockedTable { engine, hold: &*lock.hold, name: &lock.table.name },
             table: &lock.table,
             query_plan: &lock.query_plan,
@@ -43,8 +57,26 @@ impl<'a> Rewrite<'a> {
             refusal: None,
             has_reached_seal: false,
             place: None,
+            view: None,
             side_tables: Vec::new(),
+        })
+    }
+
+    /// Leaves the session as it was found.
+    pub async fn end<T>(self, outcome: Result<T, Failure>, cx: Context<'_>) -> Result<T, Failure> {
+        if let Some(view) = &self.view {
+            // If this fails, the session is lost, and the view with it.
+            let _ = cx
+                .uncancellable()
+                .without_hold()
+                .run(&format!("DROP VIEW IF EXISTS {}", quote::name(view)))
+                .await;
         }
+        self.settings.restore(cx).await;
+        outcome.map_err(|failure| Failure {
+            obstacle: failure.obstacle.filter(|_| self.choice.may_fall_back),
+            ..failure
+        })
     }
 
     /// A dry run goes on past a guard, to show what the statement would do without it.
@@ -67,6 +99,10 @@ impl<'a> Rewrite<'a> {
     pub(super) fn will_make(&mut self, kind: SideTable, external_folder: Option<Location>) {
         self.has_dropped(kind);
         self.side_tables.push(Placed { name: self.table.name.side_table(kind), external_folder });
+    }
+
+    pub(super) fn will_make_door(&mut self, name: TableName) {
+        self.side_tables.push(Placed { name, external_folder: None });
     }
 
     pub(super) fn has_dropped(&mut self, kind: SideTable) {

@@ -1,7 +1,7 @@
 //! The settings under which a table cannot be rewritten safely.
 
 use super::recorded::RECORDED;
-use super::{ALTER_VARIANTS, MIN_SPLIT, SKIP_DATA, STAGING_FOLDER};
+use super::{ALTER_VARIANTS, COMMIT_METHOD, MIN_SPLIT, SKIP_DATA, STAGING_FOLDER};
 use crate::error::{Failure, Rejection};
 use crate::plan::overwrite::{CONFLICT_MODE, PRUNING_FALLBACK};
 use crate::spark::{Session, Settings};
@@ -14,7 +14,8 @@ const REDACTION: [&str; 2] = ["spark.sql.redaction.options.regex", "spark.redact
 /// What they match unless they are set. A key with one of these holds a credential or an address.
 const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "access.key", "accesskey", "url"];
 /// Settings outside [`RECORDED`] whose value a rewrite must know, to go by it or to put it back.
-const CONSULTED: [&str; 11] = [
+const CONSULTED: [&str; 12] = [
+    COMMIT_METHOD,
     CONFLICT_MODE,
     PRUNING_FALLBACK,
     STAGING_FOLDER,
@@ -88,10 +89,22 @@ pub async fn check_redaction(
     let properties = table.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
     check_shown(settings, properties.filter(|(key, _)| steers_serde(key)))?;
     // SET redacts by the same patterns, even a key that has no value. This one has the words of a manifest.
-    let keys =
-        ["format", "id", "state", "method", "deadline", "committer", "chunks", "manifest.0", "failure"]
-            .map(|name| format!("spark-dml-proxy.{name}"));
-    let sample = format!("{} open sealed done overwrite {}", keys.join(" "), "0123456789abcdef".repeat(16));
+    let keys = [
+        "format",
+        "id",
+        "state",
+        "method",
+        "deadline",
+        "committer",
+        "chunks",
+        "manifest.0",
+        "failure",
+        "server",
+        "undoing",
+    ]
+    .map(|name| format!("spark-dml-proxy.{name}"));
+    let sample =
+        format!("{} open sealed done overwrite move {}", keys.join(" "), "0123456789abcdef".repeat(16));
     if is_redacted(&Settings::effective(session, &sample).await?) {
         return Err(hidden("the properties that the proxy gives a stage").into());
     }

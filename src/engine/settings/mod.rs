@@ -8,10 +8,13 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 
 use super::Context;
+use crate::config::CommitMethod;
+use crate::error::Rejection;
 use crate::plan::{OWN_STAGING, keeps_every_value, overwrite};
 use crate::spark::{Borrowed, Error, Settings};
-use crate::table::{Table, Type};
+use crate::table::{Table, Type, is_redacted};
 
+pub const COMMIT_METHOD: &str = "spark_dml_proxy.commit_method";
 const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
 const STAGING_FOLDER: &str = "hive.exec.stagingdir";
 const TIMESTAMP_TYPE: &str = "spark.sql.parquet.outputTimestampType";
@@ -61,6 +64,20 @@ impl SessionSettings {
         if let Err(error) = self.changed.restore(&cx.uncancellable().without_hold()).await {
             cx.note(format!("could not put the session's settings back. {}", error.for_log()));
         }
+    }
+
+    /// The one that the session has chosen, if any.
+    pub fn commit_method(&self) -> Result<Option<CommitMethod>, Rejection> {
+        let Some(value) = self.original.get(COMMIT_METHOD) else { return Ok(None) };
+        let method = serde_json::from_value(value.trim().trim_matches(['\'', '"']).to_lowercase().into());
+        method
+            .map(Some)
+            .map_err(|_| Rejection::new("22023", format!("{COMMIT_METHOD} must be auto, move or overwrite.")))
+    }
+
+    /// Tells this run of Spark from any other. Empty if it does not say.
+    pub fn server(&self) -> String {
+        self.original.get("spark.app.id").filter(|id| !is_redacted(id)).unwrap_or_default().into()
     }
 
     pub fn is_case_sensitive(&self) -> bool {

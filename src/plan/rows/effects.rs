@@ -1,4 +1,4 @@
-//! The probe: which partitions lose or gain rows, and how many.
+//! The probe: which partitions and files lose or gain rows, and how many.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,7 @@ use crate::table::{Partition, Table, Type};
 
 /// What becomes of one row. A query of *outcomes* gives this as `__sdp_effect`, the row's old
 /// partition values as `__sdp_from0...`, and its columns afterwards as `__sdp_new0...`.
+/// It may give the file of a row that changes as `__sdp_file`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     Keep,
@@ -51,9 +52,20 @@ struct Flow {
     gained: u64,
 }
 
+/// What one file loses.
+#[derive(Clone, Debug, Default)]
+pub struct FileEffect {
+    pub partition: Partition,
+    /// Of its name, by which [`crate::plan::FileSet`] chooses it.
+    pub hash: i64,
+    pub deleted: u64,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
     pub counts: Counts,
+    /// By Spark's name for the file, if the probe asked for those.
+    pub files: BTreeMap<String, FileEffect>,
     flows: BTreeMap<Partition, Flow>,
     /// The outcomes of the target's rows, changed or not.
     seen: BTreeMap<Partition, u64>,
@@ -61,14 +73,19 @@ pub struct Effects {
 
 impl Effects {
     /// The query that sums up `outcomes`.
-    pub fn query(table: &Table, outcomes: &str) -> String {
+    pub fn query(table: &Table, outcomes: &str, names_files: bool) -> String {
         let from: Vec<_> = (0..table.partition_by.len()).map(|level| format!("__sdp_from{level}")).collect();
         let to: Vec<_> = table.partition_by.iter().map(|index| format!("__sdp_new{index}")).collect();
         let destinations =
             to.iter().zip(table.partition_columns()).map(|(to, column)| destination(to, &column.ty));
         let columns = ["__sdp_effect".into(), "count(1)".into()].into_iter();
-        let columns = quote::list(columns.chain(from.iter().map(|from| as_text(from))).chain(destinations));
-        let groups = quote::list(["__sdp_effect".into()].into_iter().chain(from).chain(to));
+        let file =
+            ["__sdp_file", "xxhash64(__sdp_file)"].map(String::from).into_iter().filter(|_| names_files);
+        let columns = quote::list(
+            columns.chain(from.iter().map(|from| as_text(from))).chain(destinations).chain(file.clone()),
+        );
+        let groups =
+            quote::list(["__sdp_effect".into()].into_iter().chain(from).chain(to).chain(file.take(1)));
         format!("SELECT {columns} FROM (\n{outcomes}\n) GROUP BY {groups}")
     }
 
@@ -76,7 +93,8 @@ impl Effects {
         let mut effects = Self::default();
         for row in rows {
             let [Some(effect), count, values @ ..] = row.as_slice() else { return Err(unreadable()) };
-            let (from, to) = values.split_at_checked(table.partition_by.len()).ok_or_else(unreadable)?;
+            let (from, rest) = values.split_at_checked(table.partition_by.len()).ok_or_else(unreadable)?;
+            let (to, file) = rest.split_at_checked(from.len()).ok_or_else(unreadable)?;
             let count: u64 = number(count)?;
             if !matches!(effect.as_str(), "insert" | "skip") {
                 let seen = effects.seen.entry(Partition::new(from)).or_default();
@@ -92,6 +110,11 @@ impl Effects {
             if loses {
                 let flow = effects.flows.entry(Partition::new(from)).or_default();
                 flow.lost = flow.lost.saturating_add(count);
+            }
+            if let [Some(file), hash] = file {
+                let first = FileEffect { partition: Partition::new(from), hash: number(hash)?, deleted: 0 };
+                let file = effects.files.entry(file.clone()).or_insert(first);
+                file.deleted = file.deleted.saturating_add(if gains { 0 } else { count });
             }
             if gains {
                 check_storable(table, to)?;
@@ -110,6 +133,14 @@ impl Effects {
     /// The partitions in which rows are updated or deleted.
     pub fn origins(&self) -> Vec<Partition> {
         self.flows.iter().filter(|(_, flow)| flow.lost > 0).map(|(partition, _)| partition.clone()).collect()
+    }
+
+    /// Whether both take the same number of rows from each partition.
+    pub fn loses_like(&self, other: &Self) -> bool {
+        let losses = |it: &Self| {
+            it.origins().into_iter().map(|origin| (it.flows[&origin].lost, origin)).collect::<Vec<_>>()
+        };
+        losses(self) == losses(other)
     }
 
     /// By how many rows the partitions that grow do so.

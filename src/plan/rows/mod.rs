@@ -6,7 +6,7 @@ mod convert;
 mod effects;
 mod source;
 
-pub use changes::{Changes, Environment};
+pub use changes::{Changes, Environment, FileSet};
 pub use convert::explain_conversion;
-pub use effects::{Counts, Effects};
+pub use effects::{Counts, Effects, FileEffect};
 pub use source::SourceCopy;

@@ -59,6 +59,19 @@ impl Measure {
         sides.iter().enumerate().map(side).collect::<Vec<_>>().join("\nUNION ALL\n")
     }
 
+    /// [`Self::query`] of this side alone, with zero for each sum. It reads no value.
+    pub fn count_query(&self, table: &Table, tasks: Tasks) -> String {
+        let columns = ["0", "count(1)", "0", "0", "0"].map(String::from).into_iter().chain(values(table));
+        let keys = quote::list(named_keys(table).chain(["1".into()]));
+        format!(
+            "SELECT {} FROM (SELECT {}{keys} FROM {}){}",
+            quote::list(columns),
+            tasks.hint(),
+            self.0,
+            group_by(table)
+        )
+    }
+
     /// [`Self::query`] of `scope` alone, with a last column for the folder that the rows are read from.
     pub fn by_folder_query(table: &Table, scope: &[Partition], tasks: Tasks) -> String {
         let keys = keys(table).join(", ");
@@ -113,10 +126,7 @@ impl Measure {
 
     fn hashed(&self, table: &Table, tasks: Tasks, also: Option<&str>) -> String {
         let parts = table.data_columns().flat_map(|column| parts(&quote::name(&column.name), &column.ty, 0));
-        let keys = partition_filter::columns(table)
-            .into_iter()
-            .zip(keys(table))
-            .map(|(sql, key)| format!("{sql} AS {key}"));
+        let keys = named_keys(table);
         let columns =
             quote::list(keys.chain(also.map(String::from)).chain([format!("{} AS h", hash(parts))]));
         format!("SELECT {}{columns} FROM {}", tasks.hint(), self.0)
@@ -125,6 +135,10 @@ impl Measure {
 
 fn keys(table: &Table) -> Vec<String> {
     (0..table.partition_by.len()).map(|index| format!("p{index}")).collect()
+}
+
+fn named_keys(table: &Table) -> impl Iterator<Item = String> {
+    partition_filter::columns(table).into_iter().zip(keys(table)).map(|(sql, key)| format!("{sql} AS {key}"))
 }
 
 fn values(table: &Table) -> impl Iterator<Item = String> {

@@ -190,7 +190,7 @@ fn check_file_system(table: &Table, partition: &Partition, location: &Location) 
 }
 
 /// Parquet and ORC files describe themselves, so only other formats depend on serde properties.
-fn same_format(partition: &Storage, table: &Storage) -> bool {
+pub fn same_format(partition: &Storage, table: &Storage) -> bool {
     let options = |storage: &Storage| -> BTreeSet<String> {
         storage.options.trim_matches(['[', ']']).split(", ").map(String::from).collect()
     };

@@ -2,10 +2,11 @@
 
 mod checksum;
 mod folders;
+pub mod indexes;
 pub mod partition_names;
 mod surroundings;
 
 pub(super) use checksum::can_hash;
 pub use checksum::{Measure, Tallies, Tally};
-pub use folders::Folders;
+pub use folders::{Folders, same_format};
 pub use surroundings::{OWN_STAGING, Surroundings, has_files};

@@ -21,7 +21,7 @@ use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};
 use crate::proxy::relay::{POLL_PAUSE, blockers};
 use crate::proxy::session::{ClientSession, Operation, OperationStatus};
-use crate::telemetry::{StatementKind, Step};
+use crate::telemetry::{Extent, StatementKind, Step};
 use crate::wire::{Reply, Response, Status, answers};
 
 pub struct Arrival {
@@ -174,5 +174,9 @@ impl Observer for Arrival {
 
     fn works_on(&self, step: Step) {
         self.operation.get().inspect(|operation| operation.works_on(step));
+    }
+
+    fn learns(&self, extent: &Extent) {
+        self.operation.get().inspect(|operation| operation.position.lock().extent = Some(extent.clone()));
     }
 }

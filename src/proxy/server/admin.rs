@@ -93,6 +93,8 @@ fn operations(proxy: &Proxy) -> Value {
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for operation in running {
         let (position, subject) = (operation.position.lock().clone(), operation.subject.get());
+        let extent = position.extent.as_ref();
+        let written = extent.and_then(|extent| extent.written);
         let entry = json!({
             "id": operation.id,
             "user": operation.session.user(),
@@ -101,6 +103,11 @@ fn operations(proxy: &Proxy) -> Value {
             "table": subject.and_then(|subject| subject.summary.table.as_ref()),
             "step": position.step.label(),
             "waits_for": position.waits_for,
+            "method": extent.map(|extent| extent.method.label()),
+            "files_replaced": extent.map(|extent| extent.replaced.files),
+            "bytes_replaced": extent.map(|extent| extent.replaced.bytes),
+            "files_written": written.map(|written| written.files),
+            "bytes_written": written.map(|written| written.bytes),
             "seconds": operation.started.elapsed().as_secs(),
         });
         let is_queued = subject.is_none() || (position.step == Step::Lock && position.waits_for.is_some());

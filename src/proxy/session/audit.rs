@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::engine::Summary;
 use crate::error::Failure;
 use crate::plan::Counts;
-use crate::telemetry::{Audit, Handling};
+use crate::telemetry::{Audit, Extent, Handling};
 
 pub struct AuditSubject {
     pub summary: Summary,
@@ -21,6 +21,7 @@ impl AuditSubject {
         id: &str,
         (user, client): (&str, SocketAddr),
         took: Duration,
+        extent: Option<&Extent>,
         outcome: Result<Option<Counts>, &Failure>,
     ) {
         let (Summary { kind, table, is_accepted }, failure) = (&self.summary, outcome.err());
@@ -35,6 +36,7 @@ impl AuditSubject {
             sql_state: failure.map(|failure| failure.sql_state.as_str()),
             table_state: failure.map(|failure| failure.table_state),
             rows: outcome.ok().flatten().map(|counts| [counts.updated, counts.deleted, counts.inserted]),
+            extent,
             took,
             statement: self.text.as_deref(),
         };

@@ -16,7 +16,7 @@ use crate::error::{Failure, FailureKind};
 use crate::plan::Counts;
 use crate::proxy::call::Call;
 use crate::spark::Remote;
-use crate::telemetry::{METRICS, Step};
+use crate::telemetry::{Extent, METRICS, Step};
 use crate::wire::answers::Column;
 use crate::wire::{Handle, Link, OperationHandle};
 
@@ -49,6 +49,7 @@ pub struct Position {
     pub step: Step,
     since: Instant,
     pub waits_for: Option<String>,
+    pub extent: Option<Extent>,
 }
 
 pub struct Operation {
@@ -85,7 +86,12 @@ impl Operation {
             client: call.client.address,
             subject: OnceLock::new(),
             started: Instant::now(),
-            position: Mutex::new(Position { step: Step::Lock, since: Instant::now(), waits_for: None }),
+            position: Mutex::new(Position {
+                step: Step::Lock,
+                since: Instant::now(),
+                waits_for: None,
+                extent: None,
+            }),
             stop: cancel.child_token(),
             cancel,
             fetched: Mutex::new(false),
@@ -158,7 +164,14 @@ impl Operation {
             OperationStatus::Failed(failure) => Err(failure),
             _ => Err(&cancelled),
         };
-        subject.record(&self.id, (self.session.user(), self.client), self.started.elapsed(), outcome);
+        let extent = self.position.lock().extent.clone();
+        subject.record(
+            &self.id,
+            (self.session.user(), self.client),
+            self.started.elapsed(),
+            extent.as_ref(),
+            outcome,
+        );
     }
 
     pub fn context<'a>(&'a self, observer: &'a dyn Observer) -> Context<'a> {

@@ -27,7 +27,7 @@ POINTS = {
     "Stage": ("Stage", "INSERT", True),
     "Seal": ("Seal", "ALTER", False),
     "sealed": ("Seal", "ALTER", True),
-    "Commit": ("Commit", "FROM", False),
+    "Commit": ("Commit", "(FROM|LOAD)", False),
     "Verify": ("Verify", "", False),
     "Drop": ("Drop", "DROP", False),
 }
@@ -85,7 +85,7 @@ class Tap:
     def hold_at(self, point, table):
         """Holds the next rewrite of `table` at one of POINTS."""
         step, verb, after = POINTS[point]
-        return self.hold(rf"/\* spark-dml-proxy \w+ {step} \*/ {verb}.*`{table}(`|__)", after=after)
+        return self.hold(rf"/\* spark-dml-proxy \w+ {step} \*/ {verb}.*[`/]{table}(__|\b)", after=after)
 
     def replace(self, pattern, sql, times=math.inf):
         """Has Spark run `sql` in place of the next statements that start with `pattern`."""

@@ -1,4 +1,4 @@
-//! Finds the partitions that do not hold the stage's rows.
+//! Compares the partitions and the stage with what the manifest says of them.
 
 use super::Overwrite;
 use crate::engine::checksums::measure;
@@ -6,8 +6,8 @@ use crate::engine::commit::unless_unavailable;
 use crate::engine::{Context, scope_files};
 use crate::error::Failure;
 use crate::plan::{Measure, Tallies, Tasks};
-use crate::spark::catalog;
-use crate::table::Partition;
+use crate::spark::{Session, catalog};
+use crate::table::{Partition, SideTable};
 
 impl Overwrite<'_> {
     /// A query that fails says nothing of the partitions, so it never makes a finished one count as missing.
@@ -26,6 +26,42 @@ impl Overwrite<'_> {
         missing.sort();
         missing.dedup();
         Ok((tallies, missing))
+    }
+
+    /// Fails unless the stage still has the missing partitions as they were sealed.
+    pub(super) async fn check_stage(&self, cx: Context<'_>) -> Result<(), Failure> {
+        catalog::refresh(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
+        let [staged] = measure(self.table, [Measure::stage(self.table)], self.batches.tasks, cx).await?;
+        if self.differing(&staged).iter().any(|partition| self.missing.contains(partition)) {
+            return Err(Failure::unrecoverable(
+                "the stage no longer has the checksum that it was sealed with.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// After an inspection, fails if writing the missing partitions would destroy rows that came from elsewhere.
+    pub(super) async fn check_no_foreign_rows(&self, cx: Context<'_>) -> Result<(), Failure> {
+        let partial = self.partitions_where(|change| {
+            let tally = self.tallies.of(&change.values);
+            tally.rows > 0 && tally != change.before && tally != change.after
+        });
+        if partial.is_empty() {
+            return Ok(());
+        }
+        catalog::refresh(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
+        if cx.value(&Measure::strays(self.table, &partial)).await? == "0" {
+            return Ok(());
+        }
+        Err(Failure::unrecoverable(
+            "it holds rows that are neither all of the old ones nor in the stage, perhaps from a write that bypassed the proxy.",
+        ))
+    }
+
+    pub(super) async fn is_untouched(&self, cx: Context<'_>) -> bool {
+        let as_before =
+            |now: Tallies| self.changes.iter().all(|change| now.of(&change.values) == change.before);
+        catalog::refresh(&cx, &self.table.name).await.is_ok() && self.tally(cx).await.is_ok_and(as_before)
     }
 
     /// An overwrite that succeeds refreshes its own session. After anything else, refresh first.

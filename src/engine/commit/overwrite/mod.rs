@@ -3,27 +3,28 @@
 mod batches;
 mod inspect;
 mod instructions;
+mod rounds;
 mod witnesses;
 mod write;
 
 use async_trait::async_trait;
 
 use self::batches::{Batches, PARTITIONS_PER_STATEMENT};
-use super::{CommitLease, CommitMethod, Interruption};
+use super::{Aftermath, Authority, CommitLease, CommitMethod, Ending};
 use crate::engine::Context;
-use crate::engine::checksums::measure;
-use crate::engine::journal::PartitionChange;
+use crate::engine::journal::{Change, PartitionChange};
 use crate::engine::scope_files::ScopeFiles;
 use crate::engine::settings::SessionSettings;
-use crate::error::Failure;
+use crate::error::{Failure, FailureKind};
 use crate::plan::{Measure, Tallies, overwrite};
 use crate::spark::{self, Session, catalog, query};
-use crate::table::{Partition, SideTable, Table};
+use crate::table::{Partition, Table};
 
 pub struct Overwrite<'a> {
     table: &'a Table,
     changes: Vec<PartitionChange>,
     witnesses: Vec<String>,
+    authority: Authority,
     batches: Batches,
     missing: Vec<Partition>,
     /// From the last inspection.
@@ -31,23 +32,64 @@ pub struct Overwrite<'a> {
 }
 
 impl<'a> Overwrite<'a> {
+    /// `full_file` is the size of one.
     pub fn new(
         table: &'a Table,
         changes: Vec<PartitionChange>,
-        witnesses: Vec<String>,
-        files: Option<(&ScopeFiles<'_>, u64)>,
+        scope: &ScopeFiles<'_>,
+        full_file: u64,
     ) -> Self {
-        let batches = files.map(|(scope, full_file)| Batches::new(table, scope, &changes, full_file));
-        let mut overwrite = Self {
+        let batches = Batches::new(table, scope, &changes, full_file);
+        Self {
+            batches,
+            ..Self::resume(table, changes, scope.surroundings.witnesses.clone(), Authority::Automatic)
+        }
+    }
+
+    pub(super) fn resume(
+        table: &'a Table,
+        changes: Vec<PartitionChange>,
+        mut witnesses: Vec<String>,
+        authority: Authority,
+    ) -> Self {
+        // An operator has seen what is wrong outside the scope.
+        witnesses.retain(|_| authority == Authority::Automatic);
+        let missing = changes.iter().map(|change| change.values.clone()).collect();
+        Self {
             table,
             changes,
             witnesses,
-            batches: batches.unwrap_or_default(),
-            missing: Vec::new(),
+            authority,
+            batches: Batches::default(),
+            missing,
             tallies: Tallies::default(),
-        };
-        overwrite.missing = overwrite.scope();
-        overwrite
+        }
+    }
+
+    pub fn change(&self) -> Change {
+        Change::Overwrite { partitions: self.changes.clone(), witnesses: self.witnesses.clone() }
+    }
+
+    /// Before the seal: has Spark plan the statements that follow it, as far as nothing like them has run yet.
+    /// A metastore can fail on the filter for one partition, and take the filter for several.
+    pub async fn rehearse(&self, scope: &ScopeFiles<'_>, cx: Context<'_>) -> Result<(), spark::Error> {
+        query::rehearse(&cx, &overwrite::statement(self.table, self.batches.first(&self.missing))).await?;
+        if self.missing != scope.partitions {
+            let verify = [Measure::scope(self.table, &self.missing)];
+            query::rehearse(&cx, &Measure::query(self.table, &verify, self.batches.tasks)).await?;
+        }
+        Ok(())
+    }
+
+    /// For EXPLAIN: what the commit would run.
+    pub async fn statements(&self, cx: Context<'_>) -> Result<Vec<String>, spark::Error> {
+        let settings = overwrite::set_statements(self.table).collect();
+        Ok([
+            settings,
+            vec![overwrite::statement(self.table, &self.scope())],
+            self.drops(usize::MAX, cx).await?,
+        ]
+        .concat())
     }
 
     fn partitions_where(&self, is_wanted: impl Fn(&PartitionChange) -> bool) -> Vec<Partition> {
@@ -83,63 +125,42 @@ impl CommitMethod for Overwrite<'_> {
         self.missing.len()
     }
 
-    /// A metastore can fail on the filter for one partition, and take the filter for several.
-    async fn rehearse(&self, scope: &ScopeFiles<'_>, cx: Context<'_>) -> Result<(), spark::Error> {
-        query::rehearse(&cx, &overwrite::statement(self.table, self.batches.first(&self.missing))).await?;
-        if self.missing != scope.partitions {
-            let verify = [Measure::scope(self.table, &self.missing)];
-            query::rehearse(&cx, &Measure::query(self.table, &verify, self.batches.tasks)).await?;
-        }
-        Ok(())
-    }
-
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
         self.missing = self.scope();
         (self.tallies, self.missing) = self.find_missing(cx).await?;
         witnesses::check(self.table, &self.witnesses, cx).await
     }
 
-    async fn apply(
+    async fn check_resumable(&self, cx: Context<'_>) -> Result<(), Failure> {
+        if self.authority == Authority::Automatic {
+            self.check_no_foreign_rows(cx).await?;
+        }
+        self.check_stage(cx).await
+    }
+
+    async fn complete(
         &mut self,
         lease: &mut CommitLease<'_>,
         settings: &mut SessionSettings,
         cx: Context<'_>,
-    ) -> Result<(), Interruption> {
-        self.write_missing(lease, settings, cx).await
+    ) -> Result<Ending, Failure> {
+        self.rounds(lease, settings, cx).await.map(|()| Ending::Committed)
     }
 
-    async fn check_stage(&self, cx: Context<'_>) -> Result<(), Failure> {
-        catalog::refresh(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
-        let [staged] = measure(self.table, [Measure::stage(self.table)], self.batches.tasks, cx).await?;
-        if self.differing(&staged).iter().any(|partition| self.missing.contains(partition)) {
-            return Err(Failure::unrecoverable(
-                "the stage no longer has the checksum that it was sealed with.",
-            ));
+    async fn aftermath(&self, failure: &Failure, cx: Context<'_>) -> Aftermath {
+        if failure.kind == FailureKind::Unavailable {
+            return Aftermath::WillComplete;
+        } else if failure.is_harm_elsewhere() {
+            return Aftermath::Fenced(failure.clone());
+        } else if failure.kind != FailureKind::Cancelled && self.is_untouched(cx).await {
+            return Aftermath::Untouched;
         }
-        Ok(())
-    }
-
-    async fn check_no_foreign_rows(&self, cx: Context<'_>) -> Result<(), Failure> {
-        let partial = self.partitions_where(|change| {
-            let tally = self.tallies.of(&change.values);
-            tally.rows > 0 && tally != change.before && tally != change.after
-        });
-        if partial.is_empty() {
-            return Ok(());
+        match self.check_stage(cx).await {
+            Err(damage) if matches!(damage.kind, FailureKind::Fenced | FailureKind::Failed) => {
+                Aftermath::Fenced(damage)
+            }
+            _ => Aftermath::WillComplete,
         }
-        catalog::refresh(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
-        if cx.value(&Measure::strays(self.table, &partial)).await? == "0" {
-            return Ok(());
-        }
-        Err(Failure::unrecoverable(
-            "it holds rows that are neither all of the old ones nor in the stage, perhaps from a write that bypassed the proxy.",
-        ))
-    }
-
-    async fn is_untouched(&self, cx: Context<'_>) -> bool {
-        let as_before =
-            |now: Tallies| self.changes.iter().all(|change| now.of(&change.values) == change.before);
-        catalog::refresh(&cx, &self.table.name).await.is_ok() && self.tally(cx).await.is_ok_and(as_before)
     }
 
     /// A reader that had listed an emptied partition would miss its folder, so this is done while readers wait.
@@ -150,25 +171,11 @@ impl CommitMethod for Overwrite<'_> {
         Ok(())
     }
 
-    fn warnings(&self) -> Vec<&'static str> {
-        overwrite::side_effects(self.table).collect()
-    }
-
-    async fn statements(&self, cx: Context<'_>) -> Result<Vec<String>, spark::Error> {
-        let settings = overwrite::set_statements(self.table).collect();
-        Ok([
-            settings,
-            vec![overwrite::statement(self.table, &self.scope())],
-            self.drops(usize::MAX, cx).await?,
-        ]
-        .concat())
-    }
-
     fn instructions(&self) -> String {
         instructions::comment(self.table, &self.scope())
     }
 
-    async fn report(&self, cx: Context<'_>) -> Result<Vec<String>, Failure> {
+    async fn report(&mut self, cx: Context<'_>) -> Result<Vec<String>, Failure> {
         instructions::report(self.table, &self.changes, &self.scope(), cx).await
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Overwrite;
 use crate::engine::Context;
-use crate::engine::commit::{CommitLease, Interruption};
+use crate::engine::commit::CommitLease;
 use crate::engine::settings::SessionSettings;
 use crate::plan::overwrite;
 use crate::spark::{Bounds, Error, Session};
@@ -10,6 +10,19 @@ use crate::spark::{Bounds, Error, Session};
 /// A job publishes whatever lies in `_temporary/<this number>`. All jobs have 0 unless it is set, dead ones too.
 const JOB_ATTEMPT: &str = "mapreduce.job.application.attempt.id";
 const SERVER_TIMEOUT: &str = "spark.sql.thriftServer.queryTimeout";
+
+/// Why a pass over the missing partitions did not get to its end.
+pub(super) struct Interruption {
+    pub error: Error,
+    /// The next try sends smaller statements, so it may get further.
+    pub has_shrunk: bool,
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self { error, has_shrunk: false }
+    }
+}
 
 impl Overwrite<'_> {
     pub(super) async fn write_missing(

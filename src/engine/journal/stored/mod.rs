@@ -1,8 +1,9 @@
-//! A side table's mark as it is stored in its table properties: format 1, which docs/guarantees.md gives.
+//! A side table's mark as it is stored in its table properties, which docs/manifest.md gives.
 //!
-//! Every key and field name in this file is part of the format. A change that an older release would
-//! misread needs a new [`FORMAT`], which makes that release fence the table.
+//! Every key and field name in this folder is part of the format. A change that an older release would
+//! misread needs a new format number, which makes that release fence the table.
 
+mod moves;
 #[cfg(test)]
 mod tests;
 
@@ -11,12 +12,17 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use self::moves::StoredMoves;
+pub use self::moves::{list_lines, read_list};
 use super::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
 use crate::plan::Tally;
 use crate::table::{Partition, TableName};
 
 const FORMAT: &str = "1";
 const OVERWRITE: &str = "overwrite";
+/// From its seal on, the stage of a commit that moves files has this format and method.
+const MOVE_FORMAT: &str = "2";
+const MOVE: &str = "move";
 /// Some metastores keep at most 4,000 characters in a property.
 pub const MAX_PROPERTY: usize = 3800;
 
@@ -27,10 +33,13 @@ struct StoredManifest {
     id: String,
     target: StoredTarget,
     settings: BTreeMap<String, String>,
-    partitions: Vec<StoredPartition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    partitions: Option<Vec<StoredPartition>>,
     /// Release 0.1.0 neither writes nor reads it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     witnesses: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moves: Option<StoredMoves>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,10 +90,9 @@ pub fn open(id: &str, target: &TableName) -> Properties {
 pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) -> Properties {
     let encoded = hex::encode(serde_json::to_vec(&StoredManifest::from(manifest)).unwrap_or_default());
     let chunks = encoded.as_bytes().chunks(MAX_PROPERTY);
-    let method = match manifest.change {
-        Change::Overwrite { .. } => OVERWRITE,
-    };
+    let (format, method) = if manifest.change.is_move() { (MOVE_FORMAT, MOVE) } else { (FORMAT, OVERWRITE) };
     let mut all = vec![
+        property("format", format),
         property("state", "sealed"),
         property("method", method),
         property("chunks", chunks.len()),
@@ -98,7 +106,21 @@ pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) ->
 
 pub fn lease(lease: &Lease) -> Properties {
     let millis = lease.deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
-    vec![property("deadline", millis), property("committer", &lease.committer)]
+    let server = lease.server.iter().map(|server| property("server", server));
+    [property("deadline", millis), property("committer", &lease.committer)]
+        .into_iter()
+        .chain(server)
+        .collect()
+}
+
+/// Says that the moves of the rewrite `id` are being taken back, or no longer are.
+/// With the id in it, a statement that lands late says nothing of the next rewrite's stage.
+pub fn undoing(id: &str, is_undoing: bool) -> Properties {
+    vec![property("undoing", if is_undoing { id } else { "no" })]
+}
+
+pub fn is_undoing(id: &str, properties: &BTreeMap<String, String>) -> bool {
+    properties.get(&key("undoing")).is_some_and(|undone| undone == id)
 }
 
 /// Keeps why a commit failed, for `spark-dml-proxy recover`.
@@ -127,16 +149,18 @@ pub fn done() -> Properties {
 
 pub fn read(properties: &BTreeMap<String, String>) -> Mark {
     let get = |name: &str| properties.get(&key(name)).map(String::as_str);
-    let sealed = |id: &str| {
+    let sealed = |id: &str, is_move: bool| {
         let chunks = 0..get("chunks")?.parse::<usize>().ok()?;
         let encoded: String = chunks.map(|index| get(&format!("manifest.{index}"))).collect::<Option<_>>()?;
         let manifest: StoredManifest = serde_json::from_slice(&hex::decode(encoded).ok()?).ok()?;
         let deadline =
             SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(get("deadline")?.parse().ok()?))?;
-        let levels = manifest.target.partition_by.len();
-        let is_whole = manifest.id == id && manifest.partitions.iter().all(|it| it.values.len() == levels);
-        let lease = Lease { deadline, committer: get("committer")?.into() };
-        is_whole.then(|| Mark::Sealed(Box::new(manifest.into()), lease))
+        let manifest = manifest.read().filter(|it| it.id == id && it.change.is_move() == is_move)?;
+        let server = is_move.then(|| get("server").unwrap_or_default().into());
+        Some(Mark::Sealed(
+            Box::new(manifest),
+            Lease { deadline, committer: get("committer")?.into(), server },
+        ))
     };
     let damaged = || Mark::Unreadable("its manifest is damaged.".into());
     let newer =
@@ -144,17 +168,17 @@ pub fn read(properties: &BTreeMap<String, String>) -> Mark {
     // Release 0.1.0 names no method.
     match (get("format"), get("id"), get("state"), get("method").unwrap_or(OVERWRITE)) {
         (None, ..) => Mark::Foreign,
-        (Some(FORMAT), Some(id), Some("open" | "done"), _) => Mark::Spare { id: id.into() },
-        (Some(FORMAT), Some(id), Some("sealed"), OVERWRITE) => sealed(id).unwrap_or_else(damaged),
-        (Some(FORMAT), _, _, OVERWRITE) => damaged(),
-        (Some(FORMAT), _, _, method) => newer(format!("the method {method}")),
+        (Some(FORMAT | MOVE_FORMAT), Some(id), Some("open" | "done"), _) => Mark::Spare { id: id.into() },
+        (Some(FORMAT), Some(id), Some("sealed"), OVERWRITE) => sealed(id, false).unwrap_or_else(damaged),
+        (Some(MOVE_FORMAT), Some(id), Some("sealed"), MOVE) => sealed(id, true).unwrap_or_else(damaged),
+        (Some(FORMAT | MOVE_FORMAT), _, _, OVERWRITE | MOVE) => damaged(),
+        (Some(FORMAT | MOVE_FORMAT), _, _, method) => newer(format!("the method {method}")),
         (Some(format), ..) => newer(format!("format {format}")),
     }
 }
 
 impl From<&Manifest> for StoredManifest {
     fn from(Manifest { id, target, settings, change }: &Manifest) -> Self {
-        let Change::Overwrite { partitions, witnesses } = change;
         let Identity { created, location, columns, partition_by } = target.clone();
         let tally = |Tally { rows, sum }| StoredTally { rows, sum };
         let partition = |it: &PartitionChange| StoredPartition {
@@ -163,18 +187,26 @@ impl From<&Manifest> for StoredManifest {
             after: tally(it.after),
             own_location: it.own_location,
         };
+        let (partitions, witnesses, moves) = match change {
+            Change::Overwrite { partitions, witnesses } => {
+                (Some(partitions.iter().map(partition).collect()), witnesses.clone(), None)
+            }
+            Change::Move(change) => (None, Vec::new(), Some(change.into())),
+        };
         Self {
             id: id.clone(),
             target: StoredTarget { created, location, columns, partition_by },
             settings: settings.clone(),
-            partitions: partitions.iter().map(partition).collect(),
-            witnesses: witnesses.clone(),
+            partitions,
+            witnesses,
+            moves,
         }
     }
 }
 
-impl From<StoredManifest> for Manifest {
-    fn from(StoredManifest { id, target, settings, partitions, witnesses }: StoredManifest) -> Self {
+impl StoredManifest {
+    fn read(self) -> Option<Manifest> {
+        let Self { id, target, settings, partitions, witnesses, moves } = self;
         let StoredTarget { created, location, columns, partition_by } = target;
         let tally = |StoredTally { rows, sum }| Tally { rows, sum };
         let partition = |it: StoredPartition| PartitionChange {
@@ -183,8 +215,13 @@ impl From<StoredManifest> for Manifest {
             after: tally(it.after),
             own_location: it.own_location,
         };
-        let change =
-            Change::Overwrite { partitions: partitions.into_iter().map(partition).collect(), witnesses };
-        Self { id, target: Identity { created, location, columns, partition_by }, settings, change }
+        let change = match (partitions, moves) {
+            (Some(partitions), None) if partitions.iter().all(|it| it.values.len() == partition_by.len()) => {
+                Change::Overwrite { partitions: partitions.into_iter().map(partition).collect(), witnesses }
+            }
+            (None, Some(moves)) => Change::Move(moves.read()?),
+            _ => return None,
+        };
+        Some(Manifest { id, target: Identity { created, location, columns, partition_by }, settings, change })
     }
 }

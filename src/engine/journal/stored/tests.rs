@@ -27,7 +27,8 @@ fn each_field_is_read_as_what_it_is() {
     let json = r#"{"id":"a","target":{"created":"c","location":"l","columns":[["p","string"]],"partition_by":["p"]},
         "settings":{},"partitions":[{"values":[null],"before":{"rows":2,"sum":-18446744073709551617},
         "after":{"rows":0,"sum":0},"own_location":true}]}"#;
-    let Manifest { target, change, .. } = serde_json::from_str::<StoredManifest>(json).unwrap().into();
+    let Manifest { target, change, .. } =
+        serde_json::from_str::<StoredManifest>(json).unwrap().read().unwrap();
     assert_eq!((target.created.as_str(), target.location.as_str()), ("c", "l"));
     let (values, before) = (Partition::new(&[None]), Tally { rows: 2, sum: -18446744073709551617 });
     let expected = PartitionChange { values, before, after: Tally::default(), own_location: true };
@@ -38,6 +39,7 @@ fn each_field_is_read_as_what_it_is() {
 fn what_cannot_be_read_is_never_taken_for_spare() {
     for (name, value) in [
         ("format", "2"),
+        ("format", "3"),
         ("method", "move"),
         ("chunks", "3"),
         ("chunks", "1"),

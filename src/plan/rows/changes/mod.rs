@@ -5,8 +5,10 @@
 //! MERGE has three, so that each kind of clause sees just the columns that it may name.
 
 mod analysis;
+mod files;
 mod outcomes;
 
+pub use self::files::FileSet;
 use super::assign::{Resolver, Slot};
 use super::effects::Effect;
 use super::source::{source_alias, source_name};
@@ -80,6 +82,14 @@ pub struct Changes {
     /// The target as it follows FROM, and what qualifies its columns.
     target: String,
     qualifier: String,
+    /// All of the target, for finding the source rows without a match, where `target` is only some of it.
+    whole_target: Option<String>,
+    alias: String,
+    shows_null_partition: bool,
+    /// The SQL for the file of a target's row, if outcomes are to name it.
+    file: Option<String>,
+    /// A condition on the target's rows that outcomes are limited to.
+    file_filter: Option<String>,
     source: Option<String>,
     on: String,
     /// What qualifies the source's columns, without quotes.
@@ -90,17 +100,6 @@ pub struct Changes {
 impl Changes {
     /// Call [`Self::read_source_from`] and [`Self::set_value_types`] before asking for rows.
     pub fn new(dml: &Dml, table: &Table, environment: &Environment) -> Result<Self, Rejection> {
-        Self::reading(&table.name.sql(), dml, table, environment)
-    }
-
-    /// [`Self::new`], with the target's rows taken from `relation`: a quoted name or a query in
-    /// parentheses, with the table's columns. The user's subqueries and source still read what they name.
-    pub fn reading(
-        relation: &str,
-        dml: &Dml,
-        table: &Table,
-        environment: &Environment,
-    ) -> Result<Self, Rejection> {
         let source = dml.source().map(source_alias).unwrap_or_default();
         let source_table = dml.source().and_then(|source| source.table.as_ref());
         if dml.alias.is_none()
@@ -120,9 +119,16 @@ impl Changes {
             source_columns: &environment.source_columns,
             case_sensitive,
         };
-        let relation = with_null_partition(relation, table, environment);
+        let relation = match environment.shows_null_partition {
+            true => format!("(SELECT {} FROM {})", visible_columns(table, true), table.name.sql()),
+            false => table.name.sql(),
+        };
         let stands_in = relation != table.name.sql();
-        let prepare = |expr: &Expr| prepared(expr, dml, stands_in.then_some(&table.name), &environment.clock);
+        let prepare = |expr: &Expr| {
+            // A subquery stands in for a Hive table when only some files are read.
+            let is_replaced = stands_in || (table.is_hive() && !expr.has_subquery());
+            prepared(expr, dml, is_replaced.then_some(&table.name), &environment.clock)
+        };
         let arm = |when: When, condition: &Option<Expr>, action: &Action| {
             let mut slots = resolver.slots(when, action)?;
             slots.iter_mut().for_each(|slot| slot.value = prepare(&slot.value));
@@ -166,6 +172,11 @@ impl Changes {
                 .unwrap_or_default(),
             target,
             qualifier,
+            whole_target: None,
+            alias: quote::name(dml.alias.as_deref().unwrap_or(table.name.table())),
+            shows_null_partition: environment.shows_null_partition,
+            file: None,
+            file_filter: None,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
             source_name: dml.source().map(source_name).unwrap_or_default().into(),
@@ -197,6 +208,12 @@ impl Changes {
         slots.any(|slot| self.table.partition_by.contains(&slot.column))
     }
 
+    /// Whether the rows pass through a join, which may spread one file's over many tasks.
+    pub fn has_joins(&self) -> bool {
+        let mut texts = self.branches.iter().flat_map(|branch| branch.conditions().chain(branch.values()));
+        self.source.is_some() || texts.any(|text| Expr::new(&text).has_subquery())
+    }
+
     fn from(&self, rows: BranchRows) -> String {
         let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
         match rows {
@@ -204,7 +221,9 @@ impl Changes {
             BranchRows::Pairs => format!("{target} JOIN {source} ON {on}"),
             BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
             BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
-            BranchRows::UnmatchedSource => format!("{source} LEFT ANTI JOIN {target} ON {on}"),
+            BranchRows::UnmatchedSource => {
+                format!("{source} LEFT ANTI JOIN {} ON {on}", self.whole_target.as_ref().unwrap_or(target))
+            }
         }
     }
 
@@ -230,18 +249,14 @@ fn merge_branches(matched: Vec<Arm>, unmatched: Vec<Arm>, inserts: Vec<Arm>) -> 
     branches
 }
 
-/// `relation`, with NULL where a Hive table's rows would show the name of the NULL partition.
-fn with_null_partition(relation: &str, table: &Table, environment: &Environment) -> String {
-    if !environment.shows_null_partition {
-        return relation.into();
-    }
-    let columns = table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
-        name if table.partition_by.contains(&index) && column.ty.is_text() => {
+/// The table's columns, with NULL where a Hive table's rows would show the name of the NULL partition.
+fn visible_columns(table: &Table, shows_null_partition: bool) -> String {
+    quote::list(table.columns.iter().enumerate().map(|(index, column)| match quote::name(&column.name) {
+        name if shows_null_partition && table.partition_by.contains(&index) && column.ty.is_text() => {
             format!("nullif({name}, '{NULL_PARTITION}') AS {name}")
         }
         name => name,
-    });
-    format!("(SELECT {} FROM {relation})", quote::list(columns))
+    }))
 }
 
 /// The user's text with the clock pinned, and without the schemas of the tables that another

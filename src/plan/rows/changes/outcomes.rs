@@ -15,7 +15,7 @@ impl Changes {
             let only = branch.arms.first().filter(|_| self.source.is_none());
             self.outcomes_of(branch, only.and_then(|arm| arm.condition.as_deref()).unwrap_or("true"))
         };
-        self.with.clone() + &Effects::query(&self.table, &union(self.active().map(one)))
+        self.with.clone() + &Effects::query(&self.table, &union(self.active().map(one)), self.file.is_some())
     }
 
     /// What becomes of each row of `origins`, and of each source row without a match.
@@ -76,7 +76,10 @@ impl Changes {
     }
 
     fn outcomes(&self, origins: &[Partition]) -> String {
-        let within = self.within(origins);
+        let within = match &self.file_filter {
+            Some(in_files) => format!("{} AND {in_files}", self.within(origins)),
+            None => self.within(origins),
+        };
         let filter =
             |branch: &Branch| if branch.rows == BranchRows::UnmatchedSource { "true" } else { &within };
         union(self.branches.iter().map(|branch| self.outcomes_of(branch, filter(branch))))
@@ -102,6 +105,11 @@ impl Changes {
                 .enumerate()
                 .map(|(level, &i)| format!("{} AS __sdp_from{level}", old(i))),
         );
+        if self.file.is_some() {
+            let file =
+                by_arm(&branch.arms, |_| (!inserts).then(|| "__sdp_file".into()), "CAST(NULL AS STRING)");
+            columns.push(format!("{file} AS __sdp_file"));
+        }
         for (index, column) in table.columns.iter().enumerate() {
             let new = |arm: &Arm| {
                 let slots = arm.slots.iter().zip(arm.converted.iter().map(String::as_str));
@@ -122,6 +130,7 @@ impl Changes {
             columns.extend(
                 old.map(|(index, column)| format!("{} AS __sdp_old{index}", self.column(&column.name))),
             );
+            columns.extend(self.file.iter().map(|file| format!("{file} AS __sdp_file")));
         }
         let in_where = branch.condition_with_subquery().filter(|_| self.needs_subqueries_in_where);
         let mut earlier = String::new();

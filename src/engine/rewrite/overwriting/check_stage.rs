@@ -1,25 +1,25 @@
 //! The checks before the seal: the stage holds what it should, and nobody has changed the scope.
 
-use super::{Baseline, Rewrite, RewritePlan};
+use super::OverwritePlan;
+use crate::engine::Context;
 use crate::engine::checksums::measure;
-use crate::engine::journal::{Change, Identity};
-use crate::engine::{Context, wait};
-use crate::error::{Failure, Rejection};
-use crate::lock::Exclusion;
-use crate::plan::{Measure, Tallies};
+use crate::engine::rewrite::{Rewrite, seal};
+use crate::error::Failure;
+use crate::plan::{Measure, Tallies, Tally};
 use crate::spark::{Rows, catalog};
-use crate::table::Table;
+use crate::table::Partition;
 
-/// Drains the readers and checks the stage. `None` if every partition already holds the right rows.
+/// Drains the readers and checks the stage. Returns the partitions that differ from it, with their tallies and its.
 pub async fn run(
     rewrite: &Rewrite<'_>,
-    plan: &RewritePlan<'_>,
+    plan: &OverwritePlan<'_>,
     cx: Context<'_>,
-) -> Result<Option<Change>, Failure> {
+) -> Result<Vec<(Partition, Tally, Tally)>, Failure> {
     cx.note("checking the stage");
     let (before, after) = tallies(rewrite, plan, cx).await?;
     let as_counted = |partition| {
-        plan.effects.rows_after(partition, before.of(partition).rows) == Some(after.of(partition).rows)
+        plan.staging.effects.rows_after(partition, before.of(partition).rows)
+            == Some(after.of(partition).rows)
     };
     if !plan.scope.partitions.iter().chain(after.partitions()).all(as_counted) {
         return Err(Failure::conflict(&rewrite.table.name, "gave other rows than the probe found"));
@@ -28,23 +28,23 @@ pub async fn run(
     }
     // Recovery takes a partition that equals the stage for done, so no commit may touch one that does already.
     let tallied = plan.scope.partitions.iter().map(|it| (it.clone(), before.of(it), after.of(it)));
-    let differing: Vec<_> = tallied.filter(|(_, before, after)| before != after).collect();
-    Ok((!differing.is_empty()).then(|| plan.change(differing)))
+    Ok(tallied.filter(|(_, before, after)| before != after).collect())
 }
 
-/// Of the scope and of the stage, if they agree with the plan's baseline.
+/// Of the scope and of the stage, if they agree with the plan.
 async fn tallies(
     rewrite: &Rewrite<'_>,
-    plan: &RewritePlan<'_>,
+    plan: &OverwritePlan<'_>,
     cx: Context<'_>,
 ) -> Result<(Tallies, Tallies), Failure> {
     let (table, scope) = (rewrite.table, &plan.scope);
-    match &plan.baseline {
-        Baseline::TalliesBefore { before, selected } => {
+    match &plan.before {
+        Some(before) => {
             // The query reads the sources, which are let go as the readers drain.
-            let selected = match selected {
+            let selected = match plan.staging.may_alter_values.then(|| plan.staging.query(&scope.partitions))
+            {
                 Some(query) => {
-                    Some(measure(table, [Measure::selected(query)], scope.tasks.several(), cx).await?)
+                    Some(measure(table, [Measure::selected(&query)], scope.tasks.several(), cx).await?)
                 }
                 None => None,
             };
@@ -54,12 +54,13 @@ async fn tallies(
             if now != *before {
                 return Err(Failure::conflict(&table.name, "changed"));
             } else if selected.is_some_and(|[selected]| selected != after) {
-                return Err(altered_values(table).into());
+                return Err(Failure::altered_values(&table.name));
             }
             Ok((now, after))
         }
-        Baseline::RowsKept { marked_rows } => {
-            let query = Measure::sifting_query(table, marked_rows, scope.tasks);
+        None => {
+            let marked_rows = plan.staging.changes.marked_rows_query(&scope.partitions);
+            let query = Measure::sifting_query(table, &marked_rows, scope.tasks);
             let [after, before, kept] = Measure::read(&drain_and_run(rewrite, &query, cx).await?)?;
             if kept != after {
                 return Err(Failure::conflict(&table.name, "changed"));
@@ -71,23 +72,7 @@ async fn tallies(
 
 /// Runs `query` on the table as it is once its readers have left, if it is still the same table.
 async fn drain_and_run(rewrite: &Rewrite<'_>, query: &str, cx: Context<'_>) -> Result<Rows, Failure> {
-    let (locked, table) = (rewrite.locked, rewrite.table);
-    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await?;
-    catalog::refresh(&cx, &table.name).await?;
-    let is_the_same = async {
-        match catalog::table(&cx, &table.name).await? {
-            Some(now) if Identity::of(&now) == Identity::of(table) => Ok(()),
-            _ => Err(Failure::conflict(&table.name, "was altered or replaced")),
-        }
-    };
-    Ok(cx.run_beside(query, is_the_same).await?.0)
-}
-
-fn altered_values(table: &Table) -> Rejection {
-    let message = format!(
-        "The format of {} cannot store some value as it is, so the rows did not read back as they were \
-         written. Line breaks, delimiters, padding, empty strings and fractions of a second are the usual causes.",
-        table.name
-    );
-    Rejection::new("22000", message)
+    seal::drain_readers(rewrite, cx).await?;
+    catalog::refresh(&cx, &rewrite.table.name).await?;
+    Ok(cx.run_beside(query, seal::check_is_same_table(rewrite, cx)).await?.0)
 }

@@ -2,8 +2,9 @@
 
 use bytesize::ByteSize;
 
-use super::{Rewrite, RewritePlan};
+use super::OverwritePlan;
 use crate::engine::journal::{Sweep, probe_folder};
+use crate::engine::rewrite::Rewrite;
 use crate::engine::{Context, scope_files};
 use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::directories;
@@ -16,7 +17,7 @@ const USUAL_BLOCK: u64 = 128 << 20;
 /// Makes and deletes a hidden folder wherever the commit will write. What the proxy's killed jobs have left goes too.
 pub async fn run(
     rewrite: &mut Rewrite<'_>,
-    plan: &RewritePlan<'_>,
+    plan: &OverwritePlan<'_>,
     stage: &Location,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
@@ -84,7 +85,7 @@ async fn can_make_folders(
 /// HDFS counts a whole block for a file that is being written, and Hive writes the new files before it deletes the old.
 async fn check_quota(
     rewrite: &Rewrite<'_>,
-    plan: &RewritePlan<'_>,
+    plan: &OverwritePlan<'_>,
     folder: &Location,
     stage: &Location,
     cx: Context<'_>,

@@ -1,0 +1,84 @@
+//! The external table through which files are moved.
+
+use crate::engine::Context;
+use crate::engine::commit::CommitLease;
+use crate::engine::journal::{WorkFolder, stored};
+use crate::plan::{moves, side_tables};
+use crate::spark::{Bounds, Error, Session};
+use crate::table::{Location, TableName};
+
+pub struct Door {
+    name: TableName,
+    /// Where it is known to point.
+    folder: Option<Location>,
+}
+
+impl Door {
+    /// It starts where the first files will go.
+    pub async fn create(
+        name: TableName,
+        target: &TableName,
+        work: &WorkFolder,
+        cx: Context<'_>,
+    ) -> Result<Self, Error> {
+        let (mark, cx) = (stored::open(cx.id, target), cx.uncancellable());
+        let mut folder = work.old(0);
+        match cx.run(&side_tables::create_door(&name, &folder, &mark)).await {
+            // The metastore makes a missing folder, and may not be allowed to do so in the private one.
+            Err(error) if error.is_refusal() && !error.is("TABLE_OR_VIEW_ALREADY_EXISTS") => {
+                folder = work.0.clone();
+                cx.run(&side_tables::create_door(&name, &folder, &mark)).await?;
+            }
+            // Only this committer has that name, so a reply was lost.
+            Err(error) if error.is_refusal() => return Ok(Self { name, folder: None }),
+            created => drop(created?),
+        }
+        Ok(Self { name, folder: Some(folder) })
+    }
+
+    /// Before the seal: a LOAD from `folder` of a file that is not there, which meets every authorizer.
+    pub async fn rehearse(
+        &mut self,
+        folder: &Location,
+        work: &WorkFolder,
+        cx: Context<'_>,
+    ) -> Result<(), Error> {
+        self.point_at(&work.old(0), cx).await?;
+        match cx.run(&moves::load(&self.name, folder, &[&format!("spark-dml-proxy-{}", cx.id)])).await {
+            Err(error) if !error.is_nothing_to_load() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Its reply says little: only a listing shows what has moved.
+    pub(super) async fn carry(
+        &mut self,
+        names: &[&str],
+        [from, to]: [&Location; 2],
+        lease: &mut CommitLease<'_>,
+        cx: Context<'_>,
+    ) -> Result<(), Error> {
+        let carried = async {
+            self.point_at(to, cx).await?;
+            let bounds = Bounds { deadline: Some(lease.next_deadline(cx).await?), ..Bounds::default() };
+            cx.run_within(&moves::load(&self.name, from, names), bounds).await
+        };
+        match carried.await {
+            Err(error) if error.is_nothing_to_load() => Ok(()),
+            // Nothing stops a LOAD but the DROP of its door, which is recovery's first step.
+            Err(Error::Stopped) => Err(Error::Lost("a move did not answer in time".into())),
+            Err(error) if error.is_not_found() => {
+                Err(Error::Lost("a recovery has taken over the commit".into()))
+            }
+            carried => carried.map(drop),
+        }
+    }
+
+    async fn point_at(&mut self, folder: &Location, cx: Context<'_>) -> Result<(), Error> {
+        if self.folder.take_if(|now| now != folder).is_some() || self.folder.is_none() {
+            cx.run(&moves::point(&self.name, folder)).await?;
+            self.folder = Some(folder.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! What a person is told of moves that are not finished.
+
+use super::MoveFiles;
+use super::survey::{Direction, Finding, Survey, Transfer};
+use crate::engine::journal::stored::MAX_PROPERTY;
+use crate::table::SideTable;
+
+const LINES_SHOWN: usize = 200;
+
+impl MoveFiles<'_> {
+    fn warning(&self) -> String {
+        let name = &self.table.name;
+        format!(
+            "spark-dml-proxy: do not drop {} or delete its folder, which may hold the only copy of some rows of {name}. \
+             Never overwrite {name} from it. Use `spark-dml-proxy recover {name}`, or move the files by hand.",
+            name.side_table(SideTable::Stage)
+        )
+    }
+
+    /// `None` if a property has no room for it.
+    pub(super) fn comment_with_list(&self) -> Option<String> {
+        let mut comment = self.warning();
+        for (number, moves) in self.folders.iter().enumerate() {
+            let names = super::names(moves);
+            if names.len() > MAX_PROPERTY {
+                return None;
+            }
+            let (old, new) = names.split_at(moves.old.len());
+            comment += &format!(" In {}:", moves.folder);
+            if !old.is_empty() {
+                comment += &format!(" old files {{{}}} go to {};", old.join(","), self.work.old(number));
+            }
+            if !new.is_empty() {
+                comment +=
+                    &format!(" new files {{{}}} come from {};", new.join(","), self.work.staged(moves));
+            }
+            if moves.is_new {
+                comment += &format!(" register it as{};", moves.values.clause(self.table));
+            }
+            if comment.len() > MAX_PROPERTY {
+                return None;
+            }
+        }
+        Some(comment)
+    }
+
+    pub(super) fn comment_without_list(&self) -> String {
+        format!("{} They are listed as JSON in {}.", self.warning(), self.work.list())
+    }
+
+    /// After an inspection.
+    pub(super) fn standing(&self) -> Vec<String> {
+        let mut lines = vec![format!("The replaced files go to {}.", self.work.0.join("_old"))];
+        for (direction, verb, flag) in
+            [(Direction::Forward, "finish", "--finish"), (Direction::Back, "undo", "--undo")]
+        {
+            let survey = self.survey(direction);
+            lines.push(match survey.finding {
+                Some(Finding::OldFileChanged) => {
+                    format!("To {verb} ({flag}) would lose a change to one of the old files.")
+                }
+                Some(Finding::StageDamaged) => format!("It cannot {verb}: the stage is damaged."),
+                Some(Finding::Unexplained(reason)) => {
+                    format!("To {verb} ({flag}) may lose or double rows: {reason}")
+                }
+                None if survey.remaining() == 0 => format!("To {verb} ({flag}), no file has to move."),
+                None => format!("To {verb} ({flag}):"),
+            });
+            lines.extend(steps(&survey).take(LINES_SHOWN));
+        }
+        lines
+    }
+}
+
+fn steps<'a>(survey: &'a Survey<'_>) -> impl Iterator<Item = String> + 'a {
+    let doubles = survey
+        .doubles
+        .iter()
+        .map(|it| format!("  {} is both in {} and in {}", it.name, it.kept_in, it.surplus_in));
+    let moves = survey.leaving.iter().chain(&survey.entering).flat_map(|Transfer { from, to, files }| {
+        files.iter().map(move |(name, _)| format!("  move {} to {to}", from.join(name)))
+    });
+    doubles.chain(moves)
+}

@@ -1,0 +1,230 @@
+//! Commits by moving the replaced files out and the staged files in, and verifies by listing. A part is a file.
+
+mod door;
+mod instructions;
+mod partitions;
+mod rounds;
+mod survey;
+
+use async_trait::async_trait;
+
+pub use self::door::Door;
+use self::survey::{Direction, Finding, Survey};
+use super::{Aftermath, Authority, CommitLease, CommitMethod, Ending};
+use crate::engine::Context;
+use crate::engine::journal::{FolderMoves, MoveChange, MoveList, WorkFolder, stored};
+use crate::engine::settings::SessionSettings;
+use crate::error::{Failure, FailureKind};
+use crate::plan::{indexes, moves};
+use crate::spark::listing::Listing;
+use crate::spark::{self, Session, catalog};
+use crate::table::{FileStatus, Location, SideTable, Table};
+
+pub struct MoveFiles<'a> {
+    table: &'a Table,
+    /// The rewrite's.
+    id: String,
+    work: WorkFolder,
+    folders: Vec<FolderMoves>,
+    summarised: Vec<Location>,
+    authority: Authority,
+    direction: Direction,
+    /// Recovery makes its own, when it first has a file to move.
+    door: Option<Door>,
+    /// Where the files were last seen.
+    listing: Listing,
+    /// Somebody else began the commit.
+    is_resumed: bool,
+    /// No LOAD of a new file can have been sent so far.
+    is_stage_unused: bool,
+    are_partitions_registered: bool,
+}
+
+impl<'a> MoveFiles<'a> {
+    /// For a commit that has not begun, so that each file is on the side where it starts.
+    pub fn new(
+        table: &'a Table,
+        id: &str,
+        work: WorkFolder,
+        folders: Vec<FolderMoves>,
+        summarised: Vec<Location>,
+        door: Option<Door>,
+    ) -> Self {
+        let on_each = folders.iter().map(|moves| {
+            let (old, stage) = (
+                moves.old.iter().map(|(name, status)| (moves.folder.join(name), *status)),
+                work.staged(moves),
+            );
+            old.chain(
+                moves
+                    .new
+                    .iter()
+                    .map(move |(name, bytes)| (stage.join(name), FileStatus { bytes: *bytes, modified: 0 })),
+            )
+        });
+        Self {
+            listing: on_each.flatten().collect(),
+            table,
+            id: id.into(),
+            work,
+            folders,
+            summarised,
+            authority: Authority::Automatic,
+            direction: Direction::Forward,
+            door,
+            is_resumed: false,
+            is_stage_unused: true,
+            are_partitions_registered: false,
+        }
+    }
+
+    pub(super) async fn resume(
+        table: &'a Table,
+        id: &str,
+        change: &MoveChange,
+        authority: Authority,
+        cx: Context<'_>,
+    ) -> Result<Self, Failure> {
+        let stage = catalog::table(&cx, &table.name.side_table(SideTable::Stage)).await?;
+        let stage = stage.ok_or_else(|| Failure::overtaken("its stage is gone"))?;
+        let work = WorkFolder(table.storage.location.with_path(stage.storage.location.path()));
+        let folders = match &change.list {
+            MoveList::Inline(folders) => Some(folders.clone()),
+            MoveList::InFile { checksum } => {
+                stored::read_list(cx.lister().lines(&work.list()).await?, checksum)
+            }
+        };
+        let is_summary_sound =
+            |folder: &Location| indexes::data_sets(&table.storage.location).any(|it| it == *folder);
+        let folders = folders
+            .filter(|folders| {
+                folders.iter().all(|moves| moves.is_sound(table))
+                    && change.summarised.iter().all(is_summary_sound)
+            })
+            .ok_or_else(|| Failure::unrecoverable("its list of moves is damaged."))?;
+        let resumed = Self {
+            authority,
+            is_resumed: true,
+            is_stage_unused: false,
+            ..Self::new(table, id, work, folders, change.summarised.clone(), None)
+        };
+        resumed.check_folders_are_the_tables(cx).await?;
+        Ok(resumed)
+    }
+
+    /// What the manifest says, for new files with so many `rows`. A list that a comment has no room for is written to its file.
+    pub async fn record(&self, rows: u64, cx: Context<'_>) -> Result<MoveChange, spark::Error> {
+        let list = if self.comment_with_list().is_some() {
+            MoveList::Inline(self.folders.clone())
+        } else {
+            let (lines, checksum) = stored::list_lines(&self.folders);
+            let statement = crate::plan::directories::write_lines(&self.work.list(), &lines);
+            drop(lines);
+            cx.run(&statement).await?;
+            MoveList::InFile { checksum }
+        };
+        let partitions = self.folders.chunk_by(|a, b| a.values == b.values).count();
+        Ok(MoveChange { list, partitions, rows, summarised: self.summarised.clone() })
+    }
+
+    /// Before the seal: whether each old file is as it was read, and no new file's name is taken.
+    pub async fn is_table_as_planned(&self, cx: Context<'_>) -> Result<bool, Failure> {
+        let inside: Vec<_> = self.folders.iter().map(|moves| (moves.folder.clone(), names(moves))).collect();
+        let now = cx.lister().files(&inside).await?;
+        Ok(self.folders.iter().all(|moves| {
+            moves
+                .old
+                .iter()
+                .all(|(name, status)| now.get(&moves.folder, name).is_some_and(|now| now.is(*status)))
+                && moves.new.iter().all(|(name, _)| now.get(&moves.folder, name).is_none())
+        }))
+    }
+
+    fn survey(&self, direction: Direction) -> Survey<'_> {
+        Survey::of(self, direction)
+    }
+}
+
+fn names(moves: &FolderMoves) -> Vec<&str> {
+    moves
+        .old
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .chain(moves.new.iter().map(|(name, _)| name.as_str()))
+        .collect()
+}
+
+#[async_trait]
+impl CommitMethod for MoveFiles<'_> {
+    fn missing(&self) -> usize {
+        let survey = self.survey(Direction::Forward);
+        let has_more_to_do = self.folders.iter().any(|moves| moves.is_new) || !self.summarised.is_empty();
+        let is_open = survey.finding.is_some()
+            || self.authority == Authority::Undo
+            || (has_more_to_do && !self.are_partitions_registered);
+        survey.remaining() + usize::from(is_open)
+    }
+
+    async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
+        let mut wanted = Vec::new();
+        for (number, moves) in self.folders.iter().enumerate() {
+            let all = names(moves);
+            let (old, new) = all.split_at(moves.old.len());
+            let outside = [(self.work.old(number), old.to_vec()), (self.work.staged(moves), new.to_vec())];
+            wanted.extend(
+                outside
+                    .into_iter()
+                    .chain([(moves.folder.clone(), all)])
+                    .filter(|(_, names)| !names.is_empty()),
+            );
+        }
+        // Two listings of many files need not be held at once.
+        self.listing = Listing::default();
+        self.listing = cx.lister().files(&wanted).await?;
+        Ok(())
+    }
+
+    async fn complete(
+        &mut self,
+        lease: &mut CommitLease<'_>,
+        _: &mut SessionSettings,
+        cx: Context<'_>,
+    ) -> Result<Ending, Failure> {
+        self.rounds(lease, cx).await
+    }
+
+    async fn aftermath(&self, failure: &Failure, _: Context<'_>) -> Aftermath {
+        if failure.kind == FailureKind::Fenced {
+            Aftermath::Fenced(failure.clone())
+        } else {
+            Aftermath::Undecided
+        }
+    }
+
+    async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error> {
+        let dropped = self.drop_empty_partitions(cx).await;
+        // This also renews what CACHE TABLE holds, for every session.
+        catalog::refresh(&cx, &self.table.name).await?;
+        if self.table.has_row_count && self.direction == Direction::Forward {
+            cx.run(&moves::forget_row_count(self.table)).await?;
+        }
+        dropped
+    }
+
+    fn instructions(&self) -> String {
+        self.comment_with_list().unwrap_or_else(|| self.comment_without_list())
+    }
+
+    async fn report(&mut self, cx: Context<'_>) -> Result<Vec<String>, Failure> {
+        self.inspect(cx).await?;
+        Ok(self.standing())
+    }
+
+    /// Only if no file has moved, or all have. The work folder may hold the only copy of the others.
+    async fn may_discard(&mut self, cx: Context<'_>) -> Result<bool, Failure> {
+        self.inspect(cx).await?;
+        let back = self.survey(Direction::Back);
+        Ok(self.missing() == 0
+            || (back.remaining() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)))))
+    }
+}

@@ -1,0 +1,55 @@
+//! Overwrites what is missing, and inspects, until nothing is.
+
+use tokio::time::sleep;
+
+use super::Overwrite;
+use super::write::Interruption;
+use crate::engine::Context;
+use crate::engine::commit::{CommitLease, CommitMethod, FRUITLESS_ROUNDS, STRAGGLERS, unless_unavailable};
+use crate::engine::settings::SessionSettings;
+use crate::error::{Failure, FailureKind};
+use crate::plan::overwrite;
+use crate::spark::catalog;
+use crate::telemetry::Step;
+
+impl Overwrite<'_> {
+    /// A round is fruitless if it finishes no partition and leaves no smaller statement to try.
+    pub(super) async fn rounds(
+        &mut self,
+        lease: &mut CommitLease<'_>,
+        settings: &mut SessionSettings,
+        cx: Context<'_>,
+    ) -> Result<(), Failure> {
+        let (mut fewest_missing, mut fruitless, verifying) = (self.missing(), 0, cx.at(Step::Verify));
+        loop {
+            let interruption = self.write_missing(lease, settings, cx).await.err();
+            if let Some(Interruption { error, .. }) = &interruption {
+                unless_unavailable(error.clone().into())?;
+                sleep(STRAGGLERS).await;
+                catalog::refresh(&verifying, &self.table.name).await?;
+            }
+            self.inspect(verifying).await?;
+            let missing = self.missing();
+            if missing == 0 {
+                verifying.note("counts and checksums equal the stage's");
+                overwrite::side_effects(self.table).for_each(|warning| verifying.warn(warning));
+                return Ok(());
+            }
+            fruitless += usize::from(
+                missing >= fewest_missing && !interruption.as_ref().is_some_and(|it| it.has_shrunk),
+            );
+            fewest_missing = fewest_missing.min(missing);
+            if fruitless == FRUITLESS_ROUNDS || interruption.as_ref().is_some_and(|it| it.error.is_denied()) {
+                return Err(interruption.map_or_else(misread, |it| it.error.into()));
+            }
+            cx.note(format!("{missing} partitions differ from the stage; writing them again"));
+            self.check_stage(cx).await?;
+            // Under another name than the rewrite's, recovery waits for this round however the table looks.
+            lease.renew(&format!("{}-again", cx.id), cx).await?;
+        }
+    }
+}
+
+fn misread() -> Failure {
+    Failure::new(FailureKind::Failed, "XX000", "The table does not read back as what was written to it.")
+}

@@ -1,0 +1,133 @@
+//! The part of a manifest that format 2 adds, and its list of moves as lines of a file.
+
+use ring::digest::{Context, SHA256};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::journal::{FolderMoves, MoveChange, MoveList, WorkFolder};
+use crate::table::{FileStatus, Location, Partition};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredMoves {
+    list: StoredList,
+    partitions: usize,
+    rows: u64,
+    summarised: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredList {
+    Folders(Vec<StoredFolder>),
+    File { folder: String, sha256: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFolder {
+    number: usize,
+    values: Vec<Option<String>>,
+    folder: String,
+    is_new: bool,
+    old: Vec<StoredOldFile>,
+    staged_in: String,
+    new: Vec<StoredNewFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredOldFile {
+    name: String,
+    bytes: u64,
+    modified: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredNewFile {
+    name: String,
+    bytes: u64,
+}
+
+/// The lines of the list's file, and their checksum.
+pub fn list_lines(folders: &[FolderMoves]) -> (Vec<String>, String) {
+    let mut lines: Vec<_> =
+        store(folders).map(|folder| serde_json::to_string(&folder).unwrap_or_default()).collect();
+    let checksum = checksum(&mut lines);
+    (lines, checksum)
+}
+
+/// `None` unless `lines`, in any order, are those that were written.
+pub fn read_list(mut lines: Vec<String>, expected: &str) -> Option<Vec<FolderMoves>> {
+    (checksum(&mut lines) == expected).then_some(())?;
+    read(lines.into_iter().map(|line| serde_json::from_str(&line).ok()).collect::<Option<_>>()?)
+}
+
+fn checksum(lines: &mut [String]) -> String {
+    lines.sort();
+    let mut digest = Context::new(&SHA256);
+    for line in lines {
+        digest.update(line.as_bytes());
+        digest.update(b"\n");
+    }
+    hex::encode(digest.finish())
+}
+
+fn store(folders: &[FolderMoves]) -> impl Iterator<Item = StoredFolder> {
+    let old = |(name, status): &(String, FileStatus)| StoredOldFile {
+        name: name.clone(),
+        bytes: status.bytes,
+        modified: status.modified,
+    };
+    folders.iter().enumerate().map(move |(number, it)| StoredFolder {
+        number,
+        values: it.values.values().into(),
+        folder: it.folder.to_string(),
+        is_new: it.is_new,
+        old: it.old.iter().map(old).collect(),
+        staged_in: it.staged_in.clone(),
+        new: it.new.iter().map(|(name, bytes)| StoredNewFile { name: name.clone(), bytes: *bytes }).collect(),
+    })
+}
+
+fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
+    folders.sort_by_key(|folder| folder.number);
+    let old = |StoredOldFile { name, bytes, modified }| (name, FileStatus { bytes, modified });
+    let one = |(number, it): (usize, StoredFolder)| {
+        (it.number == number).then(|| FolderMoves {
+            values: Partition::new(&it.values),
+            folder: Location::parse(&it.folder),
+            is_new: it.is_new,
+            old: it.old.into_iter().map(old).collect(),
+            staged_in: it.staged_in,
+            new: it.new.into_iter().map(|file| (file.name, file.bytes)).collect(),
+        })
+    };
+    folders.into_iter().enumerate().map(one).collect()
+}
+
+impl From<&MoveChange> for StoredMoves {
+    fn from(MoveChange { list, partitions, rows, summarised }: &MoveChange) -> Self {
+        let list = match list {
+            MoveList::Inline(folders) => StoredList::Folders(store(folders).collect()),
+            MoveList::InFile { checksum } => {
+                StoredList::File { folder: WorkFolder::LIST.into(), sha256: checksum.clone() }
+            }
+        };
+        Self {
+            list,
+            partitions: *partitions,
+            rows: *rows,
+            summarised: summarised.iter().map(Location::to_string).collect(),
+        }
+    }
+}
+
+impl StoredMoves {
+    pub(super) fn read(self) -> Option<MoveChange> {
+        let list = match self.list {
+            StoredList::Folders(folders) => MoveList::Inline(read(folders)?),
+            StoredList::File { folder, sha256 } => {
+                (folder == WorkFolder::LIST).then_some(MoveList::InFile { checksum: sha256 })?
+            }
+        };
+        let summarised = self.summarised.iter().map(|folder| Location::parse(folder)).collect();
+        Some(MoveChange { list, partitions: self.partitions, rows: self.rows, summarised })
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds the files that lose rows, and how many rows each has.
+
+use std::collections::BTreeMap;
+
+use crate::engine::Context;
+use crate::engine::rewrite::Rewrite;
+use crate::engine::rewrite::probe::{Probed, run_on_files};
+use crate::error::{Failure, Obstacle};
+use crate::plan::touched::{self, TouchedFile};
+use crate::plan::{Effects, FileEffect};
+use crate::spark::listing::Listing;
+use crate::spark::{Session, catalog};
+use crate::table::{FileStatus, Location, Table};
+
+/// The proxy holds their names, and lists the new files beside them in one result.
+const MAX_FILES: usize = 120_000;
+
+/// Each has the size and time that it had before its rows were counted and staged.
+pub(super) async fn find(
+    rewrite: &mut Rewrite<'_>,
+    probed: &mut Probed,
+    cx: Context<'_>,
+) -> Result<Vec<TouchedFile>, Failure> {
+    let (table, origins) = (rewrite.table, probed.effects.origins());
+    if origins.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut effects = std::mem::take(&mut probed.effects.files);
+    if table.is_hive() {
+        cx.note("finding their files");
+        let by_file = Effects::read(
+            table,
+            &run_on_files(&probed.changes.naming_files_in(&origins).probe_query(), cx).await?,
+        )?;
+        if !by_file.loses_like(&probed.effects) {
+            return Err(Obstacle::new(
+                "the rows that were found by file are not those that were found by partition",
+            )
+            .into());
+        }
+        effects = by_file.files;
+    }
+    if effects.len() > MAX_FILES {
+        return Err(Obstacle::new(format!("more than {MAX_FILES} files change")).into());
+    }
+    let mut files = locate(table, effects, cx).await?;
+    if table.is_hive() {
+        // Spark reads no more of a file than the size that it has cached, which must not be older than the listing.
+        catalog::refresh(&cx, &table.name).await?;
+    }
+    let view = view(rewrite, files.values(), cx).await?;
+    let query = probed.changes.file_rows_query(&touched::file_set(&origins, files.values(), view.as_deref()));
+    touched::count_rows(table, &mut files, &run_on_files(&query, cx).await?)?;
+    Ok(files.into_values().collect())
+}
+
+/// Has Spark read only `files` of a Hive table, if it can. Returns the name of the view that does.
+pub(super) async fn view<'f>(
+    rewrite: &mut Rewrite<'_>,
+    files: impl IntoIterator<Item = &'f TouchedFile>,
+    cx: Context<'_>,
+) -> Result<Option<String>, Failure> {
+    let (table, name) = (rewrite.table, format!("__sdp_touched_{}", cx.id));
+    let is_converted =
+        table.is_hive() && table.storage.is_columnar() && rewrite.query_plan.converts(&table.name);
+    let Some(statement) = touched::view(table, &name, files).filter(|_| is_converted) else {
+        return Ok(None);
+    };
+    rewrite.view = Some(name.clone());
+    match cx.run(&statement).await {
+        Err(error) if error.is_refusal() => Ok(None),
+        created => Ok(created.map(|_| Some(name))?),
+    }
+}
+
+/// Only a listing shows which reading of a name with `%` in it is right, and the size and time of a Hive table's files.
+async fn locate(
+    table: &Table,
+    effects: BTreeMap<String, FileEffect>,
+    cx: Context<'_>,
+) -> Result<BTreeMap<String, TouchedFile>, Failure> {
+    let mut listing = None;
+    if table.is_hive() || effects.keys().any(|name| name.contains('%')) {
+        let paths: Vec<_> = effects.keys().flat_map(|name| touched::readings(name)).collect();
+        listing = Some(list(table, &paths, cx).await?);
+    }
+    let one = |(name, effect): (String, FileEffect)| {
+        let status = |path: &Location| match &listing {
+            Some(listing) => listing.get(&path.parent()?, path.name()),
+            None => Some(FileStatus::default()),
+        };
+        let readings = touched::readings(&name);
+        let (path, status) =
+            match &readings.iter().filter_map(|path| Some((path, status(path)?))).collect::<Vec<_>>()[..] {
+                [(path, status)] => (touched::movable(table, path)?, *status),
+                _ => {
+                    return Err(Obstacle::new("one of the files that Spark read cannot be found by its name"));
+                }
+            };
+        Ok((name, TouchedFile { effect, path, status, rows: 0 }))
+    };
+    Ok(effects.into_iter().map(one).collect::<Result<_, _>>()?)
+}
+
+async fn list(table: &Table, paths: &[Location], cx: Context<'_>) -> Result<Listing, Failure> {
+    let (root, mut wanted) = (&table.storage.location, BTreeMap::<_, Vec<_>>::new());
+    // Hadoop cannot take a path with a colon in a name apart.
+    for path in paths.iter().filter(|path| path.shares_file_system(root) && !path.path().contains(':')) {
+        wanted.entry(root.with_path(path.parent().unwrap_or_default().path())).or_default().push(path.name());
+    }
+    cx.lister()
+        .files(&Vec::from_iter(wanted))
+        .await
+        .map_err(|error| Failure::hindered("the files cannot be listed", error))
+}

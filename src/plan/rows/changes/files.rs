@@ -1,0 +1,111 @@
+//! Has a statement's queries name the files that rows come from, or read only some files.
+//!
+//! A `USING` table has the hidden column `_metadata`, and Spark skips files by a condition on that. A Hive table has
+//! only `input_file_name()`, which is right only directly over the scan, and skips nothing.
+
+use super::{Changes, visible_columns};
+use crate::plan::partition_filter;
+use crate::sql::quote;
+use crate::table::Partition;
+
+const HIVE_FILE: &str = "input_file_name()";
+
+/// Some of a table's files.
+pub struct FileSet<'a> {
+    /// Those that they lie in.
+    pub partitions: &'a [Partition],
+    /// The `xxhash64` of each one's name, as the probe gave it. That is short, and needs no quoting.
+    pub hashes: Vec<i64>,
+    /// A temporary view that has the table's columns and just these files, if there is one.
+    pub view: Option<&'a str>,
+}
+
+impl FileSet<'_> {
+    fn filter(&self, file: &str) -> String {
+        match self.hashes.is_empty() {
+            true => "false".into(),
+            false => format!(
+                "xxhash64({file}) IN ({})",
+                quote::list(self.hashes.iter().map(|hash| format!("{hash}L")))
+            ),
+        }
+    }
+}
+
+impl Changes {
+    /// For a `USING` table: its probe names the files that lose rows.
+    pub fn naming_files(&self) -> Self {
+        Self { file: Some(self.metadata("file_path")), ..self.clone() }
+    }
+
+    /// For a Hive table: its probe names the files of `origins` that lose rows, and finds nothing else.
+    pub fn naming_files_in(&self, origins: &[Partition]) -> Self {
+        let mut changes = self.over(&format!(", {HIVE_FILE} AS __sdp_file"), &self.rows_of(origins));
+        changes.branches.retain(|branch| branch.rows != super::BranchRows::UnmatchedSource);
+        changes.file = Some(changes.column("__sdp_file"));
+        changes
+    }
+
+    /// Its new rows are those of `files`, and the inserted ones. Subqueries still see the whole table.
+    pub fn within_files(&self, files: &FileSet<'_>) -> Self {
+        match self.table.is_hive() {
+            true => self.over("", &self.hive_rows_of(files)),
+            false => Self { file_filter: Some(files.filter(&self.metadata("file_path"))), ..self.clone() },
+        }
+    }
+
+    /// For each of `files`: its name, rows, size, time and partition. A Hive table gives no size or time.
+    pub fn file_rows_query(&self, files: &FileSet<'_>) -> String {
+        let table = &self.table;
+        let (from, [file, size, time]) = if table.is_hive() {
+            (self.hive_rows_of(files), [HIVE_FILE, "0", "0"])
+        } else {
+            let within = partition_filter::within(table, &partition_filter::columns(table), files.partitions);
+            (
+                format!("{} WHERE {within} AND {}", table.name.sql(), files.filter("_metadata.file_path")),
+                [
+                    "_metadata.file_path",
+                    "_metadata.file_size",
+                    "unix_millis(_metadata.file_modification_time)",
+                ],
+            )
+        };
+        let values =
+            partition_filter::columns(table).into_iter().map(|column| partition_filter::as_text(&column));
+        let columns: Vec<_> = [file, size, time].map(String::from).into_iter().chain(values).collect();
+        let named =
+            quote::list(columns.iter().enumerate().map(|(index, column)| format!("{column} AS k{index}")));
+        let keys = quote::list((0..columns.len()).map(|index| format!("k{index}")));
+        // One task spares a few files the shuffle.
+        let hint = if files.hashes.len() <= 8 && !table.is_hive() { "/*+ COALESCE(1) */ " } else { "" };
+        format!("SELECT count(1), {keys} FROM (SELECT {hint}{named} FROM {from}) GROUP BY {keys}")
+    }
+
+    fn metadata(&self, field: &str) -> String {
+        format!("{}._metadata.{field}", self.qualifier)
+    }
+
+    fn rows_of(&self, partitions: &[Partition]) -> String {
+        let within =
+            partition_filter::within(&self.table, &partition_filter::columns(&self.table), partitions);
+        format!("(SELECT * FROM {} WHERE {within})", self.table.name.sql())
+    }
+
+    fn hive_rows_of(&self, files: &FileSet<'_>) -> String {
+        match files.view {
+            Some(view) => quote::name(view),
+            None => format!("{} WHERE {}", self.rows_of(files.partitions), files.filter(HIVE_FILE)),
+        }
+    }
+
+    /// With the target's rows, and `more_columns`, taken from `rows`.
+    fn over(&self, more_columns: &str, rows: &str) -> Self {
+        let (columns, alias) = (visible_columns(&self.table, self.shows_null_partition), &self.alias);
+        Self {
+            target: format!("(SELECT {columns}{more_columns} FROM {rows}) AS {alias}"),
+            whole_target: Some(format!("(SELECT {columns} FROM {}) AS {alias}", self.table.name.sql())),
+            qualifier: alias.clone(),
+            ..self.clone()
+        }
+    }
+}

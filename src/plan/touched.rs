@@ -1,0 +1,143 @@
+//! The files that lose rows: where they lie, and how many rows they have.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use percent_encoding::percent_decode_str;
+
+use super::{FileEffect, FileSet, Row, moves, number};
+use crate::error::Obstacle;
+use crate::sql::quote;
+use crate::table::{FileStatus, Location, Partition, Table, Type};
+
+/// A view with more files is slower to make than reading their partitions is.
+const FILES_PER_VIEW: usize = 500;
+
+#[derive(Clone, Debug)]
+pub struct TouchedFile {
+    pub effect: FileEffect,
+    pub path: Location,
+    pub status: FileStatus,
+    pub rows: u64,
+}
+
+impl TouchedFile {
+    /// Whether some of its rows go into the stage.
+    pub fn is_read(&self) -> bool {
+        self.effect.deleted < self.rows
+    }
+
+    pub fn folder(&self) -> Location {
+        self.path.parent().unwrap_or_default()
+    }
+}
+
+/// What Spark's name for a file may mean. Some readers give a URI, some a plain path, and some a URI encoded twice.
+pub fn readings(name: &str) -> Vec<Location> {
+    let decode = |text: &String| {
+        Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|it| it != text)
+    };
+    std::iter::successors(Some(name.to_owned()), decode).take(3).map(|text| Location::parse(&text)).collect()
+}
+
+/// `path` under the table's own name for their file system, since Hive copies between two names.
+pub fn movable(table: &Table, path: &Location) -> Result<Location, Obstacle> {
+    let root = &table.storage.location;
+    if !path.shares_file_system(root) {
+        Err(Obstacle::new("some of the rows lie on another file system than the table, or are cached"))
+    } else if !moves::can_move(path.name()) {
+        Err(Obstacle::new("LOAD DATA cannot say the name of one of the files"))
+    } else if path.path() == root.path() {
+        Err(Obstacle::new("the table's location is a single file"))
+    } else if !table.is_partitioned() && path.parent().is_none_or(|folder| folder.path() != root.path()) {
+        Err(Obstacle::new("some of the files do not lie directly in the table's folder"))
+    } else {
+        Ok(root.with_path(path.path()))
+    }
+}
+
+pub fn file_set<'a, 'f>(
+    partitions: &'a [Partition],
+    files: impl IntoIterator<Item = &'f TouchedFile>,
+    view: Option<&'a str>,
+) -> FileSet<'a> {
+    FileSet { partitions, hashes: files.into_iter().map(|file| file.effect.hash).collect(), view }
+}
+
+/// Takes in the result of a [`crate::plan::Changes::file_rows_query`], which must name exactly `files`.
+/// That shows that the stage's query will read them all, and each in one partition.
+pub fn count_rows(
+    table: &Table,
+    files: &mut BTreeMap<String, TouchedFile>,
+    rows: &[Row],
+) -> Result<(), Obstacle> {
+    let unclear = || Obstacle::new("Spark does not read exactly the files that it is asked for");
+    if rows.len() != files.len() {
+        return Err(unclear());
+    }
+    for row in rows {
+        let [count, Some(name), bytes, modified, values @ ..] = row.as_slice() else { return Err(unclear()) };
+        let is_expected =
+            |file: &&mut TouchedFile| file.rows == 0 && file.effect.partition == Partition::new(values);
+        let file = files.get_mut(name).filter(is_expected).ok_or_else(unclear)?;
+        file.rows = number(count).map_err(|_| unclear())?;
+        if !table.is_hive() {
+            let status =
+                number(bytes).and_then(|bytes| Ok(FileStatus { bytes, modified: number(modified)? }));
+            file.status = status.map_err(|_| unclear())?;
+        }
+    }
+    Ok(())
+}
+
+/// For a Hive table that Spark reads with its own Parquet or ORC reader: a temporary view of just `files`.
+/// `None` unless that view is sure to give the rows that the table gives.
+pub fn view<'a>(
+    table: &Table,
+    name: &str,
+    files: impl IntoIterator<Item = &'a TouchedFile>,
+) -> Option<String> {
+    let root = &table.storage.location;
+    let steers_reading = |key: &String| {
+        let is_for_writing = key.contains("compress") || key == "option.serialization.format";
+        ["option.", "parquet.", "orc."].iter().any(|start| key.starts_with(start)) && !is_for_writing
+    };
+    let is_plain = |ty: &Type| !matches!(ty.family(), "char" | "varchar");
+    // A view takes partition values from the names of folders, which it reads by other rules than the catalog's.
+    let is_named_alike = |ty: &Type| matches!(ty.family(), "string" | "int" | "bigint" | "date");
+    let mut choices = BTreeSet::new();
+    for file in files {
+        file.effect.partition.default_folders(table).contains(&file.folder()).then_some(())?;
+        choices.insert(quote::glob_choice(file.path.path().trim_start_matches('/')));
+    }
+    let is_safe = (1..=FILES_PER_VIEW).contains(&choices.len())
+        && !table.properties.keys().any(steers_reading)
+        && table
+            .columns
+            .iter()
+            .all(|column| column.default.is_none() && !column.ty.has_atom(&|ty| !is_plain(ty)))
+        && table.partition_columns().all(|column| is_named_alike(&column.ty));
+    let columns =
+        table.columns.iter().map(|column| format!("{} {}", quote::name(&column.name), column.ty.sql()));
+    is_safe.then(|| {
+        format!(
+            "CREATE OR REPLACE TEMPORARY VIEW {} ({}) USING {} OPTIONS (path {}, basePath {})",
+            quote::name(name),
+            quote::list(columns),
+            if table.storage.serde.ends_with("OrcSerde") { "orc" } else { "parquet" },
+            quote::string(&format!("{}/{{{}}}", root.root(), Vec::from_iter(choices).join(","))),
+            quote::string(&root.to_string())
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_escapes_may_mean_several_files() {
+        let paths = |name| readings(name).iter().map(|it| it.path().to_owned()).collect::<Vec<_>>();
+        assert_eq!(paths("file:///t/a b"), ["/t/a b"]);
+        assert_eq!(paths("file:/t/p=a%252Fb/f"), ["/t/p=a%252Fb/f", "/t/p=a%2Fb/f", "/t/p=a/b/f"]);
+    }
+}

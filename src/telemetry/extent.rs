@@ -1,0 +1,53 @@
+//! How a rewrite commits, and how many files and bytes that takes.
+
+use std::fmt;
+
+use bytesize::ByteSize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Move,
+    Overwrite,
+}
+
+impl Method {
+    pub(super) const ALL: [Self; 2] = [Self::Move, Self::Overwrite];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Move => "move",
+            Self::Overwrite => "overwrite",
+        }
+    }
+}
+
+/// Some files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Volume {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+impl Volume {
+    pub fn of(sizes: impl IntoIterator<Item = u64>) -> Self {
+        let add = |all: Self, bytes| Self { files: all.files + 1, bytes: all.bytes.saturating_add(bytes) };
+        sizes.into_iter().fold(Self::default(), add)
+    }
+}
+
+impl fmt::Display for Volume {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} file{} ({})", self.files, if self.files == 1 { "" } else { "s" }, ByteSize(self.bytes))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub method: Method,
+    /// Why that method.
+    pub reason: String,
+    /// The table's files that go.
+    pub replaced: Volume,
+    /// Those that take their place. Only a commit that moves them knows, once they are staged.
+    pub written: Option<Volume>,
+}
