@@ -49,7 +49,7 @@ pub async fn assert_fenced(run: &Run, engine: &Engine, reason: &str) {
 }
 
 /// As the `recover` command does it: from another process, with locks of its own.
-async fn decide(run: &Run, decision: Decision) -> bool {
+pub async fn decide(run: &Run, decision: Decision) -> bool {
     let operator = run.engine(Default::default());
     operator.stop_recovery();
     operator.decide(&target(), decision, context("operator", &run.server.connect().unwrap())).await.is_ok()
@@ -78,7 +78,7 @@ async fn a_damaged_stage_is_never_committed_even_on_request() {
 #[tokio::test(start_paused = true)]
 async fn a_stage_of_a_later_format_is_kept() {
     let newer = |warehouse: &mut Warehouse| {
-        drop(stage(warehouse).properties.insert("spark-dml-proxy.format".into(), "2".into()))
+        drop(stage(warehouse).properties.insert("spark-dml-proxy.format".into(), "3".into()))
     };
     let (run, engine) = after_a_crash(newer).await;
     assert_fenced(&run, &engine, "newer proxy").await;

@@ -4,7 +4,9 @@
 
 mod failed_commits;
 mod fences;
+mod files;
 mod locks;
+mod moves;
 mod orphaned_writes;
 mod proxy;
 mod run;
@@ -14,14 +16,14 @@ mod warehouse;
 
 use std::collections::BTreeMap;
 
+use fastrand::Rng;
 use run::{LATER_ROW, Run};
-use scenario::{OLD_ROWS, Scenario, sorted};
-use server::{Fault, Harm, Moment, Server};
+use scenario::{OLD_ROWS, Row, Scenario, sorted};
+use server::{Fault, Harm, Moment, Server, World};
 
 use spark_dml_proxy::error::TableState;
 use warehouse::{STAGE, Table};
 
-const SCHEDULES: usize = 16_000;
 const HARMS: [Harm; 6] = [
     Harm::Refused,
     Harm::ConnectionLost,
@@ -43,10 +45,10 @@ fn simulate(prepare: impl FnOnce() -> Server) -> Run {
 }
 
 /// Each fault at each statement of each scenario. The second list has only those from the seal on.
-fn first_faults() -> [Vec<(Scenario, usize, Fault)>; 2] {
+fn first_faults(start: impl Fn(Scenario) -> Server) -> [Vec<(Scenario, usize, Fault)>; 2] {
     let mut lists = [Vec::new(), Vec::new()];
     for scenario in Scenario::all() {
-        let run = simulate(|| Server::new(scenario, 0));
+        let run = simulate(|| start(scenario));
         assert_eq!(check(&run), Ok("applied"), "{scenario:?}: {:?}", run.seen.lock().answer);
         let history = &run.server.world.lock().history;
         let seal = history.iter().position(|line| line.contains("Seal */ ALTER")).unwrap();
@@ -69,20 +71,24 @@ fn check(run: &Run) -> Result<&'static str, String> {
         if holds { Ok(()) } else { Err(format!("{promise}; {:?}", seen.answer)) }
     };
 
-    let last = sorted(world.warehouse.target().rows.clone());
+    let ours =
+        |rows: &[Row]| sorted(rows.iter().copied().filter(|row| !moves::OTHERS_ROWS.contains(row)).collect());
+    let (last, reads) =
+        (ours(&world.warehouse.target().rows), seen.reads.iter().map(|(rows, after)| (ours(rows), *after)));
+    let reads: Vec<_> = reads.collect();
     let is_new = last == with_later(&new);
     require(world.warehouse.target().holes.is_empty(), "a partition has no folder")?;
     require(seen.has_written, "the next write never worked")?;
     require(is_new || last == with_later(&old), &format!("neither the old nor the new rows: {last:?}"))?;
     // A CREATE can land after the search that follows a crash. The next rewrite clears its empty table.
     let created_late =
-        world.history.iter().any(|line| line.contains("During") && line.contains("CREATE TABLE"));
+        world.history.iter().any(|line| line.contains("During") && line.contains("*/ CREATE "));
     let is_left = |(name, table): (&String, &Table)| name != "t" && !(created_late && table.rows.is_empty());
     require(!world.warehouse.tables.iter().any(is_left), "a table was left behind")?;
     require(world.warehouse.orphans.iter().all(|name| name == STAGE), "rows were left in a folder")?;
-    require(seen.reads.last() == Some(&(last.clone(), true)), "the last read failed")?;
+    require(reads.last() == Some(&(last.clone(), true)), "the last read failed")?;
     let mut has_seen_new = false;
-    for (rows, after_write) in &seen.reads {
+    for (rows, after_write) in &reads {
         has_seen_new |= *rows == new;
         let right = if *after_write {
             &last
@@ -111,18 +117,24 @@ fn check(run: &Run) -> Result<&'static str, String> {
     }
 }
 
-#[test]
-fn every_schedule_ends_in_the_old_or_the_new_rows() {
-    let [everywhere, after_seal] = first_faults();
-    assert!(everywhere.len() < SCHEDULES, "{} first faults need more schedules", everywhere.len());
+/// Runs the schedules that SCHEDULE names, and counts how they end. Each first fault is taken once. Further
+/// schedules start after the seal, and `vary` may change their world.
+fn run_schedules(
+    count: usize,
+    start: fn(Scenario, u64) -> Server,
+    vary: fn(&mut World, &mut Rng),
+    check: fn(&Run) -> Result<&'static str, String>,
+) -> BTreeMap<&'static str, usize> {
+    let [everywhere, after_seal] = first_faults(|scenario| start(scenario, 0));
+    assert!(everywhere.len() < count, "{} first faults need more schedules", everywhere.len());
     let numbers: Vec<usize> = match std::env::var("SCHEDULE").as_deref() {
-        Ok("all") => (0..SCHEDULES).collect(),
+        Ok("all") => (0..count).collect(),
         Ok(number) => vec![number.parse().unwrap()],
         // Seven has no factor in common with the number of faults, so each of them is taken.
-        Err(_) => (0..SCHEDULES).step_by(7).collect(),
+        Err(_) => (0..count).step_by(7).collect(),
     };
     let one = |number: usize| {
-        let mut random = fastrand::Rng::with_seed(number as u64);
+        let mut random = Rng::with_seed(number as u64);
         let (scenario, mut at, first) =
             everywhere.get(number).copied().unwrap_or_else(|| after_seal[random.usize(..after_seal.len())]);
         let mut faults = BTreeMap::from([(at, first)]);
@@ -133,12 +145,10 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
             faults.insert(at, Fault { harm: HARMS[random.usize(..5)], moment: MOMENTS[random.usize(..3)] });
         }
         let run = simulate(|| {
-            let server = Server::new(scenario, number as u64);
+            let server = start(scenario, number as u64);
             server.world.lock().faults = faults;
-            if random.u8(..8) == 0 && number >= everywhere.len() {
-                server.world.lock().warehouse.orphans.insert(STAGE.into());
-            } else if random.u8(..3) == 0 && number >= everywhere.len() {
-                server.world.lock().warehouse.schema_folder = "file:/elsewhere";
+            if number >= everywhere.len() {
+                vary(&mut server.world.lock(), &mut random);
             }
             server
         });
@@ -149,7 +159,7 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
             )
         })
     };
-    let mut endings = BTreeMap::<_, usize>::new();
+    let mut endings = BTreeMap::new();
     std::thread::scope(|scope| {
         let workers: Vec<_> = numbers
             .chunks(numbers.len().div_ceil(4))
@@ -160,7 +170,23 @@ fn every_schedule_ends_in_the_old_or_the_new_rows() {
         }
     });
     println!("{endings:?}");
-    assert!(numbers.len() == 1 || endings.len() == 7, "some ending never came: {endings:?}");
+    endings
+}
+
+#[test]
+fn every_schedule_of_an_overwrite_ends_in_the_old_or_the_new_rows() {
+    let vary = |world: &mut World, random: &mut Rng| {
+        if random.u8(..8) == 0 {
+            world.warehouse.orphans.insert(STAGE.into());
+        } else if random.u8(..3) == 0 {
+            world.warehouse.schema_folder = "file:/elsewhere";
+        }
+    };
+    let endings = run_schedules(16_000, Server::new, vary, check);
+    assert!(
+        endings.values().sum::<usize>() == 1 || endings.len() == 7,
+        "some ending never came: {endings:?}"
+    );
 }
 
 #[test]
@@ -178,11 +204,13 @@ fn a_commit_that_is_refused_outright_leaves_the_table_unchanged_and_in_service()
 /// Spark's cost per statement and per scan sets a rewrite's least time, so a new one should be a decision.
 #[test]
 fn the_numbers_of_statements_and_scans_are_pinned() {
-    let count = |scenario @ Scenario { layout, statement }| {
-        let run = simulate(|| Server::new(scenario, 0));
+    let count = |method, scenario @ Scenario { layout, statement }, start: fn(Scenario, u64) -> Server| {
+        let run = simulate(|| start(scenario, 0));
         let world = run.server.world.lock();
         let statements = world.history.iter().filter(|line| !line.contains(" Recover */")).count();
-        format!("{layout:?} {statement:?}: {statements} statements, {} scans", world.scans)
+        format!("{method} {layout:?} {statement:?}: {statements} statements, {} scans", world.scans)
     };
-    insta::assert_snapshot!(Scenario::all().into_iter().map(count).collect::<Vec<_>>().join("\n"));
+    let overwrites = Scenario::all().into_iter().map(|scenario| count("overwrite", scenario, Server::new));
+    let moves = Scenario::all().into_iter().map(|scenario| count("move", scenario, moves::server));
+    insta::assert_snapshot!(overwrites.chain(moves).collect::<Vec<_>>().join("\n"));
 }

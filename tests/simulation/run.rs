@@ -8,7 +8,7 @@ use crate::scenario::{OLD_ROWS, Row, sorted};
 use crate::server::{ModelSession, Server};
 use crate::warehouse::Warehouse;
 use parking_lot::Mutex;
-use spark_dml_proxy::config::Config;
+use spark_dml_proxy::config::{CommitMethod, Config};
 use spark_dml_proxy::engine::{Context, Engine, Observer, Parts, Route, new_id};
 use spark_dml_proxy::error::Failure;
 use spark_dml_proxy::lock::{Blocker, Footprint, Role};
@@ -69,6 +69,8 @@ impl Run {
     pub fn engine(&self, locks: Arc<LosableLocks>) -> Engine {
         let mut config = Config::default();
         config.commit.min_deadline = self.server.world.lock().min_deadline;
+        let has_files = self.server.world.lock().warehouse.files.is_some();
+        config.commit.method = if has_files { CommitMethod::Move } else { CommitMethod::Overwrite };
         let started = self.started;
         Engine::new(Parts {
             config: tokio::sync::watch::channel(Arc::new(config)).1,

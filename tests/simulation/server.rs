@@ -65,6 +65,16 @@ pub struct World {
     pub random: fastrand::Rng,
     /// The client's.
     pub cancel: CancellationToken,
+    /// What other writers do, before the statement of that number.
+    pub meddling: BTreeMap<usize, fn(&mut Warehouse)>,
+    /// Each session has a Spark of its own, so none waits for another's LOAD.
+    pub has_many_sparks: bool,
+    /// A LOAD of a staged file fails, as under a quota.
+    pub refuses_new_files: bool,
+    /// So many more files stay where they are, although their LOAD succeeds.
+    pub ignored_failures: usize,
+    /// Those that run now. Each holds its Spark's catalog.
+    loads: usize,
     /// Sessions of an earlier era are dead.
     era: u32,
     spark_restarts: u32,
@@ -114,6 +124,11 @@ impl Server {
             scans: 0,
             random: fastrand::Rng::with_seed(seed),
             cancel: CancellationToken::new(),
+            meddling: BTreeMap::new(),
+            has_many_sparks: false,
+            refuses_new_files: false,
+            ignored_failures: 0,
+            loads: 0,
             era: 0,
             spark_restarts: 0,
             down_until: Instant::now(),
@@ -129,11 +144,69 @@ impl Server {
             state: Arc::default(),
             lost: Mutex::new(false),
         };
+        if world.warehouse.files.is_some() {
+            let number =
+                if world.has_many_sparks { world.history.len() } else { world.spark_restarts as usize };
+            session.state.lock().settings.insert("spark.app.id".into(), format!("app-{number}"));
+        }
         if Instant::now() < world.down_until { Err(lost()) } else { Ok(session) }
+    }
+
+    /// No deadline stops it. It may start late, and on the one Spark it may take any time.
+    async fn load(self, sql: String, job: Job) -> Result<(), Error> {
+        let restarts = self.world.lock().spark_restarts;
+        sleep(if job.struck_at == Some(0) { job.stall } else { Duration::ZERO }).await;
+        self.catalog().await;
+        if self.world.lock().spark_restarts != restarts {
+            return Err(Error::Stopped);
+        }
+        let (sources, folder) = self.world.lock().warehouse.plan_load(&sql)?;
+        self.world.lock().loads += 1;
+        let (mut outcome, mut copy) = (Ok(()), String::new());
+        for (index, (source, step)) in
+            sources.iter().flat_map(|source| [0, 1, 2, 3].map(|step| (source, step))).enumerate()
+        {
+            let struck = job.struck_at == Some(index + 1);
+            let most = if self.world.lock().has_many_sparks {
+                job.deadline.saturating_duration_since(Instant::now())
+            } else {
+                Duration::MAX
+            };
+            sleep(if struck { job.stall.min(most) } else { TICK / 4 }).await;
+            let mut world = self.world.lock();
+            if world.spark_restarts != restarts
+                || (struck && job.dies)
+                || (world.refuses_new_files
+                    && source.contains("/new-")
+                    && !source.starts_with("t/")
+                    && index >= 4 * usize::from(sources.len() > 1))
+            {
+                outcome = Err(Error::refused(None, "Unable to move source."));
+                break;
+            } else if world.ignored_failures > 0 {
+                world.ignored_failures -= usize::from(step == 3);
+            } else {
+                world.warehouse.move_step(source, &folder, step, &mut copy);
+            }
+        }
+        self.world.lock().loads -= 1;
+        outcome
+    }
+
+    async fn catalog(&self) {
+        while {
+            let world = self.world.lock();
+            world.loads > 0 && !world.has_many_sparks
+        } {
+            sleep(TICK).await;
+        }
     }
 
     /// Overwrites each named partition in turn. Parquet deletes first; Hive text writes first.
     async fn commit(self, sql: String, job: Job) -> Result<(), Error> {
+        if sql.starts_with("LOAD") {
+            return self.load(sql, job).await;
+        }
         let (restarts, layout) = {
             let world = self.world.lock();
             (world.spark_restarts, world.warehouse.scenario.layout)
@@ -209,7 +282,8 @@ impl ModelSession {
     }
 
     async fn execute(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
-        if !sql.starts_with("FROM ") {
+        if !sql.starts_with("FROM ") && bounds.deadline.is_none() {
+            self.server.catalog().await;
             return self.server.world.lock().warehouse.execute(sql, &mut self.state.lock());
         }
         let deadline = bounds.deadline.expect("a commit has a deadline");
@@ -291,6 +365,7 @@ impl Session for ModelSession {
             let mut world = self.server.world.lock();
             let number = world.history.len();
             let fault = world.faults.remove(&number);
+            world.meddling.remove(&number).inspect(|meddle| meddle(&mut world.warehouse));
             world.history.push(format!("{fault:?} {}", &sql[..sql.len().min(150)]));
             world.scans += scans(sql);
             if world.denied.iter().any(|text| sql.contains(text)) {

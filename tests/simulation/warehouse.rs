@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::files::Files;
 use crate::scenario::{Layout, OLD_ROWS, Row, Scenario};
 use spark_dml_proxy::spark::{Error, Rows};
 
@@ -18,7 +19,7 @@ pub struct Table {
     /// Partitions that Hive has deleted the folder of. Reading one fails.
     pub holes: BTreeSet<char>,
     /// The name of an external table's folder.
-    folder: Option<String>,
+    pub folder: Option<String>,
     /// The folders that are deleted with it.
     adopted: Vec<String>,
 }
@@ -29,7 +30,7 @@ pub struct SessionState {
     pub settings: BTreeMap<String, String>,
     /// The target as this session listed it, until it refreshes.
     pub listing: Option<Vec<Row>>,
-    listed_glob: String,
+    pub listed_glob: String,
 }
 
 pub struct Warehouse {
@@ -41,17 +42,21 @@ pub struct Warehouse {
     pub hides_stages: bool,
     /// With another than the table's, the side tables are external.
     pub schema_folder: &'static str,
+    /// With these, proxies commit by moving files, and the target's rows are those of its files.
+    pub files: Option<Files>,
+    /// What writers have added around the proxy.
+    pub others_rows: Vec<Row>,
 }
 
-fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     text.split_once(start).unwrap().1.split(end).next().unwrap()
 }
 
-fn first_table(sql: &str) -> String {
+pub fn first_table(sql: &str) -> String {
     between(sql, "`db`.`", "`").into()
 }
 
-fn literals(text: &str) -> Vec<String> {
+pub fn literals(text: &str) -> Vec<String> {
     text.replace("\\'", "\"").split('\'').skip(1).step_by(2).map(String::from).collect()
 }
 
@@ -65,7 +70,7 @@ pub fn named(text: &str) -> BTreeSet<char> {
     text.split("`p` = '").skip(1).map(|rest| rest.chars().next().unwrap()).collect()
 }
 
-fn rows<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Rows {
+pub fn rows<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Rows {
     rows.into_iter().map(|row| row.map(Some).into()).collect()
 }
 
@@ -73,7 +78,7 @@ fn value(value: impl ToString) -> Rows {
     rows([[value.to_string()]])
 }
 
-fn refuse(class: &str) -> Error {
+pub fn refuse(class: &str) -> Error {
     Error::refused(Some("42000"), &format!("[{class}] The model refuses."))
 }
 
@@ -87,6 +92,8 @@ impl Warehouse {
             orphans: BTreeSet::new(),
             hides_stages: false,
             schema_folder: "file:/w",
+            files: None,
+            others_rows: Vec::new(),
         }
     }
 
@@ -107,7 +114,10 @@ impl Warehouse {
         let table = self.target();
         let rows = std::mem::take(&mut table.temporary).remove(attempt).unwrap_or_default();
         table.partitions.extend(rows.iter().map(|row| row.2));
-        table.rows.extend(rows);
+        table.rows.extend(&rows);
+        if self.files.is_some() {
+            rows.into_iter().for_each(|row| self.add_file("inserted", row));
+        }
     }
 
     pub fn read(&mut self, session: &mut SessionState) -> Vec<Row> {
@@ -117,7 +127,11 @@ impl Warehouse {
     /// Everything but the commit, which takes time.
     pub fn execute(&mut self, sql: &str, session: &mut SessionState) -> Result<Rows, Error> {
         let starts = |start| sql.starts_with(start);
-        if starts("SET") || starts("RESET") {
+        if let Some(outcome) = self.execute_on_files(sql, session) {
+            return outcome;
+        } else if sql.contains("_delta_log") {
+            return Err(refuse("PATH_NOT_FOUND"));
+        } else if starts("SET") || starts("RESET") {
             let mut parts = sql.split('`').skip(1).step_by(2).map(String::from);
             match (parts.next(), parts.next()) {
                 (Some(key), Some(value)) => drop(session.settings.insert(key, value)),
@@ -144,6 +158,7 @@ impl Warehouse {
     fn clear(&mut self, folder: &str) {
         assert_ne!(folder, "t", "the table's folder was cleared");
         self.orphans.remove(folder);
+        self.files.iter_mut().for_each(|files| files.delete(folder));
         let lies_there =
             |(name, table): &(&String, &mut Table)| table.folder.as_ref().unwrap_or(name) == folder;
         self.tables.iter_mut().filter(lies_there).for_each(|(_, table)| table.rows.clear());
@@ -151,7 +166,7 @@ impl Warehouse {
 
     fn change(&mut self, sql: &str, session: &mut SessionState) -> Result<(), Error> {
         let name = first_table(sql);
-        if sql.starts_with("CREATE TABLE") {
+        if sql.starts_with("CREATE ") {
             if self.tables.contains_key(&name) {
                 return Err(refuse("TABLE_OR_VIEW_ALREADY_EXISTS"));
             } else if self.orphans.contains(&name) {
@@ -170,7 +185,10 @@ impl Warehouse {
             }
         } else if sql.starts_with("INSERT INTO") {
             let selected = if name == STAGE { self.selected(sql, session)? } else { Vec::new() };
-            self.table(&name)?.rows.extend(selected);
+            self.table(&name)?.rows.extend(&selected);
+            if self.files.is_some() && name == STAGE {
+                self.write_stage(&selected);
+            }
         } else if sql.contains(" SET TBLPROPERTIES") {
             self.table(&name)?.properties.extend(properties(sql));
         } else if sql.contains(" ADD PARTITION") {
@@ -225,6 +243,10 @@ impl Warehouse {
                 folder.as_ref().unwrap_or(&name),
                 partition.map_or(String::new(), |p| format!("/p={p}"))
             );
+            let location = match (&self.files, partition) {
+                (Some(files), Some(partition)) => format!("file:/w/{}", files.location(partition)),
+                _ => location,
+            };
             let hive = self.scenario.layout == Layout::PartitionedHiveText;
             let mut lines = columns.to_vec();
             lines.extend(
@@ -285,6 +307,9 @@ impl Warehouse {
     }
 
     fn within(&mut self, sql: &str, session: &mut SessionState) -> Vec<Row> {
+        if let Some(rows) = self.rows_of_named_files(sql) {
+            return rows;
+        }
         let (scope, whole) = (named(sql), !self.is_partitioned());
         self.read(session).into_iter().filter(|row| whole || scope.contains(&row.2)).collect()
     }

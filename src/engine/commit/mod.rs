@@ -48,7 +48,7 @@ pub trait CommitMethod: Send + Sync {
     /// What is true of the table after `failure` has ended [`Self::complete`].
     async fn aftermath(&self, failure: &Failure, cx: Context<'_>) -> Aftermath;
 
-    /// Tidies the table after an [`Ending`], while its readers still wait. No row depends on it.
+    /// Tidies the table after an [`Ending`], while its readers still wait. If it fails, the stage stays sealed.
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error>;
 
     /// For the stage's comment: how a person finishes the commit.

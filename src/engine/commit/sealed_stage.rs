@@ -36,9 +36,7 @@ impl SealedStage<'_> {
     pub async fn clean_up(self, side_tables: &[Placed], cx: Context<'_>) -> Result<(), Failure> {
         let (cx, locked, mut side_tables) =
             (cx.uncancellable().at(Step::Drop), self.locked, side_tables.to_vec());
-        if let Err(error) = self.method.tidy(cx).await {
-            cx.note(format!("emptied partitions stay registered. {}", error.for_log()));
-        }
+        self.method.tidy(cx).await?;
         locked.hold.note_rewritten(locked.name);
         locked.hold.set_fault(locked.name, None);
         cx.note(format!("dropping {}", locked.stage()));

@@ -202,13 +202,19 @@ impl CommitMethod for MoveFiles<'_> {
     }
 
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error> {
-        let dropped = self.drop_empty_partitions(cx).await;
-        // This also renews what CACHE TABLE holds, for every session.
-        catalog::refresh(&cx, &self.table.name).await?;
+        self.drop_empty_partitions(cx).await?;
+        // This also renews what CACHE TABLE holds, for every session. If it fails, each session tries it again.
+        let mut outcome = catalog::refresh(&cx, &self.table.name).await;
         if self.table.has_row_count && self.direction == Direction::Forward {
-            cx.run(&moves::forget_row_count(self.table)).await?;
+            outcome = outcome.and(cx.run(&moves::forget_row_count(self.table)).await.map(drop));
         }
-        dropped
+        if let Err(error) = outcome {
+            cx.warn(format!(
+                "the table's statistics, or rows that are cached, may be out of date. {}",
+                error.for_log()
+            ));
+        }
+        Ok(())
     }
 
     fn instructions(&self) -> String {

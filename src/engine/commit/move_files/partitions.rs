@@ -57,6 +57,7 @@ impl MoveFiles<'_> {
         Ok(true)
     }
 
+    /// Deletes nothing. Fails only if it may have left another writer's file where no partition reads it.
     pub(super) async fn drop_empty_partitions(&self, cx: Context<'_>) -> Result<(), Error> {
         let table = self.table;
         let may_be_empty = |moves: &&FolderMoves| match self.direction {
@@ -67,9 +68,37 @@ impl MoveFiles<'_> {
         let is_default = |moves: &&FolderMoves| {
             table.is_partitioned() && moves.values.default_folders(table).contains(&moves.folder)
         };
-        let mut empty = self
-            .without_files(self.folders.iter().filter(may_be_empty).filter(is_default).collect(), cx)
-            .await?;
+        let candidates: Vec<_> = self.folders.iter().filter(may_be_empty).filter(is_default).collect();
+        let mut touched = Vec::new();
+        let dropped = self.drop_each(candidates.clone(), &mut touched, cx).await;
+        if let Err(error) = &dropped {
+            cx.note(format!("emptied partitions stay registered. {}", error.for_log()));
+        }
+        let touched = if self.is_resumed { candidates } else { touched };
+        let still_empty = self.without_files(touched.clone(), cx).await?;
+        for moves in touched {
+            let has_files = !still_empty.iter().any(|empty| empty.folder == moves.folder);
+            if has_files || dropped.is_err() || self.is_resumed {
+                match self.location(moves, cx).await? {
+                    Some(folder) if folder.is(&moves.folder.join(STAND_IN)) => {
+                        drop(cx.run(&moves::point_partition(table, &moves.values, &moves.folder)).await?)
+                    }
+                    None if has_files => self.add(&[moves], cx).await?,
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds each partition to `touched` before it changes it.
+    async fn drop_each<'m>(
+        &self,
+        candidates: Vec<&'m FolderMoves>,
+        touched: &mut Vec<&'m FolderMoves>,
+        cx: Context<'_>,
+    ) -> Result<(), Error> {
+        let (table, mut empty) = (self.table, self.without_files(candidates, cx).await?);
         if empty.is_empty()
             || cx.lister().any_exists(Globs::default().and_in(&table.storage.location, &RUNNING_JOBS)).await?
         {
@@ -79,39 +108,22 @@ impl MoveFiles<'_> {
             let names = catalog::partition_names(&cx, &table.name).await?;
             empty.retain(|moves| moves.values.is_literal() || moves.values.is_alone_among(table, &names));
         }
-        let mut dropped = Vec::new();
         for moves in empty {
-            if self.drop_partition(moves, cx).await? {
-                dropped.push(moves);
+            let stand_in = moves.folder.join(STAND_IN);
+            // The partition of that name may be another than the one that was emptied.
+            if self
+                .location(moves, cx)
+                .await?
+                .is_some_and(|folder| folder.is(&moves.folder) || folder.is(&stand_in))
+            {
+                touched.push(moves);
+                if !table.is_external {
+                    cx.run(&moves::point_partition(table, &moves.values, &stand_in)).await?;
+                }
+                cx.run(&overwrite::drop_partitions(table, std::slice::from_ref(&moves.values))).await?;
             }
         }
-        // A file that another writer has added meanwhile is still there, and must be read.
-        let still_empty = self.without_files(dropped.clone(), cx).await?;
-        dropped.retain(|moves| !still_empty.iter().any(|empty| empty.folder == moves.folder));
-        self.add(&dropped, cx).await
-    }
-
-    /// Deletes nothing. Returns false if the partition of that name is not the one that was emptied.
-    async fn drop_partition(&self, moves: &FolderMoves, cx: Context<'_>) -> Result<bool, Error> {
-        let (table, stand_in) = (self.table, moves.folder.join(STAND_IN));
-        if !self
-            .location(moves, cx)
-            .await?
-            .is_some_and(|folder| folder.is(&moves.folder) || folder.is(&stand_in))
-        {
-            return Ok(false);
-        }
-        let dropped = async {
-            if !table.is_external {
-                cx.run(&moves::point_partition(table, &moves.values, &stand_in)).await?;
-            }
-            cx.run(&overwrite::drop_partitions(table, std::slice::from_ref(&moves.values))).await
-        };
-        let dropped = dropped.await;
-        if dropped.is_err() && !table.is_external {
-            cx.run(&moves::point_partition(table, &moves.values, &moves.folder)).await?;
-        }
-        dropped.map(|_| true)
+        Ok(())
     }
 
     async fn without_files<'m>(

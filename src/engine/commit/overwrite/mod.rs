@@ -165,8 +165,14 @@ impl CommitMethod for Overwrite<'_> {
 
     /// A reader that had listed an emptied partition would miss its folder, so this is done while readers wait.
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error> {
-        for statement in self.drops(PARTITIONS_PER_STATEMENT, cx).await? {
-            cx.run(&statement).await?;
+        let dropped = async {
+            for statement in self.drops(PARTITIONS_PER_STATEMENT, cx).await? {
+                cx.run(&statement).await?;
+            }
+            Ok::<_, spark::Error>(())
+        };
+        if let Err(error) = dropped.await {
+            cx.note(format!("emptied partitions stay registered. {}", error.for_log()));
         }
         Ok(())
     }

@@ -125,9 +125,20 @@ async fn check_surroundings(
     let found = indexes::check(table, &elsewhere, also, cx).await?;
     // Spark reads such a table's subfolders or not, depending on whether it has files of its own.
     if found.contains(&IN_SUBFOLDERS) {
-        return Err(
-            Obstacle::new("the table has no partitions, and its folder has subfolders with files").into()
-        );
+        let mut failure = Failure::from(Obstacle::new(
+            "the table has no partitions, and its folder has subfolders with files",
+        ));
+        // A folder's name may hold a value, so only the client is told.
+        let listing = cx.lister().contents(Globs::default().and_in(root, &[IN_SUBFOLDERS])).await?;
+        failure.message.extend(listing.first().map(|(folder, _)| format!(" One of them is {folder}.")));
+        return Err(failure);
+    }
+    let holds = |beside: Location| root.contains(&beside.parent().unwrap_or_default());
+    if table.is_external && catalog::default_location(&cx, &table.name).await.is_ok_and(holds) {
+        return Err(Obstacle::new(
+            "the table's location overlaps its schema's, where the proxy makes tables",
+        )
+        .into());
     }
     Ok(found.iter().map(|_| root.clone()).collect())
 }
@@ -169,7 +180,13 @@ async fn folders(
             Some(storage) if table.is_hive() && !same_format(&storage, &table.storage) => {
                 return Err(Obstacle::new("one of the partitions has another format than the table").into());
             }
-            None if !known.is_empty() => {
+            // It is registered under another spelling, such as `h=01`.
+            _ if !known.is_empty()
+                && table.is_hive()
+                && !registered
+                    .as_ref()
+                    .is_some_and(|it| known.keys().all(|folder| it.location.contains(folder))) =>
+            {
                 return Err(Obstacle::new(
                     "the format of one of the partitions cannot be asked for by its name",
                 )

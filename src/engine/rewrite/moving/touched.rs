@@ -94,7 +94,9 @@ async fn locate(
             match &readings.iter().filter_map(|path| Some((path, status(path)?))).collect::<Vec<_>>()[..] {
                 [(path, status)] => (touched::movable(table, path)?, *status),
                 _ => {
-                    return Err(Obstacle::new("one of the files that Spark read cannot be found by its name"));
+                    return Err(Obstacle::new(
+                        "one of the files that Spark read cannot be found by its name",
+                    ));
                 }
             };
         Ok((name, TouchedFile { effect, path, status, rows: 0 }))

@@ -1,0 +1,141 @@
+//! Commits that move files: moves that are partial, late or a copy and a delete, beside other writers.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use spark_dml_proxy::engine::{Decision, Engine};
+use tokio::time::sleep;
+
+use crate::fences::{SCENARIO, assert_fenced, decide};
+use crate::files::Disk;
+use crate::run::Run;
+use crate::scenario::{OLD_ROWS, Row, Scenario, sorted};
+use crate::server::{Fault, Harm, Moment, Server, World};
+use crate::warehouse::Warehouse;
+use crate::{check, run_schedules};
+
+/// One is added in a file of its own, to the partition that most statements empty. One is appended to a touched file.
+pub const OTHERS_ROWS: [Row; 2] = [(50, 50, 'b'), (51, 51, 'a')];
+
+pub fn server(scenario: Scenario, seed: u64) -> Server {
+    let server = Server::new(scenario, seed);
+    let disk = [Disk::Renames, Disk::Copies, Disk::Streams][Rng::with_seed(seed).usize(..3)];
+    server.world.lock().warehouse.keep_files(disk);
+    server
+}
+
+fn add_a_file(warehouse: &mut Warehouse) {
+    warehouse.add_file("theirs", OTHERS_ROWS[0]);
+    warehouse.others_rows.push(OTHERS_ROWS[0]);
+}
+
+fn append_to_a_touched_file(warehouse: &mut Warehouse) {
+    let mut in_table =
+        warehouse.files().all.iter().filter(|(path, _)| path.starts_with("t/") && path.contains("/old-"));
+    if let Some((path, file)) = in_table.find(|(_, file)| file.rows[0] == OLD_ROWS[0]) {
+        let (path, rows) = (path.clone(), [&file.rows[..], &OTHERS_ROWS[1..]].concat());
+        warehouse.files().write(path, rows);
+        warehouse.others_rows.push(OTHERS_ROWS[1]);
+        warehouse.rescan();
+    }
+}
+
+fn vary(world: &mut World, random: &mut Rng) {
+    let first_fault = *world.faults.keys().next().unwrap();
+    let mut near = || (first_fault + random.usize(..40)).saturating_sub(25);
+    let (adds, appends) = (near(), near());
+    world.meddling.extend(random.bool().then_some((adds, add_a_file as fn(&mut Warehouse))));
+    // Nothing is appended to an object.
+    if world.warehouse.files().disk == Disk::Renames && random.bool() {
+        world.meddling.insert(appends, append_to_a_touched_file);
+    }
+    (world.has_many_sparks, world.refuses_new_files) = (random.u8(..3) == 0, random.u8(..4) == 0);
+    world.ignored_failures = random.usize(..8).saturating_sub(5);
+}
+
+fn check_files(run: &Run) -> Result<&'static str, String> {
+    let ending = check(run)?;
+    let warehouse = &mut run.server.world.lock().warehouse;
+    let theirs: Vec<_> =
+        warehouse.target().rows.iter().copied().filter(|row| OTHERS_ROWS.contains(row)).collect();
+    if sorted(theirs.clone()) != sorted(warehouse.others_rows.clone()) {
+        return Err(format!("other writers added {:?}, and the table has {theirs:?}", warehouse.others_rows));
+    }
+    let in_files: usize = warehouse.files().all.values().map(|file| file.rows.len()).sum();
+    match in_files == warehouse.target().rows.len() {
+        true => Ok(ending),
+        false => {
+            Err(format!("rows are left in files that the table does not read: {:?}", warehouse.files().all))
+        }
+    }
+}
+
+#[test]
+fn no_schedule_of_moves_loses_doubles_or_resurrects_a_row() {
+    let endings = run_schedules(30_000, server, vary, check_files);
+    assert!(
+        endings.values().sum::<usize>() == 1 || endings.len() >= 5,
+        "some ending never came: {endings:?}"
+    );
+}
+
+#[test]
+fn new_files_that_cannot_come_in_leave_the_table_unchanged() {
+    for (seed, scenario) in (0..).zip(Scenario::all()) {
+        let run = crate::simulate(|| {
+            let server = server(scenario, seed);
+            server.world.lock().refuses_new_files = true;
+            server
+        });
+        assert_eq!(check_files(&run), Ok("unchanged"), "{scenario:?}");
+    }
+}
+
+/// Kills a proxy once its old files are out, lets `meddle` at the warehouse, and starts another.
+async fn half_moved(meddle: impl FnOnce(&mut Warehouse)) -> (Run, Engine) {
+    let rehearsal = Run::new(server(SCENARIO, 0));
+    rehearsal.send_once(&rehearsal.start_proxy()).await;
+    let listing =
+        rehearsal.server.world.lock().history.iter().position(|line| line.contains("Verify */")).unwrap();
+
+    let run = Run::new(server(SCENARIO, 0));
+    run.server.world.lock().faults.insert(listing, Fault { harm: Harm::ProxyKilled, moment: Moment::Before });
+    let doomed = run.start_proxy();
+    tokio::select! {
+        () = run.server.proxy_killed.notified() => doomed.stop_recovery(),
+        () = run.send_once(&doomed) => panic!("the proxy lived"),
+    }
+    meddle(&mut run.server.world.lock().warehouse);
+    let engine = run.start_proxy();
+    (run, engine)
+}
+
+fn delete(warehouse: &mut Warehouse, end: &str) {
+    warehouse.files().all.retain(|path, _| !path.ends_with(end));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_new_file_fences_the_table_and_only_an_undo_lifts_that() {
+    let (run, engine) = half_moved(|warehouse| delete(warehouse, "p=b/new-1")).await;
+    assert_fenced(&run, &engine, "neither in the table nor in the stage").await;
+    sleep(Duration::from_secs(60)).await;
+    assert!(!decide(&run, Decision::Discard).await && !decide(&run, Decision::Finish).await);
+    assert!(decide(&run, Decision::Undo).await);
+    assert_eq!(run.try_read(&engine).await.unwrap(), sorted(OLD_ROWS.into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_old_file_fences_the_table_until_an_operator_finishes() {
+    let (run, engine) = half_moved(|warehouse| delete(warehouse, "_old/1/old-0")).await;
+    assert_fenced(&run, &engine, "old files is neither").await;
+    assert!(decide(&run, Decision::Finish).await);
+    assert_eq!(run.try_read(&engine).await.unwrap(), SCENARIO.apply(&OLD_ROWS));
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_file_under_an_old_name_is_never_taken_for_a_copy() {
+    let (run, engine) = half_moved(|warehouse| warehouse.add_file("old-0", OTHERS_ROWS[0])).await;
+    assert_fenced(&run, &engine, "taken by another file").await;
+    assert!(!decide(&run, Decision::Undo).await);
+    assert!(run.server.world.lock().warehouse.target().rows.contains(&OTHERS_ROWS[0]));
+}
