@@ -149,7 +149,7 @@ impl Spark {
 }
 
 fn in_sparks_words(error: &Error) -> String {
-    let class = ["TABLE_OR_VIEW_NOT_FOUND"].into_iter().find(|class| error.is(class));
+    let class = ["TABLE_OR_VIEW_NOT_FOUND", "PATH_NOT_FOUND"].into_iter().find(|class| error.is(class));
     format!("[{}] {error}", class.unwrap_or("INTERNAL_ERROR"))
 }
 
