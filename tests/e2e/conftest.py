@@ -106,7 +106,13 @@ def is_spark_4(direct):
 
 
 @pytest.fixture
-def start_proxy(spark, schema):
+def method(request):
+    """How `client` and the test's own proxies commit."""
+    return "overwrite" if request.node.get_closest_marker("overwrite") else "auto"
+
+
+@pytest.fixture
+def start_proxy(spark, schema, method):
     """Starts proxies of the test's own, which are killed before its schema is dropped.
 
     They search only that schema for stages, since they would drop those of other proxies' running rewrites.
@@ -115,7 +121,8 @@ def start_proxy(spark, schema):
     def start(config=None, backend_port=spark.port):
         config = config or {}
         recovery = {"schemas": [schema]} | config.get("recovery", {})
-        return stack.enter_context(Proxy(backend_port, config | {"recovery": recovery}))
+        commit = {"method": method} | config.get("commit", {})
+        return stack.enter_context(Proxy(backend_port, config | {"recovery": recovery, "commit": commit}))
 
     with ExitStack() as stack:
         yield start
@@ -135,9 +142,12 @@ def direct(connect, spark):
 
 
 @pytest.fixture
-def client(connect, proxy):
+def client(connect, proxy, method):
     """A session through the shared proxy."""
-    return connect(proxy)
+    session = connect(proxy)
+    if method != "auto":
+        session(f"SET spark_dml_proxy.commit_method = {method}")
+    return session
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from harness import SqlError, wait_until
 from harness.targets import NEW, OLD, create, read, statement
 
-pytestmark = pytest.mark.by_version
+pytestmark = [pytest.mark.by_version, pytest.mark.overwrite]
 
 COMMIT = r"/\* spark-dml-proxy \w+ Commit \*/ FROM"
 

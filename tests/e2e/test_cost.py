@@ -74,6 +74,7 @@ def test_a_hive_tables_files_are_not_cut_into_blocks(client, warehouse):
 
 
 @pytest.mark.all_only
+@pytest.mark.overwrite
 def test_checksums_of_a_wide_hive_scope_take_fewer_tasks_than_it_has_partitions(connect, tapped, tap):
     client = connect(tapped)
     client("SET hive.exec.dynamic.partition.mode = nonstrict")

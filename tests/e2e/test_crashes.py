@@ -1,4 +1,4 @@
-"""The crash grid: each layout, each fault, each point of a rewrite. `--grid` runs all of it instead of a sample.
+"""The overwrite's crash grid: each layout, each fault, each point. `--grid` runs all of it instead of a sample.
 
 One fault serves many cells: each cell's rewrite is parked, on its own table and connection, before the fault strikes.
 """
@@ -13,7 +13,9 @@ from thrift.transport.TTransport import TTransportException
 from harness import Client, Gate, Operation, Spark, SqlError, State, Status
 from harness.calls import send_cancel
 from harness.tap import Hold
-from harness.targets import EXTRA, LAYOUTS, NEW, OLD, STATEMENTS, create, insert_extra, read, statement
+from harness.targets import EXTRA, LAYOUTS, NEW, OLD, STATEMENTS, create, insert_extra, read, rows_promised, statement
+
+pytestmark = pytest.mark.overwrite
 
 # At "Seal" the sealing statement is about to be sent; at "sealed" it has run, and the proxy does not know yet.
 POINTS = ["Lock", "Probe", "Stage", "Seal", "sealed", "mid-Commit", "Verify", "Drop"]
@@ -81,18 +83,6 @@ def release(cells):
         cell.hold.release()
         if cell.gate:
             cell.gate.open()
-
-
-def rows_promised(status, new):
-    """What the table may hold, given how the client's statement ended."""
-    if status.state != State.ERROR:
-        return {State.FINISHED: [new], State.CANCELED: [OLD]}[status.state]
-    assert not SqlError(status.error_message, status.sql_state).flaws(), status
-    if status.sql_state != "40003":
-        assert "The table is unchanged." in status.error_message
-        return [OLD]
-    assert "unchanged" not in status.error_message
-    return [OLD, new] if "It is not known" in status.error_message else [new]
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from harness import SqlError
 from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
 from harness.warehouse import STAGE
 
-pytestmark = pytest.mark.by_version
+pytestmark = [pytest.mark.by_version, pytest.mark.overwrite]
 
 
 def load(direct, definition):

@@ -57,6 +57,7 @@ def hidden(folder):
     return [str(it) for depth in ("", "*/") for it in folder.glob(f"{depth}.[sh]*")]
 
 
+@pytest.mark.overwrite
 def test_a_folder_that_spark_makes_anew_is_warned_of_before_and_after(direct, client, warehouse, dfs):
     create(direct, "t")
     dfs(f"-chown alice:etl {warehouse.folder('t')}")
@@ -73,6 +74,7 @@ def test_a_folder_that_spark_makes_anew_is_warned_of_before_and_after(direct, cl
 
 @pytest.mark.parametrize("definition", [PLAIN_TEXT, LAYOUTS["partitioned"]])
 @pytest.mark.all_only
+@pytest.mark.overwrite
 def test_the_tables_folder_is_kept_where_spark_allows_it(direct, client, warehouse, dfs, definition):
     load(direct, definition)
     folder = warehouse.folder("t")
@@ -121,6 +123,7 @@ def test_the_schemas_folder_serves_where_nothing_can_be_made_beside_the_table(
 
 
 @pytest.mark.parametrize(("layout", "locked"), [("partitioned", "p=b"), ("text", "p=b"), ("partitioned", "")])
+@pytest.mark.overwrite
 def test_a_folder_that_cannot_be_written_is_found_before_the_seal(
     direct, connect, tapped, tap, warehouse, dfs, spark, schema, layout, locked
 ):
@@ -138,6 +141,7 @@ def test_a_folder_that_cannot_be_written_is_found_before_the_seal(
 
 
 @pytest.mark.parametrize("layout", ["parquet", "partitioned"])
+@pytest.mark.overwrite
 def test_a_quota_is_found_before_the_seal(direct, connect, start_proxy, dfs, elsewhere, spark, schema, layout):
     load(direct, f"{LAYOUTS[layout]} LOCATION '{elsewhere}/t'")
     limited = elsewhere if layout == "parquet" else elsewhere / "t"
@@ -154,6 +158,7 @@ def test_a_quota_is_found_before_the_seal(direct, connect, start_proxy, dfs, els
 
 @pytest.mark.parametrize("purges", [False, True])
 @pytest.mark.all_only
+@pytest.mark.overwrite
 def test_rows_go_to_the_trash_only_with_a_warning(direct, client, spark, warehouse, purges):
     load(direct, f"{PLAIN_TEXT} TBLPROPERTIES ('auto.purge' = '{str(purges).lower()}')")
 
@@ -173,6 +178,7 @@ def test_a_date_partition_beside_a_null_one_can_be_changed(client):
     assert sorted(client("SELECT id, string(p) FROM t")) == [(4, None), (5, "2024-02-29")]
 
 
+@pytest.mark.overwrite
 def test_what_the_metastore_fails_on_is_found_before_the_seal(connect, tapped, tap):
     client = connect(tapped)
     client("CREATE TABLE t (id INT, p DATE) USING parquet PARTITIONED BY (p)")

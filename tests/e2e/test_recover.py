@@ -38,6 +38,7 @@ def succeeds(done):
     return done.stdout
 
 
+@pytest.mark.overwrite
 def test_a_bypassing_write_fences_the_table_until_an_operator_decides(
     direct, connect, tapped, crash, schema, warehouse
 ):
@@ -71,6 +72,7 @@ def test_a_bypassing_write_fences_the_table_until_an_operator_decides(
     assert warehouse.leftovers("finished") + warehouse.leftovers("discarded") == []
 
 
+@pytest.mark.overwrite
 def test_the_sql_in_the_stages_comment_finishes_the_rewrite(direct, tapped, crash):
     create(direct, "t", "partitioned")
     direct("INSERT INTO t VALUES (8, 80, 'untouched')")
@@ -127,7 +129,7 @@ def test_the_recovery_login_runs_nothing_that_a_client_wrote(direct, connect, ta
 
     assert client("SELECT n, 'from a client' FROM t WHERE id = 1") == [(23, "from a client")]
 
-    assert any(call.user == "anonymous" and "INSERT OVERWRITE" in call.text for call in tap.calls)
+    assert any(call.user == "anonymous" and "LOAD DATA" in call.text for call in tap.calls)
     assert {call.user for call in tap.calls if "from a client" in call.text} == {USER}
 
 
@@ -136,6 +138,7 @@ def hide_stages_from_show_tables(tap):
     tap.replace(r"(/\*.*\*/ )?SHOW TABLES IN", "SHOW TABLES LIKE 'nothing'")
 
 
+@pytest.mark.overwrite
 def test_a_stage_that_show_tables_leaves_out_is_found_and_keeps_its_fence(direct, connect, tap, tapped, crash):
     for table in ["t", "fenced"]:
         create(direct, table)
@@ -165,6 +168,7 @@ def test_without_the_recovery_login_each_user_searches_before_its_first_table(di
     assert read(connect(tapped, user="owner"), "t") == NEW["UPDATE"]
 
 
+@pytest.mark.overwrite
 def test_without_the_recovery_login_a_fence_keeps_no_user_from_other_tables(direct, connect, tap, tapped, crash):
     for table in ["t", "other"]:
         create(direct, table)

@@ -81,6 +81,7 @@ def test_every_committer_changes_only_the_scope(create, client, spark, schema, c
     assert client("SET") == settings
 
 
+@pytest.mark.overwrite
 def test_a_tables_own_conflict_mode_is_refused(create, client, spark, schema):
     create(f"(id INT, n INT, p STRING) USING parquet OPTIONS ('{CONFLICT_MODE}' 'replace') PARTITIONED BY (p)")
 
@@ -91,6 +92,7 @@ def test_a_tables_own_conflict_mode_is_refused(create, client, spark, schema):
 
 
 @pytest.mark.all_only
+@pytest.mark.overwrite
 def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, client, spark, schema):
     create(f"(id INT, n INT, p STRING) USING parquet OPTIONS ('{CONFLICT_MODE}' 'replace')")
 
@@ -100,6 +102,7 @@ def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, clien
 
 
 @pytest.mark.parametrize("by", ["recovery", "comment", pytest.param("report", marks=pytest.mark.all_only)])
+@pytest.mark.overwrite
 def test_finishing_a_commit_changes_only_the_scope(create, direct, connect, tapped, tap, spark, schema, by):
     create()
     sealed = tap.hold_at("sealed", "t")
@@ -141,6 +144,7 @@ def test_the_partitions_of_a_table_at_a_buckets_root_can_be_rewritten(create, cl
     assert rows_now(spark, schema) == NEW["DELETE"]
 
 
+@pytest.mark.overwrite
 def test_a_committer_that_reaches_past_the_scope_is_noticed(create, connect, tapped, tap):
     create()
     tap.replace(rf".* SET `{CONFLICT_MODE}`=`append`", "SET unrelated = 1")

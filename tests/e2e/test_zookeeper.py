@@ -108,6 +108,7 @@ def test_a_proxy_that_starts_leaves_a_running_rewrite_alone(connect, one, tap, s
     assert read(connect(newcomer), "t") == UPDATED
 
 
+@pytest.mark.overwrite
 def test_the_other_finishes_the_commit_of_one_that_is_killed(connect, one, other, commit, warehouse):
     _, closed = commit
 
@@ -121,6 +122,7 @@ def test_the_other_finishes_the_commit_of_one_that_is_killed(connect, one, other
     assert read(connect(other), "t") == [*UPDATED, EXTRA]
 
 
+@pytest.mark.overwrite
 def test_one_that_is_paused_past_its_session_erases_nothing(connect, one, other, commit, tap):
     update, closed = commit
 
@@ -139,6 +141,7 @@ def test_one_that_is_paused_past_its_session_erases_nothing(connect, one, other,
     assert read(connect(one), "t") == read(connect(other), "t") == [*UPDATED, EXTRA]
 
 
+@pytest.mark.overwrite
 def test_zookeeper_goes_away_in_a_commit_and_comes_back(connect, one, other, commit, zookeeper):
     (update, closed), client = commit, connect(other)
 

@@ -8,8 +8,8 @@ from .process import wait_until
 class Gate:
     """Closed until `open()`.
 
-    With a `folder`, it stops a write just before that publishes its files there. An overwrite has deleted the old ones
-    by then. The write takes no task slot meanwhile, but one to a Hive table blocks Spark's whole catalog.
+    With a `folder`, it stops a write just before that publishes its files there. A commit has taken the old ones
+    out by then. It takes no task slot meanwhile, but a LOAD, or a write to a Hive table, blocks Spark's whole catalog.
 
     Without one, it stops each task that evaluates the expression `sql`.
     """

@@ -42,9 +42,11 @@ class Call(NamedTuple):
 class Hold:
     """Catches one call. Nothing else passes on its connection meanwhile, and it is lost if either side hangs up."""
 
-    def __init__(self, pattern, after):
+    def __init__(self, pattern, after, skips):
         self.pattern = re.compile(pattern, re.DOTALL)
         self.after = after
+        self.skips = skips
+        self.text = None
         self.reached = False
         self.released = False
 
@@ -75,9 +77,12 @@ class Tap:
         self._lock = threading.Lock()
         self._server = None
 
-    def hold(self, pattern, *, after=False):
-        """Holds the next call that starts with `pattern`, or with `after` the fetch of that statement's result."""
-        hold = Hold(pattern, after)
+    def hold(self, pattern, *, after=False, skips=0):
+        """Holds the next call that starts with `pattern`, or with `after` the fetch of that statement's result.
+
+        It first lets `skips` such calls pass.
+        """
+        hold = Hold(pattern, after, skips)
         with self._lock:
             self._holds.append(hold)
         return hold
@@ -86,6 +91,10 @@ class Tap:
         """Holds the next rewrite of `table` at one of POINTS."""
         step, verb, after = POINTS[point]
         return self.hold(rf"/\* spark-dml-proxy \w+ {step} \*/ {verb}.*[`/]{table}(__|\b)", after=after)
+
+    def withdraw(self, hold):
+        with self._lock:
+            self._holds.remove(hold)
 
     def replace(self, pattern, sql, times=math.inf):
         """Has Spark run `sql` in place of the next statements that start with `pattern`."""
@@ -117,7 +126,11 @@ class Tap:
         with self._lock:
             self.calls.append(call)
             hold = next((hold for hold in self._holds if hold.pattern.match(call.text)), None)
+            if hold and hold.skips:
+                hold.skips -= 1
+                return None
             if hold:
+                hold.text = call.text
                 self._holds.remove(hold)
             return hold
 

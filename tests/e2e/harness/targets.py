@@ -1,5 +1,8 @@
 """A small table, and statements whose outcome on it is known. A row is (id, n, p)."""
 
+from .errors import SqlError
+from .operation import State
+
 LAYOUTS = {
     "parquet": "(id INT, n INT, p STRING) USING parquet",
     "partitioned": "(id INT, n INT, p STRING) USING parquet PARTITIONED BY (p)",
@@ -46,3 +49,15 @@ def insert_extra(table, layout="parquet"):
 
 def read(client, table):
     return sorted(client(f"SELECT * FROM {table}"))
+
+
+def rows_promised(status, new):
+    """What the table may hold, given how the client's statement ended."""
+    if status.state != State.ERROR:
+        return {State.FINISHED: [new], State.CANCELED: [OLD]}[status.state]
+    assert not SqlError(status.error_message, status.sql_state).flaws(), status
+    if status.sql_state != "40003":
+        assert "The table is unchanged." in status.error_message
+        return [OLD]
+    assert "unchanged" not in status.error_message
+    return [OLD, new] if "It is not known" in status.error_message else [new]
