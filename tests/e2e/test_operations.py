@@ -48,6 +48,7 @@ def test_operations_metrics_and_audit_records_after_real_statements(direct, conn
     listed = proxy.operations()
     [rewrite], [waiter] = listed["rewrites"], listed["waiters"]
     assert (rewrite["kind"], rewrite["step"], rewrite["user"]) == ("delete", "stage", USER)
+    assert (rewrite["method"], rewrite["files_replaced"]) == ("move", 2)
     assert waiter["waits_for"] == f"the DELETE {rewrite['id']} of {rewrite['table']}"
     assert proxy.metrics()["lock_waiters"] == 1
 
@@ -65,6 +66,10 @@ def test_operations_metrics_and_audit_records_after_real_statements(direct, conn
         'statements_total{kind="other",outcome="ok",route="relay"}': 3,
         'rows_affected_total{kind="delete"}': 2,
         "rows_rewritten_total": 2,
+        'commits_total{method="move"}': 1,
+        'files_total{role="replaced"}': 2,
+        'files_total{role="written"}': 2,
+        'file_bytes_total{role="replaced"}': rewrite["bytes_replaced"],
         'step_seconds_count{step="commit"}': 1,
         "lock_wait_seconds_count": 1,
         "lock_waiters": 0,
@@ -80,6 +85,7 @@ def test_operations_metrics_and_audit_records_after_real_statements(direct, conn
     ]
     assert {key: rewrite[key] for key in ("id", "user", "client", "table")}.items() <= records[0].items()
     assert (records[0]["affected"], records[0]["deleted"]) == (2, 2)
+    assert records[0]["bytes_written"] == metrics['file_bytes_total{role="written"}'] > 0
     assert records[0]["id"] in delete.logs()[0]
     assert "jane" not in proxy.log() + json.dumps(listed)
 

@@ -16,9 +16,9 @@ class Beeline:
         self.kdc = kdc
         self.home = home
 
-    def __call__(self, *statements):
+    def __call__(self, *statements, flags=()):
         """Returns the finished process: results as CSV in `stdout`, log lines and errors in `stderr`."""
-        command = [spark_home() / "bin" / "beeline", "-u", self.url, *self.login, "--outputformat=csv2"]
+        command = [spark_home() / "bin" / "beeline", "-u", self.url, *self.login, "--outputformat=csv2", *flags]
         for sql in statements:
             command += ["-e", f"{sql};"]
         env = os.environ | {

@@ -31,10 +31,12 @@ class Proxy(Server):
         self.backend_port = backend_port
         self.admin_port = free_port()
         self.config = config
+        self.binary = None
+        """Another build than the one under test."""
 
     def command(self):
         return [
-            binary(),
+            self.binary or binary(),
             "serve",
             "--listen",
             f"{HOST}:{self.port}",

@@ -1,0 +1,196 @@
+"""A commit that moves files: which files it touches, what other writers keep, and when it gives way to an overwrite."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from harness import SqlError
+from harness.targets import EXTRA, LAYOUTS, NEW, OLD, create, insert_extra, read, statement
+
+pytestmark = pytest.mark.by_version
+
+LOAD = r"/\* spark-dml-proxy \w+ \w+ \*/ LOAD"
+STORED_AS_PARQUET = "(id INT, n INT, p STRING) STORED AS parquet"
+
+
+@pytest.fixture
+def files(warehouse):
+    """The table's data files, each with what tells it from another of its name."""
+    root = warehouse.folder("t")
+    return lambda: {str(it.relative_to(root)): (it.stat().st_ino, it.stat().st_mtime_ns) for it in root.rglob("part-*")}
+
+
+def load_in_files(direct, definition):
+    """The ids 0 to 11, three to a file."""
+    direct(f"CREATE TABLE t {definition}")
+    direct("INSERT INTO t SELECT id, 0, 'a' FROM range(0, 12, 1, 4)")
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        LAYOUTS["parquet"],
+        pytest.param(STORED_AS_PARQUET, marks=pytest.mark.long),
+        pytest.param("(id INT, n INT, p STRING) STORED AS textfile", marks=pytest.mark.long),
+    ],
+    ids=["using", "stored_as", "text"],
+)
+def test_only_the_touched_files_are_replaced_and_by_no_more(direct, connect, tapped, files, definition):
+    load_in_files(direct, definition)
+    client, before = connect(tapped), files()
+
+    assert client("UPDATE t SET n = n + 1 WHERE id = 1") == [(1,)]
+    assert (len(files()), len(files().items() & before.items())) == (4, 3)
+    assert client("DELETE FROM t WHERE id >= 9") == [(3,)]
+    assert (len(files()), len(files().items() & before.items())) == (3, 2)
+    assert tapped.metrics()["rows_rewritten_total"] == 3
+
+    before = files()
+    merge = "MERGE INTO t USING (VALUES (1, 0, 'a'), (20, 0, 'a')) s (id, n, p) ON t.id = s.id"
+    assert client(f"{merge} WHEN NOT MATCHED THEN INSERT *") == [(1, 0, 0, 1)]
+    assert (len(files()), len(files().items() & before.items())) == (4, 3)
+    assert read(client, "t") == [(id, int(id == 1), "a") for id in [*range(9), 20]]
+
+
+@pytest.mark.parametrize("point", ["Stage", "Commit"])
+def test_a_file_that_appears_meanwhile_stays_even_in_an_emptied_partition(direct, connect, tapped, tap, point):
+    create(direct, "t", "partitioned")
+    client, hold = connect(tapped), tap.hold_at(point, "t")
+    delete = client.start(statement("DELETE", "t"))
+    hold.wait()
+    direct("INSERT INTO t VALUES (1, 0, 'a'), (5, 0, 'c')")
+    hold.release()
+
+    assert delete.result() == [(3,)]
+    assert read(client, "t") == sorted([*NEW["DELETE"], (1, 0, "a"), (5, 0, "c")])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("change", "point"), [("append", "Stage"), ("remove", "Stage"), ("append", "Commit")])
+def test_a_touched_file_that_changes_is_a_conflict(direct, connect, tapped, tap, warehouse, change, point):
+    create(direct, "t", "text")
+    [file] = (warehouse.folder("t") / "p=b").glob("part-*")
+    file.with_name(f".{file.name}.crc").unlink()
+    hold = tap.hold_at(point, "t")
+    update = connect(tapped).start(statement("UPDATE", "t"))
+    hold.wait()
+    if change == "append":
+        file.write_text(file.read_text() + "9\x0190\n")
+    else:
+        file.unlink()
+    hold.release()
+
+    with pytest.raises(SqlError, match=r"\[40001\].*unchanged"):
+        update.result()
+
+    assert read(connect(tapped), "t") == ([*OLD, EXTRA] if change == "append" else [*OLD[:2], OLD[4]])
+    assert warehouse.leftovers("t") == []
+
+
+def test_an_emptied_partition_is_dropped_and_nothing_else_is_deleted(direct, client, warehouse):
+    create(direct, "t", "partitioned")
+    note = warehouse.folder("t") / "p=c" / "_README"
+    note.write_text("kept")
+
+    assert client("DELETE FROM t WHERE p = 'c'") == [(1,)]
+
+    assert client("SHOW PARTITIONS t") == [("p=a",), ("p=b",)]
+    assert note.read_text() == "kept"
+    assert not list(note.parent.glob("part-*"))
+
+
+@pytest.mark.long
+def test_a_parquet_summary_does_not_outlive_the_files_that_it_names(direct, client, warehouse):
+    direct("SET parquet.summary.metadata.level = ALL")
+    load_in_files(direct, LAYOUTS["parquet"])
+    summary = warehouse.folder("t") / "_metadata"
+    assert summary.exists()
+
+    assert client("DELETE FROM t WHERE id = 1") == [(1,)]
+
+    assert not summary.exists()
+    assert client("SELECT count(*) FROM t") == [(11,)]
+
+
+@pytest.mark.long
+def test_without_the_right_to_load_auto_overwrites_and_move_refuses(direct, connect, start_tapped, tap, warehouse):
+    create(direct, "t")
+    proxy = start_tapped({"log": {"format": "json"}})
+    client = connect(proxy)
+    tap.refuse(LOAD, "Permission denied")
+
+    client("SET spark_dml_proxy.commit_method = move")
+    with pytest.raises(SqlError, match=r"LOAD DATA is refused.*unchanged"):
+        client(statement("UPDATE", "t"))
+    client("SET spark_dml_proxy.commit_method = neither")
+    with pytest.raises(SqlError, match=r"\[22023\].*unchanged"):
+        client(statement("UPDATE", "t"))
+    client("RESET spark_dml_proxy.commit_method")
+    assert client(statement("UPDATE", "t")) == [(2,)]
+
+    assert read(client, "t") == NEW["UPDATE"]
+    assert warehouse.leftovers("t") == []
+    record = [line for line in map(json.loads, proxy.log().splitlines()) if line["message"] == "audit"][-1]
+    assert (record["method"], "LOAD DATA is refused" in record["method_reason"]) == ("overwrite", True)
+
+
+@pytest.mark.long
+def test_a_user_who_may_not_write_the_table_moves_no_file(direct, connect, tapped, tap, files):
+    create(direct, "t")
+    before = files()
+    tap.refuse(r"/\*.*\*/ (EXPLAIN )?(FROM \S+\s+)?INSERT \w+ TABLE \S+`t`", "Permission denied")
+
+    with pytest.raises(SqlError, match=r"Permission denied.*unchanged"):
+        connect(tapped)(statement("DELETE", "t"))
+
+    assert files() == before
+    assert not [text for text in tap.texts() if "LOAD DATA" in text]
+
+
+@pytest.mark.long
+def test_the_old_files_go_back_if_the_new_ones_cannot_come_in(direct, connect, tapped, tap, files, warehouse):
+    create(direct, "t", "partitioned")
+    client, before = connect(tapped), files()
+    tap.refuse(rf"{LOAD} DATA INPATH '[^']*/t__[^/]*/p=b", "Permission denied")
+
+    with pytest.raises(SqlError, match=r"Permission denied.*unchanged"):
+        client(statement("DELETE", "t"))
+
+    assert (files(), read(client, "t")) == (before, OLD)
+    assert warehouse.leftovers("t") == []
+
+
+@pytest.mark.long
+def test_recovery_waits_for_a_load_that_has_outlived_its_proxy(direct, connect, tapped, gate, warehouse, background):
+    create(direct, "t")
+    entering = gate(warehouse.folder("t"))
+    connect(tapped).start(statement("UPDATE", "t"))
+    entering.wait()
+
+    tapped.restart()
+    rows = background(lambda: read(connect(tapped), "t"))
+    entering.open()
+
+    assert rows.result(60) == NEW["UPDATE"]
+    warehouse.wait_until_clean("t")
+    connect(tapped)(insert_extra("t"))
+    assert read(connect(tapped), "t") == [*NEW["UPDATE"], EXTRA]
+
+
+@pytest.mark.long
+def test_a_long_list_of_moves_lies_in_a_file_and_is_recovered_from_it(direct, connect, tapped, tap, warehouse):
+    create(direct, "t")
+    [first] = warehouse.folder("t").glob("part-*")
+    for number in range(59):
+        shutil.copy(first, first.with_name(f"part-{number}-{os.urandom(40).hex()}.parquet"))
+    moving = tap.hold_at("Verify", "t")
+    connect(tapped).start(statement("DELETE", "t"))
+    moving.wait()
+    tapped.kill()
+
+    properties = direct("SHOW TBLPROPERTIES t__sequel_delete_emulate")
+    assert sum(len(value) for _, value in properties) < 3000
+    assert read(connect(tapped.start()), "t") == sorted(NEW["DELETE"] * 60)
+    warehouse.wait_until_clean("t")

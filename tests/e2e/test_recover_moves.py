@@ -1,0 +1,108 @@
+"""A table that is half moved, in the hands of an operator and of the previous release."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import ROOT, Beeline, SqlError
+from harness.process import TARGET
+from harness.targets import NEW, OLD, create, read, statement
+from harness.warehouse import STAGE
+
+pytestmark = pytest.mark.long
+
+RELEASE = "7e63043"
+MOVES_IN_COMMENT = r"In (\S+): old files (\S+) go to (\S+); new files (\S+) come from (\S+);"
+
+
+@pytest.fixture
+def half_moved(direct, connect, start_tapped, tap):
+    """A proxy that was killed with the old files out, and the new ones of one partition in."""
+    create(direct, "t", "partitioned")
+    proxy, hold = start_tapped(), tap.hold(r".* Commit \*/ LOAD DATA INPATH '[^']*/t__[^/]*/p=b")
+    connect(proxy).start(statement("UPDATE", "t"))
+    hold.wait()
+    proxy.kill()
+    return proxy
+
+
+@pytest.fixture(scope="session")
+def released():
+    """RELEASED_BIN if that is set, else the release, built from the repository's history."""
+    if given := os.environ.get("RELEASED_BIN"):
+        return given
+    folder = TARGET / "tmp" / "released"
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-x"], input=subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT), cwd=folder, check=True)
+    subprocess.run(["cargo", "build", "--locked", "--quiet", "--target-dir", "target"], cwd=folder, check=True)
+    return folder / "target" / "debug" / "spark-dml-proxy"
+
+
+def documented(heading, schema):
+    """The statements in the manual's block of SQL that starts with the comment `heading`."""
+    manual = (ROOT / "docs" / "recovery.md").read_text()
+    [block] = re.findall(rf"```sql\n-- {heading}\b(.*?)```", manual, re.DOTALL)
+    text = re.sub(r"--.*", "", f"--{block}").replace("sales.orders", f"{schema}.t")
+    return [sql.strip() for sql in text.split(";") if sql.strip()]
+
+
+@pytest.mark.parametrize(("way", "rows"), [("Finish", NEW["UPDATE"]), ("Undo", OLD)], ids=["finish", "undo"])
+def test_the_manuals_statements_settle_it_from_beeline(half_moved, direct, connect, spark, schema, tmp_path, way, rows):
+    [comment] = [value for name, value, _ in direct(f"DESCRIBE TABLE EXTENDED t{STAGE}") if name == "Comment"]
+    script = [f"DROP TABLE {name}" for name in direct.tables() if "_door_" in name] + documented("Open", schema)
+    for values in re.findall(MOVES_IN_COMMENT, comment):
+        names = ["folder", "old", "aside", "new", "staged"]
+        script += [f"SET hivevar:{name}={value}" for name, value in zip(names, values, strict=True)]
+        script += documented(way, schema)
+
+    done = Beeline(spark.port, schema, tmp_path)(*script, *documented("Close", schema), flags=["--force=true"])
+
+    errors = [line for line in done.stderr.splitlines() if line.startswith("Error")]
+    assert errors
+    assert all("input path does not exist" in line for line in errors), errors
+    assert direct.tables() == ["t"]
+    assert read(connect(half_moved.start()), "t") == rows
+
+
+@pytest.mark.parametrize(("flag", "rows"), [("--finish", NEW["UPDATE"]), ("--undo", OLD)], ids=["finish", "undo"])
+def test_recover_finishes_or_undoes_it_and_does_not_discard_it(half_moved, connect, spark, schema, warehouse, flag, rows):
+    report = half_moved.recover(f"{schema}.t").stdout
+    finishing, undoing = report.split("To undo (--undo):")
+    assert (finishing.count("  move "), undoing.count("  move ")) == (1, 3)
+    assert half_moved.recover(f"{schema}.t", "--discard").returncode == 1
+
+    done = half_moved.recover(f"{schema}.t", flag)
+
+    assert done.returncode == 0, done.stderr
+    assert read(connect(spark), "t") == rows
+    assert warehouse.leftovers("t") == []
+
+
+@pytest.mark.all_only
+def test_the_release_fences_it_and_leaves_it_to_be_finished(half_moved, connect, released, warehouse):
+    half_moved.binary, commit = released, half_moved.config.pop("commit")
+    client = connect(half_moved.start())
+    for sql in ("SELECT * FROM t", statement("DELETE", "t")):
+        with pytest.raises(SqlError, match=r"\[55000\].*format 2"):
+            client(sql)
+
+    half_moved.binary, half_moved.config["commit"] = None, commit
+
+    assert read(connect(half_moved.restart()), "t") == NEW["UPDATE"]
+    warehouse.wait_until_clean("t")
+
+
+@pytest.mark.all_only
+def test_what_the_release_left_is_finished(direct, connect, start_tapped, tap, released, warehouse):
+    create(direct, "t", "partitioned")
+    proxy, hold = start_tapped(), tap.hold_at("Commit", "t")
+    proxy.binary, proxy.config["commit"] = released, {"min_deadline": "5s"}
+    connect(proxy.restart()).start(statement("MERGE", "t"))
+    hold.wait()
+    proxy.kill()
+    direct("TRUNCATE TABLE t PARTITION (p = 'a')")
+
+    assert read(connect(start_tapped()), "t") == NEW["MERGE"]
+    warehouse.wait_until_clean("t")
