@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spark_dml_proxy::plan::{
-    Changes, Environment, Measure, Packing, SourceCopy, Tasks, directories, overwrite, partition_names,
+    Changes, Environment, Measure, Packing, SourceCopy, Tasks, directories, moves, overwrite, partition_names,
     side_tables,
 };
 use spark_dml_proxy::sql::{Clock, Statement};
@@ -244,4 +244,18 @@ proptest! {
         prop_assert!(shapes.contains(&skeleton(&sql)), "{}", sql);
         prop_assert!(!sql.contains("${"), "a variable");
     }
+}
+
+#[test]
+fn moves_of_awkward_names() {
+    let (table, folder) = (partitioned(), Location::parse("s3a://b/t/p=it's {a,b}"));
+    let (door, values) = (table.name.door("1a2b3c4d"), partition(&[Some("it's {a,b}")]));
+    insta::assert_snapshot!(sections(vec![
+        ("may the user write", moves::empty_write(&table, &values)),
+        ("door", side_tables::create_door(&door, &Location::parse("s3a://b/work/_old/0"), &[])),
+        ("one file", moves::load(&door, &folder, &["a*[1].orc"])),
+        ("two files", moves::load(&door, &folder, &["a,b.orc", "{c}?.orc"])),
+        ("point", moves::point(&door, &folder)),
+        ("register", moves::add_partitions(&table, &[(&values, &folder)])),
+    ]));
 }

@@ -16,24 +16,30 @@ def connect(proxy: Proxy) -> Client:
     return client
 
 
+def compare(client: Client, name: str, sql: str, tables: list[str], rounds: int) -> None:
+    works = [lambda n, table=table: partial(client, sql.format(table, n)) for table in tables]
+    small, large = alternate(works, rounds)
+    row(name, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.2f}")
+
+
 def growth(_: Spark, proxy: Proxy) -> None:
     client = connect(proxy)
     heading("Work", "Smaller", "Ten times as large", "Ratio")
-
-    def compare(name: str, sql: str, tables: list[str], rounds: int) -> None:
-        works = [lambda n, table=table: partial(client, sql.format(table, n)) for table in tables]
-        small, large = alternate(works, rounds)
-        row(name, f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}")
-
     for table, partitions in {"few": 7, "many": 61}.items():
         create(client, table, partitions * 125_000, partitions, "USING parquet PARTITIONED BY (p)")
-    compare("One row, beside 6 or 60 other partitions", "DELETE FROM {} WHERE p = 0 AND id = {}", ["few", "many"], 9)
+    sql = "DELETE FROM {} WHERE p = 0 AND id = {}"
+    compare(client, "One row, beside 6 or 60 other partitions", sql, ["few", "many"], 15)
 
+
+def width(_: Spark, proxy: Proxy) -> None:
+    client = connect(proxy)
+    heading("Work", "Smaller", "Ten times as large", "Ratio")
     for name, layout in LAYOUTS.items():
         tables = [f"{name}_{partitions}" for partitions in (200, 2000)]
         for table, partitions in zip(tables, (200, 2000), strict=True):
             create(client, table, partitions * 10, partitions, f"{layout} PARTITIONED BY (p)")
-        compare(f"A scope of 200 or 2,000 partitions, {name}", "UPDATE {} SET n = -1 - n - 0 * {}", tables, 1)
+        sql = "UPDATE {} SET n = -1 - n - 0 * {}"
+        compare(client, f"A scope of 200 or 2,000 partitions, {name}", sql, tables, 1)
         expect(client(f"SELECT count(*), count_if(n = -1 - id % 1000) FROM {tables[1]}"), [(20_000, 20_000)])
 
 

@@ -2,7 +2,8 @@
 
 import sys
 
-from growth import files, growth
+from growth import files, growth, width
+from memory import memory
 from relayed import select
 from rewrites import rewrites
 from startup import startup
@@ -18,7 +19,8 @@ def main(names: list[str]) -> None:
 
 
 def on_one_spark(names: list[str]) -> None:
-    parts = [{"select": select, "rewrites": rewrites, "files": files, "growth": growth}[name] for name in names]
+    known = {part.__name__: part for part in (select, rewrites, files, growth, width, memory)}
+    parts = [known[name] for name in names]
     spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"})
     # As deploy/local-spark starts it, without what the tests tune.
     spark.conf = {"spark.driver.memory": "4g"}

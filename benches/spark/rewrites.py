@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from measuring import PARTITIONS, ROWS, alternate, create, expect, heading, row
+from measuring import PARTITIONS, ROWS, Work, alternate, create, expect, heading, row
 
 from harness import Client, Proxy, Spark
 
@@ -48,42 +48,38 @@ CASES = [
 ]
 
 
-def compare(direct: Client, proxied: Client, case: Case, rounds: int) -> list[float]:
-    """By hand; through the proxy; and the proxy's writes alone, as its dry run lists them, sent straight to Spark."""
-
-    def send(statements: list[str]) -> Callable[[], object]:
-        direct(f"REFRESH TABLE {case.table}")
-        return lambda: [direct(sql) for sql in statements]
+def compare(direct: Client, moving: Client, overwriting: Client, case: Case, rounds: int) -> list[float]:
+    """By hand, by moves and by an overwrite. Moves have a copy of the table, since the others repack its files."""
 
     def by_hand(number: int) -> Callable[[], object]:
+        direct(f"REFRESH TABLE {case.table}")
         copy = f"CREATE TABLE copy USING parquet AS {case.kept.format(case.first + number)}"
         counts = [f"SELECT count(*) FROM {table}" for table in (case.table, "copy")]
-        return send([copy, f"INSERT OVERWRITE {case.table} SELECT * FROM copy", *counts, "DROP TABLE copy"])
+        statements = [copy, f"INSERT OVERWRITE {case.table} SELECT * FROM copy", *counts, "DROP TABLE copy"]
+        return lambda: [direct(sql) for sql in statements]
 
-    def through_the_proxy(number: int) -> Callable[[], object]:
-        return lambda: expect(proxied(case.sql.format(case.first + number))[0][0], case.affected)
+    def through(proxied: Client) -> Work:
+        return lambda number: lambda: expect(proxied(case.sql.format(case.first + number))[0][0], case.affected)
 
-    def writes_alone(number: int) -> Callable[[], object]:
-        [(report,)] = proxied(f"EXPLAIN {case.sql.format(case.first + number)}")
-        listed = report.partition("Statements:\n")[2].replace("/* the manifest */", "'sealed' = 'true'")
-        return send([sql for sql in listed.split(";\n") if sql.strip()])
-
-    return alternate([by_hand, through_the_proxy, writes_alone], rounds)
+    return alternate([by_hand, through(moving), through(overwriting)], rounds)
 
 
 def rewrites(spark: Spark, proxy: Proxy) -> None:
-    direct, proxied = Client(spark.port), Client(proxy.port)
-    create(direct, "parts", ROWS, PARTITIONS, "USING parquet PARTITIONED BY (p)")
-    create(direct, "flat", ROWS, PARTITIONS, "USING parquet")
-    create(direct, "small", 1000, 1, "USING parquet")
-    create(direct, "warm_flat", 1000, 1, "USING parquet")
-    create(direct, "warm", 4000, 4, "USING parquet PARTITIONED BY (p)")
+    direct = Client(spark.port)
+    direct("CREATE DATABASE moved")
+    moving, overwriting = Client(proxy.port, "moved"), Client(proxy.port)
+    moving("SET spark_dml_proxy.commit_method = move")
+    overwriting("SET spark_dml_proxy.commit_method = overwrite")
+    for schema in ("default", "moved"):
+        create(direct, f"{schema}.parts", ROWS, PARTITIONS, "USING parquet PARTITIONED BY (p)")
+        create(direct, f"{schema}.flat", ROWS, PARTITIONS, "USING parquet")
+        create(direct, f"{schema}.small", 1000, 1, "USING parquet")
+        create(direct, f"{schema}.warm_flat", 1000, 1, "USING parquet")
+        create(direct, f"{schema}.warm", 4000, 4, "USING parquet PARTITIONED BY (p)")
     for case in WARM_UP:
-        compare(direct, proxied, case, 20)
+        compare(direct, moving, overwriting, case, 20)
 
-    heading("Work", "By hand", "Proxy", "Times as fast", "Its writes alone", "Rows rewritten")
+    heading("Work", "By hand", "Moving", "Times as fast", "Overwriting", "Times as fast")
     for case in CASES:
-        before = proxy.metrics()["rows_rewritten_total"]
-        base, own, writes = compare(direct, proxied, case, ROUNDS)
-        written = (proxy.metrics()["rows_rewritten_total"] - before) / ROUNDS
-        row(case.name, f"{base:.2f} s", f"{own:.2f} s", f"{base / own:.2f}", f"{writes:.2f} s", f"{written:,.0f}")
+        base, *own = compare(direct, moving, overwriting, case, ROUNDS)
+        row(case.name, f"{base:.2f} s", *(cell for it in own for cell in (f"{it:.2f} s", f"{base / it:.1f}")))

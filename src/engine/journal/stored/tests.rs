@@ -1,4 +1,5 @@
 use super::*;
+use crate::engine::journal::{FolderMoves, MoveList};
 
 /// The properties of a stage that release 0.1.0 wrote.
 fn golden(name: &str) -> BTreeMap<String, String> {
@@ -52,4 +53,36 @@ fn what_cannot_be_read_is_never_taken_for_spare() {
         assert!(matches!(read(&properties), Mark::Unreadable(_)), "{name} = {value}");
     }
     assert_eq!(read(&BTreeMap::new()), Mark::Foreign);
+}
+
+/// The example in the manual, whose names are the format.
+fn documented_moves() -> serde_json::Value {
+    let example = include_str!("../../../../docs/manifest.md").split_once("```json\n\"moves\": ").unwrap().1;
+    serde_json::from_str(example.split_once("```").unwrap().0).unwrap()
+}
+
+#[test]
+fn moves_are_stored_as_the_manual_says_and_as_format_2() {
+    let change = serde_json::from_value::<StoredMoves>(documented_moves()).unwrap().read().unwrap();
+    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), documented_moves());
+
+    let mut properties = golden("sealed-partitioned");
+    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
+    (manifest.change, lease.server) = (Change::Move(change), Some("app-1".into()));
+    properties.extend(sealed(&manifest, &lease, "how".into()));
+    assert_eq!((&*properties[&key("format")], &*properties[&key("method")]), ("2", "move"));
+    assert_eq!(read(&properties), Mark::Sealed(manifest, lease));
+}
+
+#[test]
+fn a_list_of_moves_is_read_in_any_order_but_only_whole() {
+    let change = serde_json::from_value::<StoredMoves>(documented_moves()).unwrap().read().unwrap();
+    let MoveList::Inline(first) = change.list else { panic!() };
+    let folders: Vec<_> =
+        (0..12).map(|number| FolderMoves { staged_in: number.to_string(), ..first[0].clone() }).collect();
+    let (mut lines, checksum) = list_lines(&folders);
+
+    lines.reverse();
+    assert_eq!(read_list(lines.clone(), &checksum), Some(folders));
+    assert_eq!(read_list(lines[1..].into(), &checksum), None);
 }
