@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spark_dml_proxy::plan::{
-    Changes, Environment, Measure, Packing, SourceCopy, Tasks, directories, moves, overwrite, partition_names,
-    side_tables,
+    Changes, Environment, Measure, Packing, SourceCopy, Tasks, directories, moves, overwrite,
+    partition_names, side_tables,
 };
 use spark_dml_proxy::sql::{Clock, Statement};
 use spark_dml_proxy::table::{

@@ -1,7 +1,7 @@
 //! The values of metric labels and audit fields. Programs depend on each of them.
 
 /// A step of a rewrite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Lock,
     Probe,

@@ -54,6 +54,7 @@ def test_before_the_seal_nothing_changes_and_nothing_is_left(clients, connect, t
     assert {table: read(reader, table) for table in TABLES} == dict.fromkeys(TABLES, OLD)
 
 
+@pytest.mark.overwrite
 def test_after_the_seal_the_commit_runs_to_its_end(clients, connect, tapped, tap, gate, warehouse):
     gates = {table: gate(warehouse.folder(table)) for table in TABLES}
     started = time.monotonic()

@@ -55,13 +55,13 @@ def test_plain_inserts_take_turns(connect, tapped, gate, warehouse):
     assert read(connect(tapped), "t") == OLD + rows
 
 
-def test_reads_run_during_the_stage_and_wait_during_the_commit(direct, connect, tapped, tap, gate, warehouse):
+def test_reads_run_during_the_stage_and_wait_during_the_commit(direct, connect, tapped, tap):
     direct("CREATE VIEW permanent AS SELECT * FROM t")
     sources = ["t", "permanent", "temporary"]
     waiting, idle = ({source: connect(tapped) for source in sources} for _ in range(2))
     for readers in (waiting, idle):
         readers["temporary"]("CREATE TEMPORARY VIEW temporary AS SELECT * FROM permanent")
-    staged, commit = tap.hold_at("Stage", "t"), gate(warehouse.folder("t"))
+    staged, commit = tap.hold_at("Stage", "t"), tap.hold_at("Verify", "t")
     update = connect(tapped).start(UPDATE)
 
     staged.wait()
@@ -73,7 +73,7 @@ def test_reads_run_during_the_stage_and_wait_during_the_commit(direct, connect, 
     reads = [reader.start(f"SELECT * FROM {source}") for source, reader in waiting.items()]
     for operation in reads:
         operation.wait_for_log(BEHIND_THE_UPDATE)
-    commit.open()
+    commit.release()
 
     assert [sorted(operation.result()) for operation in reads] == [UPDATED] * 3
     assert update.result() == [(2,)]
@@ -196,6 +196,7 @@ def test_sessions_on_one_connection_wait_for_each_other(connect, tapped, schema)
     assert read(third, "t") == [*UPDATED[1:], EXTRA]
 
 
+@pytest.mark.overwrite
 def test_a_bypassing_write_before_the_seal_is_a_conflict_and_survives(direct, connect, tapped, tap, warehouse):
     staged = tap.hold_at("Stage", "t")
     client = connect(tapped)
@@ -221,6 +222,7 @@ def test_a_bypassing_write_before_the_seal_is_a_conflict_and_survives(direct, co
     ],
     ids=["a_row_to_keep", "a_row_to_delete", "the_same_number_of_rows"],
 )
+@pytest.mark.overwrite
 def test_a_delete_notices_any_bypassing_write_before_the_seal(direct, connect, tapped, tap, write, rows):
     """It takes no checksum before staging, unlike the other statements."""
     staged = tap.hold_at("Stage", "t")
@@ -247,7 +249,7 @@ def show_table_extended(client, schema):
 def test_a_listing_and_the_drop_of_a_stage_never_overlap(connect, tapped, tap, schema, background, call, listing):
     """Spark fails a listing if a table goes between its finding the name and its reading the table."""
     wait_until(lambda: "searched for stages" in tapped.log(), "the search at start, which lists tables too")
-    verify, listed, drop = tap.hold_at("Verify", "t"), tap.hold(call), tap.hold_at("Drop", "t")
+    verify, listed, drop = tap.hold_at("Verify", "t"), tap.hold(call), tap.hold(r".* Drop \*/ DROP TABLE .*_emulate`")
     update = connect(tapped).start(UPDATE)
     verify.wait()
     earlier = background(listing, connect(tapped), schema)

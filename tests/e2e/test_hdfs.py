@@ -92,6 +92,36 @@ def test_the_tables_folder_is_kept_where_spark_allows_it(direct, client, warehou
     assert hidden(folder) == []
 
 
+@pytest.mark.parametrize("layout", ["parquet", "text"])
+def test_moves_keep_each_folder_and_put_nothing_into_the_trash(direct, client, warehouse, dfs, spark, layout):
+    create(direct, "t", layout)
+    folder = warehouse.folder("t") if layout == "parquet" else warehouse.folder("t") / "p=a"
+    dfs(f"-chown alice:etl {folder}")
+    dfs(f"-setfacl -m user:spark:rwx,other::--- {folder}")
+    rights = dfs(f"-getfacl {folder}")
+
+    assert warnings(client.start(statement("DELETE", "t"))) == []
+
+    assert read(client, "t") == NEW["DELETE"]
+    assert dfs(f"-getfacl {folder}") == rights
+    trash = RemotePath(spark.shell, spark.storage.uri).glob(f"user/*/.Trash/*{warehouse.root.as_posix()}")
+    assert [file for it in trash for file in it.files()] == warehouse.leftovers("t") == []
+
+
+@pytest.mark.parametrize("obstacle", ["rights", "quota"])
+def test_moves_that_hdfs_refuses_are_taken_back(direct, client, warehouse, dfs, spark, schema, obstacle):
+    create(direct, "t", "partitioned")
+    folder = warehouse.folder("t") / "p=b"
+    dfs(f"-chown alice {folder}" if obstacle == "rights" else f"-setQuota 2 {folder}")
+
+    with pytest.raises(SqlError, match=r"(Permission denied|quota).*unchanged"):
+        client("UPDATE t SET p = 'b' WHERE id = 1")
+
+    assert rows_now(spark, schema) == OLD
+    assert warehouse.leftovers("t") == []
+    dfs(f"-chown spark {folder}")
+
+
 @pytest.mark.parametrize("place", ["schema", "beside", "work_root"])
 def test_side_tables_are_private_and_go_with_their_folders(
     direct, connect, start_tapped, tap, warehouse, dfs, elsewhere, spark, place

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness import SqlError
+from harness.calls import send_cancel
 from harness.targets import EXTRA, LAYOUTS, NEW, OLD, create, insert_extra, read, statement
 
 pytestmark = pytest.mark.by_version
@@ -89,6 +90,39 @@ def test_a_touched_file_that_changes_is_a_conflict(direct, connect, tapped, tap,
     assert warehouse.leftovers("t") == []
 
 
+@pytest.mark.long
+def test_a_table_that_is_overwritten_before_its_files_are_read_is_a_conflict(direct, connect, tapped, tap):
+    create(direct, "t")
+    filling = tap.hold(r".* Stage \*/ INSERT INTO")
+    delete = connect(tapped).start(statement("DELETE", "t"))
+    filling.wait()
+    direct(f"INSERT OVERWRITE t VALUES {EXTRA}")
+    filling.release()
+
+    with pytest.raises(SqlError, match=r"\[40001\].*unchanged"):
+        delete.result()
+
+    assert read(direct, "t") == [EXTRA]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("interruption", ["cancel", "drop"])
+def test_once_files_have_moved_the_client_cannot_stop_the_commit(direct, connect, tapped, tap, interruption):
+    create(direct, "t")
+    client, half_moved = connect(tapped), tap.hold_at("Verify", "t")
+    update = client.start(statement("UPDATE", "t"))
+    half_moved.wait()
+
+    reply = send_cancel(update) if interruption == "cancel" else client.drop()
+    half_moved.release()
+
+    if reply:
+        reply()
+        assert update.result() == [(2,)]
+    assert read(connect(tapped), "t") == NEW["UPDATE"]
+    assert not [text for text in tap.texts() if "Recover */ LOAD" in text]
+
+
 def test_an_emptied_partition_is_dropped_and_nothing_else_is_deleted(direct, client, warehouse):
     create(direct, "t", "partitioned")
     note = warehouse.folder("t") / "p=c" / "_README"
@@ -122,7 +156,7 @@ def test_without_the_right_to_load_auto_overwrites_and_move_refuses(direct, conn
     tap.refuse(LOAD, "Permission denied")
 
     client("SET spark_dml_proxy.commit_method = move")
-    with pytest.raises(SqlError, match=r"LOAD DATA is refused.*unchanged"):
+    with pytest.raises(SqlError, match=r"Permission denied.*unchanged"):
         client(statement("UPDATE", "t"))
     client("SET spark_dml_proxy.commit_method = neither")
     with pytest.raises(SqlError, match=r"\[22023\].*unchanged"):

@@ -87,6 +87,7 @@ def test_the_sql_in_the_stages_comment_finishes_the_rewrite(direct, tapped, cras
     assert read(direct, "t") == [*NEW["DELETE"], (8, 80, "untouched")]
 
 
+@pytest.mark.overwrite
 def test_leftovers_that_no_search_has_seen_do_not_wedge_a_table(direct, connect, start_tapped, crash, warehouse):
     create(direct, "unsealed")
     create(direct, "littered")

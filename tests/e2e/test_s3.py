@@ -68,6 +68,7 @@ def rows_now(spark, schema):
         pytest.param("file", "replace", "UPDATE", marks=pytest.mark.all_only),
     ],
 )
+@pytest.mark.parametrize("method", ["move", "overwrite"])
 def test_every_committer_changes_only_the_scope(create, client, spark, schema, committer, mode, verb):
     create()
     if committer:

@@ -55,6 +55,7 @@ def test_a_proxy_whose_server_is_cut_off_gives_up_before_another_takes_over(ense
     assert read(connect(one.wait_until_ready()), "t") == read(connect(other), "t") == [*UPDATED, EXTRA]
 
 
+@pytest.mark.overwrite
 def test_a_commit_and_the_write_that_waits_for_it_outlast_the_leader(ensemble, start_on, connect, gate, warehouse):
     leader, *followers = servers = ensemble.make_whole()
     one, other = (proxy.wait_until_ready() for proxy in [start_on(servers, "60s"), start_on(followers, "60s")])

@@ -37,6 +37,12 @@ pub struct FolderMoves {
 }
 
 impl FolderMoves {
+    /// The old files' and then the new ones'.
+    pub fn names(&self) -> Vec<&str> {
+        let new = self.new.iter().map(|(name, _)| name.as_str());
+        self.old.iter().map(|(name, _)| name.as_str()).chain(new).collect()
+    }
+
     /// Whether it names nothing but files in its folders. A stored list is not trusted to.
     pub fn is_sound(&self, table: &Table) -> bool {
         let mut names = self.old.iter().map(|(name, _)| name).chain(self.new.iter().map(|(name, _)| name));

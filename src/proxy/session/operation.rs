@@ -1,6 +1,6 @@
 //! An operation under a handle of the proxy's own: a rewrite, or a relayed statement that waits.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -48,6 +48,8 @@ impl OperationStatus {
 pub struct Position {
     pub step: Step,
     since: Instant,
+    /// In each step so far. A commit goes back and forth between two.
+    spent: BTreeMap<Step, Duration>,
     pub waits_for: Option<String>,
     pub extent: Option<Extent>,
 }
@@ -89,6 +91,7 @@ impl Operation {
             position: Mutex::new(Position {
                 step: Step::Lock,
                 since: Instant::now(),
+                spent: BTreeMap::new(),
                 waits_for: None,
                 extent: None,
             }),
@@ -115,7 +118,7 @@ impl Operation {
             if matches!(&status, OperationStatus::Failed(failure) if matches!(failure.kind, FailureKind::Unavailable | FailureKind::Unfinished)) {
                 engine.spark_went_away();
             }
-            supervised.time_step(&supervised.position.lock());
+            supervised.time_steps();
             supervised.audit(&status);
             supervised.status.send_replace(status);
         });
@@ -180,9 +183,11 @@ impl Operation {
             .for_user(self.session.user())
     }
 
-    fn time_step(&self, Position { step, since, .. }: &Position) {
+    fn time_steps(&self) {
+        let mut position = self.position.lock();
+        position.end_step();
         if self.subject.get().is_some_and(|subject| subject.summary.is_accepted) {
-            METRICS.time_step(*step, since.elapsed());
+            position.spent.iter().for_each(|(step, took)| METRICS.time_step(*step, *took));
         }
     }
 
@@ -222,8 +227,15 @@ impl Operation {
         let mut position = self.position.lock();
         position.waits_for = None;
         if position.step != step {
-            self.time_step(&position);
-            (position.step, position.since) = (step, Instant::now());
+            position.end_step();
+            position.step = step;
         }
+    }
+}
+
+impl Position {
+    fn end_step(&mut self) {
+        let began = std::mem::replace(&mut self.since, Instant::now());
+        *self.spent.entry(self.step).or_default() += self.since - began;
     }
 }

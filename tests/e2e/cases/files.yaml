@@ -31,6 +31,7 @@ hive_column_qualified_by_schema:
   run: DELETE FROM t WHERE {db}.t.id = 1
   move: {affected: 1}
 star_over_a_hive_tables_columns:
+  spark: 4
   layouts: [hive_text]
   run: DELETE FROM t WHERE hash(*) = hash(1, 10, 'one', 'a')
   cannot_move: true

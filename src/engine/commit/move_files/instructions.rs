@@ -21,7 +21,7 @@ impl MoveFiles<'_> {
     pub(super) fn comment_with_list(&self) -> Option<String> {
         let mut comment = self.warning();
         for (number, moves) in self.folders.iter().enumerate() {
-            let names = super::names(moves);
+            let names = moves.names();
             if names.len() > MAX_PROPERTY {
                 return None;
             }

@@ -127,31 +127,13 @@ impl<'a> MoveFiles<'a> {
         Ok(MoveChange { list, partitions, rows, summarised: self.summarised.clone() })
     }
 
-    /// Before the seal: whether each old file is as it was read, and no new file's name is taken.
-    pub async fn is_table_as_planned(&self, cx: Context<'_>) -> Result<bool, Failure> {
-        let inside: Vec<_> = self.folders.iter().map(|moves| (moves.folder.clone(), names(moves))).collect();
-        let now = cx.lister().files(&inside).await?;
-        Ok(self.folders.iter().all(|moves| {
-            moves
-                .old
-                .iter()
-                .all(|(name, status)| now.get(&moves.folder, name).is_some_and(|now| now.is(*status)))
-                && moves.new.iter().all(|(name, _)| now.get(&moves.folder, name).is_none())
-        }))
+    pub fn folders(&self) -> &[FolderMoves] {
+        &self.folders
     }
 
     fn survey(&self, direction: Direction) -> Survey<'_> {
         Survey::of(self, direction)
     }
-}
-
-fn names(moves: &FolderMoves) -> Vec<&str> {
-    moves
-        .old
-        .iter()
-        .map(|(name, _)| name.as_str())
-        .chain(moves.new.iter().map(|(name, _)| name.as_str()))
-        .collect()
 }
 
 #[async_trait]
@@ -168,7 +150,7 @@ impl CommitMethod for MoveFiles<'_> {
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
         let mut wanted = Vec::new();
         for (number, moves) in self.folders.iter().enumerate() {
-            let all = names(moves);
+            let all = moves.names();
             let (old, new) = all.split_at(moves.old.len());
             let outside = [(self.work.old(number), old.to_vec()), (self.work.staged(moves), new.to_vec())];
             wanted.extend(

@@ -11,10 +11,11 @@ use super::probe::Probed;
 use super::seal::{self, CheckedStage};
 use crate::engine::Context;
 use crate::engine::commit::{Door, MoveFiles};
-use crate::engine::journal::{Change, WorkFolder};
+use crate::engine::journal::{Change, FolderMoves, WorkFolder};
 use crate::error::{Failure, FailureKind, Obstacle};
 use crate::plan::moves;
 use crate::spark::query;
+use crate::table::Table;
 use crate::telemetry::{Extent, Step, Volume};
 
 pub(super) async fn stage_and_check<'a>(
@@ -27,10 +28,21 @@ pub(super) async fn stage_and_check<'a>(
     let cx = cx.at(Step::Stage);
     check_rights(rewrite, &plan, cx).await?;
     let (work, door) = open_work_folder(rewrite, &plan, cx).await?;
-    let staging_time = plan.staging.fill(rewrite, &plan.fills, cx).await?;
+    let (table, sealing) = (rewrite.table, cx.at(Step::Seal));
+    let staged = async {
+        let staging_time = plan.staging.fill(rewrite, &plan.fills, cx).await?;
+        Ok::<_, Failure>((staging_time, check_stage::run(table, &plan, &work, sealing).await?))
+    };
+    let (staging_time, staged) = match staged.await {
+        // Spark fails in many ways on a file that was removed or replaced.
+        Err(failure) if failure.kind == FailureKind::Failed => {
+            let changed = check_files(table, &plan.folders, cx).await.err();
+            return Err(changed.filter(|it| it.kind == FailureKind::Conflict).unwrap_or(failure));
+        }
+        staged => staged?,
+    };
 
-    let (cx, table) = (cx.at(Step::Seal), rewrite.table);
-    let staged = check_stage::run(table, &plan, &work, cx).await?;
+    let cx = sealing;
     let (rows, MovePlan { staging, mut folders, summarised, extent, .. }) = (plan.rows.values().sum(), plan);
     check_stage::assign(staged, &mut folders);
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
@@ -44,9 +56,8 @@ pub(super) async fn stage_and_check<'a>(
 
     seal::drain_readers(rewrite, cx).await?;
     seal::check_is_same_table(rewrite, cx).await?;
-    if !method.is_table_as_planned(cx).await? {
-        return Err(Failure::conflict(&table.name, "changed"));
-    } else if cx.is_cancelled() {
+    check_files(table, method.folders(), cx).await?;
+    if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
     Ok(CheckedStage {
@@ -56,6 +67,17 @@ pub(super) async fn stage_and_check<'a>(
         staging_time,
         time_zone: staging.time_zone,
     })
+}
+
+/// Fails unless each old file is as it was read, and no new file's name is taken.
+async fn check_files(table: &Table, folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
+    let wanted: Vec<_> = folders.iter().map(|moves| (moves.folder.clone(), moves.names())).collect();
+    let now = cx.lister().files(&wanted).await?;
+    let is_as_planned = |FolderMoves { folder, old, new, .. }: &FolderMoves| {
+        old.iter().all(|(name, status)| now.get(folder, name).is_some_and(|now| now.is(*status)))
+            && new.iter().all(|(name, _)| now.get(folder, name).is_none())
+    };
+    if folders.iter().all(is_as_planned) { Ok(()) } else { Err(Failure::conflict(&table.name, "changed")) }
 }
 
 /// Moving a file asks no authorizer about the table that it belongs to.
