@@ -112,18 +112,24 @@ impl<'a> Context<'a> {
         others: impl Future<Output = Result<T, Failure>>,
     ) -> Result<(Rows, T), Failure> {
         let stop = self.cancel.map_or_else(CancellationToken::new, CancellationToken::child_token);
-        let (others_done, behind) = (CancellationToken::new(), self.until(&stop));
+        let others = async { others.await.inspect_err(|_| stop.cancel()) };
+        let (rows, outcome) = self.until(&stop).run_during(query, others).await;
+        outcome.and_then(|value| Ok((rows?, value)))
+    }
+
+    /// The same for a `statement` that is left to end, whatever becomes of `others`.
+    pub(super) async fn run_during<T>(
+        self,
+        statement: &str,
+        others: impl Future<Output = T>,
+    ) -> (Result<Rows, spark::Error>, T) {
+        let others_done = CancellationToken::new();
         let others = async {
-            let outcome = others.await;
-            if outcome.is_err() {
-                stop.cancel();
-            }
-            others_done.cancel();
-            outcome
+            let _done = others_done.drop_guard_ref();
+            others.await
         };
         let bounds = Bounds { poll_after: Some(&others_done), ..Bounds::default() };
-        let (rows, outcome) = tokio::join!(biased; behind.run_within(query, bounds), others);
-        outcome.and_then(|value| Ok((rows?, value)))
+        tokio::join!(biased; self.run_within(statement, bounds), others)
     }
 }
 

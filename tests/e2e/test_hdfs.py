@@ -131,7 +131,8 @@ def test_side_tables_are_private_and_go_with_their_folders(
     around, staged = warehouse.root if place == "schema" else elsewhere, tap.hold_at("Seal", "t")
     merge = connect(proxy).start(statement("MERGE", "t"))
     staged.wait()
-    assert dfs(f"-stat %a {around}/t{STAGE}*").split() == ["700", "700"]
+    folders = [folder for folder in around.glob(f"t{STAGE}*") if not folder.name.endswith("_sweep")]
+    assert [dfs(f"-stat %a {folder}") for folder in folders] == ["700\n"] * 2
     staged.release()
 
     merge.result()

@@ -51,7 +51,7 @@ def documented(heading, schema):
 @pytest.mark.parametrize(("way", "rows"), [("Finish", NEW["UPDATE"]), ("Undo", OLD)], ids=["finish", "undo"])
 def test_the_manuals_statements_settle_it_from_beeline(half_moved, direct, connect, spark, schema, tmp_path, way, rows):
     [comment] = [value for name, value, _ in direct(f"DESCRIBE TABLE EXTENDED t{STAGE}") if name == "Comment"]
-    script = [f"DROP TABLE {name}" for name in direct.tables() if "_door_" in name] + documented("Open", schema)
+    script = [f"DROP TABLE {name}" for name in direct.tables() if f"{STAGE}_" in name] + documented("Open", schema)
     for values in re.findall(MOVES_IN_COMMENT, comment):
         names = ["folder", "old", "aside", "new", "staged"]
         script += [f"SET hivevar:{name}={value}" for name, value in zip(names, values, strict=True)]

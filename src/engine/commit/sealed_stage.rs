@@ -2,7 +2,7 @@
 
 use super::{CommitLease, CommitMethod, Ending};
 use crate::engine::Context;
-use crate::engine::journal::{LockedTable, Manifest, Placed};
+use crate::engine::journal::{LockedTable, Manifest, Placed, Sweep};
 use crate::engine::settings::SessionSettings;
 use crate::error::{Failure, FailureKind};
 use crate::telemetry::{METRICS, Step};
@@ -13,6 +13,7 @@ pub struct SealedStage<'a> {
     pub manifest: Manifest,
     pub method: Box<dyn CommitMethod + 'a>,
     pub lease: CommitLease<'a>,
+    pub sweep: Option<Sweep<'a>>,
 }
 
 impl SealedStage<'_> {
@@ -42,7 +43,7 @@ impl SealedStage<'_> {
         cx.note(format!("dropping {}", locked.stage()));
         let door = self.lease.door().filter(|door| !side_tables.iter().any(|it| it.name == *door));
         side_tables.extend(door.map(|name| Placed { name, external_folder: None }));
-        if locked.drop_side_tables(&side_tables, cx).await.is_ok() {
+        if locked.drop_side_tables(&side_tables, self.sweep, cx).await.is_ok() {
             return Ok(());
         }
         cx.note("it will be dropped later");

@@ -40,7 +40,7 @@ pub async fn commit(
         let method = commit::resume(&table, &manifest, authority, cx).await?;
         let server = manifest.change.is_move().then(|| settings.server());
         let lease = CommitLease::resume(locked, config.commit.min_deadline, lease, server);
-        let mut sealed = SealedStage { locked, manifest, method, lease };
+        let mut sealed = SealedStage { locked, manifest, method, lease, sweep: None };
         let ending = match take_over(&mut sealed, authority, cx).await? {
             Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
             Takeover::NothingMissing => Ending::Committed,

@@ -6,7 +6,7 @@ use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::side_tables::Definition;
 use crate::plan::{Place, directories};
 use crate::spark::{self, Session, catalog};
-use crate::table::{Location, SideTable};
+use crate::table::{Location, SideTable, Table};
 
 impl Rewrite<'_> {
     pub async fn place(&mut self, cx: Context<'_>) -> Result<Place, Failure> {
@@ -46,21 +46,14 @@ impl Rewrite<'_> {
         }
     }
 
-    pub(super) async fn create_external(
+    async fn create_external(
         &mut self,
         definition: &Definition,
         folder: Location,
         cx: Context<'_>,
     ) -> Result<Location, Failure> {
         self.will_make(definition.kind, Some(folder.clone()));
-        run(definition, Some(&folder), cx).await?;
-        let folder = self.folder_of(definition.kind, cx).await?;
-        // Making the table has shown only what the metastore may do.
-        match cx.run(&directories::make_private(&folder)).await {
-            Err(error) if error.is_denied_by_authorizer() => warn_of_mode(&folder, &error, cx),
-            written => drop(written?),
-        }
-        Ok(folder)
+        external(self.table, definition, &folder, cx).await
     }
 
     async fn create_managed(
@@ -76,7 +69,7 @@ impl Rewrite<'_> {
             }
             created => created?,
         }
-        let folder = self.folder_of(definition.kind, cx).await?;
+        let folder = folder_of(self.table, definition.kind, cx).await?;
         if folder.is_local() && self.table.storage.location.is_remote() {
             let reason = format!(
                 "its stage would lie in {folder}, on a disk that may not outlive Spark. Set commit.work_root, or give the schema a location"
@@ -95,31 +88,53 @@ impl Rewrite<'_> {
     /// A killed job's files are never the only copy of anything: a side table is registered before it gets a row.
     async fn clear_leftover_folder(&mut self, kind: SideTable, cx: Context<'_>) -> Result<(), Failure> {
         let folder = catalog::default_location(&cx, &self.table.name.side_table(kind)).await?;
-        self.check_is_outside_table(&folder)?;
+        check_is_outside_table(self.table, &folder)?;
         cx.note(format!("clearing files that were left in {folder}"));
         self.locked.delete_folders(&[folder], cx).await
     }
+}
 
-    async fn folder_of(&self, kind: SideTable, cx: Context<'_>) -> Result<Location, Failure> {
-        let name = self.table.name.side_table(kind);
-        // The session may still have cached an earlier table of this name that another session dropped.
-        let (refreshed, table) =
-            tokio::join!(biased; catalog::refresh(&cx, &name), catalog::table(&cx, &name));
-        let folder =
-            refreshed.and(table)?.ok_or_else(|| Failure::conflict(&name, "was dropped"))?.storage.location;
-        self.check_is_outside_table(&folder)?;
-        Ok(folder)
+/// Returns the folder that the catalog gives. [`Rewrite::will_make`] comes first.
+pub(super) async fn external(
+    table: &Table,
+    definition: &Definition,
+    folder: &Location,
+    cx: Context<'_>,
+) -> Result<Location, Failure> {
+    check_is_outside_table(table, folder)?;
+    run(definition, Some(folder), cx).await?;
+    // Making the table has shown only what the metastore may do.
+    let (mut written, made) =
+        cx.run_during(&directories::make_private(folder), folder_of(table, definition.kind, cx)).await;
+    let (asked, folder) = (folder, made?);
+    if !folder.is(asked) {
+        written = cx.run(&directories::make_private(&folder)).await;
     }
+    match written {
+        Err(error) if error.is_denied_by_authorizer() => warn_of_mode(&folder, &error, cx),
+        written => drop(written?),
+    }
+    Ok(folder)
+}
 
-    fn check_is_outside_table(&self, folder: &Location) -> Result<(), Rejection> {
-        let own = &self.table.storage.location;
-        match own.overlaps(folder) {
-            true => Err(Rejection::unsafe_table(
-                &self.table.name,
-                &format!("its location {own} overlaps that of its stage, {folder}"),
-            )),
-            false => Ok(()),
-        }
+async fn folder_of(table: &Table, kind: SideTable, cx: Context<'_>) -> Result<Location, Failure> {
+    let name = table.name.side_table(kind);
+    // The session may still have cached an earlier table of this name that another session dropped.
+    let (refreshed, made) = tokio::join!(biased; catalog::refresh(&cx, &name), catalog::table(&cx, &name));
+    let folder =
+        refreshed.and(made)?.ok_or_else(|| Failure::conflict(&name, "was dropped"))?.storage.location;
+    check_is_outside_table(table, &folder)?;
+    Ok(folder)
+}
+
+fn check_is_outside_table(table: &Table, folder: &Location) -> Result<(), Rejection> {
+    let own = &table.storage.location;
+    match own.overlaps(folder) {
+        true => Err(Rejection::unsafe_table(
+            &table.name,
+            &format!("its location {own} overlaps that of its stage, {folder}"),
+        )),
+        false => Ok(()),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Mode, Rewrite, guards};
 use crate::engine::Context;
 use crate::error::{Failure, Rejection};
 use crate::plan::{Changes, Effects};
-use crate::spark::{Rows, Session};
+use crate::spark::{self, Session};
 use crate::sql::Dml;
 use crate::table::SideTable;
 use crate::telemetry::Method;
@@ -46,9 +46,10 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
     cx.note("finding the affected rows");
     let changes = probed_changes.unwrap_or_else(|| analysis.changes.clone());
     let effects = match rewrite.choice.method {
-        Method::Move if !table.is_hive() => {
-            Effects::read(table, &run_on_files(&changes.naming_files().probe_query(), cx).await?)?
-        }
+        Method::Move if !table.is_hive() => Effects::read(
+            table,
+            &cx.run(&changes.naming_files().probe_query()).await.map_err(failed_on_files)?,
+        )?,
         _ => Effects::read(table, &cx.run(&changes.probe_query()).await?)?,
     };
     check_cardinality(&changes, &effects, cx).await?;
@@ -61,12 +62,10 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
 }
 
 /// For a query that differs from one that has passed analysis only by naming files.
-pub(super) async fn run_on_files(query: &str, cx: Context<'_>) -> Result<Rows, Failure> {
-    match cx.run(query).await {
-        Err(error) if error.is_about_the_query() => {
-            Err(Failure::hindered("the files that change cannot be found", error))
-        }
-        rows => Ok(rows?),
+pub(super) fn failed_on_files(error: spark::Error) -> Failure {
+    match error.is_about_the_query() {
+        true => Failure::hindered("the files that change cannot be found", error),
+        false => error.into(),
     }
 }
 

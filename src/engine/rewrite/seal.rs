@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Rewrite, abort};
 use crate::engine::commit::{CommitLease, CommitMethod, SealedStage};
-use crate::engine::journal::{Change, Identity, Manifest, stored};
+use crate::engine::journal::{Change, Identity, Manifest, Sweep, stored};
 use crate::engine::recovery::RecoveryGuard;
 use crate::engine::{Context, wait};
 use crate::error::Failure;
@@ -22,6 +22,7 @@ pub(super) struct CheckedStage<'a> {
     pub extent: Extent,
     pub staging_time: Duration,
     pub time_zone: String,
+    pub sweep: Option<Sweep<'a>>,
 }
 
 /// Also lets go of the tables that the statement reads.
@@ -43,7 +44,8 @@ pub(super) async fn write<'a>(
     checked: CheckedStage<'a>,
     cx: Context<'_>,
 ) -> Result<(SealedStage<'a>, RecoveryGuard<'a>), Failure> {
-    let (locked, CheckedStage { change, method, staging_time, time_zone, .. }) = (rewrite.locked, checked);
+    let (locked, CheckedStage { change, method, staging_time, time_zone, sweep, .. }) =
+        (rewrite.locked, checked);
     let (settings, server) =
         (rewrite.settings.record(&time_zone), change.is_move().then(|| rewrite.settings.server()));
     let manifest = Manifest { id: cx.id.into(), target: Identity::of(rewrite.table), settings, change };
@@ -57,5 +59,5 @@ pub(super) async fn write<'a>(
         return Err(abort::withdraw(rewrite, guard, error.into(), cx).await);
     }
     cx.note("sealed; from here on a cancel or a crash does not stop the change");
-    Ok((SealedStage { locked, manifest, method, lease }, guard))
+    Ok((SealedStage { locked, manifest, method, lease, sweep }, guard))
 }

@@ -87,13 +87,14 @@ impl Staging {
         }
     }
 
-    /// Runs `fills` once the stage exists.
-    pub(super) async fn fill(
+    /// Runs `fills` once the stage exists, and `meanwhile` beside the first.
+    pub(super) async fn fill<T>(
         &self,
         rewrite: &Rewrite<'_>,
         fills: &[String],
+        meanwhile: impl Future<Output = Result<T, Failure>>,
         cx: Context<'_>,
-    ) -> Result<Duration, Failure> {
+    ) -> Result<(Duration, T), Failure> {
         let (table, started) = (rewrite.table, Instant::now());
         cx.note(format!("writing the new rows to {}", rewrite.locked.stage()));
         let mut settings = rewrite.settings.for_one_step();
@@ -101,10 +102,15 @@ impl Staging {
             if table.is_hive() && table.is_partitioned() && self.only_partition(table).is_none() {
                 settings.allow_dynamic_partitions(cx).await?;
             }
-            for fill in fills {
+            let Some((first, rest)) = fills.split_first() else {
+                return Ok((Duration::ZERO, meanwhile.await?));
+            };
+            let (filled, outcome) = cx.run_during(first, meanwhile).await;
+            let outcome = filled.map(|_| outcome)??;
+            for fill in rest {
                 cx.run(fill).await?;
             }
-            Ok(started.elapsed())
+            Ok((started.elapsed(), outcome))
         };
         let filled = filled.await;
         settings.restore(cx).await;

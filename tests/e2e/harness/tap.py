@@ -24,7 +24,7 @@ POINTS = {
     "start": ("Lock", "EXPLAIN", False),
     "Lock": ("Lock", "REFRESH", False),
     "Probe": ("Probe", "(SELECT|WITH)", True),
-    "Stage": ("Stage", "INSERT", True),
+    "Stage": ("Stage", "INSERT INTO", True),
     "Seal": ("Seal", "ALTER", False),
     "sealed": ("Seal", "ALTER", True),
     "Commit": ("Commit", "(FROM|LOAD)", False),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::MovePlan;
 use crate::engine::Context;
 use crate::engine::checksums::measure;
-use crate::engine::journal::{FolderMoves, WorkFolder};
+use crate::engine::journal::FolderMoves;
 use crate::error::{Failure, Obstacle};
 use crate::plan::{Measure, Tallies, Tasks, moves};
 use crate::table::{Partition, Table};
@@ -14,16 +14,12 @@ use crate::table::{Partition, Table};
 pub(super) type Staged = BTreeMap<Partition, (String, Vec<(String, u64)>)>;
 
 /// Fails unless the stage has the rows that the probe predicts.
-pub(super) async fn run(
-    table: &Table,
-    plan: &MovePlan,
-    work: &WorkFolder,
-    cx: Context<'_>,
-) -> Result<Staged, Failure> {
+pub(super) async fn run(table: &Table, plan: &MovePlan, cx: Context<'_>) -> Result<Staged, Failure> {
     if plan.rows.is_empty() {
         return Ok(Staged::new());
     }
     cx.note("checking the stage");
+    let work = &plan.work;
     let (staging, tasks) = (
         &plan.staging,
         Tasks::for_files(table, plan.rows.len(), plan.to_write, plan.staging.effects.arrivals()),

@@ -1,8 +1,9 @@
-//! From the probe to the seal, for a commit that moves files. An [`Obstacle`] here leaves the table unchanged.
+//! From the probe to the seal, for a commit that moves files. An obstacle here leaves the table unchanged.
 
 mod check_stage;
 mod plan;
 mod touched;
+mod work_folder;
 
 pub use plan::MovePlan;
 
@@ -10,11 +11,9 @@ use super::Rewrite;
 use super::probe::Probed;
 use super::seal::{self, CheckedStage};
 use crate::engine::Context;
-use crate::engine::commit::{Door, MoveFiles};
-use crate::engine::journal::{Change, FolderMoves, WorkFolder};
-use crate::error::{Failure, FailureKind, Obstacle};
-use crate::plan::moves;
-use crate::spark::query;
+use crate::engine::commit::MoveFiles;
+use crate::engine::journal::{Change, FolderMoves, Sweep};
+use crate::error::{Failure, FailureKind};
 use crate::table::Table;
 use crate::telemetry::{Extent, Step, Volume};
 
@@ -26,14 +25,17 @@ pub(super) async fn stage_and_check<'a>(
     let plan = MovePlan::build(rewrite, probed, cx.at(Step::Probe)).await?;
 
     let cx = cx.at(Step::Stage);
-    check_rights(rewrite, &plan, cx).await?;
-    let (work, door) = open_work_folder(rewrite, &plan, cx).await?;
     let (table, sealing) = (rewrite.table, cx.at(Step::Seal));
+    rewrite.will_make_door(table.name.door(cx.id));
     let staged = async {
-        let staging_time = plan.staging.fill(rewrite, &plan.fills, cx).await?;
-        Ok::<_, Failure>((staging_time, check_stage::run(table, &plan, &work, sealing).await?))
+        let meanwhile = async {
+            let door = work_folder::make_door(table, &plan.folders, &plan.work, cx).await?;
+            Ok((door, Sweep::prepare(rewrite.locked, &plan.work.0, cx).await?))
+        };
+        let filled = plan.staging.fill(rewrite, &plan.fills, meanwhile, cx).await?;
+        Ok::<_, Failure>((filled, check_stage::run(table, &plan, sealing).await?))
     };
-    let (staging_time, staged) = match staged.await {
+    let ((staging_time, (door, sweep)), staged) = match staged.await {
         // Spark fails in many ways on a file that was removed or replaced.
         Err(failure) if failure.kind == FailureKind::Failed => {
             let changed = check_files(table, &plan.folders, cx).await.err();
@@ -43,7 +45,8 @@ pub(super) async fn stage_and_check<'a>(
     };
 
     let cx = sealing;
-    let (rows, MovePlan { staging, mut folders, summarised, extent, .. }) = (plan.rows.values().sum(), plan);
+    let (rows, MovePlan { staging, work, mut folders, summarised, extent, .. }) =
+        (plan.rows.values().sum(), plan);
     check_stage::assign(staged, &mut folders);
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
     let extent = Extent { written: Some(written), ..extent };
@@ -55,8 +58,8 @@ pub(super) async fn stage_and_check<'a>(
         .map_err(|error| Failure::hindered("the list of moves cannot be written", error))?;
 
     seal::drain_readers(rewrite, cx).await?;
-    seal::check_is_same_table(rewrite, cx).await?;
-    check_files(table, method.folders(), cx).await?;
+    let (is_same, is_unchanged) = tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(table, method.folders(), cx));
+    is_same.and(is_unchanged)?;
     if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
@@ -66,6 +69,7 @@ pub(super) async fn stage_and_check<'a>(
         extent,
         staging_time,
         time_zone: staging.time_zone,
+        sweep,
     })
 }
 
@@ -78,46 +82,4 @@ async fn check_files(table: &Table, folders: &[FolderMoves], cx: Context<'_>) ->
             && new.iter().all(|(name, _)| now.get(folder, name).is_none())
     };
     if folders.iter().all(is_as_planned) { Ok(()) } else { Err(Failure::conflict(&table.name, "changed")) }
-}
-
-/// Moving a file asks no authorizer about the table that it belongs to.
-async fn check_rights(rewrite: &Rewrite<'_>, plan: &MovePlan, cx: Context<'_>) -> Result<(), Failure> {
-    let table = rewrite.table;
-    if let Some(first) = plan.folders.first() {
-        query::rehearse(&cx, &moves::empty_write(table, &first.values)).await?;
-    }
-    if let Some(new) = plan.folders.iter().find(|moves| moves.is_new) {
-        let added = query::rehearse(&cx, &moves::add_partitions(table, &[(&new.values, &new.folder)])).await;
-        added.map_err(|error| Failure::hindered("a partition cannot be added", error))?;
-    }
-    Ok(())
-}
-
-async fn open_work_folder(
-    rewrite: &mut Rewrite<'_>,
-    plan: &MovePlan,
-    cx: Context<'_>,
-) -> Result<(WorkFolder, Door), Failure> {
-    if cx.is_cancelled() {
-        return Err(Failure::cancelled());
-    }
-    let work = match rewrite.create_external(&plan.staging.stage, plan.work.0.clone(), cx).await {
-        Ok(folder) if folder.is(&plan.work.0) => plan.work.clone(),
-        Ok(_) => {
-            return Err(Obstacle::new("the catalog has put the stage elsewhere than it was asked to").into());
-        }
-        Err(failure) if failure.kind == FailureKind::Failed => {
-            let reason =
-                "Spark cannot make the stage beside the table. Set commit.work_root to choose another folder";
-            return Err(Failure { obstacle: Some(Obstacle::new(reason)), ..failure });
-        }
-        Err(failure) => return Err(failure),
-    };
-    let (table, name) = (rewrite.table, rewrite.table.name.door(cx.id));
-    rewrite.will_make_door(name.clone());
-    let door = Door::create(name, &table.name, &work, cx).await;
-    let mut door = door.map_err(|error| Failure::hindered("an external Hive table cannot be made", error))?;
-    let rehearsed = door.rehearse(&table.storage.location, &work, cx).await;
-    rehearsed.map_err(|error| Failure::hindered("LOAD DATA is refused", error))?;
-    Ok((work, door))
 }

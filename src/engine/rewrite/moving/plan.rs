@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::touched;
+use super::{touched, work_folder};
 use crate::engine::Context;
 use crate::engine::journal::{FolderMoves, WorkFolder};
 use crate::engine::rewrite::probe::Probed;
-use crate::engine::rewrite::{Rewrite, Staging, guards, indexes, method};
+use crate::engine::rewrite::{Mode, Rewrite, Staging, guards, indexes, method};
 use crate::error::{Failure, Obstacle};
 use crate::plan::indexes::{IN_SUBFOLDERS, SUMMARY};
 use crate::plan::touched::{TouchedFile, file_set};
@@ -14,12 +14,13 @@ use crate::plan::{Place, Spread, same_format};
 use crate::spark::catalog;
 use crate::spark::listing::Globs;
 use crate::table::{Location, Partition, SideTable, Table};
-use crate::telemetry::{Extent, Volume};
+use crate::telemetry::{Extent, Step, Volume};
 
 pub struct MovePlan {
     pub staging: Staging,
     /// Empty if the stage gets no row.
     pub fills: Vec<String>,
+    /// Unless this is a dry run, the empty stage is there already.
     pub work: WorkFolder,
     /// In the order of their partitions, and as yet without the new files. A partition's go into its first.
     pub folders: Vec<FolderMoves>,
@@ -51,8 +52,16 @@ impl MovePlan {
         let place = Place::for_moves(table, method::work_root(&config.commit).as_ref());
         let work = place.and_then(|place| place.folder(table, SideTable::Stage, cx.id));
         let work = WorkFolder(work.ok_or_else(|| Obstacle::new("there is no place for the stage"))?);
-        let files = touched::find(rewrite, &mut probed, cx).await?;
-        let summarised = check_surroundings(table, &files, cx).await?;
+        let found = touched::find(table, &mut probed, cx).await?;
+        let summarised = check_surroundings(table, &found, cx).await?;
+        let makes_stage = rewrite.mode == Mode::Execute;
+        if makes_stage {
+            rewrite.will_make(SideTable::Stage, Some(work.0.clone()));
+        }
+        let stage = async {
+            if makes_stage { work_folder::make_stage(table, &work, cx.at(Step::Stage)).await } else { Ok(()) }
+        };
+        let files = touched::count(rewrite, &probed, found, stage, cx).await?;
 
         // Stored outcomes are counted again, the deleted rows' too.
         let is_read = |file: &&TouchedFile| file.is_read() || probed.analysis.volatile;
@@ -114,12 +123,12 @@ fn guess(files: &[TouchedFile], rows: &BTreeMap<Partition, u64>, count: u64) -> 
 /// Returns the folders that have a Parquet summary.
 async fn check_surroundings(
     table: &Table,
-    files: &[TouchedFile],
+    files: &touched::Found,
     cx: Context<'_>,
 ) -> Result<Vec<Location>, Failure> {
     let root = &table.storage.location;
     let mut elsewhere: Vec<_> =
-        files.iter().map(TouchedFile::folder).filter(|folder| !root.contains(folder)).collect();
+        files.values().map(TouchedFile::folder).filter(|folder| !root.contains(folder)).collect();
     elsewhere.dedup();
     let also = if table.is_partitioned() { &[SUMMARY][..] } else { &[SUMMARY, IN_SUBFOLDERS] };
     let found = indexes::check(table, &elsewhere, also, cx).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
-use crate::engine::rewrite::probe::{Probed, run_on_files};
+use crate::engine::rewrite::probe::{Probed, failed_on_files};
 use crate::error::{Failure, Obstacle};
 use crate::plan::touched::{self, TouchedFile};
 use crate::plan::{Effects, FileEffect};
@@ -15,22 +15,22 @@ use crate::table::{FileStatus, Location, Table};
 /// The proxy holds their names, and lists the new files beside them in one result.
 const MAX_FILES: usize = 120_000;
 
-/// Each has the size and time that it had before its rows were counted and staged.
-pub(super) async fn find(
-    rewrite: &mut Rewrite<'_>,
-    probed: &mut Probed,
-    cx: Context<'_>,
-) -> Result<Vec<TouchedFile>, Failure> {
-    let (table, origins) = (rewrite.table, probed.effects.origins());
+/// By Spark's name for each.
+pub(super) type Found = BTreeMap<String, TouchedFile>;
+
+pub(super) async fn find(table: &Table, probed: &mut Probed, cx: Context<'_>) -> Result<Found, Failure> {
+    let origins = probed.effects.origins();
     if origins.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Found::new());
     }
     let mut effects = std::mem::take(&mut probed.effects.files);
     if table.is_hive() {
         cx.note("finding their files");
         let by_file = Effects::read(
             table,
-            &run_on_files(&probed.changes.naming_files_in(&origins).probe_query(), cx).await?,
+            &cx.run(&probed.changes.naming_files_in(&origins).probe_query())
+                .await
+                .map_err(failed_on_files)?,
         )?;
         if !by_file.loses_like(&probed.effects) {
             return Err(Obstacle::new(
@@ -43,15 +43,29 @@ pub(super) async fn find(
     if effects.len() > MAX_FILES {
         return Err(Obstacle::new(format!("more than {MAX_FILES} files change")).into());
     }
-    let mut files = locate(table, effects, cx).await?;
-    if table.is_hive() {
+    locate(table, effects, cx).await
+}
+
+/// Runs `meanwhile` beside the count. Each file then has the size and time that it had before its rows were counted.
+pub(super) async fn count(
+    rewrite: &mut Rewrite<'_>,
+    probed: &Probed,
+    mut files: Found,
+    meanwhile: impl Future<Output = Result<(), Failure>>,
+    cx: Context<'_>,
+) -> Result<Vec<TouchedFile>, Failure> {
+    let (table, origins) = (rewrite.table, probed.effects.origins());
+    if origins.is_empty() {
+        return meanwhile.await.map(|()| Vec::new());
+    } else if table.is_hive() {
         // Spark reads no more of a file than the size that it has cached, which must not be older than the listing.
         catalog::refresh(&cx, &table.name).await?;
     }
     let view = view(rewrite, files.values(), cx).await?;
     let query = probed.changes.file_rows_query(&touched::file_set(&origins, files.values(), view.as_deref()));
-    touched::count_rows(table, &mut files, &run_on_files(&query, cx).await?)?;
-    Ok(files.into_values().collect())
+    let (rows, outcome) = cx.run_during(&query, meanwhile).await;
+    touched::count_rows(table, &mut files, &rows.map_err(failed_on_files)?)?;
+    outcome.map(|()| files.into_values().collect())
 }
 
 /// Has Spark read only `files` of a Hive table, if it can. Returns the name of the view that does.
@@ -78,7 +92,7 @@ async fn locate(
     table: &Table,
     effects: BTreeMap<String, FileEffect>,
     cx: Context<'_>,
-) -> Result<BTreeMap<String, TouchedFile>, Failure> {
+) -> Result<Found, Failure> {
     let mut listing = None;
     if table.is_hive() || effects.keys().any(|name| name.contains('%')) {
         let paths: Vec<_> = effects.keys().flat_map(|name| touched::readings(name)).collect();

@@ -28,7 +28,7 @@ pub(super) async fn stage_and_check<'a>(
     }
     let folder = rewrite.create(&plan.staging.stage, cx).await?;
     plan.scope.folders.check_stage(&folder)?;
-    let staging_time = plan.staging.fill(rewrite, &plan.fills, cx).await?;
+    let (staging_time, ()) = plan.staging.fill(rewrite, &plan.fills, async { Ok(()) }, cx).await?;
     plan.scope.check_stage_is_outside(&folder, cx).await?;
     check_folders::run(rewrite, &plan, &folder, cx).await?;
 
@@ -47,5 +47,6 @@ pub(super) async fn stage_and_check<'a>(
         extent,
         staging_time,
         time_zone: staging.time_zone,
+        sweep: None,
     }))
 }

@@ -22,12 +22,12 @@ pub struct FileSet<'a> {
 
 impl FileSet<'_> {
     fn filter(&self, file: &str) -> String {
-        match self.hashes.is_empty() {
-            true => "false".into(),
-            false => format!(
-                "xxhash64({file}) IN ({})",
-                quote::list(self.hashes.iter().map(|hash| format!("{hash}L")))
-            ),
+        let hashes = quote::list(self.hashes.iter().map(|hash| format!("{hash}L")));
+        match self.hashes.len() {
+            0 => "false".into(),
+            // Spark would compile a short IN list into the query's code, and so compile that anew each time.
+            1..=10 => format!("array_contains(array({hashes}), xxhash64({file}))"),
+            _ => format!("xxhash64({file}) IN ({hashes})"),
         }
     }
 }

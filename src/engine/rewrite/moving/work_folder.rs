@@ -1,0 +1,50 @@
+//! Makes the stage and the door, and finds out whether the user may use them.
+
+use crate::engine::Context;
+use crate::engine::commit::Door;
+use crate::engine::journal::{FolderMoves, WorkFolder, stored};
+use crate::engine::rewrite::create;
+use crate::error::{Failure, FailureKind, Obstacle};
+use crate::plan::{moves, side_tables};
+use crate::spark::query;
+use crate::table::Table;
+
+pub(super) async fn make_stage(table: &Table, work: &WorkFolder, cx: Context<'_>) -> Result<(), Failure> {
+    let stage = side_tables::stage(table, &stored::open(cx.id, &table.name));
+    match create::external(table, &stage, &work.0, cx).await {
+        Ok(folder) if folder.is(&work.0) => Ok(()),
+        Ok(_) => Err(Obstacle::new("the catalog has put the stage elsewhere than it was asked to").into()),
+        Err(failure) if failure.kind == FailureKind::Failed => {
+            let reason =
+                "Spark cannot make the stage beside the table. Set commit.work_root to choose another folder";
+            Err(Failure { obstacle: Some(Obstacle::new(reason)), ..failure })
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+pub(super) async fn make_door(
+    table: &Table,
+    folders: &[FolderMoves],
+    work: &WorkFolder,
+    cx: Context<'_>,
+) -> Result<Door, Failure> {
+    check_rights(table, folders, cx).await?;
+    let door = Door::create(table.name.door(cx.id), &table.name, work, cx).await;
+    let mut door = door.map_err(|error| Failure::hindered("an external Hive table cannot be made", error))?;
+    let rehearsed = door.rehearse(&table.storage.location, work, cx).await;
+    rehearsed.map_err(|error| Failure::hindered("LOAD DATA is refused", error))?;
+    Ok(door)
+}
+
+/// Moving a file asks no authorizer about the table that it belongs to.
+async fn check_rights(table: &Table, folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
+    if let Some(first) = folders.first() {
+        query::rehearse(&cx, &moves::empty_write(table, &first.values)).await?;
+    }
+    if let Some(new) = folders.iter().find(|moves| moves.is_new) {
+        let added = query::rehearse(&cx, &moves::add_partitions(table, &[(&new.values, &new.folder)])).await;
+        added.map_err(|error| Failure::hindered("a partition cannot be added", error))?;
+    }
+    Ok(())
+}
