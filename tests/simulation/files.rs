@@ -140,8 +140,7 @@ impl Warehouse {
 
     /// The rows of the files that `sql` names by their hashes, if it does.
     pub fn rows_of_named_files(&self, sql: &str) -> Option<Vec<Row>> {
-        let is_by_file =
-            self.files.is_some() && (sql.contains("file_path) IN") || sql.contains("input_file_name()) IN"));
+        let is_by_file = self.files.is_some() && sql.contains("array_contains(array(");
         is_by_file.then(|| self.named_files(sql).into_iter().flat_map(|(_, file)| file.rows).collect())
     }
 
