@@ -64,7 +64,7 @@ pub fn batches<'a>(folder: &Location, files: &[(&'a str, u64)]) -> Vec<Vec<&'a s
 
 /// A write of no rows to `table`, to be planned and not run. An authorizer does not connect a LOAD with the table.
 pub fn empty_write(table: &Table, partition: &Partition) -> String {
-    let nulls = quote::list(table.data_columns().map(|_| "NULL".into()));
+    let nulls = quote::list(table.data_columns().map(|column| format!("CAST(NULL AS {})", column.ty.sql())));
     format!(
         "INSERT OVERWRITE TABLE {}{} SELECT {nulls} WHERE false",
         table.name.sql(),

@@ -99,6 +99,11 @@ impl Error {
         matches!(self, Self::Refused(it) if it.message.contains("LOAD DATA input path does not exist"))
     }
 
+    /// Whether the result had more rows than the proxy takes.
+    pub fn is_too_long(&self) -> bool {
+        matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("54000"))
+    }
+
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::Refused(_))
     }

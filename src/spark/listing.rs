@@ -103,24 +103,44 @@ impl<S: Session> Lister<S> {
 
     /// At least the files of these names in these folders, which share a file system. Without names, all of a folder's.
     pub async fn files(&self, wanted: &[(Location, Vec<&str>)]) -> Result<Listing, Error> {
-        let query = format!("SELECT path, `length`, unix_millis(modificationTime) FROM {}", self.view());
-        let mut listing = Listing::default();
-        for batch in wanted.chunks(FOLDERS_PER_VIEW) {
-            let names: BTreeSet<_> = batch.iter().flat_map(|(_, names)| names).collect();
-            let mut options = String::from(", ignoreMissingFiles 'true'");
-            if names.len() <= NAMES_PER_FILTER && batch.iter().all(|(_, names)| !names.is_empty()) {
-                let names: Vec<_> = names.into_iter().map(|name| quote::glob(name)).collect();
-                options +=
-                    &format!(", pathGlobFilter {}", quote::string(&format!("{{{}}}", names.join(","))));
-            }
-            let folders: BTreeSet<_> = batch.iter().map(|(folder, _)| choice(folder)).collect();
-            let glob = any_of(batch[0].0.root(), &Vec::from_iter(folders));
-            for row in self.query("binaryFile", &glob, &options, &query).await? {
-                let status = FileStatus { bytes: number(&row, 1)?, modified: number(&row, 2)? };
-                listing.0.insert(Location::parse(cell(&row, 0)).path().into(), status);
+        let wanted: Vec<_> = wanted.iter().map(|(folder, names)| (folder, &names[..])).collect();
+        let (mut batches, mut listing) =
+            (Vec::from_iter(wanted.chunks(FOLDERS_PER_VIEW).map(<[_]>::to_vec)), Listing::default());
+        while let Some(batch) = batches.pop() {
+            match (self.add_files(&batch, &mut listing).await, &batch[..]) {
+                (Err(error), [_, _, ..]) if error.is_too_long() => {
+                    batches.extend(batch.chunks(batch.len().div_ceil(2)).map(<[_]>::to_vec));
+                }
+                (Err(error), [(folder, names)]) if error.is_too_long() && names.len() > NAMES_PER_FILTER => {
+                    batches.extend(names.chunks(NAMES_PER_FILTER).map(|names| vec![(*folder, names)]));
+                }
+                (added, _) => added?,
             }
         }
         Ok(listing)
+    }
+
+    async fn add_files(&self, batch: &[(&Location, &[&str])], listing: &mut Listing) -> Result<(), Error> {
+        let names: BTreeSet<_> = batch.iter().flat_map(|(_, names)| *names).copied().collect();
+        let wants_all = batch.iter().any(|(_, names)| names.is_empty());
+        let mut options = String::from(", ignoreMissingFiles 'true'");
+        if names.len() <= NAMES_PER_FILTER && !wants_all {
+            let names: Vec<_> = names.iter().map(|name| quote::glob(name)).collect();
+            options += &format!(", pathGlobFilter {}", quote::string(&format!("{{{}}}", names.join(","))));
+        }
+        let folders: BTreeSet<_> = batch.iter().map(|(folder, _)| choice(folder)).collect();
+        let glob = any_of(batch[0].0.root(), &Vec::from_iter(folders));
+        let query = format!("SELECT path, `length`, unix_millis(modificationTime) FROM {}", self.view());
+        for row in self.query("binaryFile", &glob, &options, &query).await? {
+            let (file, status) = (
+                Location::parse(cell(&row, 0)),
+                FileStatus { bytes: number(&row, 1)?, modified: number(&row, 2)? },
+            );
+            if wants_all || names.contains(file.name()) {
+                listing.0.insert(file.path().into(), status);
+            }
+        }
+        Ok(())
     }
 
     /// Whether a file or folder matches `globs`, even an empty or hidden one.

@@ -123,6 +123,34 @@ def test_once_files_have_moved_the_client_cannot_stop_the_commit(direct, connect
     assert not [text for text in tap.texts() if "Recover */ LOAD" in text]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("before", "content"),
+    [("SELECT __sdp_effect.*input_file_name", "3\x011\n"), ("CREATE OR", None), ("SELECT count", None), ("CREATE OR", "8\x011\n9\x012\n")],
+    ids=["between_the_probes", "removed_before_the_listing", "removed_before_the_count", "replaced_before_the_listing"],
+)
+def test_a_write_during_the_probe_is_a_conflict_and_no_reason_to_overwrite(
+    direct, connect, tapped, tap, warehouse, before, content
+):
+    create(direct, "t", "text")
+    [file] = (warehouse.folder("t") / "p=b").glob("part-*")
+    file.with_name(f".{file.name}.crc").unlink()
+    hold = tap.hold(rf".* Probe \*/ {before}")
+    delete = connect(tapped).start("DELETE FROM t WHERE id IN (3, 4)")
+    hold.wait()
+    if content:
+        file.write_text(content)
+    else:
+        file.unlink()
+    rows = read(direct, "t")
+    hold.release()
+
+    with pytest.raises(SqlError, match=r"\[40001\].*unchanged"):
+        delete.result()
+
+    assert read(direct, "t") == rows
+
+
 def test_an_emptied_partition_is_dropped_and_nothing_else_is_deleted(direct, client, warehouse):
     create(direct, "t", "partitioned")
     note = warehouse.folder("t") / "p=c" / "_README"
@@ -168,6 +196,17 @@ def test_without_the_right_to_load_auto_overwrites_and_move_refuses(direct, conn
     assert warehouse.leftovers("t") == []
     record = [line for line in map(json.loads, proxy.log().splitlines()) if line["message"] == "audit"][-1]
     assert (record["method"], "LOAD DATA is refused" in record["method_reason"]) == ("overwrite", True)
+
+
+@pytest.mark.long
+def test_auto_overwrites_if_the_first_move_is_refused(direct, connect, tapped, tap):
+    create(direct, "t")
+    tap.refuse(r".* Commit \*/ LOAD", "Permission denied")
+
+    assert connect(tapped)(statement("UPDATE", "t")) == [(2,)]
+
+    assert read(connect(tapped), "t") == NEW["UPDATE"]
+    assert tapped.metrics()['commits_total{method="overwrite"}'] == 1
 
 
 @pytest.mark.long

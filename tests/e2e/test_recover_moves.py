@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, Beeline, SqlError
+from harness import ROOT, Beeline, SqlError, wait_until
 from harness.process import TARGET
 from harness.targets import NEW, OLD, create, read, statement
 from harness.warehouse import STAGE
@@ -78,6 +78,34 @@ def test_recover_finishes_or_undoes_it_and_does_not_discard_it(half_moved, conne
     assert done.returncode == 0, done.stderr
     assert read(connect(spark), "t") == rows
     assert warehouse.leftovers("t") == []
+
+
+@pytest.mark.parametrize("before", ["DROP PARTITION", "'done'"])
+def test_an_undo_brings_back_a_partition_that_the_commit_has_dropped(direct, connect, tapped, tap, spark, schema, before):
+    create(direct, "t", "partitioned")
+    hold = tap.hold(rf".* Drop \*/ ALTER .*{before}")
+    connect(tapped).start("UPDATE t SET p = 'd' WHERE p = 'a'")
+    hold.wait()
+    tapped.kill()
+
+    assert tapped.recover(f"{schema}.t", "--undo").returncode == 0
+
+    assert read(connect(spark), "t") == OLD
+    assert direct("SHOW PARTITIONS t") == [("p=a",), ("p=b",), ("p=c",)]
+
+
+def test_once_its_table_is_dropped_it_can_be_discarded_and_keeps_its_folder(direct, connect, start_tapped, tap, schema, warehouse):
+    create(direct, "t")
+    proxy, hold = start_tapped({"commit": {"min_deadline": "3s"}}), tap.hold_at("Verify", "t")
+    connect(proxy).start(statement("UPDATE", "t"))
+    hold.wait()
+    proxy.kill()
+    direct("DROP TABLE t")
+
+    wait_until(lambda: proxy.recover(f"{schema}.t", "--discard").returncode == 0, "the deadline", 30, interval=1)
+
+    assert direct.tables() == []
+    assert len(list(warehouse.root.glob(f"t{STAGE}_*/_old/0/part-*"))) == 1
 
 
 @pytest.mark.all_only

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::{Authority, recover, search};
-use crate::engine::journal::{LockedTable, Manifest, Mark, side_tables, stored};
+use crate::engine::journal::{Identity, LockedTable, Manifest, Mark, side_tables, stored};
 use crate::engine::settings::SessionSettings;
 use crate::engine::{Context, Engine, commit, wait};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, FailureKind, Rejection};
 use crate::lock::{Footprint, Role};
 use crate::spark::catalog;
 use crate::table::{Table, TableName};
@@ -112,18 +112,22 @@ impl Engine {
                 "A commit to {table} may still be reading the stage. Try again after its deadline."
             )),
             Decision::Discard => {
-                if let Some(manifest) = moves
-                    && !may_discard(locked, &own, manifest, cx).await?
-                {
-                    return refuse(format!(
-                        "{table} is half moved, and the stage's folder holds the only copy of some rows. Use --finish or --undo."
-                    ));
-                }
                 // Nobody can tell whether the folder of such a stage holds the table's own files.
-                let is_unreadable = own.iter().any(|(_, mark)| matches!(mark, Mark::Unreadable(_)));
+                let mut keeps_folder = own.iter().any(|(_, mark)| matches!(mark, Mark::Unreadable(_)));
+                if let Some(manifest) = moves {
+                    match may_discard(locked, &own, manifest, cx).await? {
+                        Some(true) => {}
+                        Some(false) => {
+                            return refuse(format!(
+                                "{table} is half moved, and the stage's folder holds the only copy of some rows. Use --finish or --undo."
+                            ));
+                        }
+                        None => keeps_folder = true,
+                    }
+                }
                 let mut placed =
                     side_tables::locate(own.into_iter().map(|(name, _)| name).collect(), &cx).await?;
-                for folder in placed.iter_mut().filter_map(|it| it.external_folder.take_if(|_| is_unreadable))
+                for folder in placed.iter_mut().filter_map(|it| it.external_folder.take_if(|_| keeps_folder))
                 {
                     cx.note(format!("keeping {folder}"));
                 }
@@ -133,18 +137,21 @@ impl Engine {
     }
 }
 
+/// `None` if the moves cannot be compared with the table: it is gone or another, or their list is damaged.
 async fn may_discard(
     locked: LockedTable<'_>,
     own: &[(TableName, Mark)],
     manifest: &Manifest,
     cx: Context<'_>,
-) -> Result<bool, Failure> {
+) -> Result<Option<bool>, Failure> {
     let doors: Vec<_> = own.iter().map(|(name, _)| name.clone()).filter(TableName::is_door).collect();
     locked.drop_tables(&doors, cx).await?;
-    commit::resume(&existing(locked.name, cx).await?, manifest, Authority::Automatic, cx)
-        .await?
-        .may_discard(cx)
-        .await
+    let table = catalog::table(&cx, locked.name).await?;
+    let Some(table) = table.filter(|table| Identity::of(table) == manifest.target) else { return Ok(None) };
+    match commit::resume(&table, manifest, Authority::Automatic, cx).await {
+        Err(failure) if failure.kind == FailureKind::Fenced => Ok(None),
+        method => method?.may_discard(cx).await.map(Some),
+    }
 }
 
 async fn existing(name: &TableName, cx: Context<'_>) -> Result<Table, Failure> {

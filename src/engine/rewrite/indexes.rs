@@ -1,7 +1,9 @@
 //! Refuses a table whose files another index names, since no commit would update that.
 
+use std::collections::BTreeSet;
+
 use crate::engine::Context;
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::indexes::{self, FOREIGN};
 use crate::spark::listing::Globs;
 use crate::table::{Location, Table};
@@ -15,9 +17,24 @@ pub(super) async fn check<'a>(
     cx: Context<'_>,
 ) -> Result<Vec<&'a str>, Failure> {
     let root = &table.storage.location;
-    let mut folders: Vec<_> = others.iter().chain([root]).flat_map(indexes::data_sets).collect();
-    folders.sort();
-    folders.dedup();
+    let own: BTreeSet<_> = others.iter().chain([root]).cloned().collect();
+    let with_parents: BTreeSet<_> = own.iter().flat_map(indexes::data_sets).collect();
+    match look(table, &with_parents, also, cx).await {
+        // Spark's rights may end at the table's folder.
+        Err(failure) if failure.kind == FailureKind::Failed && with_parents != own => {
+            look(table, &own, also, cx).await
+        }
+        found => found,
+    }
+}
+
+async fn look<'a>(
+    table: &Table,
+    folders: &BTreeSet<Location>,
+    also: &[&'a str],
+    cx: Context<'_>,
+) -> Result<Vec<&'a str>, Failure> {
+    let root = &table.storage.location;
     let in_all = |patterns: &[&str]| {
         folders.iter().fold(Globs::default(), |globs, folder| globs.and_in(folder, patterns))
     };

@@ -53,7 +53,7 @@ struct Flow {
 }
 
 /// What one file loses.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileEffect {
     pub partition: Partition,
     /// Of its name, by which [`crate::plan::FileSet`] chooses it.

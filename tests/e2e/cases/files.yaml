@@ -58,3 +58,8 @@ data_folder_of_an_iceberg_table:
   setup: CREATE TABLE t (id INT) USING json LOCATION '{dir}/lake/data'
   run: DELETE FROM t WHERE id = 1
   error: Iceberg lists its files
+strict_assignment:
+  layouts: [partitioned]
+  prepare: SET spark.sql.storeAssignmentPolicy = STRICT
+  run: DELETE FROM t WHERE id = 1
+  move: {affected: 1}

@@ -36,7 +36,7 @@ impl Door {
         Ok(Self { name, folder: Some(folder) })
     }
 
-    /// Before the seal: a LOAD from `folder` of a file that is not there, which meets every authorizer.
+    /// Before the seal: LOADs from `folder` and from `work` of a file that is not there, which meet every authorizer.
     pub async fn rehearse(
         &mut self,
         folder: &Location,
@@ -44,10 +44,13 @@ impl Door {
         cx: Context<'_>,
     ) -> Result<(), Error> {
         self.point_at(&work.old(0), cx).await?;
-        match cx.run(&moves::load(&self.name, folder, &[&format!("spark-dml-proxy-{}", cx.id)])).await {
-            Err(error) if !error.is_nothing_to_load() => Err(error),
-            _ => Ok(()),
+        for source in [folder, &work.0] {
+            match cx.run(&moves::load(&self.name, source, &[&format!("spark-dml-proxy-{}", cx.id)])).await {
+                Err(error) if !error.is_nothing_to_load() => return Err(error),
+                _ => {}
+            }
         }
+        Ok(())
     }
 
     /// Its reply says little: only a listing shows what has moved.

@@ -47,7 +47,7 @@ impl MoveFiles<'_> {
             let mut missing = Vec::new();
             for &moves in batch {
                 match self.location(moves, cx).await? {
-                    Some(folder) if !folder.is(&moves.folder) => return Ok(false),
+                    Some(folder) if !is_own(moves, &folder) => return Ok(false),
                     Some(_) => {}
                     None => missing.push(moves),
                 }
@@ -61,6 +61,8 @@ impl MoveFiles<'_> {
     pub(super) async fn drop_empty_partitions(&self, cx: Context<'_>) -> Result<(), Error> {
         let table = self.table;
         let may_be_empty = |moves: &&FolderMoves| match self.direction {
+            // An earlier attempt may have gone the other way, and dropped a partition that now has its files back.
+            _ if self.is_resumed => moves.new.is_empty() || moves.is_new,
             Direction::Forward => moves.new.is_empty(),
             Direction::Back => moves.is_new,
         };
@@ -111,11 +113,7 @@ impl MoveFiles<'_> {
         for moves in empty {
             let stand_in = moves.folder.join(STAND_IN);
             // The partition of that name may be another than the one that was emptied.
-            if self
-                .location(moves, cx)
-                .await?
-                .is_some_and(|folder| folder.is(&moves.folder) || folder.is(&stand_in))
-            {
+            if self.location(moves, cx).await?.is_some_and(|folder| is_own(moves, &folder)) {
                 touched.push(moves);
                 if !table.is_external {
                     cx.run(&moves::point_partition(table, &moves.values, &stand_in)).await?;
@@ -148,4 +146,8 @@ impl MoveFiles<'_> {
         }
         Ok(())
     }
+}
+
+fn is_own(moves: &FolderMoves, registered: &Location) -> bool {
+    registered.is(&moves.folder) || registered.is(&moves.folder.join(STAND_IN))
 }

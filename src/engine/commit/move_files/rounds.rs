@@ -15,6 +15,9 @@ use crate::spark::{Error, catalog};
 use crate::table::{Location, SideTable};
 use crate::telemetry::{Step, Volume};
 
+/// Spark holds a whole file in memory to compare it. Two larger ones of one name and one size count as the same.
+const MAX_COMPARED: u64 = 256 << 20;
+
 /// How one direction ended.
 enum Pass {
     Complete,
@@ -128,8 +131,8 @@ impl MoveFiles<'_> {
             fruitless += usize::from(after >= before);
             is_retry |= after >= before || outcome.is_err();
             match outcome {
-                Err(Setback { failure, is_final: true }) if after > 0 || before == 0 => {
-                    return Ok(Pass::Failed(failure));
+                Err(setback) if setback.is_final && (after > 0 || before == 0) => {
+                    return Ok(Pass::Failed(self.giving_up(Some(setback))));
                 }
                 outcome if fruitless == FRUITLESS_ROUNDS => {
                     return Ok(Pass::Failed(self.giving_up(outcome.err())));
@@ -152,6 +155,7 @@ impl MoveFiles<'_> {
         let has_old_files = self.folders.iter().any(|moves| !moves.old.is_empty());
         let is_unmoved =
             self.survey(Direction::Back).remaining() == 0 && (self.is_stage_unused || !has_old_files);
+        let is_unmoved = is_unmoved && failure.kind != FailureKind::Conflict;
         Failure {
             obstacle: is_unmoved.then(|| Obstacle::new("Spark could not move any of the files")),
             ..failure
@@ -226,9 +230,13 @@ impl MoveFiles<'_> {
         cx: Context<'_>,
     ) -> Result<(), Setback> {
         cx.note(format!("{} files are on both sides; comparing them", doubles.len()));
-        for Double { name, kept_in, surplus_in, surplus_bytes } in doubles {
-            if !cx.lister().start_alike([&kept_in.join(name), &surplus_in.join(name)], *surplus_bytes).await?
-            {
+        for Double { name, kept_in, surplus_in, surplus_bytes, is_same_size } in doubles {
+            let is_copy = (*is_same_size && *surplus_bytes > MAX_COMPARED)
+                || cx
+                    .lister()
+                    .start_alike([&kept_in.join(name), &surplus_in.join(name)], *surplus_bytes)
+                    .await?;
+            if !is_copy {
                 return Err(Setback { failure: Failure::unrecoverable(NAME_TAKEN), is_final: true });
             }
             door.carry(&[name], [surplus_in, &self.surplus()], lease, cx).await?;

@@ -25,6 +25,7 @@ pub(super) struct Double<'a> {
     /// Where the shorter one lies. It is surplus if the other starts with its bytes.
     pub surplus_in: Location,
     pub surplus_bytes: u64,
+    pub is_same_size: bool,
 }
 
 /// The later ones weigh more.
@@ -106,7 +107,13 @@ impl<'a> Survey<'a> {
                     let (source, copy) = if is_leaving { (in_table, outside) } else { (outside, in_table) };
                     let (from, to) = (transfer.from.clone(), transfer.to.clone());
                     let (kept_in, surplus_in) = if copy < source { (from, to) } else { (to, from) };
-                    self.doubles.push(Double { name, kept_in, surplus_in, surplus_bytes: source.min(copy) });
+                    self.doubles.push(Double {
+                        name,
+                        kept_in,
+                        surplus_in,
+                        surplus_bytes: source.min(copy),
+                        is_same_size: source == copy,
+                    });
                 }
                 Standing::Found(finding) => self.finding = self.finding.max(Some(finding)),
             }

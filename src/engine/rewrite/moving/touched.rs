@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::engine::rewrite::probe::{Probed, failed_on_files};
-use crate::error::{Failure, Obstacle};
+use crate::error::{Failure, FailureKind, Obstacle};
 use crate::plan::touched::{self, TouchedFile};
 use crate::plan::{Effects, FileEffect};
-use crate::spark::listing::Listing;
+use crate::spark::listing::{Globs, Listing};
 use crate::spark::{Session, catalog};
 use crate::table::{FileStatus, Location, Table};
 
@@ -19,24 +19,15 @@ const MAX_FILES: usize = 120_000;
 pub(super) type Found = BTreeMap<String, TouchedFile>;
 
 pub(super) async fn find(table: &Table, probed: &mut Probed, cx: Context<'_>) -> Result<Found, Failure> {
-    let origins = probed.effects.origins();
-    if origins.is_empty() {
+    if probed.effects.origins().is_empty() {
         return Ok(Found::new());
     }
     let mut effects = std::mem::take(&mut probed.effects.files);
     if table.is_hive() {
         cx.note("finding their files");
-        let by_file = Effects::read(
-            table,
-            &cx.run(&probed.changes.naming_files_in(&origins).probe_query())
-                .await
-                .map_err(failed_on_files)?,
-        )?;
+        let by_file = probe_by_file(table, probed, cx).await?;
         if !by_file.loses_like(&probed.effects) {
-            return Err(Obstacle::new(
-                "the rows that were found by file are not those that were found by partition",
-            )
-            .into());
+            return Err(changed(table));
         }
         effects = by_file.files;
     }
@@ -64,8 +55,38 @@ pub(super) async fn count(
     let view = view(rewrite, files.values(), cx).await?;
     let query = probed.changes.file_rows_query(&touched::file_set(&origins, files.values(), view.as_deref()));
     let (rows, outcome) = cx.run_during(&query, meanwhile).await;
-    touched::count_rows(table, &mut files, &rows.map_err(failed_on_files)?)?;
-    outcome.map(|()| files.into_values().collect())
+    let counted =
+        rows.map_err(failed_on_files).and_then(|rows| Ok(touched::count_rows(table, &mut files, &rows)?));
+    match counted {
+        Err(failure) if failure.kind == FailureKind::Unavailable || cx.is_cancelled() => return Err(failure),
+        Err(_) if has_one_gone(table, &files, cx).await => return Err(changed(table)),
+        counted => counted.and(outcome)?,
+    }
+    // The stage's count vouches for a file that is read. Another may have been replaced before it was listed.
+    if table.is_hive() && !files.values().all(TouchedFile::is_read) {
+        let again = probe_by_file(table, probed, cx).await?.files;
+        if !files.iter().all(|(name, file)| again.get(name) == Some(&file.effect)) {
+            return Err(changed(table));
+        }
+    }
+    Ok(files.into_values().collect())
+}
+
+async fn probe_by_file(table: &Table, probed: &Probed, cx: Context<'_>) -> Result<Effects, Failure> {
+    let query = probed.changes.naming_files_in(&probed.effects.origins()).probe_query();
+    Ok(Effects::read(table, &cx.run(&query).await.map_err(failed_on_files)?)?)
+}
+
+/// Never an obstacle: an overwrite is not safe beside the writer that is at work.
+fn changed(table: &Table) -> Failure {
+    Failure::conflict(&table.name, "changed")
+}
+
+async fn has_one_gone(table: &Table, files: &Found, cx: Context<'_>) -> bool {
+    let paths: Vec<_> = files.values().map(|file| file.path.clone()).collect();
+    let is_gone =
+        |now: &Listing, path: &Location| now.get(&path.parent().unwrap_or_default(), path.name()).is_none();
+    list(table, &paths, cx).await.is_ok_and(|now| paths.iter().any(|path| is_gone(&now, path)))
 }
 
 /// Has Spark read only `files` of a Hive table, if it can. Returns the name of the view that does.
@@ -98,30 +119,33 @@ async fn locate(
         let paths: Vec<_> = effects.keys().flat_map(|name| touched::readings(name)).collect();
         listing = Some(list(table, &paths, cx).await?);
     }
-    let one = |(name, effect): (String, FileEffect)| {
-        let status = |path: &Location| match &listing {
-            Some(listing) => listing.get(&path.parent()?, path.name()),
-            None => Some(FileStatus::default()),
-        };
-        let readings = touched::readings(&name);
-        let (path, status) =
-            match &readings.iter().filter_map(|path| Some((path, status(path)?))).collect::<Vec<_>>()[..] {
-                [(path, status)] => (touched::movable(table, path)?, *status),
-                _ => {
-                    return Err(Obstacle::new(
-                        "one of the files that Spark read cannot be found by its name",
-                    ));
-                }
-            };
-        Ok((name, TouchedFile { effect, path, status, rows: 0 }))
+    let status = |path: &Location| match &listing {
+        Some(listing) => listing.get(&path.parent()?, path.name()),
+        None => Some(FileStatus::default()),
     };
-    Ok(effects.into_iter().map(one).collect::<Result<_, _>>()?)
+    let mut found = Found::new();
+    for (name, effect) in effects {
+        let readings = touched::readings(&name);
+        let listed: Vec<_> = readings.iter().filter_map(|path| Some((path, status(path)?))).collect();
+        let [(path, status)] = listed[..] else {
+            let is_gone = readings.iter().all(|path| can_list(table, path))
+                && !cx.lister().any_exists(Globs::of(&readings)).await?;
+            let obstacle = Obstacle::new("one of the files that Spark read cannot be found by its name");
+            return Err(if is_gone { changed(table) } else { obstacle.into() });
+        };
+        found.insert(name, TouchedFile { effect, path: touched::movable(table, path)?, status, rows: 0 });
+    }
+    Ok(found)
+}
+
+/// Hadoop cannot take a path with a colon in a name apart.
+fn can_list(table: &Table, path: &Location) -> bool {
+    !path.name().is_empty() && path.shares_file_system(&table.storage.location) && !path.path().contains(':')
 }
 
 async fn list(table: &Table, paths: &[Location], cx: Context<'_>) -> Result<Listing, Failure> {
     let (root, mut wanted) = (&table.storage.location, BTreeMap::<_, Vec<_>>::new());
-    // Hadoop cannot take a path with a colon in a name apart.
-    for path in paths.iter().filter(|path| path.shares_file_system(root) && !path.path().contains(':')) {
+    for path in paths.iter().filter(|path| can_list(table, path)) {
         wanted.entry(root.with_path(path.parent().unwrap_or_default().path())).or_default().push(path.name());
     }
     cx.lister()
