@@ -22,7 +22,7 @@ NEW = [(1, 11, "a"), *OLD[1:4], (5, 51, "d")]
 LATER = (9, 90, "c")
 
 TAG = r"/\* spark-dml-proxy \w+ {} \*/ "
-CHANGE = TAG.format("(?!Lock|Probe|Stage)\\w+") + r"(ALTER|LOAD|CREATE|DROP|INSERT).*[`/]{}(__|\b)"
+CHANGE = TAG.format("(?!Lock|Probe|Stage)\\w+") + r"(ALTER|LOAD|CREATE( EXTERNAL)? TABLE|DROP TABLE).*[`/]{}(__|\b)"
 MOVE_IN = TAG.format(r"\w+") + r"LOAD DATA INPATH '[^']*/{}__[^/]*/{}"
 STORIES = ["commit", "undo", "recovery_of_commit", "recovery_of_undo"]
 BATCH = 12
@@ -119,7 +119,7 @@ class Grid:
     def check(self, cells, seen, told=None):
         client = self.connect(self.proxy)
         for cell, rows, status in zip(cells, seen, told or [None] * len(cells), strict=True):
-            with self.subtests.test(cell.table, before=cell.hold.text):
+            with self.subtests.test(cell.table, before=(cell.hold.text or "")[:120]):
                 assert rows in cell.allowed
                 assert not status or rows in rows_promised(status, NEW), status
                 assert read(client, cell.table) == [*rows, LATER]

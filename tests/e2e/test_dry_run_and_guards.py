@@ -35,7 +35,10 @@ def test_a_dry_run_says_what_the_statement_then_does(connect, tapped, tap, files
     )
     assert re.findall(r"^  (p=.) ", plan, re.MULTILINE) == ["p=a", "p=z"]
     assert re.search(rf"^Size rewritten: {size} bytes.*\nFiles replaced: 1 file ", plan, re.MULTILINE)
-    commits = {"move": r"LOAD DATA INPATH '\S+/t/p=(.)/| ADD PARTITION \(`p` = '(.)'", "overwrite": r"OVERWRITE .*= '(.)'\)()"}
+    commits = {
+        "move": r"LOAD DATA INPATH '\S+/t/p=(.)/| ADD PARTITION \(`p` = '(.)'",
+        "overwrite": r"OVERWRITE .*= '(.)'\)()",
+    }
     assert ["".join(found) for found in re.findall(commits[method], plan)] == ["a", "z"]
     assert not re.search("[0-9a-f]{40}", plan)
     assert "Rows affected: 0 " in explain(client, "EXTENDED UPDATE t SET id = 0 WHERE id = 99")

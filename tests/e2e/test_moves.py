@@ -126,7 +126,12 @@ def test_once_files_have_moved_the_client_cannot_stop_the_commit(direct, connect
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("before", "content"),
-    [("SELECT __sdp_effect.*input_file_name", "3\x011\n"), ("CREATE OR", None), ("SELECT count", None), ("CREATE OR", "8\x011\n9\x012\n")],
+    [
+        ("SELECT __sdp_effect.*input_file_name", "3\x011\n"),
+        ("CREATE OR", None),
+        ("SELECT count", None),
+        ("CREATE OR", "8\x011\n9\x012\n"),
+    ],
     ids=["between_the_probes", "removed_before_the_listing", "removed_before_the_count", "replaced_before_the_listing"],
 )
 def test_a_write_during_the_probe_is_a_conflict_and_no_reason_to_overwrite(

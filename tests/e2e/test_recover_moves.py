@@ -35,7 +35,9 @@ def released():
         return given
     folder = TARGET / "tmp" / "released"
     folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["tar", "-x"], input=subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT), cwd=folder, check=True)
+    subprocess.run(
+        ["tar", "-x"], input=subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT), cwd=folder, check=True
+    )
     subprocess.run(["cargo", "build", "--locked", "--quiet", "--target-dir", "target"], cwd=folder, check=True)
     return folder / "target" / "debug" / "spark-dml-proxy"
 
@@ -67,7 +69,9 @@ def test_the_manuals_statements_settle_it_from_beeline(half_moved, direct, conne
 
 
 @pytest.mark.parametrize(("flag", "rows"), [("--finish", NEW["UPDATE"]), ("--undo", OLD)], ids=["finish", "undo"])
-def test_recover_finishes_or_undoes_it_and_does_not_discard_it(half_moved, connect, spark, schema, warehouse, flag, rows):
+def test_recover_finishes_or_undoes_it_and_does_not_discard_it(
+    half_moved, connect, spark, schema, warehouse, flag, rows
+):
     report = half_moved.recover(f"{schema}.t").stdout
     finishing, undoing = report.split("To undo (--undo):")
     assert (finishing.count("  move "), undoing.count("  move ")) == (1, 3)
@@ -81,7 +85,9 @@ def test_recover_finishes_or_undoes_it_and_does_not_discard_it(half_moved, conne
 
 
 @pytest.mark.parametrize("before", ["DROP PARTITION", "'done'"])
-def test_an_undo_brings_back_a_partition_that_the_commit_has_dropped(direct, connect, tapped, tap, spark, schema, before):
+def test_an_undo_brings_back_a_partition_that_the_commit_has_dropped(
+    direct, connect, tapped, tap, spark, schema, before
+):
     create(direct, "t", "partitioned")
     hold = tap.hold(rf".* Drop \*/ ALTER .*{before}")
     connect(tapped).start("UPDATE t SET p = 'd' WHERE p = 'a'")
@@ -94,7 +100,9 @@ def test_an_undo_brings_back_a_partition_that_the_commit_has_dropped(direct, con
     assert direct("SHOW PARTITIONS t") == [("p=a",), ("p=b",), ("p=c",)]
 
 
-def test_once_its_table_is_dropped_it_can_be_discarded_and_keeps_its_folder(direct, connect, start_tapped, tap, schema, warehouse):
+def test_once_its_table_is_dropped_it_can_be_discarded_and_keeps_its_folder(
+    direct, connect, start_tapped, tap, schema, warehouse
+):
     create(direct, "t")
     proxy, hold = start_tapped({"commit": {"min_deadline": "3s"}}), tap.hold_at("Verify", "t")
     connect(proxy).start(statement("UPDATE", "t"))
