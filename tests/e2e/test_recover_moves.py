@@ -84,7 +84,7 @@ def test_recover_finishes_or_undoes_it_and_does_not_discard_it(
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.parametrize("before", ["DROP PARTITION", "'done'"])
+@pytest.mark.parametrize("before", ["DROP IF EXISTS PARTITION", "'done'"])
 def test_an_undo_brings_back_a_partition_that_the_commit_has_dropped(
     direct, connect, tapped, tap, spark, schema, before
 ):

@@ -7,6 +7,7 @@ use crate::engine::{Context, Engine, wait};
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Exclusion, Hold};
 use crate::plan::{directories, is_side_table_folder, side_tables as sql};
+use crate::spark::listing::Globs;
 use crate::spark::{self, Session, catalog};
 use crate::table::{Location, SideTable, TableName};
 
@@ -130,8 +131,11 @@ impl LockedTable<'_> {
             deleted => return deleted,
         }
         for folder in folders {
-            cx.run(&directories::make_private(folder)).await?;
-            cx.note(format!("the metastore cannot delete {folder}, which stays behind without rows"));
+            // A table can be registered at a folder that nobody may make.
+            if cx.lister().any_exists(Globs::default().and_in(folder, &["*"])).await? {
+                cx.run(&directories::make_private(folder)).await?;
+                cx.note(format!("the metastore cannot delete {folder}, which stays behind without rows"));
+            }
         }
         let sweep = self.name.side_table(SideTable::Sweep);
         match mark(&sweep, &cx).await? {

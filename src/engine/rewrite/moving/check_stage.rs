@@ -35,10 +35,9 @@ pub(super) async fn run(table: &Table, plan: &MovePlan, cx: Context<'_>) -> Resu
     let (rows, listing) = cx.run_beside(&query, listed).await?;
     let [staged] = Measure::read(&rows)?;
     let counted = staged.partitions().map(|partition| (partition.clone(), staged.of(partition).rows));
-    if !is_as_selected(table, plan, &staged, cx).await? {
-        return Err(Failure::altered_values(&table.name));
-    } else if !counted.eq(plan.rows.clone()) {
-        return Err(Failure::conflict(&table.name, "gave other rows than the probe found"));
+    check_values(table, plan, &staged, cx).await?;
+    if !counted.eq(plan.rows.clone()) {
+        return Err(other_rows(table));
     }
 
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
@@ -66,18 +65,29 @@ pub(super) fn assign(mut staged: Staged, folders: &mut [FolderMoves]) {
     }
 }
 
-async fn is_as_selected(
+/// Fails if the stage does not read back as what was selected for it.
+async fn check_values(
     table: &Table,
     plan: &MovePlan,
     staged: &Tallies,
     cx: Context<'_>,
-) -> Result<bool, Failure> {
+) -> Result<(), Failure> {
     if !plan.staging.may_alter_values {
-        return Ok(true);
+        return Ok(());
     }
     let query = plan.staging.query(&plan.staging.effects.scope());
     let [selected] = measure(table, [Measure::selected(&query)], Tasks::Many, cx).await?;
-    Ok(selected == *staged)
+    if selected.partitions().map(|it| selected.of(it).rows).sum::<u64>() != plan.rows.values().sum::<u64>() {
+        Err(other_rows(table))
+    } else if selected != *staged {
+        Err(Failure::altered_values(&table.name))
+    } else {
+        Ok(())
+    }
+}
+
+fn other_rows(table: &Table) -> Failure {
+    Failure::conflict(&table.name, "gave other rows than the probe found")
 }
 
 fn unmatched() -> Failure {

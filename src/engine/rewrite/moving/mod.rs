@@ -36,8 +36,8 @@ pub(super) async fn stage_and_check<'a>(
         Ok::<_, Failure>((filled, check_stage::run(table, &plan, sealing).await?))
     };
     let ((staging_time, (door, sweep)), staged) = match staged.await {
-        // Spark fails in many ways on a file that was removed or replaced.
-        Err(failure) if failure.kind == FailureKind::Failed => {
+        // A file that was removed or replaced shows as many kinds of failure.
+        Err(failure) if matches!(failure.kind, FailureKind::Failed | FailureKind::Rejected) => {
             let changed = check_files(table, &plan.folders, cx).await.err();
             return Err(changed.filter(|it| it.kind == FailureKind::Conflict).unwrap_or(failure));
         }
