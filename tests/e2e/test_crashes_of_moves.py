@@ -26,6 +26,8 @@ CHANGE = TAG.format("(?!Lock|Probe|Stage)\\w+") + r"(ALTER|LOAD|CREATE( EXTERNAL
 MOVE_IN = TAG.format(r"\w+") + r"LOAD DATA INPATH '[^']*/{}__[^/]*/{}"
 STORIES = ["commit", "undo", "recovery_of_commit", "recovery_of_undo"]
 BATCH = 12
+# In seconds: a whole batch shares one Spark, which may have just started.
+PARKING = 300
 
 
 @dataclass
@@ -89,7 +91,7 @@ class Grid:
     def _stop_halfway(self, cell):
         hold = self.tap.hold(MOVE_IN.format(cell.table, "p=d" if cell.story.endswith("commit") else "_old"))
         self.connect(self.proxy).start(UPDATE.format(cell.table))
-        hold.wait()
+        wait_until(lambda: hold.reached, f"{cell.table} to get halfway", PARKING, interval=0.5)
 
     def _run_to_hold(self, cell):
         def has_ended():
@@ -97,7 +99,7 @@ class Grid:
 
         if not cell.story.startswith("recovery"):
             cell.operation = self.connect(self.proxy).start(UPDATE.format(cell.table))
-        wait_until(lambda: cell.hold.reached or has_ended(), f"{cell.table} to reach its hold", interval=0.5)
+        wait_until(lambda: cell.hold.reached or has_ended(), f"{cell.table} to reach its hold", PARKING, interval=0.5)
         if not cell.hold.reached:
             self.tap.withdraw(cell.hold)
 
