@@ -37,6 +37,11 @@ impl Version {
         self < Self(3, 4, 0)
     }
 
+    /// Whether a query of a table in the catalog may find its column `_metadata`.
+    pub fn has_file_metadata(self) -> bool {
+        self >= Self(3, 4, 0)
+    }
+
     /// Whether DESCRIBE gives a table's or partition's location as a URI, with `%20` for a space (SPARK-51307).
     pub(super) fn describes_uris(self) -> bool {
         self < Self(3, 5, 5)

@@ -56,11 +56,14 @@ pub(super) fn work_root(config: &Commit) -> Option<Location> {
 }
 
 /// What rules moves out before any row is read.
-fn foreseen(config: &Commit, TableLock { table, query_plan, .. }: &TableLock, dml: &Dml) -> Option<Obstacle> {
+fn foreseen(config: &Commit, lock: &TableLock, dml: &Dml) -> Option<Obstacle> {
+    let TableLock { table, query_plan, version, .. } = lock;
     let reason = if Place::for_moves(table, work_root(config).as_ref()).is_none() {
         "the table is a whole file system, which leaves no place for the stage beside it"
     } else if table.name.door("00000000").table().len() > MAX_NAME {
         "the table's name is too long to name a door after it"
+    } else if !table.is_hive() && !version.has_file_metadata() {
+        "this Spark cannot name the file of each row of a USING table"
     } else if !table.is_hive()
         && table.columns.iter().any(|column| column.name.eq_ignore_ascii_case("_metadata"))
     {

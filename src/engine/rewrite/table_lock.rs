@@ -21,6 +21,7 @@ pub struct TableLock {
     pub table: Table,
     /// Spark's plan for the user's expressions.
     pub query_plan: QueryPlan,
+    pub version: spark::Version,
 }
 
 pub async fn lock_table(
@@ -59,7 +60,8 @@ pub async fn lock_table(
         _ => QueryPlan::of(&cx, &query).await?,
     };
     refresh(name, sources, &query_plan, cx).await?;
-    Ok((TableLock { hold, table: describe(name, &query_plan, cx).await?, query_plan }, settings))
+    let (table, version) = (describe(name, &query_plan, cx).await?, cx.version().await?);
+    Ok((TableLock { hold, table, query_plan, version }, settings))
 }
 
 /// Recovers what an earlier rewrite left. Returns false if that took a commit, for which the hold
