@@ -246,8 +246,12 @@ impl Warehouse {
 
     fn listed(&mut self, session: &SessionState) -> Vec<(String, File)> {
         let roots = expand(&session.listed_glob);
-        let is_listed =
-            |path: &str| roots.iter().any(|root| below(path, root) && !path[root.len()..].contains("/_"));
+        let is_listed = |path: &str| {
+            roots.iter().any(|root| match root.strip_suffix("/*") {
+                Some(folder) => below(path, folder),
+                None => below(path, root) && !path[root.len()..].contains("/_"),
+            })
+        };
         self.files().all.clone().into_iter().filter(|(path, _)| is_listed(path)).collect()
     }
 
