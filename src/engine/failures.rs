@@ -25,6 +25,10 @@ impl Failure {
         Self::new(FailureKind::Conflict, "40001", message)
     }
 
+    pub(super) fn other_rows(table: &TableName) -> Self {
+        Self::conflict(table, "gave other rows than the probe found")
+    }
+
     pub(super) fn altered_values(table: &TableName) -> Self {
         let message = format!(
             "The format of {table} cannot store some value as it is, so the rows did not read back as they were \

@@ -11,19 +11,21 @@ pub const SCENARIO: Scenario = Scenario { layout: Layout::PartitionedParquet, st
 
 /// Kills a proxy just before its commit, lets `meddle` at the warehouse, and starts another.
 pub async fn after_a_crash(meddle: impl FnOnce(&mut Warehouse)) -> (Run, Engine) {
-    let rehearsal = Run::new(Server::new(SCENARIO, 0));
-    rehearsal.send_once(&rehearsal.start_proxy()).await;
-    let commit = rehearsal
-        .server
-        .world
-        .lock()
-        .history
-        .iter()
-        .position(|line| line.contains("Commit */ FROM"))
-        .unwrap();
+    killed_before("Commit */ FROM", || Server::new(SCENARIO, 0), meddle).await
+}
 
-    let run = Run::new(Server::new(SCENARIO, 0));
-    run.server.world.lock().faults.insert(commit, Fault { harm: Harm::ProxyKilled, moment: Moment::Before });
+/// The same before the first statement that has `words`, on a server that `start` makes.
+pub async fn killed_before(
+    words: &str,
+    start: impl Fn() -> Server,
+    meddle: impl FnOnce(&mut Warehouse),
+) -> (Run, Engine) {
+    let rehearsal = Run::new(start());
+    rehearsal.send_once(&rehearsal.start_proxy()).await;
+    let at = rehearsal.server.world.lock().history.iter().position(|line| line.contains(words)).unwrap();
+
+    let run = Run::new(start());
+    run.server.world.lock().faults.insert(at, Fault { harm: Harm::ProxyKilled, moment: Moment::Before });
     let doomed = run.start_proxy();
     tokio::select! {
         () = run.server.proxy_killed.notified() => doomed.stop_recovery(),

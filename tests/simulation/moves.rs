@@ -6,11 +6,11 @@ use fastrand::Rng;
 use spark_dml_proxy::engine::{Decision, Engine};
 use tokio::time::sleep;
 
-use crate::fences::{SCENARIO, assert_fenced, decide};
+use crate::fences::{SCENARIO, assert_fenced, decide, killed_before};
 use crate::files::Disk;
 use crate::run::Run;
 use crate::scenario::{OLD_ROWS, Row, Scenario, sorted};
-use crate::server::{Fault, Harm, Moment, Server, World};
+use crate::server::{Server, World};
 use crate::warehouse::Warehouse;
 use crate::{check, run_schedules};
 
@@ -93,21 +93,7 @@ fn new_files_that_cannot_come_in_leave_the_table_unchanged() {
 
 /// Kills a proxy once its old files are out, lets `meddle` at the warehouse, and starts another.
 async fn half_moved(meddle: impl FnOnce(&mut Warehouse)) -> (Run, Engine) {
-    let rehearsal = Run::new(server(SCENARIO, 0));
-    rehearsal.send_once(&rehearsal.start_proxy()).await;
-    let listing =
-        rehearsal.server.world.lock().history.iter().position(|line| line.contains("Verify */")).unwrap();
-
-    let run = Run::new(server(SCENARIO, 0));
-    run.server.world.lock().faults.insert(listing, Fault { harm: Harm::ProxyKilled, moment: Moment::Before });
-    let doomed = run.start_proxy();
-    tokio::select! {
-        () = run.server.proxy_killed.notified() => doomed.stop_recovery(),
-        () = run.send_once(&doomed) => panic!("the proxy lived"),
-    }
-    meddle(&mut run.server.world.lock().warehouse);
-    let engine = run.start_proxy();
-    (run, engine)
+    killed_before("Verify */", || server(SCENARIO, 0), meddle).await
 }
 
 fn delete(warehouse: &mut Warehouse, end: &str) {

@@ -35,7 +35,8 @@ impl Rewrite<'_> {
         let Some(folder) = place.folder(self.table, definition.kind, cx.id) else {
             return self.create_managed(definition, cx).await;
         };
-        match (self.create_external(definition, folder, cx).await, place) {
+        self.will_make(definition.kind, Some(folder.clone()));
+        match (external(self.table, definition, &folder, cx).await, place) {
             (Err(failure), Place::Beside(parent)) if failure.kind == FailureKind::Failed => {
                 cx.note(format!("Spark cannot make a table in {parent}; using the schema's folder. Set commit.work_root to choose another"));
                 self.locked.drop_tables(&[self.table.name.side_table(definition.kind)], cx).await?;
@@ -44,16 +45,6 @@ impl Rewrite<'_> {
             }
             (created, _) => created,
         }
-    }
-
-    async fn create_external(
-        &mut self,
-        definition: &Definition,
-        folder: Location,
-        cx: Context<'_>,
-    ) -> Result<Location, Failure> {
-        self.will_make(definition.kind, Some(folder.clone()));
-        external(self.table, definition, &folder, cx).await
     }
 
     async fn create_managed(

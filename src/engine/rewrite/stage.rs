@@ -136,7 +136,7 @@ async fn store_outcomes(
     let query = Effects::query(rewrite.table, &format!("SELECT * FROM {}", outcomes.name.sql()), false);
     let effects = Effects::read(rewrite.table, &cx.run(&query).await?)?;
     if effects.counts != probed.counts {
-        return Err(Failure::conflict(&rewrite.table.name, "gave other rows than the probe found"));
+        return Err(Failure::other_rows(&rewrite.table.name));
     }
     probe::check_scope(&effects)?;
     Ok(effects)

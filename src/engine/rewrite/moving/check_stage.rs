@@ -37,7 +37,7 @@ pub(super) async fn run(table: &Table, plan: &MovePlan, cx: Context<'_>) -> Resu
     let counted = staged.partitions().map(|partition| (partition.clone(), staged.of(partition).rows));
     check_values(table, plan, &staged, cx).await?;
     if !counted.eq(plan.rows.clone()) {
-        return Err(other_rows(table));
+        return Err(Failure::other_rows(&table.name));
     }
 
     let mut by_folder = BTreeMap::<_, Vec<_>>::new();
@@ -78,16 +78,12 @@ async fn check_values(
     let query = plan.staging.query(&plan.staging.effects.scope());
     let [selected] = measure(table, [Measure::selected(&query)], Tasks::Many, cx).await?;
     if selected.partitions().map(|it| selected.of(it).rows).sum::<u64>() != plan.rows.values().sum::<u64>() {
-        Err(other_rows(table))
+        Err(Failure::other_rows(&table.name))
     } else if selected != *staged {
         Err(Failure::altered_values(&table.name))
     } else {
         Ok(())
     }
-}
-
-fn other_rows(table: &Table) -> Failure {
-    Failure::conflict(&table.name, "gave other rows than the probe found")
 }
 
 fn unmatched() -> Failure {

@@ -80,8 +80,7 @@ impl MovePlan {
         let (mut rows, mut sizes) = (BTreeMap::new(), Vec::new());
         for (partition, part) in parts {
             let after = staging.effects.rows_after(&partition, part.rows);
-            let after = after
-                .ok_or_else(|| Failure::conflict(&table.name, "gave other rows than the probe found"))?;
+            let after = after.ok_or_else(|| Failure::other_rows(&table.name))?;
             if after > 0 {
                 sizes.push((Volume::of(part.read), after.saturating_sub(part.rows)));
                 rows.insert(partition, after);

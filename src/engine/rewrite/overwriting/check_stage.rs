@@ -22,7 +22,7 @@ pub async fn run(
             == Some(after.of(partition).rows)
     };
     if !plan.scope.partitions.iter().chain(after.partitions()).all(as_counted) {
-        return Err(Failure::conflict(&rewrite.table.name, "gave other rows than the probe found"));
+        return Err(Failure::other_rows(&rewrite.table.name));
     } else if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
