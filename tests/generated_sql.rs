@@ -27,7 +27,7 @@ fn table(columns: &[(&str, &str)], partition_by: &[usize]) -> Table {
         is_external: false,
         bucketed: false,
         partitions_in_catalog: true,
-        has_row_count: false,
+        has_statistics: false,
         properties: [("serialization.null.format", ""), ("owner.team", "bi")]
             .map(|(k, v)| (k.into(), v.into()))
             .into(),
@@ -83,6 +83,11 @@ fn steps(sql: &str, table: &Table, types: &[&str]) -> String {
     sections(plan(sql, table, types, false).1)
 }
 
+fn fill_partition(table: &Table, partition: &Partition, query: &str) -> String {
+    let stage = table.name.side_table(SideTable::Stage);
+    side_tables::fill_with(table, &stage, Some(partition), &side_tables::data_columns(table), query)
+}
+
 #[test]
 fn delete() {
     let sql = "WITH gone AS (SELECT 1 AS id) DELETE FROM t x WHERE id IN (SELECT id FROM gone) -- why";
@@ -95,7 +100,7 @@ fn delete_in_one_partition() {
     let (changes, _) = plan("DELETE FROM t WHERE id = 1", &table, &[], false);
     let commit = |packing| overwrite::packed_statement(&table, &scope, &[(scope[0].clone(), packing)].into());
     insta::assert_snapshot!(sections(vec![
-        ("stage", side_tables::fill_partition(&table, &scope[0], &changes.rows_query(&scope, &scope))),
+        ("stage", fill_partition(&table, &scope[0], &changes.rows_query(&scope, &scope))),
         ("commit of a small one", commit(Packing::AtMost(3))),
         ("commit of a large one", commit(Packing::Exactly(3))),
     ]));
@@ -218,7 +223,7 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
         changes.rows_query(&scope, &scope),
         Measure::query(&table, &[Measure::scope(&table, &scope), Measure::stage(&table)], Tasks::Many),
         Measure::sifting_query(&table, &changes.marked_rows_query(&scope), Tasks::One),
-        side_tables::fill_partition(&table, &scope[0], "SELECT 1"),
+        fill_partition(&table, &scope[0], "SELECT 1"),
         Measure::strays(&table, &scope),
         Measure::by_folder_query(&table, &scope, Tasks::Many),
         side_tables::set_properties(&table.name, &mark),

@@ -29,14 +29,6 @@ impl Failure {
         Self::conflict(table, "gave other rows than the probe found")
     }
 
-    pub(super) fn altered_values(table: &TableName) -> Self {
-        let message = format!(
-            "The format of {table} cannot store some value as it is, so the rows did not read back as they were \
-             written. Line breaks, delimiters, padding, empty strings and fractions of a second are the usual causes."
-        );
-        Self::new(FailureKind::Rejected, "22000", message)
-    }
-
     /// Only an operator can tell what is safe. `reason` becomes that of a fence.
     pub(super) fn unrecoverable(reason: &str) -> Self {
         Self::new(FailureKind::Fenced, "55000", reason)

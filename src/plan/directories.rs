@@ -35,3 +35,10 @@ pub fn write_lines(folder: &Location, lines: &[String]) -> String {
         "INSERT OVERWRITE DIRECTORY {folder} USING text OPTIONS ('compression' 'none') SELECT explode(array({lines}))"
     )
 }
+
+/// Makes `folder` anew, with a file of just these `bytes`. The last serves as its one line's end, so it must be ASCII.
+pub fn write_bytes(folder: &Location, bytes: &[u8]) -> Option<String> {
+    let (last, line) = bytes.split_last()?;
+    let query = format!("SELECT CAST(X'{}' AS STRING)", hex::encode(line));
+    Some(overwrite(folder, ("lineSep", &char::from(*last).to_string()), &query))
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::{Part, Placement, partition_filter};
 use crate::error::Rejection;
 use crate::sql::quote;
 use crate::table::{Contents, Partition, Table};
@@ -21,7 +22,7 @@ const FILES_PER_TASK: u64 = 100;
 const MAX_TASKS: u64 = i32::MAX as u64;
 
 /// The size of a partition's old rows may say little about new ones.
-const NEW_ROWS_PER_FILE: u64 = 1_000_000;
+pub(super) const NEW_ROWS_PER_FILE: u64 = 1_000_000;
 
 /// How many tasks read a scope.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,6 +94,10 @@ impl Packing {
 pub enum Spread {
     /// Each file's rows stay together and in order, in at most so many tasks.
     AsRead(u64),
+    /// Each file has a task of its own, under [`Self::setting`].
+    ByFile,
+    /// The rows are traced to their files, and sorted back into them.
+    Placed(Placement),
     /// One partition's rows are shuffled into so many files.
     Evenly(u64),
     /// Each of so many partitions gets one file.
@@ -102,20 +107,31 @@ pub enum Spread {
 }
 
 impl Spread {
-    /// `parts` has, for each partition that gets rows, the files that are read of it and how many rows it gains.
-    pub fn of(parts: &[(Volume, u64)], is_shuffled: bool, full_file: u64) -> Self {
-        let needed = |(read, gained): &(Volume, u64)| {
-            read.bytes.div_ceil(full_file.max(1)).max(gained.div_ceil(NEW_ROWS_PER_FILE)).max(1)
-        };
+    /// For rows that are not traced. `parts` are those of the partitions that get rows.
+    pub fn of(parts: &[Part], is_shuffled: bool, full_file: u64) -> Self {
+        let for_new = |part: &Part| part.gained.div_ceil(NEW_ROWS_PER_FILE).max(1);
+        let needed = |part: &Part| part.read.bytes.div_ceil(full_file.max(1)).max(for_new(part));
         match parts {
-            _ if !is_shuffled => Self::AsRead(parts.iter().map(|(read, _)| read.files).sum::<u64>().max(1)),
-            [part @ (read, _)] => Self::Evenly(
-                needed(part)
-                    .max(read.bytes.div_ceil(FEW_BYTES))
-                    .min(read.files.max(needed(&(Volume::default(), part.1)))),
+            _ if !is_shuffled => Self::AsRead(parts.iter().map(|part| part.read.files).sum::<u64>().max(1)),
+            [part] => Self::Evenly(
+                needed(part).max(part.read.bytes.div_ceil(FEW_BYTES)).min(part.read.files.max(for_new(part))),
             ),
             _ if parts.iter().all(|part| needed(part) <= 2) => Self::ByPartition(parts.len() as u64),
             _ => Self::Rebalanced,
+        }
+    }
+
+    /// Spark joins no two files in a task once opening one costs as much as reading a `full_file`.
+    pub fn setting(full_file: u64) -> (&'static str, String) {
+        ("spark.sql.files.openCostInBytes", full_file.to_string())
+    }
+
+    /// What becomes of the order of the rows, unless each file keeps its own.
+    pub fn change(self) -> Option<&'static str> {
+        match self {
+            Self::AsRead(1) | Self::ByFile | Self::Placed(_) => None,
+            Self::AsRead(_) => Some("small files are joined, one after the other"),
+            _ => Some("the rows that stay may change their order and their file"),
         }
     }
 
@@ -123,15 +139,37 @@ impl Spread {
     pub fn files(self, read: Volume) -> u64 {
         match self {
             Self::AsRead(files) | Self::Evenly(files) | Self::ByPartition(files) => files,
-            Self::Rebalanced => read.files,
+            Self::ByFile | Self::Rebalanced => read.files,
+            Self::Placed(placement) => read.files + placement.new_files(),
         }
     }
 
-    /// `query`, spread in this way.
-    pub fn apply(self, table: &Table, query: &str) -> String {
+    /// `query`, spread in this way. A write that `is_dynamic` sorts by partition, and must not mix the rows by that.
+    pub fn apply(self, table: &Table, query: &str, is_dynamic: bool) -> String {
         const MAX_WRITERS: u64 = 200;
-        let by = quote::list(table.partition_columns().map(|column| quote::name(&column.name)));
+        let (levels, columns) = (
+            partition_filter::columns(table),
+            quote::list(table.columns.iter().map(|column| quote::name(&column.name))),
+        );
+        let sorted = |rows: &str, order: &str| {
+            format!(
+                "SELECT {columns} FROM ({rows}) SORT BY {}",
+                quote::list(levels.iter().cloned().chain([order.into()]))
+            )
+        };
+        let by = levels.join(", ");
         let hint = match self {
+            Self::ByFile if is_dynamic => {
+                return sorted(
+                    &format!("SELECT *, monotonically_increasing_id() AS __sdp_number FROM (\n{query}\n)"),
+                    "__sdp_number",
+                );
+            }
+            Self::ByFile => return query.into(),
+            Self::Placed(placement) => {
+                let rows = format!("SELECT *, {} AS __sdp_slot FROM (\n{query}\n)", placement.slot(table));
+                return sorted(&placement.shuffle(table, &rows), Placement::ORDER);
+            }
             Self::AsRead(tasks) => Tasks::AtMost(tasks).hint(),
             Self::Evenly(files) => Packing::Exactly(files).hint(),
             Self::ByPartition(count) => format!("/*+ REPARTITION({}, {by}) */ ", count.clamp(1, MAX_WRITERS)),
@@ -152,6 +190,10 @@ impl FromIterator<(Partition, Contents)> for Files {
 }
 
 impl Files {
+    pub fn has(&self, partition: &Partition) -> bool {
+        self.0.contains_key(partition)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.0.values().fold(0, |bytes, contents| bytes.saturating_add(contents.bytes))
     }
@@ -238,7 +280,11 @@ mod tests {
 
     #[test]
     fn a_stage_has_no_more_files_than_it_replaces_unless_it_gains_many_rows() {
-        let part = |files, megabytes: u64, gained| (Volume { files, bytes: megabytes << 20 }, gained);
+        let part = |files, megabytes: u64, gained| Part {
+            read: Volume { files, bytes: megabytes << 20 },
+            rows: 1,
+            gained,
+        };
         let spread = |parts: &[_], is_shuffled| Spread::of(parts, is_shuffled, 128 << 20);
         assert_eq!(spread(&[part(1, 900, 0), part(2, 1, 0)], false), Spread::AsRead(3));
         assert_eq!(spread(&[part(1, 900, 0)], true), Spread::Evenly(1));

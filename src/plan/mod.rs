@@ -2,9 +2,13 @@
 
 pub mod directories;
 mod files;
+pub mod form;
+pub mod leftovers;
+pub mod lines;
 pub mod moves;
 pub mod overwrite;
 mod partition_filter;
+mod placement;
 mod places;
 mod rows;
 pub mod side_tables;
@@ -13,12 +17,15 @@ pub mod touched;
 mod verify;
 
 pub use files::{Files, Packing, Spread, Tasks};
+pub use placement::{MAX_PLACED_FILES, Part, Placement};
 pub use places::{Place, is_side_table_folder};
-pub use rows::{Changes, Counts, Effects, Environment, FileEffect, FileSet, SourceCopy, explain_conversion};
+pub use rows::{
+    Changes, Counts, Effects, Environment, FileEffect, FileSet, SourceCopy, explain_conversion, rows_by_file,
+};
 pub use table_formats::{Support, keeps_every_value, support};
 pub use verify::{
-    Folders, Measure, OWN_STAGING, Surroundings, Tallies, Tally, has_files, indexes, partition_names,
-    same_format,
+    Folders, Measure, OWN_STAGING, Surroundings, Tallies, Tally, altered, has_files, indexes,
+    partition_names, same_format,
 };
 
 use crate::error::Rejection;

@@ -81,9 +81,9 @@ pub fn point_partition(table: &Table, partition: &Partition, folder: &Location) 
     format!("ALTER TABLE {}{} SET{}", table.name.sql(), partition.clause(table), location(folder))
 }
 
-/// Has the catalog forget a count of rows, as it does after any write of Spark's.
-pub fn forget_row_count(table: &Table) -> String {
-    format!("ANALYZE TABLE {} COMPUTE STATISTICS NOSCAN", table.name.sql())
+/// Has the catalog measure the table, or one `partition`, and forget what else it knew of the rows.
+pub fn renew_statistics(table: &Table, partition: &Partition) -> String {
+    format!("ANALYZE TABLE {}{} COMPUTE STATISTICS NOSCAN", table.name.sql(), partition.clause(table))
 }
 
 #[cfg(test)]

@@ -51,7 +51,7 @@ pub fn side_effects(table: &Table) -> impl Iterator<Item = &'static str> {
 }
 
 /// Whether only the files in the scope's folder are replaced, and not the folder itself.
-pub(super) fn keeps_folder(table: &Table) -> bool {
+pub fn keeps_folder(table: &Table) -> bool {
     table.is_read_by_serde() && !table.is_partitioned()
 }
 

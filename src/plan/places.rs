@@ -40,10 +40,18 @@ impl Place {
 
     /// The folder of an external side table. With the rewrite's `id` in its name, it is always a new one.
     pub fn folder(&self, table: &Table, kind: SideTable, id: &str) -> Option<Location> {
-        let (Self::Beside(parent) | Self::WorkRoot(parent)) = self else { return None };
-        let name: String = table.name.table().chars().take(NAME_CHARS).collect();
-        Some(parent.join(&format!("{name}{}_{id}", kind.suffix())))
+        Some(self.parent()?.join(&format!("{}_{id}", folder_prefix(table, kind))))
     }
+
+    /// The folder that holds them, if they are external.
+    pub fn parent(&self) -> Option<&Location> {
+        let (Self::Beside(parent) | Self::WorkRoot(parent)) = self else { return None };
+        Some(parent)
+    }
+}
+
+pub(super) fn folder_prefix(table: &Table, kind: SideTable) -> String {
+    table.name.table().chars().take(NAME_CHARS).chain(kind.suffix().chars()).collect()
 }
 
 /// Whether `folder` is named as [`Place::folder`] names them. No other is ever deleted with an external table.

@@ -1,5 +1,6 @@
 //! The statements that make, fill and drop the tables beside a target.
 
+use super::partition_filter;
 use crate::sql::{Name, quote};
 use crate::table::{Location, Partition, SideTable, Table, TableName};
 
@@ -86,18 +87,29 @@ pub fn fill(name: &TableName, query: &str) -> String {
     format!("INSERT INTO {}\n{query}", name.sql())
 }
 
-/// Fills the stage with the rows of `query`, which are all of one partition. Naming it saves a sort.
-pub fn fill_partition(table: &Table, partition: &Partition, query: &str) -> String {
-    let (stage, clause) = (table.name.side_table(SideTable::Stage).sql(), partition.clause(table));
-    format!("INSERT INTO {stage}{clause} SELECT {} FROM (\n{query}\n)", data_columns(table))
+/// Fills `name` with `values` of the rows of `query`. If they are all of one `partition`, naming it saves a sort.
+pub fn fill_with(
+    table: &Table,
+    name: &TableName,
+    partition: Option<&Partition>,
+    values: &str,
+    query: &str,
+) -> String {
+    let (clause, levels) = match partition {
+        Some(partition) => (partition.clause(table), String::new()),
+        None => {
+            (String::new(), partition_filter::columns(table).iter().map(|it| format!(", {it}")).collect())
+        }
+    };
+    format!("INSERT INTO {}{clause} SELECT {values}{levels} FROM (\n{query}\n)", name.sql())
 }
 
 /// The parts of `scope` that one statement each can fill.
-pub fn fill_batches<'a>(table: &Table, scope: &'a [Partition]) -> impl Iterator<Item = &'a [Partition]> {
-    scope.chunks(if table.is_hive() { HIVE_PARTITIONS_PER_FILL } else { usize::MAX })
+pub fn fill_batches(is_hive: bool, scope: &[Partition]) -> impl Iterator<Item = &[Partition]> {
+    scope.chunks(if is_hive { HIVE_PARTITIONS_PER_FILL } else { usize::MAX })
 }
 
-pub(super) fn data_columns(table: &Table) -> String {
+pub fn data_columns(table: &Table) -> String {
     quote::list(table.data_columns().map(|column| quote::name(&column.name)))
 }
 
@@ -112,13 +124,13 @@ pub fn drop(name: &TableName) -> String {
 
 /// `LOAD DATA` takes any Hive table, and does not look at the files that it moves.
 pub fn create_door(door: &TableName, folder: &Location, mark: &Properties) -> String {
-    let keeps_files = [("external.table.purge".into(), "false".into())];
-    let properties = properties(pairs(mark).chain(pairs(&keeps_files)));
-    format!(
-        "CREATE EXTERNAL TABLE {} (line STRING) STORED AS textfile{} {properties}",
-        door.sql(),
-        location(folder)
-    )
+    let (door, properties) = (door.sql(), keeping_files(mark));
+    format!("CREATE EXTERNAL TABLE {door} (line STRING) STORED AS textfile{} {properties}", location(folder))
+}
+
+/// The properties of an external table whose DROP must delete nothing.
+pub(super) fn keeping_files(mark: &Properties) -> String {
+    properties(pairs(mark).chain(pairs(&[("external.table.purge".into(), "false".into())])))
 }
 
 /// A managed table to [`adopt`] folders. Dropping it is SQL's only way to delete a folder.

@@ -4,10 +4,9 @@ use super::overwrite::{APPEND, CONFLICT_MODE, may_use_s3a_committer};
 use super::verify::can_hash;
 use crate::error::Rejection;
 use crate::sql::{Name, variables};
-use crate::table::{Relation, SideTable, Table, Type, is_redacted};
+use crate::table::{FILE_FORMATS, Relation, SideTable, Table, Type, is_redacted};
 
 const NATIVE_PROVIDERS: [&str; 4] = ["delta", "iceberg", "hudi", "paimon"];
-const FILE_PROVIDERS: [&str; 6] = ["parquet", "orc", "avro", "json", "csv", "text"];
 const HIVE_INPUT_FORMATS: [&str; 6] = [
     "TextInputFormat",
     "SequenceFileInputFormat",
@@ -108,22 +107,16 @@ pub fn support(name: &Name, relation: Relation) -> Result<Support, Rejection> {
     }
 }
 
-/// Whether the format stores every value of the table's types exactly. If not, the stage is read
-/// back and compared. ORC moves dates and times that its calendar or time zone lacks.
+/// Whether the format stores every value of the table's types exactly. If not, the stage is read back and compared.
+/// ORC moves dates and times that its calendar or time zone lacks, and a write trims a VARCHAR's surplus spaces.
 pub fn keeps_every_value(table: &Table) -> bool {
-    match short_provider(table) {
+    let has = |test: fn(&Type) -> bool| table.data_columns().any(|column| column.ty.has_atom(&test));
+    match table.format() {
+        _ if table.is_hive() || has(|ty| ty.max_length().is_some()) => false,
         "parquet" => true,
-        "orc" => !table.data_columns().any(|column| column.ty.has_atom(&Type::is_temporal)),
+        "orc" => !has(Type::is_temporal),
         _ => false,
     }
-}
-
-/// `org.apache.spark.sql.parquet` is another spelling of `parquet`.
-fn short_provider(table: &Table) -> &str {
-    let builtin = table.provider.strip_prefix("org.apache.spark.sql.");
-    let known =
-        |path: &str| FILE_PROVIDERS.into_iter().find(|name| path.split('.').any(|part| part == *name));
-    builtin.and_then(known).unwrap_or(&table.provider)
 }
 
 fn name_hazard(table: &Table) -> Option<String> {
@@ -142,7 +135,7 @@ fn name_hazard(table: &Table) -> Option<String> {
 
 fn format_hazard(table: &Table) -> Option<String> {
     let input_format = &table.storage.input_format;
-    if !table.is_hive() && !FILE_PROVIDERS.contains(&short_provider(table)) {
+    if !table.is_hive() && !FILE_FORMATS.contains(&table.format()) {
         Some(format!("its provider is {}, not one of Spark's file formats", table.provider))
     } else if table.is_hive() && !HIVE_INPUT_FORMATS.contains(&input_format.rsplit('.').next().unwrap_or(""))
     {
@@ -159,7 +152,7 @@ fn format_hazard(table: &Table) -> Option<String> {
 fn setting_hazard(table: &Table) -> Option<String> {
     let for_format = [
         (table.is_hive() && table.bucketed).then_some(HIVE_3_BUCKETS),
-        (short_provider(table) == "json").then_some(MULTI_LINE_JSON),
+        (table.format() == "json").then_some(MULTI_LINE_JSON),
         (table.is_partitioned() && may_use_s3a_committer(table)).then_some(REPLACING_COMMITTER),
     ];
     HAZARDS.into_iter().chain(for_format.into_iter().flatten()).find_map(|(key, applies, why)| {

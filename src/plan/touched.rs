@@ -89,6 +89,22 @@ pub fn count_rows(
     Ok(())
 }
 
+/// Reads a row of [`crate::plan::rows_by_file`] for the stage in `work`: a file's partition, rows, path and size.
+pub fn staged_file(
+    table: &Table,
+    work: &Location,
+    row: &Row,
+) -> Option<(Partition, u64, (Location, FileStatus))> {
+    let [rows, Some(name), bytes, _, values @ ..] = row.as_slice() else { return None };
+    let partition = Partition::new(values);
+    let folders = partition.folders_in(work, table);
+    let is_staged = |path: &Location| {
+        path.parent().is_some_and(|it| folders.iter().any(|folder| folder.path() == it.path()))
+    };
+    let path = readings(name).into_iter().find(is_staged)?;
+    Some((partition, number(rows).ok()?, (path, FileStatus { bytes: number(bytes).ok()?, modified: 0 })))
+}
+
 /// For a Hive table that Spark reads with its own Parquet or ORC reader: a temporary view of just `files`.
 /// `None` unless that view is sure to give the rows that the table gives.
 pub fn view<'a>(
@@ -123,7 +139,7 @@ pub fn view<'a>(
             "CREATE OR REPLACE TEMPORARY VIEW {} ({}) USING {} OPTIONS (path {}, basePath {})",
             quote::name(name),
             quote::list(columns),
-            if table.storage.serde.ends_with("OrcSerde") { "orc" } else { "parquet" },
+            table.format(),
             quote::string(&format!("{}/{{{}}}", root.root(), Vec::from_iter(choices).join(","))),
             quote::string(&root.to_string())
         )

@@ -40,7 +40,7 @@ pub async fn relation(session: &dyn Session, name: &str) -> Result<Relation, Err
         is_external: detail("Type") == Some("EXTERNAL"),
         bucketed: detail("Num Buckets").is_some(),
         partitions_in_catalog: detail("Partition Provider") == Some("Catalog"),
-        has_row_count: detail("Statistics").is_some_and(|text| text.ends_with(" rows")),
+        has_statistics: detail("Statistics").is_some(),
         properties: BTreeMap::new(),
     })))
 }

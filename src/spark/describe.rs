@@ -62,6 +62,7 @@ impl Description {
             serde: get("Serde Library").into(),
             input_format: get("InputFormat").into(),
             options: get("Storage Properties").into(),
+            has_row_count: get("Partition Statistics").ends_with(" rows"),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Error, Rows, Session, cell};
+use super::{Error, Rows, Session, cell, query};
 use crate::sql::quote;
-use crate::table::{Contents, FileStatus, Location};
+use crate::table::{Contents, Field, FileStatus, Location};
 
 const FOLDERS_PER_VIEW: usize = 200;
 /// With more names than this, all of a folder's files are listed.
@@ -50,6 +50,15 @@ fn choice(path: &Location) -> String {
 
 fn any_of(root: &str, choices: &[String]) -> String {
     format!("{root}/{{{}}}", choices.join(","))
+}
+
+/// A glob for just `paths`, which share a file system.
+pub fn glob_of<'a>(paths: impl IntoIterator<Item = &'a Location>) -> String {
+    let paths = Vec::from_iter(paths);
+    any_of(
+        paths.first().map_or("", |path| path.root()),
+        &Vec::from_iter(paths.iter().map(|path| choice(path))),
+    )
 }
 
 /// Files of one file system, by their paths. Spark lists none that is empty, or whose name starts with `.` or `_`.
@@ -156,19 +165,29 @@ impl<S: Session> Lister<S> {
     /// Whether both `files` exist, and their first `bytes` are the same.
     pub async fn start_alike(&self, files: [&Location; 2], bytes: u64) -> Result<bool, Error> {
         let hashes = format!("SELECT sha2(substring(content, 1, {bytes}), 256) FROM {}", self.view());
-        let rows =
-            self.query("binaryFile", &any_of(files[0].root(), &files.map(choice)), "", &hashes).await?;
+        let rows = self.query("binaryFile", &glob_of(files), "", &hashes).await?;
         Ok(matches!(&rows[..], [first, second] if first == second))
     }
 
     /// The lines of the text files in `folder`, in any order.
     pub async fn lines(&self, folder: &Location) -> Result<Vec<String>, Error> {
-        let (glob, query) =
-            (any_of(folder.root(), &[choice(folder)]), format!("SELECT value FROM {}", self.view()));
+        let (glob, query) = (glob_of([folder]), format!("SELECT value FROM {}", self.view()));
         Ok(self.query("text", &glob, "", &query).await?.into_iter().flatten().flatten().collect())
     }
 
-    fn view(&self) -> String {
+    /// The columns of the files that match `glob`, if any does. To merge those of several takes a job.
+    pub async fn columns(
+        &self,
+        format: &str,
+        glob: &str,
+        are_several: bool,
+    ) -> Result<Option<Vec<Field>>, Error> {
+        let (options, all) =
+            (format!(", mergeSchema '{are_several}'"), format!("SELECT * FROM {}", self.view()));
+        self.with_view(format, glob, &options, query::columns(&self.session, &all)).await
+    }
+
+    pub fn view(&self) -> String {
         quote::name(&self.view)
     }
 
@@ -176,8 +195,8 @@ impl<S: Session> Lister<S> {
         Ok(self.with_view(format, glob, options, self.session.run(query)).await?.unwrap_or_default())
     }
 
-    /// `None` if nothing matches `glob`.
-    async fn with_view<T>(
+    /// Does `work` while [`Self::view`] reads the files. `None` if nothing matches `glob`.
+    pub async fn with_view<T>(
         &self,
         format: &str,
         glob: &str,

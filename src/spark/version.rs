@@ -42,6 +42,10 @@ impl Version {
         self >= Self(3, 4, 0)
     }
 
+    pub fn has_url_decode(self) -> bool {
+        self >= Self(3, 4, 0)
+    }
+
     /// Whether DESCRIBE gives a table's or partition's location as a URI, with `%20` for a space (SPARK-51307).
     pub(super) fn describes_uris(self) -> bool {
         self < Self(3, 5, 5)

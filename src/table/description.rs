@@ -7,6 +7,8 @@ use super::{Location, TableName, Type};
 /// What Spark shows in place of a value whose key or text matches one of its redaction patterns.
 pub const REDACTED: &str = "*********(redacted)";
 
+pub const FILE_FORMATS: [&str; 6] = ["parquet", "orc", "avro", "json", "csv", "text"];
+
 pub fn is_redacted(value: &str) -> bool {
     value == REDACTED
 }
@@ -34,8 +36,8 @@ pub struct Table {
     pub is_external: bool,
     pub bucketed: bool,
     pub partitions_in_catalog: bool,
-    /// The catalog's statistics say how many rows it has.
-    pub has_row_count: bool,
+    /// The catalog says how large it is.
+    pub has_statistics: bool,
     /// Table properties, and options under `option.`.
     pub properties: BTreeMap<String, String>,
 }
@@ -56,6 +58,8 @@ pub struct Storage {
     pub input_format: String,
     /// Serde properties, as the one line that DESCRIBE gives.
     pub options: String,
+    /// For a partition: the catalog says how many rows it has.
+    pub has_row_count: bool,
 }
 
 impl Storage {
@@ -78,7 +82,7 @@ impl Table {
             is_external: false,
             bucketed: false,
             partitions_in_catalog: true,
-            has_row_count: false,
+            has_statistics: false,
             properties: BTreeMap::new(),
         }
     }
@@ -89,6 +93,22 @@ impl Table {
 
     pub fn is_read_by_serde(&self) -> bool {
         self.is_hive() && !self.storage.is_columnar()
+    }
+
+    /// Spark's name for its file format, or `hive` for one that only a serde reads.
+    pub fn format(&self) -> &str {
+        if self.is_hive() && self.storage.is_columnar() {
+            return if self.storage.serde.ends_with("OrcSerde") { "orc" } else { "parquet" };
+        }
+        // `org.apache.spark.sql.parquet` is another spelling of `parquet`.
+        let known =
+            |path: &str| FILE_FORMATS.into_iter().find(|name| path.split('.').any(|part| part == *name));
+        self.provider.strip_prefix("org.apache.spark.sql.").and_then(known).unwrap_or(&self.provider)
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.format(), "csv" | "json" | "text")
+            || (self.is_read_by_serde() && self.storage.input_format.ends_with(".TextInputFormat"))
     }
 
     pub fn is_partitioned(&self) -> bool {
@@ -102,6 +122,12 @@ impl Table {
     pub fn data_columns(&self) -> impl Iterator<Item = &Column> {
         let columns = self.columns.iter().enumerate();
         columns.filter(|(index, _)| !self.partition_by.contains(index)).map(|(_, column)| column)
+    }
+
+    pub fn option(&self, key: &str) -> Option<&str> {
+        let is_it =
+            |name: &str| name.strip_prefix("option.").is_some_and(|name| name.eq_ignore_ascii_case(key));
+        self.properties.iter().find(|(name, _)| is_it(name)).map(|(_, value)| value.as_str())
     }
 
     /// The values of the table property and the option of this name. Spark ignores the case of options.

@@ -6,7 +6,7 @@ mod name;
 mod partition;
 mod types;
 
-pub use description::{Column, REDACTED, Relation, Storage, Table, is_redacted};
+pub use description::{Column, FILE_FORMATS, REDACTED, Relation, Storage, Table, is_redacted};
 pub use location::{Contents, FileStatus, Location};
 pub use name::{SideTable, TableName, TablePattern};
 pub use partition::{NULL_PARTITION, Partition};

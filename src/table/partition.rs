@@ -1,9 +1,9 @@
 //! A partition by its values, and how SQL and folders name it.
 
-use percent_encoding::percent_encode_byte;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use wildmatch::WildMatch;
 
-use super::{Location, Table};
+use super::{Column, Location, Table};
 use crate::sql::quote;
 
 /// The folder name that stands for NULL.
@@ -77,6 +77,30 @@ impl Partition {
             path.chars().map(|c| if is_literal(c) || c == '=' || c == '/' { c } else { '*' }).collect();
         let pattern = WildMatch::new_case_insensitive(&pattern);
         !path.contains('|') && names.iter().filter(|name| pattern.matches(name)).count() == 1
+    }
+
+    /// If `name`, as SHOW PARTITIONS gives it, is this partition but for leading zeros: its values as they are there.
+    pub fn respelled(&self, table: &Table, name: &str) -> Option<Self> {
+        let value = |level: &str| {
+            Some(Some(percent_decode_str(level.split_once('=')?.1).decode_utf8_lossy().into_owned()))
+        };
+        let other = Self::new(&name.split('/').map(value).collect::<Option<Vec<_>>>()?);
+        let numbers = |text: &str| {
+            text.split('-').map(|part| part.parse::<u64>().map_err(|_| part.to_owned())).collect::<Vec<_>>()
+        };
+        let is_same = |(column, (own, its)): (&Column, (&Option<String>, &Option<String>))| {
+            own == its
+                || (Self::may_have_zeros(column)
+                    && own.as_deref().map(numbers) == its.as_deref().map(numbers))
+        };
+        let is_it = other.0.len() == self.0.len()
+            && table.partition_columns().zip(self.0.iter().zip(&other.0)).all(is_same);
+        (is_it && other != *self).then_some(other)
+    }
+
+    /// Whether a folder may spell a value of `column` as `month=02` does.
+    pub fn may_have_zeros(column: &Column) -> bool {
+        matches!(column.ty.family(), "tinyint" | "smallint" | "int" | "bigint" | "date")
     }
 
     fn path(&self, table: &Table, spell: fn(&str) -> String) -> String {

@@ -53,8 +53,13 @@ impl Type {
 
     /// The `n` of `CHAR(n)`.
     pub fn char_width(&self) -> Option<u32> {
+        self.max_length().filter(|_| self.family() == "char")
+    }
+
+    /// The `n` of `CHAR(n)` or `VARCHAR(n)`.
+    pub fn max_length(&self) -> Option<u32> {
         let Self::Atom(text) = self else { return None };
-        text.strip_prefix("char(")?.split(')').next()?.parse().ok()
+        text.trim_start_matches("var").strip_prefix("char(")?.split(')').next()?.parse().ok()
     }
 
     /// Whether `test` holds for some atom in this type.
@@ -67,7 +72,7 @@ impl Type {
         }
     }
 
-    /// The type for a CAST. Length limits are left to the INSERT, which alone enforces them.
+    /// The type for a CAST. It has no length limit, which a CAST would ignore.
     pub fn sql(&self) -> String {
         match self {
             Self::Atom(text) if self.is_text() => {

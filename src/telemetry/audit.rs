@@ -56,6 +56,7 @@ impl Audit<'_> {
             bytes_replaced = self.extent.map(|extent| extent.replaced.bytes),
             files_written = written.map(|written| written.files),
             bytes_written = written.map(|written| written.bytes),
+            lossy = self.extent.map(|extent| extent.is_lossy),
             millis = u64::try_from(self.took.as_millis()).ok(),
             statement = self.statement,
             "audit"

@@ -50,4 +50,6 @@ pub struct Extent {
     pub replaced: Volume,
     /// Those that take their place. Only a commit that moves them knows, once they are staged.
     pub written: Option<Volume>,
+    /// The files have data that the table does not read, and the session has accepted its loss.
+    pub is_lossy: bool,
 }

@@ -16,7 +16,7 @@ from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, s
 from harness.rig import STORAGES, rig
 from harness.spark import spark_version
 
-pytest.register_assert_rewrite("acceptance")
+pytest.register_assert_rewrite("acceptance", "harness.foreign")
 
 
 def pytest_addoption(parser):
@@ -27,6 +27,7 @@ def pytest_addoption(parser):
     parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
     group = parser.getgroup("differential", "random statements, compared with Spark's own planner")
     group.addoption("--count", type=int, default=36, help="how many statements to run")
+    group.addoption("--data-sets", type=int, default=6, help="how many sets of files that other tools write")
     group.addoption("--seed", type=int, default=1, help="the first table's seed; each further table adds one")
     group.addoption("--kinds", default="delete,update,merge", help="the kinds of statement, separated by commas")
     group.addoption("--workers", type=int, default=2, help="how many tables, or acceptance cases, to run at once")
@@ -179,6 +180,13 @@ def tapped(start_tapped):
 @pytest.fixture
 def warehouse(spark, schema):
     return Warehouse(spark, schema)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty one on the local disk, for a table whose files the test writes."""
+    (tmp_path / "data").mkdir()
+    return tmp_path / "data"
 
 
 @pytest.fixture

@@ -64,13 +64,10 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
         }
     }
     changes.set_value_types(&types)?;
-    // A write pads or trims a CHAR or VARCHAR that another program has stored.
-    let has_length = |ty: &Type| matches!(ty.family(), "char" | "varchar");
     let is_repeatable = matches!(dml.body, Body::Rows { action: Action::Delete, .. })
         && !table.is_partitioned()
         && rewrite.query_plan.reads_only(&table.name)
-        && !may_alter_values
-        && !table.data_columns().any(|column| column.ty.has_atom(&has_length));
+        && !may_alter_values;
     Ok(Analysis {
         changes,
         source,

@@ -8,7 +8,7 @@ use crate::error::{Failure, Obstacle, TableState};
 use crate::plan::Place;
 use crate::sql::Dml;
 use crate::table::Location;
-use crate::telemetry::{Extent, Method, Step, Volume};
+use crate::telemetry::{Method, Step};
 
 /// Hive's metastore takes no longer name.
 const MAX_NAME: usize = 255;
@@ -45,13 +45,9 @@ impl Choice {
         };
         Ok(Self { method, reason, may_fall_back: wanted == CommitMethod::Auto && method == Method::Move })
     }
-
-    pub fn extent(&self, replaced: Volume) -> Extent {
-        Extent { method: self.method, reason: self.reason.clone(), replaced, written: None }
-    }
 }
 
-pub(super) fn work_root(config: &Commit) -> Option<Location> {
+pub fn work_root(config: &Commit) -> Option<Location> {
     config.work_root.as_ref().map(|folder| Location::parse(&folder.to_string()))
 }
 

@@ -4,6 +4,8 @@
 mod abort;
 mod analyse;
 mod create;
+mod fill;
+mod form;
 mod guards;
 mod indexes;
 mod method;
@@ -17,7 +19,8 @@ mod stage;
 mod state;
 mod table_lock;
 
-pub use method::with_fallback;
+pub use fill::Fill;
+pub use method::{with_fallback, work_root};
 pub use moving::MovePlan;
 pub use overwriting::OverwritePlan;
 pub use probe::{Probed, probe};
@@ -47,7 +50,8 @@ async fn attempt(
     let (lock, settings) = locked.map_err(Failure::unchanged)?;
     let rewrite = Rewrite::new(engine, &lock, settings, Mode::Execute, &request.dml, obstacle);
     let (mut rewrite, cx) = (rewrite.map_err(Failure::unchanged)?, cx.under(&*lock.hold));
-    let mut outcome = steps(&mut rewrite, &request.dml, cx).await;
+    // The larger futures are boxed, since each level that awaits one holds a copy of it on the stack.
+    let mut outcome = Box::pin(steps(&mut rewrite, &request.dml, cx)).await;
     if !rewrite.has_reached_seal {
         outcome = abort::before_seal(&rewrite, outcome, cx.at(Step::Drop)).await;
     }
@@ -60,8 +64,8 @@ async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<
     let counts = probed.effects.counts;
     let checked = match rewrite.choice.method {
         _ if counts.affected() == 0 => None,
-        Method::Move => Some(moving::stage_and_check(rewrite, probed, cx).await?),
-        Method::Overwrite => overwriting::stage_and_check(rewrite, probed, cx).await?,
+        Method::Move => Some(Box::pin(moving::stage_and_check(rewrite, probed, cx)).await?),
+        Method::Overwrite => Box::pin(overwriting::stage_and_check(rewrite, probed, cx)).await?,
     };
     let Some(checked) = checked else { return Ok(counts) };
 

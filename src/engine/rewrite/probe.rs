@@ -6,7 +6,7 @@ use super::{Mode, Rewrite, guards};
 use crate::engine::Context;
 use crate::error::{Failure, Rejection};
 use crate::plan::{Changes, Effects};
-use crate::spark::{self, Session};
+use crate::spark::{self, Session, query};
 use crate::sql::Dml;
 use crate::table::SideTable;
 use crate::telemetry::Method;
@@ -20,6 +20,18 @@ pub struct Probed {
     pub(super) changes: Changes,
     pub effects: Effects,
     pub(super) scratch_tables: Vec<ScratchTable>,
+}
+
+impl Probed {
+    /// Whether some assigned value is not deterministic. The analysis asks that only where it knows it to matter.
+    pub(super) async fn has_volatile_values(&self, cx: Context<'_>) -> Result<bool, spark::Error> {
+        for values in self.changes.value_queries() {
+            if !query::is_deterministic(&cx, &values).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Probed, Failure> {

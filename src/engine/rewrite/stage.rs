@@ -1,8 +1,6 @@
-//! The Stage step: write the new rows beside the table.
+//! Which rows the stage gets.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
+use std::mem::take;
 
 use super::probe::{self, Probed};
 use super::scratch_table::ScratchTable;
@@ -10,7 +8,7 @@ use super::{Mode, Rewrite};
 use crate::engine::Context;
 use crate::engine::journal::stored;
 use crate::error::Failure;
-use crate::plan::{Changes, Effects, Spread, side_tables};
+use crate::plan::{Changes, Effects, side_tables};
 use crate::spark::Session;
 use crate::table::{Partition, SideTable, Table};
 
@@ -31,15 +29,17 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// `of_files` stands in for the probe's changes, if only some files are read.
+    /// Takes over the probe's effects and scratch tables. `of_files` stands in for the probe's changes, if only some files are read.
     pub(super) async fn plan(
         rewrite: &mut Rewrite<'_>,
-        probed: Probed,
+        probed: &mut Probed,
         of_files: Option<Changes>,
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
-        let (table, Probed { analysis, mut effects, mut scratch_tables, .. }) = (rewrite.table, probed);
-        let (is_of_files, changes) = (of_files.is_some(), of_files.unwrap_or(analysis.changes));
+        let (table, analysis) = (rewrite.table, &probed.analysis);
+        let (mut effects, mut scratch_tables) = (take(&mut probed.effects), take(&mut probed.scratch_tables));
+        let (is_of_files, changes) =
+            (of_files.is_some(), of_files.unwrap_or_else(|| analysis.changes.clone()));
         let stored_origins = analysis.volatile.then(|| effects.origins());
         if let Some(origins) = &stored_origins {
             let types = table.columns.iter().map(|column| &column.ty);
@@ -54,7 +54,7 @@ impl Staging {
             effects,
             scratch_tables,
             stage: side_tables::stage(table, &stored::open(cx.id, &table.name)),
-            time_zone: analysis.time_zone,
+            time_zone: analysis.time_zone.clone(),
             may_alter_values: analysis.may_alter_values,
             changes,
             stored_origins,
@@ -72,53 +72,13 @@ impl Staging {
         }
     }
 
-    /// The statements that fill the stage.
-    pub(super) fn fills(&self, table: &Table, spread: Option<Spread>) -> Vec<String> {
-        let (scope, stage) = (self.effects.scope(), table.name.side_table(SideTable::Stage));
-        let query = |partitions| match spread {
-            Some(spread) => spread.apply(table, &self.query(partitions)),
-            None => self.query(partitions),
-        };
-        match self.only_partition(table) {
-            Some(partition) => vec![side_tables::fill_partition(table, &partition, &query(&scope))],
-            None => side_tables::fill_batches(table, &scope)
-                .map(|batch| side_tables::fill(&stage, &query(batch)))
-                .collect(),
-        }
-    }
-
-    /// Runs `fills` once the stage exists, and `meanwhile` beside the first.
-    pub(super) async fn fill<T>(
-        &self,
-        rewrite: &Rewrite<'_>,
-        fills: &[String],
-        meanwhile: impl Future<Output = Result<T, Failure>>,
-        cx: Context<'_>,
-    ) -> Result<(Duration, T), Failure> {
-        let (table, started) = (rewrite.table, Instant::now());
-        cx.note(format!("writing the new rows to {}", rewrite.locked.stage()));
-        let mut settings = rewrite.settings.for_one_step();
-        let filled = async {
-            if table.is_hive() && table.is_partitioned() && self.only_partition(table).is_none() {
-                settings.allow_dynamic_partitions(cx).await?;
-            }
-            let Some((first, rest)) = fills.split_first() else {
-                return Ok((Duration::ZERO, meanwhile.await?));
-            };
-            let (filled, outcome) = cx.run_during(first, meanwhile).await;
-            let outcome = filled.map(|_| outcome)??;
-            for fill in rest {
-                cx.run(fill).await?;
-            }
-            Ok((started.elapsed(), outcome))
-        };
-        let filled = filled.await;
-        settings.restore(cx).await;
-        filled
+    /// [`Self::query`], if the changes are traced.
+    pub(super) fn traced_query(&self, partitions: &[Partition]) -> String {
+        self.changes.traced_rows_query(&self.effects.scope(), partitions, self.stored_origins.is_some())
     }
 
     /// A row with an assigned partition value goes where that says, so that one astray is noticed.
-    fn only_partition(&self, table: &Table) -> Option<Partition> {
+    pub(super) fn only_partition(&self, table: &Table) -> Option<Partition> {
         let [only] = <[_; 1]>::try_from(self.effects.scope()).ok()?;
         (table.is_partitioned() && !self.changes.moves_rows()).then_some(only)
     }

@@ -1,5 +1,7 @@
 //! What the steps of one rewrite share.
 
+use std::collections::BTreeSet;
+
 use super::method::Choice;
 use super::table_lock::TableLock;
 use crate::engine::journal::{LockedTable, Placed};
@@ -11,6 +13,7 @@ use crate::spark::Session;
 use crate::spark::query::QueryPlan;
 use crate::sql::{Dml, quote};
 use crate::table::{Location, SideTable, Table, TableName};
+use crate::telemetry::{Extent, Volume};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -32,8 +35,12 @@ pub struct Rewrite<'a> {
     pub has_reached_seal: bool,
     /// Where its side tables go, once that has been asked.
     pub(super) place: Option<Place>,
-    /// A temporary view that it has made, or may have.
-    pub(super) view: Option<String>,
+    /// What its client has been told of the files' form, for EXPLAIN.
+    pub warnings: Vec<String>,
+    /// It loses data that the table does not read, and the session accepts that.
+    pub(super) is_lossy: bool,
+    /// The temporary views that it has made, or may have.
+    views: BTreeSet<String>,
     /// Those that exist, or may.
     side_tables: Vec<Placed>,
 }
@@ -57,14 +64,16 @@ impl<'a> Rewrite<'a> {
             refusal: None,
             has_reached_seal: false,
             place: None,
-            view: None,
+            warnings: Vec::new(),
+            is_lossy: false,
+            views: BTreeSet::new(),
             side_tables: Vec::new(),
         })
     }
 
     /// Leaves the session as it was found.
     pub async fn end<T>(self, outcome: Result<T, Failure>, cx: Context<'_>) -> Result<T, Failure> {
-        if let Some(view) = &self.view {
+        for view in &self.views {
             // If this fails, the session is lost, and the view with it.
             let _ = cx
                 .uncancellable()
@@ -86,6 +95,28 @@ impl<'a> Rewrite<'a> {
         }
         self.refusal = self.refusal.take().or(verdict.err());
         Ok(())
+    }
+
+    /// Says once what `changes` in the form of the files.
+    pub(super) fn tell(&mut self, changes: &[String], cx: Context<'_>) {
+        for change in changes {
+            if !self.warnings.contains(change) {
+                cx.warn(change);
+                self.warnings.push(change.clone());
+            }
+        }
+    }
+
+    pub(super) fn extent(&self, replaced: Volume) -> Extent {
+        let Choice { method, reason, .. } = &self.choice;
+        Extent { method: *method, reason: reason.clone(), replaced, written: None, is_lossy: self.is_lossy }
+    }
+
+    /// Returns the name for a temporary view, which is dropped at the end.
+    pub(super) fn will_make_view(&mut self, purpose: &str, cx: Context<'_>) -> String {
+        let name = format!("__sdp_{purpose}_{}", cx.id);
+        self.views.insert(name.clone());
+        name
     }
 
     /// The stage comes first.

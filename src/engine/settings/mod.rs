@@ -10,14 +10,15 @@ use bytesize::ByteSize;
 use super::Context;
 use crate::config::CommitMethod;
 use crate::error::Rejection;
-use crate::plan::{OWN_STAGING, keeps_every_value, overwrite};
+use crate::plan::form::parquet::TIMESTAMP_TYPE;
+use crate::plan::form::{ALLOW_LOSS, Setting};
+use crate::plan::{OWN_STAGING, Spread, keeps_every_value, overwrite};
 use crate::spark::{Borrowed, Error, Settings};
 use crate::table::{Table, Type, is_redacted};
 
 pub const COMMIT_METHOD: &str = "spark_dml_proxy.commit_method";
 const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
 const STAGING_FOLDER: &str = "hive.exec.stagingdir";
-const TIMESTAMP_TYPE: &str = "spark.sql.parquet.outputTimestampType";
 const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
 const SKIP_DATA: [&str; 2] = ["spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles"];
@@ -43,20 +44,30 @@ pub struct SessionSettings {
     /// As the client left them.
     pub original: Arc<Settings>,
     changed: Borrowed,
+    /// Those of the changes that give new files the form of the old ones.
+    kept: Vec<Setting>,
 }
 
 impl SessionSettings {
     pub async fn read(cx: Context<'_>) -> Result<Self, Error> {
-        Ok(Self { original: Settings::of(&cx).await?.into(), changed: Borrowed::default() })
+        Ok(Self { original: Settings::of(&cx).await?.into(), changed: Borrowed::default(), kept: Vec::new() })
     }
 
     /// For changes that are restored before the others.
     pub fn for_one_step(&self) -> Self {
-        Self { original: self.original.clone(), changed: Borrowed::default() }
+        Self { original: self.original.clone(), changed: Borrowed::default(), kept: Vec::new() }
     }
 
     pub async fn set(&mut self, key: &str, value: &str, cx: Context<'_>) -> Result<(), Error> {
         self.changed.set(&cx, &self.original, key, Some(value)).await
+    }
+
+    pub async fn keep(&mut self, setting: &Setting, cx: Context<'_>) -> Result<(), Error> {
+        if !setting.is_default || self.original.get(setting.key).is_some() {
+            self.set(setting.key, &setting.value, cx).await?;
+            self.kept.push(setting.clone());
+        }
+        Ok(())
     }
 
     /// By now the statement's outcome is decided, so a failure is only noted.
@@ -73,6 +84,12 @@ impl SessionSettings {
         method
             .map(Some)
             .map_err(|_| Rejection::new("22023", format!("{COMMIT_METHOD} must be auto, move or overwrite.")))
+    }
+
+    pub fn allows_loss(&self) -> bool {
+        self.original
+            .get(ALLOW_LOSS)
+            .is_some_and(|value| value.trim().trim_matches(['\'', '"']).eq_ignore_ascii_case("true"))
     }
 
     /// Tells this run of Spark from any other. Empty if it does not say.
@@ -102,6 +119,12 @@ impl SessionSettings {
     pub async fn read_files_whole(&mut self, cx: Context<'_>) -> Result<(), Error> {
         let least = self.original.get(MIN_SPLIT).map_or_else(|| self.full_file().to_string(), String::from);
         self.set(MIN_SPLIT, &least, cx).await
+    }
+
+    /// Has Spark's own readers give each file a task, so that it becomes one file again.
+    pub async fn read_files_apart(&mut self, cx: Context<'_>) -> Result<(), Error> {
+        let (key, value) = Spread::setting(self.full_file());
+        self.set(key, &value, cx).await
     }
 
     /// A copy that skipped an unreadable file would make the loss permanent.

@@ -11,7 +11,7 @@ use crate::table::{Table, is_redacted};
 const TIME_ZONE: &str = "spark.sql.session.timeZone";
 
 /// Settings with these prefixes change how rows are read or written, so recovery needs them.
-pub(super) const RECORDED: [&str; 14] = [
+pub(super) const RECORDED: [&str; 17] = [
     TIME_ZONE,
     "spark.sql.ansi.enabled",
     "spark.sql.avro.",
@@ -26,6 +26,9 @@ pub(super) const RECORDED: [&str; 14] = [
     "spark.sql.readSideCharPadding",
     "spark.sql.timestampType",
     "hive.enforce.",
+    "hive.exec.compress.output",
+    "hive.output.file.extension",
+    "mapreduce.output.fileoutputformat.compress",
 ];
 
 fn is_recorded(key: &str, value: &str) -> bool {
@@ -37,7 +40,8 @@ fn is_recorded(key: &str, value: &str) -> bool {
 impl SessionSettings {
     /// The time zone is always recorded, since its default is the JVM's.
     pub fn record(&self, time_zone: &str) -> BTreeMap<String, String> {
-        let all = self.original.iter().chain([(TIME_ZONE, time_zone)]);
+        let kept = self.kept.iter().map(|setting| (setting.key, setting.value.as_str()));
+        let all = self.original.iter().chain(kept).chain([(TIME_ZONE, time_zone)]);
         all.filter(|(key, value)| is_recorded(key, value))
             .map(|(key, value)| (key.into(), value.into()))
             .collect()

@@ -6,6 +6,7 @@ use crate::table::{Field, Type};
 
 const MALFORMED: &str = "CAST_INVALID_INPUT";
 const OVERFLOW: &str = "CAST_OVERFLOW";
+const TOO_LONG: &str = "EXCEED_LIMIT_LENGTH";
 /// How many characters of a type an error shows.
 const TYPE_WIDTH: usize = 200;
 
@@ -47,7 +48,7 @@ fn nested(
     };
     match (from, to) {
         _ if from.family() == "void" => Ok(format!("CAST(NULL AS {})", to.sql())),
-        _ if from.sql() == to.sql() && !to.has_atom(&|atom| atom.char_width().is_some()) => Ok(value.into()),
+        _ if from.sql() == to.sql() && !to.has_atom(&|atom| atom.max_length().is_some()) => Ok(value.into()),
         (Type::Array(from), Type::Array(to)) => each("element", value.into(), from, to),
         (Type::Map(from_key, from_value), Type::Map(to_key, to_value)) => Ok(format!(
             "map_from_arrays({}, {})",
@@ -74,7 +75,7 @@ fn nested(
             }
             Ok(format!("IF({value} IS NULL, NULL, {})", named_struct(wanted, values)))
         }
-        _ if castable(from, to) => Ok(padded(atom(value, from, to, into), to)),
+        _ if castable(from, to) => Ok(fitted(atom(value, from, to, into), to, into)),
         _ => Err(incompatible(from, to, into, "")),
     }
 }
@@ -87,18 +88,26 @@ fn atom(value: &str, from: &Type, to: &Type, into: Destination<'_>) -> String {
     }
     let (class, fault) =
         if from.is_text() { (MALFORMED, "it is malformed") } else { (OVERFLOW, "it overflows") };
-    let start = quote::string(&format!("[{class}] The value '"));
-    let end = quote::string(&format!("' cannot be assigned to {}: {fault} as {ty}.", into.column));
-    let fail = format!("raise_error(concat({start}, left(CAST({value} AS STRING), 100), {end}))");
+    let fail = raise(class, value, into, &format!("{fault} as {ty}"));
     format!("coalesce(try_cast({value} AS {ty}), IF({value} IS NULL, NULL, {fail}))")
 }
 
 /// As the table will return it, so that what was selected can be compared with what was stored.
-fn padded(value: String, to: &Type) -> String {
-    match to.char_width() {
-        Some(width) => format!("rpad({value}, greatest({width}, length(rtrim({value}))), ' ')"),
-        None => value,
-    }
+fn fitted(value: String, to: &Type, into: Destination<'_>) -> String {
+    let Some(most) = to.max_length() else { return value };
+    let fail = raise(TOO_LONG, &value, into, &format!("it is too long for a length of {most}"));
+    let fitted = if to.char_width().is_some() {
+        format!("rpad({value}, {most}, ' ')")
+    } else {
+        format!("left({value}, {most})")
+    };
+    format!("IF(length(rtrim({value})) > {most}, {fail}, {fitted})")
+}
+
+fn raise(class: &str, value: &str, into: Destination<'_>, why: &str) -> String {
+    let start = quote::string(&format!("[{class}] The value '"));
+    let end = quote::string(&format!("' cannot be assigned to {}: {why}.", into.column));
+    format!("raise_error(concat({start}, left(CAST({value} AS STRING), 100), {end}))")
 }
 
 /// The pairs of types that an ANSI cast accepts.
@@ -142,12 +151,12 @@ fn incompatible(from: &Type, to: &Type, into: Destination<'_>, detail: &str) -> 
 }
 
 /// At most `width` characters of `text`, on one line, for a message.
-pub(super) fn abridged(text: &str, width: usize) -> String {
+pub fn abridged(text: &str, width: usize) -> String {
     let shown: String = text.chars().take(width).map(|c| if c.is_control() { ' ' } else { c }).collect();
     if text.chars().nth(width).is_some() { shown + "..." } else { shown }
 }
 
-pub(super) fn named_struct(fields: &[Field], values: Vec<String>) -> String {
+pub fn named_struct(fields: &[Field], values: Vec<String>) -> String {
     let pairs =
         fields.iter().zip(values).map(|(field, value)| format!("{}, {value}", quote::string(&field.name)));
     format!("named_struct({})", quote::list(pairs))
@@ -159,8 +168,10 @@ pub(super) fn same_name(a: &str, b: &str, case_sensitive: bool) -> bool {
 
 /// If `message` carries an error that a conversion raised, that error with its own SQLSTATE.
 pub fn explain_conversion(message: &str) -> Option<Rejection> {
-    [(MALFORMED, "22018"), (OVERFLOW, "22003")].into_iter().find_map(|(class, sql_state)| {
-        let own = &message[message.find(&format!("[{class}] The value '"))?..];
-        own.contains("' cannot be assigned to ").then(|| Rejection::new(sql_state, own))
-    })
+    [(MALFORMED, "22018"), (OVERFLOW, "22003"), (TOO_LONG, "54006")].into_iter().find_map(
+        |(class, sql_state)| {
+            let own = &message[message.find(&format!("[{class}] The value '"))?..];
+            own.contains("' cannot be assigned to ").then(|| Rejection::new(sql_state, own))
+        },
+    )
 }

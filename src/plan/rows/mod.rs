@@ -6,7 +6,8 @@ mod convert;
 mod effects;
 mod source;
 
-pub use changes::{Changes, Environment, FileSet};
+pub use changes::{Changes, Environment, FileSet, rows_by_file};
 pub use convert::explain_conversion;
+pub(super) use convert::{abridged, named_struct};
 pub use effects::{Counts, Effects, FileEffect};
 pub use source::SourceCopy;

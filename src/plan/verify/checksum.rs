@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::Rejection;
 use crate::plan::{Row, Tasks, number, partition_filter, unreadable};
 use crate::sql::quote;
-use crate::table::{Partition, SideTable, Table, Type};
+use crate::table::{Column, Partition, SideTable, Table, Type};
 
 /// A hash is summed in three parts of this width, so that no BIGINT sum overflows. That is
 /// several times as fast as one DECIMAL sum, and the parts add up to the same number.
@@ -57,19 +57,6 @@ impl Measure {
             format!("SELECT {}\nFROM ({rows}){}", quote::list(columns), group_by(table))
         };
         sides.iter().enumerate().map(side).collect::<Vec<_>>().join("\nUNION ALL\n")
-    }
-
-    /// [`Self::query`] of this side alone, with zero for each sum. It reads no value.
-    pub fn count_query(&self, table: &Table, tasks: Tasks) -> String {
-        let columns = ["0", "count(1)", "0", "0", "0"].map(String::from).into_iter().chain(values(table));
-        let keys = quote::list(named_keys(table).chain(["1".into()]));
-        format!(
-            "SELECT {} FROM (SELECT {}{keys} FROM {}){}",
-            quote::list(columns),
-            tasks.hint(),
-            self.0,
-            group_by(table)
-        )
     }
 
     /// [`Self::query`] of `scope` alone, with a last column for the folder that the rows are read from.
@@ -125,12 +112,20 @@ impl Measure {
     }
 
     fn hashed(&self, table: &Table, tasks: Tasks, also: Option<&str>) -> String {
-        let parts = table.data_columns().flat_map(|column| parts(&quote::name(&column.name), &column.ty, 0));
         let keys = named_keys(table);
         let columns =
-            quote::list(keys.chain(also.map(String::from)).chain([format!("{} AS h", hash(parts))]));
+            quote::list(keys.chain(also.map(String::from)).chain([format!("{} AS h", row_hash(table))]));
         format!("SELECT {}{columns} FROM {}", tasks.hint(), self.0)
     }
+}
+
+pub fn row_hash(table: &Table) -> String {
+    hash(table.data_columns().flat_map(|column| parts(&quote::name(&column.name), &column.ty, 0)))
+}
+
+/// A sum over the values of `column`, which cannot overflow.
+pub(super) fn column_sum(column: &Column) -> String {
+    format!("sum({} & {})", hash(parts(&quote::name(&column.name), &column.ty, 0)), (1_u32 << PART_BITS) - 1)
 }
 
 fn keys(table: &Table) -> Vec<String> {

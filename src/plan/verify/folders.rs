@@ -56,6 +56,11 @@ impl<'a> Folders<'a> {
         self.cleared.iter().map(|(_, folder)| folder)
     }
 
+    /// Where each registered partition of the scope lies.
+    pub fn registered(&self) -> impl Iterator<Item = (&Partition, &Location)> {
+        self.registered.iter()
+    }
+
     pub(super) fn location(&self, partition: &Partition) -> Option<&Location> {
         self.registered.get(partition)
     }
@@ -110,6 +115,11 @@ impl<'a> Folders<'a> {
                 && !is_apart(folder)
                 && staging_name(self.table, folder).is_none()
         };
+        let root = &self.table.storage.location;
+        if listing.iter().any(|(folder, _)| root.parent().is_some_and(|parent| parent.is(folder))) {
+            let reason = format!("its location {root} is a single file. Move that into a folder of its own");
+            return Err(Rejection::unsafe_table(&self.table.name, &reason));
+        }
         if let Some(folder) = listing.iter().map(|(folder, _)| folder).find(is_foreign) {
             let reason = format!("the overwrite would delete {folder}, whose files are not the table's own");
             return Err(Rejection::unsafe_table(&self.table.name, &reason));

@@ -11,6 +11,8 @@ use crate::plan::{Row, partition_filter, unreadable};
 use crate::sql::quote;
 use crate::table::{Column, Location, Partition, Table};
 
+const ADVICE: &str = "Use the commit method move, which rewrites such a folder in place, or register the partition under Spark's spelling";
+
 fn has_spellings(column: &Column) -> bool {
     column.ty.family() != "string"
 }
@@ -37,7 +39,7 @@ pub fn check_folders(folders: &Folders<'_>, table: &Table, rows: &[Row]) -> Resu
         if !folders.location(&partition).is_some_and(is_read) {
             let label = partition.label(table);
             let reason = format!(
-                "the rows of {label} lie in {decoded}, a spelling that an overwrite would not replace"
+                "the rows of {label} lie in {decoded}, a spelling that an overwrite would not replace. {ADVICE}"
             );
             return Err(Rejection::unsafe_table(&table.name, &reason));
         }
@@ -68,7 +70,7 @@ pub fn check_names(table: &Table, rows: &[Row]) -> Result<(), Rejection> {
     match rows.iter().flatten().flatten().next() {
         Some(name) => Err(Rejection::unsafe_table(
             &table.name,
-            &format!("it has a partition {name}, a spelling that an overwrite would not replace"),
+            &format!("it has a partition {name}, a spelling that an overwrite would not replace. {ADVICE}"),
         )),
         None => Ok(()),
     }

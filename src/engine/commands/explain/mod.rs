@@ -1,5 +1,6 @@
 //! EXPLAIN of a DELETE, UPDATE or MERGE: builds the rewrite's plan without writing, and prints it.
 
+mod leftovers;
 mod outline;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -50,7 +51,7 @@ async fn attempt(
         Err(failure) => return refused(failure),
     };
     let cx = cx.at(Step::Probe).under(&*lock.hold);
-    let report = report(&mut rewrite, &request.dml, counter, cx).await;
+    let report = Box::pin(report(&mut rewrite, &request.dml, counter, cx)).await;
     rewrite.end(report.map_err(Failure::unchanged), cx).await
 }
 
@@ -67,8 +68,9 @@ async fn report(
         counts.affected()
     );
     if counts.affected() == 0 {
+        let leftovers = leftovers::list(rewrite, cx).await?;
         return Ok(format!(
-            "{EMULATED}{rows}\nPartitions rewritten: 0\nSize rewritten: 0 bytes\nStatements: none\n"
+            "{EMULATED}{rows}\nPartitions rewritten: 0\nSize rewritten: 0 bytes\n{leftovers}Statements: none\n"
         ));
     }
     let outline = match rewrite.choice.method {
@@ -84,7 +86,11 @@ async fn report(
         outline => outline?,
     };
     let route = rewrite.refusal.as_ref().map_or(EMULATED.into(), refusal);
-    Ok(format!("{route}{rows}\n{}", outline.print(rewrite.table, counter.statements.load(Ordering::Relaxed))))
+    let so_far = counter.statements.load(Ordering::Relaxed);
+    Ok(format!(
+        "{route}{rows}\n{}",
+        outline.print(rewrite.table, so_far, &leftovers::list(rewrite, cx).await?)
+    ))
 }
 
 /// Counts the dry run's statements, which the rewrite would send too.

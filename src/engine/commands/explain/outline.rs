@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 
 use crate::engine::Context;
-use crate::engine::rewrite::{MovePlan, OverwritePlan, Probed, Rewrite, Staging};
+use crate::engine::rewrite::{Fill, MovePlan, OverwritePlan, Probed, Rewrite, Staging};
 use crate::error::Failure;
 use crate::plan::{Tally, moves, side_tables};
 use crate::table::{Location, Partition, Table};
@@ -88,7 +88,7 @@ impl Outline {
                 &plan.staging,
                 scratch_folders,
                 Some(&plan.work.0),
-                &plan.fills,
+                plan.writing.fill(),
                 commit.concat(),
             ),
             others: CHECKS_OF_MOVES
@@ -97,7 +97,7 @@ impl Outline {
             readers_wait_for: format!(
                 "{loads} moves of files{copies}, and 3 listings. No row is written meanwhile"
             ),
-            warnings: Vec::new(),
+            warnings: rewrite.warnings.clone(),
             extent: plan.extent,
             read: plan.read,
             to_write: plan.to_write,
@@ -137,12 +137,12 @@ impl Outline {
                 &plan.staging,
                 scratch_folders,
                 stage_folder.as_ref(),
-                &plan.fills,
+                &plan.fill,
                 commit,
             ),
             others: CHECKS_OF_OVERWRITE + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len(),
             readers_wait_for: format!("a write of about {}, and 2 checksums of it", ByteSize(once)),
-            warnings: plan.warnings(table),
+            warnings: [plan.warnings(table), rewrite.warnings.clone()].concat(),
             extent: plan.extent,
             read,
             // Once to the stage, and once to the table.
@@ -151,7 +151,7 @@ impl Outline {
     }
 
     /// The dry run has sent so many statements `so_far`.
-    pub fn print(&self, table: &Table, so_far: usize) -> String {
+    pub fn print(&self, table: &Table, so_far: usize, leftovers: &str) -> String {
         let (Extent { method, reason, replaced, .. }, count) = (&self.extent, self.partitions.len());
         let mut lines = vec![
             format!("Method: {} ({reason})", method.label()),
@@ -176,7 +176,7 @@ impl Outline {
             format!("Statements in all: about {}", so_far + self.statements.len() + self.others),
         ]);
         lines.extend(self.warnings.iter().map(|text| format!("Warning: {text}.")));
-        format!("{}\nStatements:\n\n{};\n", lines.join("\n"), self.statements.join(";\n\n"))
+        format!("{}\n{leftovers}Statements:\n\n{};\n", lines.join("\n"), self.statements.join(";\n\n"))
     }
 }
 
@@ -198,7 +198,7 @@ fn statements(
     staging: &Staging,
     scratch_folders: Vec<Option<Location>>,
     stage_folder: Option<&Location>,
-    fills: &[String],
+    fill: &Fill,
     commit: Vec<String>,
 ) -> Vec<String> {
     let (stage, mut all) = (rewrite.locked.stage(), Vec::new());
@@ -208,7 +208,7 @@ fn statements(
         );
     }
     all.extend(staging.stage.spellings(stage_folder).pop());
-    all.extend_from_slice(fills);
+    all.extend(fill.statements(rewrite.table));
     all.push(format!("ALTER TABLE {} SET TBLPROPERTIES (/* the manifest */)", stage.sql()));
     all.extend(commit);
     all.extend(

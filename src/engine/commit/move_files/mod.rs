@@ -18,7 +18,7 @@ use crate::error::{Failure, FailureKind};
 use crate::plan::{indexes, moves};
 use crate::spark::listing::Listing;
 use crate::spark::{self, Session, catalog};
-use crate::table::{FileStatus, Location, SideTable, Table};
+use crate::table::{FileStatus, Location, Partition, SideTable, Table};
 
 pub struct MoveFiles<'a> {
     table: &'a Table,
@@ -131,6 +131,28 @@ impl<'a> MoveFiles<'a> {
         &self.folders
     }
 
+    /// Wherever a write of Spark's would: for the table, and for those partitions that Hive has counted.
+    async fn renew_statistics(&self, cx: Context<'_>) -> Result<(), spark::Error> {
+        let table = self.table;
+        if table.has_statistics {
+            cx.run(&moves::renew_statistics(table, &Partition::default())).await?;
+        }
+        for same in self
+            .folders
+            .chunk_by(|a, b| a.values == b.values)
+            .filter(|_| table.is_hive() && table.is_partitioned())
+        {
+            let partition = &same[0].values;
+            if catalog::partition(&cx, &table.name, &partition.clause(table))
+                .await?
+                .is_some_and(|it| it.has_row_count)
+            {
+                cx.run(&moves::renew_statistics(table, partition)).await?;
+            }
+        }
+        Ok(())
+    }
+
     fn survey(&self, direction: Direction) -> Survey<'_> {
         Survey::of(self, direction)
     }
@@ -187,8 +209,8 @@ impl CommitMethod for MoveFiles<'_> {
         self.drop_empty_partitions(cx).await?;
         // This also renews what CACHE TABLE holds, for every session. If it fails, each session tries it again.
         let mut outcome = catalog::refresh(&cx, &self.table.name).await;
-        if self.table.has_row_count && self.direction == Direction::Forward {
-            outcome = outcome.and(cx.run(&moves::forget_row_count(self.table)).await.map(drop));
+        if self.direction == Direction::Forward {
+            outcome = outcome.and(self.renew_statistics(cx).await);
         }
         if let Err(error) = outcome {
             cx.warn(format!(

@@ -6,37 +6,30 @@ use super::MovePlan;
 use crate::engine::Context;
 use crate::engine::checksums::measure;
 use crate::engine::journal::FolderMoves;
+use crate::engine::rewrite::fill;
+use crate::engine::rewrite::probe::failed_on_files;
 use crate::error::{Failure, Obstacle};
-use crate::plan::{Measure, Tallies, Tasks, moves};
-use crate::table::{Partition, Table};
+use crate::plan::{Measure, Tasks, moves, rows_by_file, touched};
+use crate::spark::Session;
+use crate::spark::listing::Listing;
+use crate::table::{Location, Partition, SideTable, Table};
 
 /// For each partition that has rows: its folder below the stage's, and the names and sizes of the files there.
 pub(super) type Staged = BTreeMap<Partition, (String, Vec<(String, u64)>)>;
 
 /// Fails unless the stage has the rows that the probe predicts.
-pub(super) async fn run(table: &Table, plan: &MovePlan, cx: Context<'_>) -> Result<Staged, Failure> {
+pub(super) async fn run(table: &Table, plan: &MovePlan<'_>, cx: Context<'_>) -> Result<Staged, Failure> {
     if plan.rows.is_empty() {
         return Ok(Staged::new());
     }
     cx.note("checking the stage");
-    let work = &plan.work;
-    let (staging, tasks) = (
-        &plan.staging,
-        Tasks::for_files(table, plan.rows.len(), plan.to_write, plan.staging.effects.arrivals()),
-    );
-    let query = match staging.may_alter_values {
-        true => Measure::query(table, &[Measure::stage(table)], tasks),
-        false => Measure::stage(table).count_query(table, tasks),
+    let (work, staging) = (&plan.work, &plan.staging);
+    let tasks = Tasks::for_files(table, plan.rows.len(), plan.to_write, staging.effects.arrivals());
+    let (counted, listing) = match staging.may_alter_values {
+        true => measure_and_list(table, plan, tasks, cx).await?,
+        false => count_by_file(table, &work.0, tasks, cx).await?,
     };
-    let listed = async {
-        let listing = cx.lister().files(&[(work.0.clone(), Vec::new())]).await;
-        listing.map_err(|error| Failure::hindered("the stage's files cannot be listed", error))
-    };
-    let (rows, listing) = cx.run_beside(&query, listed).await?;
-    let [staged] = Measure::read(&rows)?;
-    let counted = staged.partitions().map(|partition| (partition.clone(), staged.of(partition).rows));
-    check_values(table, plan, &staged, cx).await?;
-    if !counted.eq(plan.rows.clone()) {
+    if counted != plan.rows {
         return Err(Failure::other_rows(&table.name));
     }
 
@@ -65,24 +58,48 @@ pub(super) fn assign(mut staged: Staged, folders: &mut [FolderMoves]) {
     }
 }
 
-/// Fails if the stage does not read back as what was selected for it.
-async fn check_values(
+type Counted = (BTreeMap<Partition, u64>, Listing);
+
+/// For a `USING` table whose format keeps every value. One job then gives both the rows and the files.
+async fn count_by_file(
     table: &Table,
-    plan: &MovePlan,
-    staged: &Tallies,
+    work: &Location,
+    tasks: Tasks,
     cx: Context<'_>,
-) -> Result<(), Failure> {
-    if !plan.staging.may_alter_values {
-        return Ok(());
+) -> Result<Counted, Failure> {
+    let rows = cx.run(&rows_by_file(table, &table.name.side_table(SideTable::Stage).sql(), tasks)).await;
+    let (mut counts, mut files) = (BTreeMap::<_, u64>::new(), Vec::new());
+    for row in rows.map_err(failed_on_files)? {
+        let (partition, rows, file) = touched::staged_file(table, work, &row).ok_or_else(unmatched)?;
+        let count = counts.entry(partition).or_default();
+        *count = count.saturating_add(rows);
+        files.push(file);
     }
+    Ok((counts, files.into_iter().collect()))
+}
+
+/// Fails if the stage does not read back as what was selected for it.
+async fn measure_and_list(
+    table: &Table,
+    plan: &MovePlan<'_>,
+    tasks: Tasks,
+    cx: Context<'_>,
+) -> Result<Counted, Failure> {
+    let listed = async {
+        let listing = cx.lister().files(&[(plan.work.0.clone(), Vec::new())]).await;
+        listing.map_err(|error| Failure::hindered("the stage's files cannot be listed", error))
+    };
+    let (rows, listing) =
+        cx.run_beside(&Measure::query(table, &[Measure::stage(table)], tasks), listed).await?;
+    let [staged] = Measure::read(&rows)?;
     let query = plan.staging.query(&plan.staging.effects.scope());
     let [selected] = measure(table, [Measure::selected(&query)], Tasks::Many, cx).await?;
     if selected.partitions().map(|it| selected.of(it).rows).sum::<u64>() != plan.rows.values().sum::<u64>() {
         Err(Failure::other_rows(&table.name))
-    } else if selected != *staged {
-        Err(Failure::altered_values(&table.name))
+    } else if selected != staged {
+        Err(fill::altered_values(table, &plan.staging, cx).await)
     } else {
-        Ok(())
+        Ok((staged.partitions().map(|it| (it.clone(), staged.of(it).rows)).collect(), listing))
     }
 }
 

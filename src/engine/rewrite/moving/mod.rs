@@ -1,19 +1,26 @@
 //! From the probe to the seal, for a commit that moves files. An obstacle here leaves the table unchanged.
 
 mod check_stage;
+mod folders;
 mod plan;
 mod touched;
 mod work_folder;
+mod writing;
+
+use std::time::Duration;
 
 pub use plan::MovePlan;
 
+use self::check_stage::Staged;
 use super::Rewrite;
 use super::probe::Probed;
 use super::seal::{self, CheckedStage};
 use crate::engine::Context;
-use crate::engine::commit::MoveFiles;
+use crate::engine::commit::{Door, MoveFiles};
 use crate::engine::journal::{Change, FolderMoves, Sweep};
 use crate::error::{Failure, FailureKind};
+use crate::plan::directories;
+use crate::spark::Session;
 use crate::table::Table;
 use crate::telemetry::{Extent, Step, Volume};
 
@@ -22,20 +29,12 @@ pub(super) async fn stage_and_check<'a>(
     probed: Probed,
     cx: Context<'_>,
 ) -> Result<CheckedStage<'a>, Failure> {
-    let plan = MovePlan::build(rewrite, probed, cx.at(Step::Probe)).await?;
+    let plan = Box::pin(MovePlan::build(rewrite, probed, cx.at(Step::Probe))).await?;
 
     let cx = cx.at(Step::Stage);
     let (table, sealing) = (rewrite.table, cx.at(Step::Seal));
     rewrite.will_make_door(table.name.door(cx.id));
-    let staged = async {
-        let meanwhile = async {
-            let door = work_folder::make_door(table, &plan.folders, &plan.work, cx).await?;
-            Ok((door, Sweep::prepare(rewrite.locked, &plan.work.0, cx).await?))
-        };
-        let filled = plan.staging.fill(rewrite, &plan.fills, meanwhile, cx).await?;
-        Ok::<_, Failure>((filled, check_stage::run(table, &plan, sealing).await?))
-    };
-    let ((staging_time, (door, sweep)), staged) = match staged.await {
+    let (staging_time, (door, sweep), staged) = match Box::pin(stage(rewrite, &plan, cx)).await {
         // A file that was removed or replaced shows as many kinds of failure.
         Err(failure) if matches!(failure.kind, FailureKind::Failed | FailureKind::Rejected) => {
             let changed = check_files(table, &plan.folders, cx).await.err();
@@ -49,7 +48,7 @@ pub(super) async fn stage_and_check<'a>(
         (plan.rows.values().sum(), plan);
     check_stage::assign(staged, &mut folders);
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
-    let extent = Extent { written: Some(written), ..extent };
+    let extent = Extent { written: Some(written), ..rewrite.extent(extent.replaced) };
     cx.observer.learns(&extent);
     let method = MoveFiles::new(table, cx.id, work, folders, summarised, Some(door));
     let change = method
@@ -71,6 +70,46 @@ pub(super) async fn stage_and_check<'a>(
         time_zone: staging.time_zone,
         sweep,
     })
+}
+
+/// Fills and checks the stage, and makes what the commit needs. Returns how long the filling took.
+async fn stage<'a>(
+    rewrite: &mut Rewrite<'a>,
+    plan: &MovePlan<'_>,
+    cx: Context<'_>,
+) -> Result<(Duration, (Door, Option<Sweep<'a>>), Staged), Failure> {
+    let (table, locked, MovePlan { staging, writing, work, .. }) = (rewrite.table, rewrite.locked, plan);
+    let helpers = Box::pin(async {
+        let door = work_folder::make_door(table, &plan.folders, work, cx).await?;
+        Ok((door, Sweep::prepare(locked, &work.0, cx).await?))
+    });
+    let check = || check_stage::run(table, plan, cx.at(Step::Seal));
+    let Some((writer, fill)) = &writing.through_writer else {
+        let (time, helpers) = writing.plain.run(rewrite, staging, helpers, cx).await?;
+        return Ok((time, helpers, check().await?));
+    };
+    let helpers = helpers.await?;
+    rewrite.will_make_door(writer.clone());
+    let written = async {
+        Ok::<_, Failure>((fill.run(rewrite, staging, async { Ok(()) }, cx).await?.0, check().await?))
+    };
+    match written.await {
+        Ok((time, staged)) => return Ok((time, helpers, staged)),
+        Err(failure)
+            if matches!(failure.kind, FailureKind::Failed | FailureKind::Conflict)
+                || failure.sql_state == "22000" =>
+        {
+            cx.note(format!(
+                "the files cannot be kept as they are ({}); writing them from their values",
+                failure.sql_state
+            ));
+        }
+        Err(failure) => return Err(failure),
+    }
+    writing.prepare_plain(rewrite, staging, cx).await?;
+    cx.run(&directories::make_private(&work.0)).await?;
+    let (time, ()) = writing.plain.run(rewrite, staging, async { Ok(()) }, cx).await?;
+    Ok((time, helpers, check().await?))
 }
 
 /// Fails unless each old file is as it was read, and no new file's name is taken.

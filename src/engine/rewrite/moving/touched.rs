@@ -6,9 +6,11 @@ use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::engine::rewrite::probe::{Probed, failed_on_files};
 use crate::error::{Failure, FailureKind, Obstacle};
+use crate::plan::form::parquet::Footer;
+use crate::plan::form::{Sample, sample};
 use crate::plan::touched::{self, TouchedFile};
 use crate::plan::{Effects, FileEffect};
-use crate::spark::listing::{Globs, Listing};
+use crate::spark::listing::{Globs, Listing, glob_of};
 use crate::spark::{Session, catalog};
 use crate::table::{FileStatus, Location, Table};
 
@@ -38,7 +40,46 @@ pub(super) async fn find(table: &Table, probed: &mut Probed, cx: Context<'_>) ->
 }
 
 /// Runs `meanwhile` beside the count. Each file then has the size and time that it had before its rows were counted.
+///
+/// A single Parquet file's footer gives its rows and its form in one job, so its sample is returned too.
 pub(super) async fn count(
+    rewrite: &mut Rewrite<'_>,
+    probed: &Probed,
+    mut files: Found,
+    meanwhile: impl Future<Output = Result<(), Failure>>,
+    cx: Context<'_>,
+) -> Result<(Vec<TouchedFile>, Option<Vec<Sample>>), Failure> {
+    let table = rewrite.table;
+    let is_single = files.len() == 1
+        && probed.effects.origins().len() == 1
+        && !table.is_hive()
+        && table.format() == "parquet";
+    let Some(file) = files.values_mut().next().filter(|_| is_single) else {
+        return Ok((count_rows(rewrite, probed, files, meanwhile, cx).await?, None));
+    };
+    let (lister, glob) = (cx.lister(), glob_of([&file.path]));
+    let query = sample::query(&lister.view(), 1);
+    let both =
+        lister.with_view("binaryFile", &glob, "", async { Ok(cx.run_during(&query, meanwhile).await) }).await;
+    let (rows, outcome) = both
+        .map_err(|error| Failure::hindered("the files cannot be listed", error))?
+        .ok_or_else(|| changed(table))?;
+    outcome?;
+    let samples = match rows {
+        Err(error) if error.is_refusal() => None,
+        rows => Some(sample::read(rows?)?),
+    };
+    match samples.iter().flatten().find_map(|it| Some((Footer::read(it)?.rows, it.status))) {
+        // It is read again, so the stage's count vouches that it is the file that the probe saw.
+        Some((rows, status)) if rows > file.effect.deleted => {
+            (file.rows, file.status) = (rows, status);
+            Ok((files.into_values().collect(), samples))
+        }
+        _ => Ok((count_rows(rewrite, probed, files, async { Ok(()) }, cx).await?, samples)),
+    }
+}
+
+async fn count_rows(
     rewrite: &mut Rewrite<'_>,
     probed: &Probed,
     mut files: Found,
@@ -101,7 +142,7 @@ pub(super) async fn view<'f>(
     let Some(statement) = touched::view(table, &name, files).filter(|_| is_converted) else {
         return Ok(None);
     };
-    rewrite.view = Some(name.clone());
+    rewrite.will_make_view("touched", cx);
     match cx.run(&statement).await {
         Err(error) if error.is_refusal() => Ok(None),
         created => Ok(created.map(|_| Some(name))?),

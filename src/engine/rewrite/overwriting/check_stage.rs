@@ -3,7 +3,7 @@
 use super::OverwritePlan;
 use crate::engine::Context;
 use crate::engine::checksums::measure;
-use crate::engine::rewrite::{Rewrite, seal};
+use crate::engine::rewrite::{Rewrite, fill, seal};
 use crate::error::Failure;
 use crate::plan::{Measure, Tallies, Tally};
 use crate::spark::{Rows, catalog};
@@ -54,7 +54,7 @@ async fn tallies(
             if now != *before {
                 return Err(Failure::conflict(&table.name, "changed"));
             } else if selected.is_some_and(|[selected]| selected != after) {
-                return Err(Failure::altered_values(&table.name));
+                return Err(fill::altered_values(table, &plan.staging, cx).await);
             }
             Ok((now, after))
         }

@@ -28,7 +28,10 @@ pub(super) async fn stage_and_check<'a>(
     }
     let folder = rewrite.create(&plan.staging.stage, cx).await?;
     plan.scope.folders.check_stage(&folder)?;
-    let (staging_time, ()) = plan.staging.fill(rewrite, &plan.fills, async { Ok(()) }, cx).await?;
+    let (staging_time, ()) = plan.fill.run(rewrite, &plan.staging, async { Ok(()) }, cx).await?;
+    if plan.is_by_file {
+        rewrite.settings.read_files_apart(cx).await?;
+    }
     plan.scope.check_stage_is_outside(&folder, cx).await?;
     check_folders::run(rewrite, &plan, &folder, cx).await?;
 

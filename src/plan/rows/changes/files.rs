@@ -4,11 +4,12 @@
 //! only `input_file_name()`, which is right only directly over the scan, and skips nothing.
 
 use super::{Changes, visible_columns};
-use crate::plan::partition_filter;
+use crate::plan::{Tasks, partition_filter};
 use crate::sql::quote;
-use crate::table::Partition;
+use crate::table::{Partition, Table};
 
 const HIVE_FILE: &str = "input_file_name()";
+const FILE: &str = "_metadata.file_path";
 
 /// Some of a table's files.
 pub struct FileSet<'a> {
@@ -21,8 +22,12 @@ pub struct FileSet<'a> {
 }
 
 impl FileSet<'_> {
+    fn hashes(&self) -> String {
+        quote::list(self.hashes.iter().map(|hash| format!("{hash}L")))
+    }
+
     fn filter(&self, file: &str) -> String {
-        let hashes = quote::list(self.hashes.iter().map(|hash| format!("{hash}L")));
+        let hashes = self.hashes();
         match self.hashes.len() {
             0 => "false".into(),
             // Spark would compile a short IN list into the query's code, and so compile that anew each time.
@@ -30,6 +35,21 @@ impl FileSet<'_> {
             _ => format!("xxhash64({file}) IN ({hashes})"),
         }
     }
+}
+
+/// For each file that `from` reads of a table like `table`: its rows, name, size, time and partition.
+pub fn rows_by_file(table: &Table, from: &str, tasks: Tasks) -> String {
+    let about = match table.is_hive() {
+        true => [HIVE_FILE, "0", "0"],
+        false => [FILE, "_metadata.file_size", "unix_millis(_metadata.file_modification_time)"],
+    };
+    let values =
+        partition_filter::columns(table).into_iter().map(|column| partition_filter::as_text(&column));
+    let columns: Vec<_> = about.map(String::from).into_iter().chain(values).collect();
+    let named =
+        quote::list(columns.iter().enumerate().map(|(index, column)| format!("{column} AS k{index}")));
+    let keys = quote::list((0..columns.len()).map(|index| format!("k{index}")));
+    format!("SELECT count(1), {keys} FROM (SELECT {}{named} FROM {from}) GROUP BY {keys}", tasks.hint())
 }
 
 impl Changes {
@@ -54,31 +74,41 @@ impl Changes {
         }
     }
 
+    /// [`Self::within_files`], and each row is traced to its place in its file, which has the slot at that index.
+    pub fn traced_within(&self, files: &FileSet<'_>, slots: &[usize]) -> Self {
+        let (from, file) = self.scan_of(files);
+        let slot = match slots.iter().all(|&slot| slot == 0) {
+            true => "0".into(),
+            false => format!(
+                "array({})[int(array_position(array({}), xxhash64({file}))) - 1]",
+                quote::list(slots.iter().map(usize::to_string)),
+                files.hashes()
+            ),
+        };
+        self.traced_over(&format!(
+            "(SELECT *, named_struct('slot', {slot}, 'piece', input_file_block_start(), 'number', monotonically_increasing_id()) AS __sdp_origin FROM {from})"
+        ))
+    }
+
+    /// With the target's rows taken from `rows`, which also has `__sdp_origin`.
+    pub fn traced_over(&self, rows: &str) -> Self {
+        Self { is_traced: true, file_filter: None, ..self.over(", __sdp_origin", rows) }
+    }
+
     /// For each of `files`: its name, rows, size, time and partition. A Hive table gives no size or time.
     pub fn file_rows_query(&self, files: &FileSet<'_>) -> String {
+        let is_few = files.hashes.len() <= 8 && !self.table.is_hive();
+        rows_by_file(&self.table, &self.scan_of(files).0, if is_few { Tasks::One } else { Tasks::Many })
+    }
+
+    /// What follows FROM to read `files`, and the name of a row's file there.
+    fn scan_of(&self, files: &FileSet<'_>) -> (String, &'static str) {
         let table = &self.table;
-        let (from, [file, size, time]) = if table.is_hive() {
-            (self.hive_rows_of(files), [HIVE_FILE, "0", "0"])
-        } else {
-            let within = partition_filter::within(table, &partition_filter::columns(table), files.partitions);
-            (
-                format!("{} WHERE {within} AND {}", table.name.sql(), files.filter("_metadata.file_path")),
-                [
-                    "_metadata.file_path",
-                    "_metadata.file_size",
-                    "unix_millis(_metadata.file_modification_time)",
-                ],
-            )
-        };
-        let values =
-            partition_filter::columns(table).into_iter().map(|column| partition_filter::as_text(&column));
-        let columns: Vec<_> = [file, size, time].map(String::from).into_iter().chain(values).collect();
-        let named =
-            quote::list(columns.iter().enumerate().map(|(index, column)| format!("{column} AS k{index}")));
-        let keys = quote::list((0..columns.len()).map(|index| format!("k{index}")));
-        // One task spares a few files the shuffle.
-        let hint = if files.hashes.len() <= 8 && !table.is_hive() { "/*+ COALESCE(1) */ " } else { "" };
-        format!("SELECT count(1), {keys} FROM (SELECT {hint}{named} FROM {from}) GROUP BY {keys}")
+        if table.is_hive() {
+            return (self.hive_rows_of(files), HIVE_FILE);
+        }
+        let within = partition_filter::within(table, &partition_filter::columns(table), files.partitions);
+        (format!("{} WHERE {within} AND {}", table.name.sql(), files.filter(FILE)), FILE)
     }
 
     fn metadata(&self, field: &str) -> String {

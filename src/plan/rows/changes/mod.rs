@@ -8,7 +8,7 @@ mod analysis;
 mod files;
 mod outcomes;
 
-pub use self::files::FileSet;
+pub use self::files::{FileSet, rows_by_file};
 use super::assign::{Resolver, Slot};
 use super::effects::Effect;
 use super::source::{source_alias, source_name};
@@ -90,6 +90,10 @@ pub struct Changes {
     file: Option<String>,
     /// A condition on the target's rows that outcomes are limited to.
     file_filter: Option<String>,
+    /// The target has the column `__sdp_origin`, which outcomes pass on.
+    is_traced: bool,
+    /// The user's text means the same over a subquery that stands in for the target.
+    pub allows_stand_in: bool,
     source: Option<String>,
     on: String,
     /// What qualifies the source's columns, without quotes.
@@ -124,9 +128,21 @@ impl Changes {
             false => table.name.sql(),
         };
         let stands_in = relation != table.name.sql();
+        let is_namesake =
+            dml.source().is_some_and(|it| source_name(it).eq_ignore_ascii_case(table.name.table()));
+        // A subquery may stand in for the table later, when only some files are read.
+        let loses_schema =
+            |expr: &Expr| stands_in || (!expr.has_subquery() && (table.is_hive() || !is_namesake));
+        let allows_stand_in = dml.expressions().iter().all(|expr| {
+            let has_schema =
+                expr.without_schema(table.name.schema(), table.name.table()).text() != expr.text();
+            let text = expr.text().to_lowercase();
+            !expr.has_star()
+                && (loses_schema(expr) || !has_schema)
+                && !["_metadata", "input_file_"].iter().any(|name| text.contains(name))
+        });
         let prepare = |expr: &Expr| {
-            // A subquery stands in for a Hive table when only some files are read.
-            let is_replaced = stands_in || (table.is_hive() && !expr.has_subquery());
+            let is_replaced = loses_schema(expr);
             prepared(expr, dml, is_replaced.then_some(&table.name), &environment.clock)
         };
         let arm = |when: When, condition: &Option<Expr>, action: &Action| {
@@ -177,6 +193,8 @@ impl Changes {
             shows_null_partition: environment.shows_null_partition,
             file: None,
             file_filter: None,
+            is_traced: false,
+            allows_stand_in,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
             source_name: dml.source().map(source_name).unwrap_or_default().into(),
@@ -206,6 +224,19 @@ impl Changes {
     pub fn moves_rows(&self) -> bool {
         let mut slots = self.branches.iter().flat_map(|branch| &branch.arms).flat_map(|arm| &arm.slots);
         slots.any(|slot| self.table.partition_by.contains(&slot.column))
+    }
+
+    /// Whether a clause that updates a row assigns to the column `name`.
+    pub fn updates(&self, name: &str) -> bool {
+        let arms =
+            self.branches.iter().flat_map(|branch| &branch.arms).filter(|arm| arm.effect == Effect::Update);
+        arms.flat_map(|arm| &arm.slots).any(|slot| self.table.columns[slot.column].name == name)
+    }
+
+    /// Whether some clause assigns to a column whose type has an atom that passes `test`.
+    pub fn assigns(&self, test: impl Fn(&Type) -> bool) -> bool {
+        let mut slots = self.branches.iter().flat_map(|branch| &branch.arms).flat_map(|arm| &arm.slots);
+        slots.any(|slot| slot.to.has_atom(&test))
     }
 
     /// Whether the rows pass through a join, which may spread one file's over many tasks.

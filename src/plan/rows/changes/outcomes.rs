@@ -25,16 +25,42 @@ impl Changes {
 
     /// The rows that `partitions`, some or all of `scope`, should hold.
     pub fn rows_query(&self, scope: &[Partition], partitions: &[Partition]) -> String {
+        self.rows_with(scope, partitions, "")
+    }
+
+    /// For changes that are traced: [`Self::rows_query`], with `__sdp_effect`, `__sdp_origin`, and as `__sdp_stays`
+    /// whether the row is still in the partition of its file. It reads the stored outcomes if they `are_stored`.
+    pub fn traced_rows_query(
+        &self,
+        scope: &[Partition],
+        partitions: &[Partition],
+        are_stored: bool,
+    ) -> String {
+        let levels = self.table.partition_by.iter().enumerate();
+        let is_unmoved: String =
+            levels.map(|(level, index)| format!(" AND __sdp_from{level} <=> __sdp_new{index}")).collect();
+        let more = format!(
+            ", __sdp_effect, __sdp_origin, __sdp_effect <> {}{is_unmoved} AS __sdp_stays",
+            Effect::Insert.sql()
+        );
+        match are_stored {
+            true => {
+                self.survivors(&self.table.name.side_table(SideTable::Rows).sql(), Some(partitions), &more)
+            }
+            false => self.rows_with(scope, partitions, &more),
+        }
+    }
+
+    fn rows_with(&self, scope: &[Partition], partitions: &[Partition], more_columns: &str) -> String {
         let part_of_a_move = self.moves_rows() && partitions.len() < scope.len();
-        let outcomes = self.outcomes(if part_of_a_move { scope } else { partitions });
-        self.with.clone()
-            + &self.survivors(&format!("(\n{outcomes}\n)"), part_of_a_move.then_some(partitions))
+        let outcomes = format!("(\n{}\n)", self.outcomes(if part_of_a_move { scope } else { partitions }));
+        self.with.clone() + &self.survivors(&outcomes, part_of_a_move.then_some(partitions), more_columns)
     }
 
     /// Like [`Self::rows_query`], from a stored [`Self::outcomes_query`] over `origins`.
     pub fn stored_rows_query(&self, origins: &[Partition], partitions: &[Partition]) -> String {
         let table = &self.table;
-        let stored = self.survivors(&table.name.side_table(SideTable::Rows).sql(), Some(partitions));
+        let stored = self.survivors(&table.name.side_table(SideTable::Rows).sql(), Some(partitions), "");
         let others: Vec<_> =
             partitions.iter().filter(|p| origins.binary_search(p).is_err()).cloned().collect();
         let columns = quote::list(table.columns.iter().map(|column| self.column(&column.name)));
@@ -54,7 +80,7 @@ impl Changes {
         )
     }
 
-    fn survivors(&self, outcomes: &str, partitions: Option<&[Partition]>) -> String {
+    fn survivors(&self, outcomes: &str, partitions: Option<&[Partition]>, more_columns: &str) -> String {
         let (table, columns) = (&self.table, self.new_columns());
         let mut filters = Vec::new();
         if self.branches.iter().flat_map(|branch| &branch.arms).any(|arm| arm.effect != Effect::Update) {
@@ -72,7 +98,7 @@ impl Changes {
                 table.partition_by.iter().map(|index| format!("__sdp_new{index}")).collect();
             filters.push(partition_filter::within(table, &columns, partitions));
         }
-        format!("SELECT {columns} FROM {outcomes}{}", where_clause(&filters.join(" AND ")))
+        format!("SELECT {columns}{more_columns} FROM {outcomes}{}", where_clause(&filters.join(" AND ")))
     }
 
     fn outcomes(&self, origins: &[Partition]) -> String {
@@ -110,6 +136,9 @@ impl Changes {
                 by_arm(&branch.arms, |_| (!inserts).then(|| "__sdp_file".into()), "CAST(NULL AS STRING)");
             columns.push(format!("{file} AS __sdp_file"));
         }
+        columns.extend(
+            self.is_traced.then(|| if inserts { "NULL AS __sdp_origin" } else { "__sdp_origin" }.into()),
+        );
         for (index, column) in table.columns.iter().enumerate() {
             let new = |arm: &Arm| {
                 let slots = arm.slots.iter().zip(arm.converted.iter().map(String::as_str));
@@ -131,6 +160,7 @@ impl Changes {
                 old.map(|(index, column)| format!("{} AS __sdp_old{index}", self.column(&column.name))),
             );
             columns.extend(self.file.iter().map(|file| format!("{file} AS __sdp_file")));
+            columns.extend(self.is_traced.then(|| self.column("__sdp_origin")));
         }
         let in_where = branch.condition_with_subquery().filter(|_| self.needs_subqueries_in_where);
         let mut earlier = String::new();

@@ -1,0 +1,93 @@
+//! Reads the lines of the old text files, to copy them or to find what a rewrite of them would lose.
+
+use std::collections::BTreeMap;
+
+use super::{OldFiles, accept};
+use crate::engine::Context;
+use crate::engine::rewrite::Rewrite;
+use crate::error::Failure;
+use crate::plan::Changes;
+use crate::plan::lines::{Lines, Rewritten, Source, read_loss};
+use crate::spark::Session;
+use crate::spark::listing::glob_of;
+use crate::table::{Location, Partition};
+
+pub struct TextFiles<'a> {
+    pub lines: Lines<'a>,
+    /// The query of all their lines.
+    pub all: String,
+    /// What the statement makes of their rows, unless its text needs the table itself.
+    pub changes: Option<Changes>,
+    statement: Changes,
+}
+
+impl<'a> TextFiles<'a> {
+    /// `None` unless the table is text of a known format. The `marked` files start with a byte-order mark.
+    pub(in crate::engine::rewrite) async fn open(
+        rewrite: &mut Rewrite<'a>,
+        changes: &Changes,
+        old: &OldFiles,
+        marked: &[Location],
+        cx: Context<'_>,
+    ) -> Result<Option<Self>, Failure> {
+        let table = rewrite.table;
+        if !table.is_text() || old.volume.files == 0 {
+            return Ok(None);
+        }
+        let Some(lines) = Lines::of(table, cx.version().await?.has_url_decode()) else {
+            let text = "the proxy cannot take this format's lines apart, so whatever they hold besides the table's \
+                        values is lost";
+            rewrite.tell(&[text.into()], cx);
+            return Ok(None);
+        };
+        let (view, mut counts) = (rewrite.will_make_view("lines", cx), BTreeMap::new());
+        match cx.run(&lines.view(&view, &glob_of(&old.locations()))).await {
+            Err(error) if error.is("PATH_NOT_FOUND") => {
+                return Err(Failure::conflict(&table.name, "changed"));
+            }
+            created => drop(created?),
+        }
+        let sources = old.paths.iter().map(|(path, partition)| Source {
+            path: path.clone(),
+            partition,
+            slot: *counts.entry(partition).and_modify(|count| *count += 1).or_insert(0),
+            has_byte_order_mark: marked.iter().any(|file| file.path() == path.path()),
+        });
+        let all = lines.all(&view, &Vec::from_iter(sources), old.are_folders);
+        let over_lines = changes.allows_stand_in.then(|| changes.traced_over(&lines.rows(&all)));
+        Ok(Some(Self { lines, all, changes: over_lines, statement: changes.clone() }))
+    }
+
+    /// Fails if writing those lines of `scope` anew would lose data, unless the session accepts that.
+    pub async fn check(
+        &self,
+        rewrite: &mut Rewrite<'_>,
+        scope: &[Partition],
+        rewritten: Rewritten,
+        cx: Context<'_>,
+    ) -> Result<(), Failure> {
+        let query =
+            |outcomes: &str| self.lines.loss_query(outcomes, rewritten, |name| self.statement.updates(name));
+        let mut rows = None;
+        if let Some(changes) = &self.changes {
+            let Some(query) = query(&changes.outcomes_query(scope)) else { return Ok(()) };
+            match cx.run(&query).await {
+                // The statement fails, or fails on a row that only the table's own reader reads right.
+                Err(error) if error.is_refusal() => {}
+                found => rows = Some(found?),
+            }
+        }
+        if let (None, Some(query)) = (&rows, query(&Lines::all_kept(&self.all))) {
+            rows = Some(cx.run(&query).await?);
+        }
+        if let Some(loss) = read_loss(rewrite.table, &rows.unwrap_or_default()) {
+            accept(rewrite, &loss, cx)?;
+        }
+        if rewritten == Rewritten::All {
+            let text = "the lines that stay are written anew from their values, so their quotes, padding, line ends and \
+                        spelling of numbers and times may change, and so may a header";
+            rewrite.tell(&[text.into()], cx);
+        }
+        Ok(())
+    }
+}

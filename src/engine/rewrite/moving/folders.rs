@@ -1,0 +1,107 @@
+//! The folders that files leave and enter.
+
+use std::collections::BTreeMap;
+
+use crate::engine::Context;
+use crate::engine::journal::FolderMoves;
+use crate::engine::rewrite::Rewrite;
+use crate::error::{Failure, Obstacle};
+use crate::plan::same_format;
+use crate::plan::touched::TouchedFile;
+use crate::spark::listing::Globs;
+use crate::spark::{Error, catalog};
+use crate::table::{Location, Partition, Storage};
+
+/// With this on, a partition's values are looked up as they are written, and not as their type spells them.
+const KEEP_SPELLING: &str = "spark.sql.legacy.skipTypeValidationOnAlterPartition";
+
+/// Those of the touched files, and one for each partition of `scope` that only gains rows.
+pub(super) async fn of(
+    rewrite: &Rewrite<'_>,
+    files: Vec<TouchedFile>,
+    scope: &[Partition],
+    cx: Context<'_>,
+) -> Result<Vec<FolderMoves>, Failure> {
+    let mut touched = BTreeMap::<Partition, BTreeMap<Location, Vec<_>>>::new();
+    for file in files {
+        let (folder, name) = (file.folder(), file.path.name().to_owned());
+        touched
+            .entry(file.effect.partition)
+            .or_default()
+            .entry(folder)
+            .or_default()
+            .push((name, file.status));
+    }
+    let (table, mut all, mut names) = (rewrite.table, Vec::new(), None);
+    let (root, obstacle) = (&table.storage.location, |reason| Err(Obstacle::new(reason).into()));
+    for partition in scope {
+        let known = touched.remove(partition).unwrap_or_default();
+        let covers = |registered: &[Storage]| {
+            !registered.is_empty()
+                && known.keys().all(|folder| registered.iter().any(|it| it.location.contains(folder)))
+        };
+        let mut registered = vec![table.storage.clone()];
+        // Each partition of a Hive table has a format of its own.
+        if table.is_partitioned() && (known.is_empty() || table.is_hive()) {
+            registered =
+                Vec::from_iter(catalog::partition(&cx, &table.name, &partition.clause(table)).await?);
+            if !covers(&registered) && table.partition_columns().any(Partition::may_have_zeros) {
+                registered.extend(other_spellings(rewrite, partition, &mut names, cx).await?);
+            }
+        }
+        let moves = |folder, is_new, old| FolderMoves {
+            values: partition.clone(),
+            folder,
+            is_new,
+            old,
+            staged_in: String::new(),
+            new: Vec::new(),
+        };
+        if table.is_hive() && !registered.iter().all(|storage| same_format(storage, &table.storage)) {
+            return obstacle("one of the partitions has another format than the table");
+        } else if table.is_hive() && !known.is_empty() && !covers(&registered) {
+            return obstacle("the format of one of the partitions cannot be asked for by its name");
+        }
+        match registered.first().map(|storage| &storage.location) {
+            _ if !known.is_empty() => {
+                all.extend(known.into_iter().map(|(folder, old)| moves(folder, false, old)))
+            }
+            Some(folder) if !folder.shares_file_system(root) => {
+                return obstacle("one of the partitions lies on another file system than the table");
+            }
+            Some(folder) => all.push(moves(root.with_path(folder.path()), false, Vec::new())),
+            None => all.extend(partition.folder_to_be(table).map(|folder| moves(folder, true, Vec::new()))),
+        }
+    }
+    let new = all.iter().filter(|moves| moves.is_new).map(|moves| &moves.folder);
+    if !cx.lister().contents(Globs::of(new)).await?.is_empty() {
+        return obstacle("the folder of a new partition already has files, whose rows would appear");
+    }
+    Ok(all)
+}
+
+/// Where `partition` is registered as `month=02` is. `names` are all the table's, once they have been asked for.
+async fn other_spellings(
+    rewrite: &Rewrite<'_>,
+    partition: &Partition,
+    names: &mut Option<Vec<String>>,
+    cx: Context<'_>,
+) -> Result<Vec<Storage>, Error> {
+    let (table, mut settings, mut found) = (rewrite.table, rewrite.settings.for_one_step(), Vec::new());
+    let described = async {
+        if names.is_none() {
+            *names = match catalog::partition_names(&cx, &table.name).await {
+                Err(error) if error.is_too_long() => Some(Vec::new()),
+                all => Some(all?),
+            };
+        }
+        for other in names.iter().flatten().filter_map(|name| partition.respelled(table, name)) {
+            settings.set(KEEP_SPELLING, "true", cx).await?;
+            found.extend(catalog::partition(&cx, &table.name, &other.clause(table)).await?);
+        }
+        Ok(found)
+    };
+    let described = described.await;
+    settings.restore(cx).await;
+    described
+}

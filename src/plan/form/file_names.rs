@@ -1,0 +1,72 @@
+//! A text file's compression and ending, which its name gives.
+
+use super::{Form, Sample};
+use crate::table::{Location, Table};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// A file's ending, the name in Spark's option `compression`, and Hadoop's class.
+const CODECS: [(&str, &str, &str); 6] = [
+    (".gz", "gzip", "GzipCodec"),
+    (".bz2", "bzip2", "BZip2Codec"),
+    (".deflate", "deflate", "DefaultCodec"),
+    (".snappy", "snappy", "SnappyCodec"),
+    (".lz4", "lz4", "Lz4Codec"),
+    (".zst", "zstd", "ZStandardCodec"),
+];
+
+/// The form of the text `files`, some of which have `samples`.
+pub fn of_text(table: &Table, files: &[Location], samples: &[Sample]) -> Form {
+    let mut form = Form::default();
+    let marked = samples.iter().filter(|sample| sample.head == BYTE_ORDER_MARK);
+    form.marked_files = marked.map(|sample| sample.file.clone()).collect();
+    let Some((kind, mut compressed)) =
+        form.first_of("endings", files.iter().map(|file| endings(file.name())))
+    else {
+        return form;
+    };
+    if let Some(own) = table.option("compression").or(table.option("codec")).filter(|_| !table.is_hive()) {
+        let codec =
+            CODECS.iter().find(|(_, name, class)| own.eq_ignore_ascii_case(name) || own.ends_with(class));
+        compressed = codec.map_or("", |(ending, ..)| ending);
+    }
+    let class = CODECS.iter().find(|(ending, ..)| *ending == compressed).map(|(.., class)| class);
+    // Hadoop's and Hive's own files may turn these on, which SET does not show.
+    for key in ["hive.exec.compress.output", "mapreduce.output.fileoutputformat.compress"] {
+        form.set(key, &class.is_some().to_string(), None);
+    }
+    if let Some(class) = class {
+        let class = format!("org.apache.hadoop.io.compress.{class}");
+        form.set("mapreduce.output.fileoutputformat.compress.codec", &class, None);
+    }
+    if !kind.is_empty() {
+        form.set("hive.output.file.extension", &format!("{kind}{compressed}"), None);
+    }
+    let sparks = if table.format() == "text" { "txt" } else { table.format() };
+    if !table.is_hive() && kind.strip_prefix('.') != Some(sparks) {
+        form.changes_without_writer.push(format!("the new files' names end in .{sparks}{compressed}"));
+    }
+    form
+}
+
+/// Of `a.csv.gz`, `.csv` and `.gz`. Either may be empty.
+fn endings(name: &str) -> (&str, &str) {
+    let compressed =
+        CODECS.iter().map(|(ending, ..)| *ending).find(|ending| name.ends_with(ending)).unwrap_or("");
+    let name = &name[..name.len() - compressed.len()];
+    let is_kind =
+        |kind: &&str| (2..=8).contains(&kind.len()) && kind[1..].chars().all(|c| c.is_ascii_alphabetic());
+    (name.rfind('.').map(|at| &name[at..]).filter(is_kind).unwrap_or(""), compressed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::endings;
+
+    #[test]
+    fn a_counter_or_a_date_is_no_ending() {
+        assert_eq!(endings("a.b.tsv.bz2"), (".tsv", ".bz2"));
+        assert_eq!(endings("part-0-1f.c000.gz"), ("", ".gz"));
+        assert_eq!(endings("log.2024-01-01"), ("", ""));
+    }
+}

@@ -1,0 +1,163 @@
+//! Tables with one row a line: each line is carried beside its parsed row, so that one which stays keeps its text.
+//!
+//! The parsing here only imitates the table's reader. The stage is read by the real one, and compared by checksum
+//! with what the statement makes of the table's real rows.
+
+mod dialect;
+mod losses;
+
+use self::dialect::Dialect;
+pub use self::losses::{Rewritten, read_loss};
+use super::{Placement, partition_filter};
+use crate::sql::quote;
+use crate::table::{Location, Partition, Table};
+
+/// The last byte of a line, and the line without it if that is a carriage return.
+const HAS_RETURN: &str = "substring(CAST(__sdp_line AS BINARY), -1) = X'0D'";
+const WITHOUT_RETURN: &str = "substring(CAST(__sdp_line AS BINARY), 1, octet_length(__sdp_line) - 1)";
+
+pub struct Lines<'a> {
+    table: &'a Table,
+    dialect: Dialect,
+    has_url_decode: bool,
+}
+
+/// A file whose lines are read, or a folder of such files.
+pub struct Source<'a> {
+    pub path: Location,
+    pub partition: &'a Partition,
+    /// Its number among its partition's.
+    pub slot: usize,
+    pub has_byte_order_mark: bool,
+}
+
+impl<'a> Lines<'a> {
+    /// `None` unless the table is text in a format that is known here.
+    pub fn of(table: &'a Table, has_url_decode: bool) -> Option<Self> {
+        Some(Self { table, dialect: Dialect::of(table)?, has_url_decode })
+    }
+
+    /// Whether its lines can be copied. If not, they can still be checked.
+    pub fn can_be_copied(&self) -> bool {
+        self.dialect.is_by_line
+    }
+
+    /// A temporary view of the files that match `glob`.
+    pub fn view(&self, name: &str, glob: &str) -> String {
+        let (reader, options) = self.dialect.reader(self.table);
+        format!(
+            "CREATE OR REPLACE TEMPORARY VIEW {} {reader} OPTIONS (path {}, recursiveFileLookup 'true'{options})",
+            quote::name(name),
+            quote::string(glob)
+        )
+    }
+
+    /// Each line of `view`, which reads `sources`, with its partition, `__sdp_origin` and `__sdp_is_row`.
+    pub fn all(&self, view: &str, sources: &[Source<'_>], are_folders: bool) -> String {
+        let known = quote::list(sources.iter().map(|it| {
+            let values = it
+                .partition
+                .values()
+                .iter()
+                .map(|value| value.as_deref().map_or("NULL".into(), quote::string));
+            let about =
+                [quote::string(it.path.path()), it.slot.to_string(), it.has_byte_order_mark.to_string()];
+            format!("({})", quote::list(about.into_iter().chain(values)))
+        }));
+        let levels = || self.table.partition_columns().enumerate();
+        let names: String = levels().map(|(level, _)| format!(", p{level}")).collect();
+        let values: String = levels()
+            .map(|(level, column)| format!(", CAST(IF(path IS NULL, raise_error('A file lies in no partition.'), p{level}) AS {}) AS {}", column.ty.sql(), quote::name(&column.name)))
+            .collect();
+        let encoded = "replace(regexp_replace(input_file_name(), '^[^/]*(//[^/]*)?', ''), '+', '%2B')";
+        let path = match self.has_url_decode {
+            true => format!("url_decode({encoded})"),
+            false => format!("reflect('java.net.URLDecoder', 'decode', {encoded}, 'UTF-8')"),
+        };
+        let key = if are_folders { "regexp_replace(file, '/[^/]*\\u0024', '')" } else { "file" };
+        let mut is_row = self.dialect.is_row(&self.text());
+        if self.dialect.has_header {
+            is_row = format!(
+                "{is_row} AND row_number() OVER (PARTITION BY file, {is_row} ORDER BY piece, number) > 1"
+            );
+        }
+        format!(
+            "SELECT /*+ BROADCAST(known) */ {is_row} AS __sdp_is_row{values},\n  \
+             named_struct('slot', slot, 'piece', piece, 'number', number, 'file', file, 'marked', marked, 'line', __sdp_line) AS __sdp_origin\n\
+             FROM (SELECT {} AS __sdp_line, {path} AS file, input_file_block_start() AS piece, monotonically_increasing_id() AS number FROM {})\n\
+             LEFT JOIN (VALUES {known}) AS known (path, slot, marked{names}) ON path = {key}",
+            self.dialect.line(),
+            quote::name(view)
+        )
+    }
+
+    /// To follow FROM: the rows among [`Self::all`], with the table's columns and `__sdp_origin`.
+    pub fn rows(&self, all: &str) -> String {
+        let data = self.table.data_columns().enumerate();
+        let data = data.map(|(index, column)| {
+            format!("{} AS {}", self.dialect.value("__sdp_row", index, column), quote::name(&column.name))
+        });
+        let levels = self.table.partition_columns().map(|column| quote::name(&column.name));
+        format!(
+            "(SELECT {}, __sdp_origin FROM (SELECT *, {} AS __sdp_row FROM (SELECT *, __sdp_origin.line AS __sdp_line FROM (\n{all}\n) WHERE __sdp_is_row)))",
+            quote::list(data.chain(levels)),
+            self.dialect.parse(self.table, &self.text())
+        )
+    }
+
+    /// Each new file's lines in their order, as `__sdp_line` and the partition columns.
+    ///
+    /// `traced` is a [`super::Changes::traced_rows_query`] over [`Self::rows`] of `all`. An updated row keeps the
+    /// text of its other fields, where the format has fields: `is_updated` tells the columns apart.
+    pub fn arranged(
+        &self,
+        traced: &str,
+        all: &str,
+        is_updated: impl Fn(&str) -> bool,
+        placement: Placement,
+    ) -> String {
+        let table = self.table;
+        let levels: String =
+            table.partition_columns().map(|column| format!(", {}", quote::name(&column.name))).collect();
+        let updated = match table.data_columns().any(|column| is_updated(&column.name)) {
+            true => self.dialect.print(table, Some((&self.text(), &is_updated))),
+            false => "__sdp_line".into(),
+        };
+        let line = format!(
+            "CASE __sdp_effect WHEN 'keep' THEN __sdp_line WHEN 'update' THEN {updated} ELSE {} END",
+            self.dialect.print(table, None)
+        );
+        let lines = format!(
+            "SELECT {line} AS __sdp_line, __sdp_effect, __sdp_origin, __sdp_stays, {} AS __sdp_slot{levels}\n\
+             FROM (SELECT *, __sdp_origin.line AS __sdp_line FROM (\n{traced}\n))\nUNION ALL\n\
+             SELECT __sdp_origin.line, 'none', __sdp_origin, true, __sdp_origin.slot{levels} FROM (\n{all}\n) WHERE NOT __sdp_is_row",
+            placement.slot(table)
+        );
+        let (file, order) = (format!("PARTITION BY __sdp_task{levels}"), Placement::ORDER);
+        let in_order = format!("OVER ({file} ORDER BY {order})");
+        let first = |value: &str| format!("first_value({value}) {in_order}");
+        // A file's last line may have had no line end at all.
+        let needs_return = format!(
+            "{} AND NOT {HAS_RETURN} AND (__sdp_effect NOT IN ('keep', 'none') OR NOT coalesce(lead(__sdp_stays) {in_order}, false))",
+            first(&format!("__sdp_stays AND {}", HAS_RETURN.replace("__sdp_line", "__sdp_origin.line")))
+        );
+        let header =
+            self.dialect.header(table).map_or("''".into(), |header| format!("concat({header}, '\\n')"));
+        let before = format!(
+            "CASE WHEN row_number() {in_order} > 1 THEN '' WHEN NOT __sdp_stays THEN {header} WHEN __sdp_origin.marked THEN '\\uFEFF' ELSE '' END"
+        );
+        format!(
+            "SELECT __sdp_whole AS __sdp_line{levels} FROM (\n\
+             SELECT *, concat({before}, __sdp_line, IF({needs_return}, '\\r', '')) AS __sdp_whole,\n  \
+             bool_or(__sdp_effect <> 'none') OVER ({file} ORDER BY {order} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS __sdp_has_rows\n\
+             FROM ({})\n) WHERE __sdp_has_rows SORT BY {}",
+            placement.shuffle(table, &lines),
+            quote::list(partition_filter::columns(table).into_iter().chain([order.into()]))
+        )
+    }
+
+    /// The characters of `__sdp_line`, without its line end.
+    fn text(&self) -> String {
+        self.dialect.decode(&format!("IF({HAS_RETURN}, {WITHOUT_RETURN}, CAST(__sdp_line AS BINARY))"))
+    }
+}

@@ -1,0 +1,258 @@
+"""Parquet and ORC files that another program wrote: what a rewrite keeps of them, refuses, and says."""
+
+import datetime as dt
+import json
+import stat
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import orc
+
+from harness import SqlError
+from harness.foreign import ALLOW_LOSS, DELETE, change, contents, data_files, refusal
+
+pytestmark = pytest.mark.by_version
+
+IDS = pa.array([1, 2, 3], pa.int32())
+TIMES = [dt.datetime(2024, 1, 1), dt.datetime(9999, 12, 31, 23, 59, 59), dt.datetime(2024, 3, 31, 2, 30)]
+BOTH = ["move", pytest.param("overwrite", marks=pytest.mark.all_only)]
+MERGE = "MERGE INTO t USING (VALUES (1), (9001), (99999)) u (id) ON t.id = u.id WHEN MATCHED THEN UPDATE SET n = -1"
+
+
+def only_file(folder):
+    [file] = data_files(folder)
+    return file
+
+
+def columns(file):
+    """Each leaf as the footer has it."""
+    return [(it.path, it.physical_type, str(it.logical_type)) for it in pq.read_metadata(file).schema]
+
+
+@pytest.mark.parametrize("method", BOTH)
+@pytest.mark.parametrize("unit", ["us", pytest.param("ms", marks=pytest.mark.long)])
+def test_the_timestamp_type_codec_and_legacy_decimals_stay(client, folder, unit):
+    prices = pa.array([Decimal("1.50")] * 3, pa.decimal128(5, 2))
+    table = pa.table({"id": IDS, "at": pa.array(TIMES, pa.timestamp(unit, "UTC")), "price": prices})
+    pq.write_table(table, folder / "a.parquet", compression="zstd")
+    before = columns(folder / "a.parquet")
+
+    change(client, folder, "USING parquet")
+
+    assert pq.read_table(folder).equals(table.slice(1))
+    assert columns(only_file(folder)) == before
+    assert pq.read_metadata(only_file(folder)).row_group(0).column(0).compression == "ZSTD"
+
+
+@pytest.mark.all_only
+def test_milliseconds_give_way_to_a_value_that_needs_more(client, folder):
+    pq.write_table(pa.table({"id": IDS, "at": pa.array(TIMES, pa.timestamp("ms", "UTC"))}), folder / "a.parquet")
+
+    log = change(client, folder, "USING parquet", "UPDATE t SET at = timestamp_micros(1001) WHERE id = 1")
+
+    assert pq.read_table(folder)["at"].cast(pa.int64())[0].as_py() == 1001
+    assert "written in microseconds" in log
+
+
+@pytest.mark.long
+def test_names_order_field_ids_and_timestamps_without_a_zone_stay_under_a_hive_table(client, folder):
+    box = pa.struct([("Width", pa.int32()), ("Made", pa.timestamp("us"))])
+    fields = [("At", pa.timestamp("us")), ("Id", pa.int32()), ("Box", box)]
+    schema = pa.schema([pa.field(*it, metadata={"PARQUET:field_id": str(7 + n)}) for n, it in enumerate(fields)])
+    table = pa.table([TIMES, IDS, [(1, TIMES[0]), None, (None, TIMES[1])]], schema)
+    pq.write_table(table, folder / "a.parquet", store_schema=False)
+    client("SET TIME ZONE 'Europe/Oslo'")
+
+    log = change(client, folder, "(id INT, at TIMESTAMP, box STRUCT<made: TIMESTAMP, width: INT>) STORED AS parquet")
+
+    assert pq.read_table(folder).equals(table.slice(1))
+    assert [field.metadata[b"PARQUET:field_id"] for field in pq.read_schema(only_file(folder))] == [b"7", b"8", b"9"]
+    assert "warning" not in log
+
+
+@pytest.mark.all_only
+@pytest.mark.overwrite
+def test_an_overwrite_says_that_it_cannot_keep_the_case_of_a_name(client, folder):
+    pq.write_table(pa.table({"Id": IDS}), folder / "a.parquet")
+
+    assert "that the table gives them: Id" in change(client, folder, "(id INT) STORED AS parquet")
+
+
+@pytest.mark.all_only
+def test_a_change_of_form_is_in_explain_and_in_the_log(client, folder):
+    pq.write_table(pa.table({"id": IDS, "small": pa.array([1, 2, 200], pa.uint8())}), folder / "a.parquet")
+    client(f"CREATE TABLE t (id INT, small SMALLINT, added STRING) USING parquet LOCATION '{folder}'")
+
+    for text in client(f"EXPLAIN {DELETE}")[0][0], change(client, folder):
+        assert "small changes its type from uint_8 to smallint" in text
+        assert "gain the column added" in text
+        assert "lack the footer's metadata ARROW:schema" in text
+
+
+@pytest.mark.parametrize(
+    ("method", "sql", "layout"),
+    [
+        ("move", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet"),
+        pytest.param("move", MERGE, "USING parquet PARTITIONED BY (p)", marks=pytest.mark.long),
+        pytest.param("move", f"{MERGE} WHEN NOT MATCHED THEN INSERT (id, p) VALUES (-5, 'b')", "USING parquet PARTITIONED BY (p)", marks=pytest.mark.all_only),
+        pytest.param("move", "UPDATE t SET n = rand() WHERE id IN (SELECT 9000 * id FROM range(2))", "STORED AS parquet", marks=pytest.mark.all_only),
+        pytest.param("overwrite", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet", marks=pytest.mark.all_only),
+    ],
+    ids=["delete", "merge", "upsert", "stored_outcomes", "overwrite"],
+)
+def test_each_file_keeps_its_rows_in_their_order(client, folder, sql, layout):
+    is_partitioned = "PARTITIONED" in layout
+    orders = [[first + n * 7919 % 9000 for n in range(9000)] for first in (0, 9000)]
+    part = folder / "p=a" if is_partitioned else folder
+    part.mkdir(exist_ok=True)
+    for number, ids in enumerate(orders):
+        pq.write_table(pa.table({"id": ids, "n": ids}), part / f"{number}.parquet", row_group_size=1000)
+
+    log = change(client, folder, f"(id BIGINT, n BIGINT{', p STRING' * is_partitioned}) {layout}", sql)
+
+    deleted = {1, 9001} if sql.startswith("DELETE") else set()
+    after = sorted(pq.ParquetFile(file).read()["id"].to_pylist() for file in data_files(part))
+    assert after == [[id for id in ids if id not in deleted] for ids in orders]
+    assert "order" not in log
+
+
+@pytest.mark.parametrize(
+    ("method", "format", "count"),
+    [
+        ("move", "parquet", 2),
+        pytest.param("move", "parquet", 33, marks=pytest.mark.all_only),
+        pytest.param("move", "orc", 3, marks=pytest.mark.all_only),
+        pytest.param("overwrite", "parquet", 2, marks=pytest.mark.all_only),
+        pytest.param("overwrite", "orc", 3, marks=pytest.mark.all_only),
+    ],
+)
+def test_a_field_that_only_one_file_has_is_refused_by_name(client, folder, format, count):
+    write = {"parquet": pq.write_table, "orc": orc.write_table}[format]
+    for number in range(count - 1):
+        write(pa.table({"id": IDS, "box": [{"width": 1}] * 3}), folder / f"{number}.{format}")
+    write(pa.table({"id": IDS, "box": [{"width": 1, "consent": "yes"}] * 3}), folder / f"wide.{format}")
+
+    message = refusal(client, folder, f"(id INT, box STRUCT<width: BIGINT>) USING {format}")
+
+    assert f"wide.{format} has columns that the table does not declare: box.consent." in message
+
+
+@pytest.mark.long
+def test_a_session_can_accept_a_loss_and_the_audit_record_notes_it(connect, start_proxy, folder):
+    pq.write_table(pa.table({"id": IDS, "dropped": IDS}), folder / "a.parquet")
+    proxy = start_proxy({"log": {"format": "json"}})
+    client = connect(proxy)
+    assert ALLOW_LOSS in refusal(client, folder, "(id INT) USING parquet")
+    assert client(f"EXPLAIN {DELETE}")[0][0].startswith("Route: refuse")
+
+    client(ALLOW_LOSS)
+    assert "does not declare: dropped" in client(f"EXPLAIN {DELETE}")[0][0]
+    assert "It is lost" in change(client, folder)
+
+    assert pq.read_table(folder).to_pylist() == [{"id": 2}, {"id": 3}]
+    assert [line for line in map(json.loads, proxy.log().splitlines()) if line["message"] == "audit"][-1]["lossy"]
+
+
+@pytest.mark.all_only
+def test_nanoseconds_are_refused(client, folder):
+    pq.write_table(pa.table({"id": IDS, "at": pa.array([1, 2, 3], pa.timestamp("ns"))}), folder / "a.parquet")
+    client("SET spark.sql.legacy.parquet.nanosAsLong = true")
+
+    assert "a.parquet has nanoseconds in the column at" in refusal(client, folder, "(id INT, at BIGINT) USING parquet")
+
+
+@pytest.mark.long
+def test_orc_keeps_its_codec_and_columns_that_are_read_by_position(client, folder):
+    table = pa.table({"_col0": IDS, "_col1": ["a", "b", "c"]})
+    orc.write_table(table, folder / "000000_0", compression="zlib")
+
+    change(client, folder, "(id INT, s STRING, added INT) STORED AS orc")
+
+    after = orc.ORCFile(only_file(folder))
+    assert (after.compression, after.schema.names) == ("ZLIB", ["_col0", "_col1", "_col2"])
+    assert after.read(table.column_names).equals(table.slice(1))
+
+
+@pytest.mark.all_only
+def test_a_tables_own_option_wins(client, folder):
+    pq.write_table(pa.table({"Id": IDS}), folder / "a.parquet", compression="zstd")
+
+    change(client, folder, "(id INT) USING parquet OPTIONS (compression 'gzip')")
+
+    assert pq.read_metadata(only_file(folder)).row_group(0).column(0).compression == "GZIP"
+
+
+def test_the_folder_keeps_its_mode_and_other_files_and_no_new_one_is_more_readable(client, folder):
+    for name, ids in ("a.parquet", IDS), ("b.parquet", IDS[1:]):
+        pq.write_table(pa.table({"id": ids}), folder / name)
+        (folder / name).chmod(0o640)
+    (folder / "_README").write_text("loaded nightly")
+    folder.chmod(0o750)
+    untouched = contents(folder)[folder / "b.parquet"]
+
+    change(client, folder, "USING parquet")
+
+    assert ((folder / "_README").read_text(), contents(folder)[folder / "b.parquet"]) == ("loaded nightly", untouched)
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o750
+    assert [file.name for file in data_files(folder) if file.stat().st_mode & 0o007] == []
+
+
+@pytest.mark.all_only
+@pytest.mark.overwrite
+@pytest.mark.parametrize("name", ["_README", "_schema.json", ".keep"])
+def test_an_overwrite_refuses_to_delete_a_hidden_file(client, folder, name):
+    pq.write_table(pa.table({"id": IDS}), folder / "a.parquet")
+    (folder / name).write_text("kept")
+
+    assert "an overwrite would delete" in refusal(client, folder, "USING parquet")
+
+
+@pytest.mark.parametrize(
+    "layout", [pytest.param("STORED AS parquet", marks=pytest.mark.long), pytest.param("USING parquet", marks=pytest.mark.all_only)]
+)
+def test_a_folder_with_a_leading_zero_is_rewritten_in_place(client, folder, layout):
+    for month in "02", "03":
+        (folder / f"month={month}").mkdir()
+        pq.write_table(pa.table({"id": IDS}), folder / f"month={month}" / "a.parquet")
+    sql = "UPDATE t SET month = 3 WHERE month = 2 AND id = 1"
+
+    change(client, folder, f"(id INT, month INT) {layout} PARTITIONED BY (month)", sql)
+
+    assert sorted(it.name for it in folder.iterdir()) == ["month=02", "month=03"]
+    assert sorted(client("SELECT month, id FROM t")) == [(2, 2), (2, 3), (3, 1), (3, 1), (3, 2), (3, 3)]
+    client("SET spark_dml_proxy.commit_method = overwrite")
+    with pytest.raises(SqlError, match="Use the commit method move"):
+        client(DELETE)
+
+
+@pytest.mark.long
+def test_explain_lists_the_folders_that_an_erasure_does_not_reach(client, folder):
+    others = ["t/p=b", "t/_temporary/0/_temporary/attempt_1", "t__sequel_delete_emulate_0a0b0c0d/_old/0"]
+    for path in "t/p=a", *others:
+        (folder / path).mkdir(parents=True)
+        pq.write_table(pa.table({"id": IDS}), folder / path / "a.parquet")
+    client(f"CREATE TABLE t (id INT, p STRING) USING parquet PARTITIONED BY (p) LOCATION '{folder}/t'")
+    client("ALTER TABLE t ADD PARTITION (p = 'a')")
+
+    for condition in "id = 1", "id = 0":
+        listed = client(f"EXPLAIN DELETE FROM t WHERE {condition}")[0][0].split("may hold rows: 3\n")[1]
+        names = [line.split()[0].removeprefix(f"file:{folder}/") for line in listed.splitlines()[:3]]
+        assert names == ["t/_temporary", "t/p=b", "t__sequel_delete_emulate_0a0b0c0d"]
+
+
+@pytest.mark.all_only
+def test_the_catalogs_size_and_counts_do_not_outlive_the_files(client):
+    def statistics(clause=""):
+        return [value for name, value, _ in client(f"DESCRIBE EXTENDED t {clause}") if name.endswith("Statistics")][0]
+
+    client("CREATE TABLE t (id BIGINT) PARTITIONED BY (p INT) STORED AS parquet")
+    client("INSERT INTO t PARTITION (p = 1) SELECT id FROM range(0, 1000, 1, 1)")
+    client("ANALYZE TABLE t PARTITION (p = 1) COMPUTE STATISTICS")
+    client("ANALYZE TABLE t COMPUTE STATISTICS NOSCAN")
+    before = statistics()
+
+    client("DELETE FROM t WHERE id > 1")
+
+    assert statistics() == statistics("PARTITION (p = 1)") != before
