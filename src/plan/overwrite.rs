@@ -66,7 +66,12 @@ pub fn settings_by_hand(table: &Table) -> String {
 }
 
 pub fn set_statements(table: &Table) -> impl Iterator<Item = String> {
-    settings(table).map(|(key, value)| format!("SET `{key}`={value}"))
+    settings(table).map(|(key, value)| format!("SET `{key}`={value}")).chain(before_write(table))
+}
+
+/// Spark keeps what it knows of a Hive table from a read, which is nothing of its buckets, and would write by that.
+pub fn before_write(table: &Table) -> Option<String> {
+    (table.is_hive() && table.bucketed).then(|| format!("REFRESH TABLE {}", table.name.sql()))
 }
 
 /// Overwrites `partitions` from the stage. Naming every value is safe in each overwrite mode, and

@@ -42,6 +42,11 @@ impl Version {
         self >= Self(3, 4, 0)
     }
 
+    /// Whether an INSERT is known to pass on what the table says of a column with parts, such as its field id.
+    pub fn keeps_column_metadata(self) -> bool {
+        self >= Self(4, 3, 0)
+    }
+
     pub fn has_url_decode(self) -> bool {
         self >= Self(3, 4, 0)
     }

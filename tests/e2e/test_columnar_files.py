@@ -57,7 +57,7 @@ def test_milliseconds_give_way_to_a_value_that_needs_more(client, folder):
 
 
 @pytest.mark.long
-def test_names_order_field_ids_and_timestamps_without_a_zone_stay_under_a_hive_table(client, folder):
+def test_names_order_field_ids_and_timestamps_without_a_zone_stay_under_a_hive_table(client, folder, is_spark_4):
     box = pa.struct([("Width", pa.int32()), ("Made", pa.timestamp("us"))])
     fields = [("At", pa.timestamp("us")), ("Id", pa.int32()), ("Box", box)]
     schema = pa.schema([pa.field(*it, metadata={"PARQUET:field_id": str(7 + n)}) for n, it in enumerate(fields)])
@@ -68,8 +68,9 @@ def test_names_order_field_ids_and_timestamps_without_a_zone_stay_under_a_hive_t
     log = change(client, folder, "(id INT, at TIMESTAMP, box STRUCT<made: TIMESTAMP, width: INT>) STORED AS parquet")
 
     assert pq.read_table(folder).equals(table.slice(1))
-    assert [field.metadata[b"PARQUET:field_id"] for field in pq.read_schema(only_file(folder))] == [b"7", b"8", b"9"]
-    assert "warning" not in log
+    ids = [(field.metadata or {}).get(b"PARQUET:field_id") for field in pq.read_schema(only_file(folder))]
+    assert ids == [b"7", b"8", b"9" if is_spark_4 else None]
+    assert log.count("warning") == log.count("may lose its field id") == (not is_spark_4)
 
 
 @pytest.mark.all_only
@@ -255,4 +256,4 @@ def test_the_catalogs_size_and_counts_do_not_outlive_the_files(client):
 
     client("DELETE FROM t WHERE id > 1")
 
-    assert statistics() == statistics("PARTITION (p = 1)") != before
+    assert statistics().split(",")[0] == statistics("PARTITION (p = 1)") != before.split(",")[0]

@@ -36,6 +36,9 @@ def check(client, folder, seed):
     before = files.read(data_files(folder))
     verb, changed = random.choice(["DELETE", *STATEMENTS]), random.sample(ids, random.randint(1, 3))
 
+    if (files.tool, files.format) == ("duckdb", "parquet"):
+        # Spark 3.5 cannot otherwise read them at all, since DuckDB pads a short run of values.
+        client("SET spark.sql.parquet.enableVectorizedReader = false")
     client(f"CREATE TABLE {table} {files.definition()} LOCATION '{folder}'")
     if files.is_partitioned:
         client(f"MSCK REPAIR TABLE {table}")

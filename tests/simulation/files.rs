@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::footers::SAMPLE_QUERY;
 use crate::scenario::{Layout, OLD_ROWS, Row};
 use crate::warehouse::{STAGE, SessionState, Warehouse, between, first_table, literals, named, refuse, rows};
 use spark_dml_proxy::spark::{Error, Rows};
@@ -138,14 +139,17 @@ impl Warehouse {
         self.rescan();
     }
 
-    /// The rows of the files that `sql` names by their hashes, if it does.
+    /// The rows of the files that `sql` names by their hashes or paths, if it does.
     pub fn rows_of_named_files(&self, sql: &str) -> Option<Vec<Row>> {
-        let is_by_file = self.files.is_some() && sql.contains("array_contains(array(");
+        let is_by_file =
+            self.files.is_some() && (sql.contains("array_contains(array(") || sql.contains("`__sdp_lines_"));
         is_by_file.then(|| self.named_files(sql).into_iter().flat_map(|(_, file)| file.rows).collect())
     }
 
     fn named_files(&self, sql: &str) -> Vec<(String, File)> {
-        self.visible().into_iter().filter(|(path, _)| sql.contains(&format!("{}L", hash(path)))).collect()
+        let is_named =
+            |path: &str| sql.contains(&format!("{}L", hash(path))) || sql.contains(&format!("('/w/{path}',"));
+        self.visible().into_iter().filter(|(path, _)| is_named(path)).collect()
     }
 
     /// Writes two files for a partition with several rows.
@@ -257,7 +261,9 @@ impl Warehouse {
 
     fn list(&mut self, sql: &str, session: &SessionState) -> Rows {
         let listed = self.listed(session).into_iter().filter(|(_, file)| !file.rows.is_empty());
-        if sql.contains("sha2(") {
+        if sql.contains(SAMPLE_QUERY) {
+            rows(listed.map(|(path, file)| self.sample(&path, file.rows.len(), file.modified)))
+        } else if sql.contains("sha2(") {
             let bytes: usize = between(sql, "content, 1, ", ")").parse().unwrap();
             rows(listed.map(|(_, file)| [format!("{:?}", file.rows.iter().take(bytes).collect::<Vec<_>>())]))
         } else if sql.contains(" GROUP BY ") {
@@ -307,6 +313,11 @@ impl Warehouse {
                 .map(Some)
                 .collect()
         };
-        self.named_files(sql).into_iter().map(line).collect()
+        if first_table(sql) != STAGE {
+            return self.named_files(sql).into_iter().map(line).collect();
+        }
+        let work = self.tables.get(STAGE).and_then(|stage| stage.folder.clone()).unwrap_or_default();
+        let all = self.files.as_ref().unwrap().all.clone().into_iter();
+        all.filter(|(path, _)| below(path, &work) && !path.contains("/_")).map(line).collect()
     }
 }

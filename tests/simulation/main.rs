@@ -5,6 +5,7 @@
 mod failed_commits;
 mod fences;
 mod files;
+mod footers;
 mod locks;
 mod moves;
 mod orphaned_writes;
@@ -182,7 +183,7 @@ fn every_schedule_of_an_overwrite_ends_in_the_old_or_the_new_rows() {
             world.warehouse.schema_folder = "file:/elsewhere";
         }
     };
-    let endings = run_schedules(16_000, Server::new, vary, check);
+    let endings = run_schedules(20_000, Server::new, vary, check);
     assert!(
         endings.values().sum::<usize>() == 1 || endings.len() == 7,
         "some ending never came: {endings:?}"

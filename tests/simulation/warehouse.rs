@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::files::Files;
+use crate::footers::SAMPLE_QUERY;
 use crate::scenario::{Layout, OLD_ROWS, Row, Scenario};
 use spark_dml_proxy::spark::{Error, Rows};
 
@@ -129,7 +130,7 @@ impl Warehouse {
         let starts = |start| sql.starts_with(start);
         if let Some(outcome) = self.execute_on_files(sql, session) {
             return outcome;
-        } else if sql.contains("_delta_log") {
+        } else if sql.contains("_delta_log") || sql.contains("/{_[^") {
             return Err(refuse("PATH_NOT_FOUND"));
         } else if starts("SET") || starts("RESET") {
             let mut parts = sql.split('`').skip(1).step_by(2).map(String::from);
@@ -142,7 +143,7 @@ impl Warehouse {
             return self.query(sql, session);
         } else if starts("DESCRIBE") || starts("SHOW") || starts("EXPLAIN") {
             return self.describe(sql);
-        } else if starts("REFRESH") {
+        } else if starts("REFRESH") || starts("MSCK") {
             self.table(&first_table(sql))?;
             session.listing.take_if(|_| first_table(sql) == "t");
         } else if starts("CREATE OR REPLACE TEMPORARY VIEW") || starts("DROP VIEW") {
@@ -184,6 +185,9 @@ impl Warehouse {
                 self.clear(&adopted);
             }
         } else if sql.starts_with("INSERT INTO") {
+            // A door that takes rows writes the stage's lines.
+            self.table(&name)?;
+            let name = if name.contains("_door_") { STAGE.into() } else { name };
             let selected = if name == STAGE { self.selected(sql, session)? } else { Vec::new() };
             self.table(&name)?.rows.extend(&selected);
             if self.files.is_some() && name == STAGE {
@@ -271,6 +275,7 @@ impl Warehouse {
                 ("Partition Provider", "Catalog"),
             ]);
             lines.push(("InputFormat", "org.apache.hadoop.mapred.TextInputFormat"));
+            lines.push(("Serde Library", "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"));
             pairs(&lines)
         })
     }
@@ -280,6 +285,13 @@ impl Warehouse {
             value("0 UTC")
         } else if sql.contains("version()") {
             value("4.0.0")
+        } else if sql.starts_with("SELECT min(__sdp_loss)") {
+            vec![vec![None, None]]
+        } else if sql.contains(" RLIKE '[") {
+            Rows::new()
+        } else if sql.contains(SAMPLE_QUERY) {
+            let paths = between(&session.listed_glob, "{w/", "}").split(",w/");
+            rows(paths.map(|folder| self.sample(&format!("{folder}/old"), 1, 0)))
         } else if sql.contains(" LEFT SEMI JOIN ") && sql.starts_with("SELECT count(1)") {
             value(self.within(sql, session).len())
         } else if sql.starts_with("SELECT __sdp_effect") {

@@ -42,6 +42,9 @@ impl Overwrite<'_> {
                 true => format!("{done} of {} partitions done", self.missing.len()),
                 false => "overwriting the table".into(),
             });
+            if let Some(statement) = overwrite::before_write(self.table) {
+                cx.run(&statement).await?;
+            }
             let bounds = Bounds { deadline: Some(lease.next_deadline(cx).await?), ..Bounds::default() };
             match cx
                 .run_within(&overwrite::packed_statement(self.table, batch, &self.batches.packing), bounds)

@@ -6,6 +6,7 @@ use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
 use crate::plan::form::parquet::{self, Footer};
 use crate::plan::form::{Form, Loss, Sample, orc, undeclared};
+use crate::spark::Session;
 use crate::spark::listing::glob_of;
 use crate::table::{Field, Location};
 
@@ -33,6 +34,11 @@ pub(super) async fn learn(
     } else {
         let footers: Vec<_> = samples.iter().filter_map(Footer::read).collect();
         let mut form = parquet::form(table, &footers);
+        if footers.iter().any(Footer::has_ids_on_complex_columns)
+            && !cx.version().await?.keeps_column_metadata()
+        {
+            form.change("on this Spark, a struct, array or map column may lose its field id");
+        }
         if is_borrowed || (footers.len() as u64) < old.volume.files {
             form.losses.retain(|_| !is_borrowed);
             form.losses.extend(merged(rewrite, old, cx).await?.err());

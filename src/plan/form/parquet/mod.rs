@@ -45,6 +45,12 @@ impl Footer {
         })
     }
 
+    pub fn has_ids_on_complex_columns(&self) -> bool {
+        self.columns()
+            .iter()
+            .any(|it| !matches!(it.ty, Type::Atom(_)) && self.schema.ids.contains_key(&it.name))
+    }
+
     pub fn columns(&self) -> &[Field] {
         &self.schema.columns
     }
