@@ -6,8 +6,9 @@ use super::places::folder_prefix;
 use crate::sql::quote;
 use crate::table::{Location, SideTable, Table};
 
-/// Globs below the table's folder. Spark lists a hidden folder only if a glob ends in it.
-pub const OF_JOBS: [&str; 7] = [
+/// Spark lists a hidden folder only if a glob ends in it.
+const OF_JOBS: [&str; 8] = [
+    "_*",
     "_temporary/*/_temporary",
     ".spark-staging*",
     ".spark-staging*/_temporary",
@@ -17,26 +18,32 @@ pub const OF_JOBS: [&str; 7] = [
     ".hive-staging*/*/_temporary/*/_temporary",
 ];
 
-/// Each such folder in the table's, with what it is. `folders` have files, and `partitions` are the registered names.
-pub fn inside(
-    table: &Table,
-    folders: &[Location],
-    partitions: &[String],
-) -> BTreeSet<(Location, &'static str)> {
+/// Globs below the table's folder, for the hidden folders in it and in those of its partitions.
+pub fn of_jobs(table: &Table) -> Vec<String> {
+    let starts = BTreeSet::from([String::new(), "*=*/".repeat(table.partition_by.len())]);
+    starts.iter().flat_map(|start| OF_JOBS.map(|glob| format!("{start}{glob}"))).collect()
+}
+
+/// Each such folder in the table's, with what it is. `folders` have files, and the table reads those that are `read`.
+pub fn inside(table: &Table, folders: &[Location], read: &[Location]) -> BTreeSet<(Location, &'static str)> {
     let root = &table.storage.location;
-    let registered: BTreeSet<_> = partitions.iter().map(|name| fold(name)).collect();
+    let read: BTreeSet<_> = read.iter().map(|folder| fold(folder.path())).collect();
     let one = |folder: &Location| {
         let below: Vec<_> = folder.path().strip_prefix(root.path())?.strip_prefix('/')?.split('/').collect();
-        let start = |levels: usize| below[..levels.min(below.len())].join("/");
-        if below[0].starts_with(['.', '_']) && !below[0].contains('=') {
-            Some((root.join(below[0]), "hidden, as a running or dead job's files are"))
-        } else if !table.is_partitioned() {
-            Some((root.join(below[0]), "a subfolder, which Spark may not read"))
-        } else {
-            let name = start(table.partition_by.len());
-            (!registered.contains(&fold(&name)))
-                .then(|| (root.join(&name), "no partition is registered under this name"))
+        if let Some(hidden) =
+            below.iter().position(|name| name.starts_with(['.', '_']) && !name.contains('='))
+        {
+            return Some((
+                root.join(&below[..=hidden].join("/")),
+                "hidden, as a running or dead job's files are",
+            ));
         }
+        let what = if table.is_partitioned() {
+            "no partition is registered there"
+        } else {
+            "a subfolder, which Spark may not read"
+        };
+        (!read.contains(&fold(folder.path()))).then(|| (root.with_path(folder.path()), what))
     };
     folders.iter().filter_map(one).collect()
 }

@@ -175,16 +175,9 @@ impl<S: Session> Lister<S> {
         Ok(self.query("text", &glob, "", &query).await?.into_iter().flatten().flatten().collect())
     }
 
-    /// The columns of the files that match `glob`, if any does. To merge those of several takes a job.
-    pub async fn columns(
-        &self,
-        format: &str,
-        glob: &str,
-        are_several: bool,
-    ) -> Result<Option<Vec<Field>>, Error> {
-        let (options, all) =
-            (format!(", mergeSchema '{are_several}'"), format!("SELECT * FROM {}", self.view()));
-        self.with_view(format, glob, &options, query::columns(&self.session, &all)).await
+    /// Those of [`Self::view`], while it exists.
+    pub async fn columns(&self) -> Result<Vec<Field>, Error> {
+        query::columns(&self.session, &format!("SELECT * FROM {}", self.view())).await
     }
 
     pub fn view(&self) -> String {

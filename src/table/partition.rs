@@ -18,6 +18,14 @@ impl Partition {
         Self(values.iter().map(|value| value.clone().filter(|value| !Self::means_null(value))).collect())
     }
 
+    /// Of a name as SHOW PARTITIONS gives it, with the spelling that it has there.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let value = |level: &str| {
+            Some(Some(percent_decode_str(level.split_once('=')?.1).decode_utf8_lossy().into_owned()))
+        };
+        Some(Self::new(&name.split('/').map(value).collect::<Option<Vec<_>>>()?))
+    }
+
     pub fn means_null(value: &str) -> bool {
         value.is_empty() || value == NULL_PARTITION
     }
@@ -81,10 +89,7 @@ impl Partition {
 
     /// If `name`, as SHOW PARTITIONS gives it, is this partition but for leading zeros: its values as they are there.
     pub fn respelled(&self, table: &Table, name: &str) -> Option<Self> {
-        let value = |level: &str| {
-            Some(Some(percent_decode_str(level.split_once('=')?.1).decode_utf8_lossy().into_owned()))
-        };
-        let other = Self::new(&name.split('/').map(value).collect::<Option<Vec<_>>>()?);
+        let other = Self::from_name(name)?;
         let numbers = |text: &str| {
             text.split('-').map(|part| part.parse::<u64>().map_err(|_| part.to_owned())).collect::<Vec<_>>()
         };

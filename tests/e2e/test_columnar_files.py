@@ -157,6 +157,43 @@ def test_a_session_can_accept_a_loss_and_the_audit_record_notes_it(connect, star
 
 
 @pytest.mark.all_only
+def test_a_wider_type_in_the_file_is_refused_only_for_a_value_that_would_be_cut(client, folder):
+    def write(price):
+        prices = pa.array([Decimal(price)] * 3, pa.decimal128(9, 4))
+        orc.write_table(pa.table({"id": IDS, "price": prices}), folder / "a.orc")
+
+    write("1.2345")
+    message = refusal(client, folder, "(id INT, price DECIMAL(9, 2)) USING orc")
+    assert "a.orc has a value in the column price" in message
+    write("1.2300")
+    assert "price changes its type" in change(client, folder)
+
+
+@pytest.mark.all_only
+@pytest.mark.overwrite
+def test_one_column_in_milliseconds_does_not_cut_another(client, folder):
+    times = {"a": pa.array([1, 2, 3], pa.timestamp("ms", "UTC")), "b": pa.array([1, 2, 3], pa.timestamp("us"))}
+    pq.write_table(pa.table({"id": IDS, **times}), folder / "a.parquet")
+
+    change(client, folder, "(id INT, a TIMESTAMP, b TIMESTAMP) USING parquet")
+
+    assert client("SELECT unix_micros(a), unix_micros(b) FROM t") == [(2000, 2), (3000, 3)]
+
+
+@pytest.mark.all_only
+def test_a_neighbour_speaks_for_a_file_that_is_too_large_to_look_at(client, folder):
+    blobs = pa.array([bytes(60 << 20)] * 3)
+    pq.write_table(pa.table({"id": IDS, "blob": blobs}), folder / "a.parquet", compression="none", use_dictionary=False)
+    pq.write_table(pa.table({"id": IDS[2:]}), folder / "b.parquet", compression="zstd")
+    assert "a.parquet has columns that the table does not declare: blob" in refusal(client, folder, "(id INT) USING parquet")
+
+    client(ALLOW_LOSS)
+    change(client, folder)
+
+    assert {pq.read_metadata(file).row_group(0).column(0).compression for file in data_files(folder)} == {"ZSTD"}
+
+
+@pytest.mark.all_only
 def test_nanoseconds_are_refused(client, folder):
     pq.write_table(pa.table({"id": IDS, "at": pa.array([1, 2, 3], pa.timestamp("ns"))}), folder / "a.parquet")
     client("SET spark.sql.legacy.parquet.nanosAsLong = true")
@@ -202,7 +239,7 @@ def test_the_folder_keeps_its_mode_and_other_files_and_no_new_one_is_more_readab
 
 @pytest.mark.all_only
 @pytest.mark.overwrite
-@pytest.mark.parametrize("name", ["_README", "_schema.json", ".keep"])
+@pytest.mark.parametrize("name", ["_README", "_metadata.json", ".notes.doc"])
 def test_an_overwrite_refuses_to_delete_a_hidden_file(client, folder, name):
     pq.write_table(pa.table({"id": IDS}), folder / "a.parquet")
     (folder / name).write_text("kept")
@@ -230,17 +267,17 @@ def test_a_folder_with_a_leading_zero_is_rewritten_in_place(client, folder, layo
 
 @pytest.mark.long
 def test_explain_lists_the_folders_that_an_erasure_does_not_reach(client, folder):
-    others = ["t/p=b", "t/_temporary/0/_temporary/attempt_1", "t__sequel_delete_emulate_0a0b0c0d/_old/0"]
+    others = ["t/p=a/.hive-staging_1", "t/p=b", "t/p=c", "t/_temporary/0/_temporary/attempt_1", "t__sequel_delete_emulate_0a0b0c0d/_old/0"]
     for path in "t/p=a", *others:
         (folder / path).mkdir(parents=True)
         pq.write_table(pa.table({"id": IDS}), folder / path / "a.parquet")
     client(f"CREATE TABLE t (id INT, p STRING) USING parquet PARTITIONED BY (p) LOCATION '{folder}/t'")
-    client("ALTER TABLE t ADD PARTITION (p = 'a')")
+    client(f"ALTER TABLE t ADD PARTITION (p = 'a') PARTITION (p = 'c') LOCATION '{folder}/elsewhere'")
 
     for condition in "id = 1", "id = 0":
-        listed = client(f"EXPLAIN DELETE FROM t WHERE {condition}")[0][0].split("may hold rows: 3\n")[1]
-        names = [line.split()[0].removeprefix(f"file:{folder}/") for line in listed.splitlines()[:3]]
-        assert names == ["t/_temporary", "t/p=b", "t__sequel_delete_emulate_0a0b0c0d"]
+        listed = client(f"EXPLAIN DELETE FROM t WHERE {condition}")[0][0].split("may hold rows: 5\n")[1]
+        names = [line.split()[0].removeprefix(f"file:{folder}/") for line in listed.splitlines()[:5]]
+        assert names == ["t/_temporary", *others[:3], "t__sequel_delete_emulate_0a0b0c0d"]
 
 
 @pytest.mark.all_only

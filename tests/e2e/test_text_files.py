@@ -73,6 +73,14 @@ def deletion(name, definition, file, lines, marks=all_only):
             b"1\t007\t\xff\x02b\tmore\tyet\n2\n",
             b"5\t007\t\xff\x02b\tmore\tyet\n2\n",
         ),
+        case(
+            "escapes",
+            "(id INT, a STRING, b STRING) ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '\\\\'",
+            "a.txt",
+            "UPDATE t SET b = concat(b, ',') WHERE b = 'c,d'",
+            b"01,a\\\\,c\\,d\n02,x,y\n",
+            b"01,a\\\\,c\\,d\\,\n02,x,y\n",
+        ),
         case("header_is_no_row", WITH_HEADER, "a.csv", "DELETE FROM t WHERE id IS NULL", b"id\n?\n2\n", b"id\n2\n"),
     ],
 )
@@ -168,3 +176,35 @@ def test_a_value_that_cannot_be_stored_is_named(client, folder, value, words):
     (folder / "a.csv").write_text("1,x\n2,y\n")
 
     assert words in refusal(client, folder, "(id INT, s VARCHAR(3)) USING csv", f"UPDATE t SET s = {value} WHERE id = 1")
+
+
+@all_only
+@pytest.mark.parametrize(
+    ("definition", "lines", "sql", "words"),
+    [
+        (DELIMITED, "1\t1\n2\t007\ta\n", "DELETE FROM t WHERE tags IS NULL", "leading zero in the column zip"),
+        (JSON, '{"id":1,"box":{"x":1}}\n', "UPDATE t SET box.at = NULL", "does not declare: box.x"),
+        (
+            CSV,
+            "1,007,1,x\n",
+            """MERGE INTO t USING (SELECT 1 AS id) u ON t.id = u.id
+            WHEN MATCHED AND t.id = 2 THEN UPDATE SET zip = 5 WHEN MATCHED THEN UPDATE SET s = 'y'""",
+            "leading zero in the column zip",
+        ),
+        ("(id INT, d DECIMAL(12, 2)) USING json", '{"id":1,"d":0.0001}\n', "UPDATE t SET id = 2", "more digits"),
+    ],
+    ids=["misread_condition", "other_field_of_a_struct", "other_clause", "small_decimal"],
+)
+def test_what_a_statement_does_not_assign_is_not_lost_either(client, folder, definition, lines, sql, words):
+    (folder / "a.txt").write_text(lines)
+
+    assert words in refusal(client, folder, definition, sql)
+
+
+@all_only
+def test_a_large_json_decimal_is_no_loss(client, folder):
+    (folder / "a.json").write_text('{"id":1,"d":12345678.50}\n')
+
+    change(client, folder, "(id INT, d DECIMAL(12, 2)) USING json", "UPDATE t SET id = 2")
+
+    assert [file.read_text() for file in data_files(folder)] == ['{"id":2,"d":12345678.50}\n']

@@ -286,12 +286,20 @@ impl Warehouse {
         } else if sql.contains("version()") {
             value("4.0.0")
         } else if sql.starts_with("SELECT min(__sdp_loss)") {
-            vec![vec![None, None]]
+            let effects =
+                Vec::from_iter(self.within(sql, session).into_iter().map(|row| self.scenario.outcome(row).0));
+            let count = |effect: &str| {
+                effects.iter().filter(|it| **it == effect && sql.contains(&format!("'{effect}')"))).count()
+            };
+            let updated = effects.iter().filter(|it| **it == "update").count();
+            vec![vec![None, None, Some(updated.to_string()), Some(count("delete").to_string())]]
         } else if sql.contains(" RLIKE '[") {
             Rows::new()
         } else if sql.contains(SAMPLE_QUERY) {
             let paths = between(&session.listed_glob, "{w/", "}").split(",w/");
             rows(paths.map(|folder| self.sample(&format!("{folder}/old"), 1, 0)))
+        } else if sql.starts_with("SELECT path, ") {
+            Rows::new()
         } else if sql.contains(" LEFT SEMI JOIN ") && sql.starts_with("SELECT count(1)") {
             value(self.within(sql, session).len())
         } else if sql.starts_with("SELECT __sdp_effect") {

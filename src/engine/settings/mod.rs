@@ -108,6 +108,17 @@ impl SessionSettings {
         set.unwrap_or(ByteSize::mib(128)).as_u64()
     }
 
+    /// Of the process that runs a task. Spark takes a bare number for MiB, and `g` for GiB.
+    pub fn heap(&self) -> u64 {
+        let is_local = self.original.get("spark.master").is_some_and(|master| master.starts_with("local"));
+        let set = self.original.get(if is_local { "spark.driver.memory" } else { "spark.executor.memory" });
+        let parse = |text: &str| match text.parse() {
+            Ok(number) => Some(ByteSize::mib(u32::into(number))),
+            Err(_) => format!("{}ib", text.trim_end_matches(['b', 'B'])).parse().ok(),
+        };
+        set.map(str::trim).and_then(parse).unwrap_or(ByteSize::gib(1)).as_u64()
+    }
+
     /// Whether the stage may hold other values than were selected.
     pub fn may_alter_values(&self, table: &Table) -> bool {
         !keeps_every_value(table)

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::narrowing::may_cut;
 use super::{Form, Loss, some_of};
 use crate::plan::rows::named_struct;
 use crate::sql::quote;
-use crate::table::{Field, Location, Table, Type};
+use crate::table::{Column, Field, Location, Table, Type};
 
 const BY_POSITION: &str = "parquet.column.index.access";
 
@@ -20,12 +21,12 @@ pub(super) struct StoredColumn {
     pub id: Option<i32>,
 }
 
-fn declared(table: &Table) -> Vec<Field> {
+pub(super) fn declared(table: &Table) -> Vec<Field> {
     table.data_columns().map(|column| Field { name: column.name.clone(), ty: column.ty.clone() }).collect()
 }
 
 /// Spark takes a name in another case only if the file has no second one like it.
-fn find<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
+pub(super) fn find<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
     let exact = fields.iter().find(|field| field.name == name);
     exact.or_else(|| fields.iter().find(|field| field.name.to_lowercase() == name.to_lowercase()))
 }
@@ -42,7 +43,12 @@ pub fn undeclared(
     is_case_sensitive: bool,
 ) -> Option<Loss> {
     let (mut names, mut columns) = (Vec::new(), columns.to_vec());
-    columns.retain(|column| !is_partition_column(table, &column.name));
+    // A folder's name stands for its copy in the file, unless that has a time of day too.
+    let is_copy = |stored: &Field, level: &Column| {
+        level.name.eq_ignore_ascii_case(&stored.name)
+            && (level.ty.family().starts_with("timestamp") || !stored.ty.family().starts_with("timestamp"))
+    };
+    columns.retain(|stored| !table.partition_columns().any(|level| is_copy(stored, level)));
     find_undeclared(
         &Type::Struct(declared(table)),
         &Type::Struct(columns),
@@ -63,6 +69,9 @@ fn find_undeclared(declared: &Type, stored: &Type, path: &str, is_exact: bool, n
         (Type::Struct(declared), Type::Struct(stored)) => {
             for Field { name, ty } in stored {
                 match find(declared, name).filter(|field| !is_exact || field.name == *name) {
+                    // Those of a whole column are checked by their values.
+                    Some(Field { ty: Type::Atom(_), .. })
+                        if path.is_empty() && matches!(ty, Type::Atom(_)) => {}
                     Some(field) => find_undeclared(&field.ty, ty, &format!("{path}{name}."), is_exact, names),
                     None => names.push(format!("{path}{name}")),
                 }
@@ -74,6 +83,12 @@ fn find_undeclared(declared: &Type, stored: &Type, path: &str, is_exact: bool, n
         (Type::Map(key, value), Type::Map(stored_key, stored_value)) => {
             find_undeclared(key, stored_key, path, is_exact, names);
             find_undeclared(value, stored_value, path, is_exact, names);
+        }
+        // Older versions of Hive do not mark a small integer as such.
+        (Type::Atom(_), Type::Atom(its))
+            if may_cut(declared, stored) && !(its == "int" && declared.family().ends_with("int")) =>
+        {
+            names.push(format!("{} as {its}", path.trim_end_matches('.')));
         }
         _ => {}
     }

@@ -49,6 +49,10 @@ pub fn of_text(table: &Table, files: &[Location], samples: &[Sample]) -> Form {
     form
 }
 
+pub fn is_compressed(file: &Location) -> bool {
+    !endings(file.name()).1.is_empty()
+}
+
 /// Of `a.csv.gz`, `.csv` and `.gz`. Either may be empty.
 fn endings(name: &str) -> (&str, &str) {
     let compressed =

@@ -1,27 +1,46 @@
 //! Finds the hidden files that an overwrite would delete. Spark lists none of them, so only a glob can.
 
-/// How the hidden files and folders start that jobs leave, and that nobody misses.
-const AFTER_UNDERSCORE: [&str; 11] =
-    ["SUCC", "tem", "tmp", "task", "scr", "imp", "_m", "metad", "commi", "commo", "star"];
-const AFTER_DOT: [&str; 3] = ["hive-", "spark-", "DS_"];
+use std::collections::BTreeSet;
 
-/// For one name in a folder. A name that starts with `.` and ends in `c` is taken for a `.crc` file.
+/// What jobs leave, and nobody misses. A `*` stands for any end.
+const AFTER_UNDERSCORE: [&str; 11] = [
+    "SUCCESS",
+    "metadata",
+    "common_metadata",
+    "temporary*",
+    "tmp.*",
+    "task_tmp.*",
+    "scratchdir*",
+    "impala_*",
+    "_magic*",
+    "committed_*",
+    "started_*",
+];
+const AFTER_DOT: [&str; 3] = ["hive-staging*", "spark-*", "DS_Store"];
+/// Any end but `crc`.
+const NO_CHECKSUM: &str = "{[^c],[^r]c,[^c]rc}";
+
+/// For one name in a folder.
 pub fn glob() -> String {
-    let dotted = none_of(".", &AFTER_DOT).into_iter().map(|glob| glob + "[^c]");
-    format!("{{{}}}", Vec::from_iter(none_of("_", &AFTER_UNDERSCORE).into_iter().chain(dotted)).join(","))
+    let [underscored, dotted] = [("_", &AFTER_UNDERSCORE[..]), (".", &AFTER_DOT)]
+        .map(|(start, words)| none_of(start, words).join(","));
+    format!("{{{underscored},{{{dotted}}}{NO_CHECKSUM}}}")
 }
 
-/// Globs for the names that begin with `start`, and then leave the spelling of each of `words`.
+/// Globs for the names that begin with `start`, and go on as none of `words` does.
 fn none_of(start: &str, words: &[&str]) -> Vec<String> {
-    if words.contains(&"") {
+    if words.contains(&"*") {
         return Vec::new();
     }
-    let letters: std::collections::BTreeSet<_> =
-        words.iter().filter_map(|word| word.chars().next()).collect();
-    let mut globs = vec![format!("{start}[^{}]*", String::from_iter(&letters))];
+    let letters: BTreeSet<_> = words.iter().filter_map(|word| word.chars().next()).collect();
+    let other = if letters.is_empty() { "?".into() } else { format!("[^{}]", String::from_iter(&letters)) };
+    let mut globs = vec![format!("{start}{other}*")];
     for letter in letters {
         let rests: Vec<_> = words.iter().filter_map(|word| word.strip_prefix(letter)).collect();
         globs.extend(none_of(&format!("{start}{letter}"), &rests));
+    }
+    if start.starts_with('_') && !words.contains(&"") {
+        globs.push(start.into());
     }
     globs
 }
@@ -30,6 +49,6 @@ fn none_of(start: &str, words: &[&str]) -> Vec<String> {
 mod tests {
     #[test]
     fn a_glob_branches_off_at_each_letter() {
-        assert_eq!(super::none_of("_", &["ab", "ac", "d"]), ["_[^ad]*", "_a[^bc]*"]);
+        assert_eq!(super::none_of("_", &["ab", "d*"]), ["_[^ad]*", "_a[^b]*", "_ab?*", "_a", "_"]);
     }
 }

@@ -5,13 +5,14 @@
 mod columns;
 mod file_names;
 pub mod hidden_files;
+pub mod narrowing;
 pub mod orc;
 pub mod parquet;
 pub mod sample;
 mod writer;
 
 pub use self::columns::{Shape, undeclared};
-pub use self::file_names::of_text;
+pub use self::file_names::{is_compressed, of_text};
 pub use self::sample::Sample;
 pub use self::writer::Writer;
 use crate::error::Rejection;

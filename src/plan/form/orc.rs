@@ -13,6 +13,9 @@ pub fn form(table: &Table, samples: &[Sample], columns: &[Field], is_by_position
     if let Some(codec) = form.first_of("codecs", samples.iter().filter_map(|sample| codec(&sample.tail))) {
         form.set("spark.sql.orc.compression.codec", codec, None);
     }
+    if columns.is_empty() {
+        return form;
+    }
     let declared: Vec<_> = table.data_columns().map(|column| column.name.clone()).collect();
     let is_numbered = columns.iter().enumerate().all(|(index, column)| number(column) == Some(index));
     let named = with_declared_names(table, columns, is_by_position);

@@ -5,8 +5,9 @@ use crate::plan::{Row, number, unreadable};
 use crate::table::{FileStatus, Location};
 use crate::telemetry::Volume;
 
-/// Spark holds a whole file in memory to give a part of it.
+/// Spark holds a whole file in memory, several times over, to give a part of it.
 const MAX_FILE: u64 = 256 << 20;
+const HEAP_PER_FILE: u64 = 14;
 const MAX_FILES: u64 = 32;
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_FOOTER: u64 = 2 << 20;
@@ -27,7 +28,8 @@ pub fn size(Volume { files, bytes }: Volume) -> u64 {
 }
 
 /// For so many `files` of a `binaryFile` view. The tail takes in a Parquet footer, whose length is stored behind it.
-pub fn query(view: &str, files: u64) -> String {
+pub fn query(view: &str, files: u64, heap: u64) -> String {
+    let largest = MAX_FILE.min(heap / HEAP_PER_FILE);
     let length_bytes = [5, 6, 7, 8].map(|back| format!("hex(substring(content, -{back}, 1))")).join(", ");
     let footer = format!(
         "IF(substring(content, -4) = X'50415231', bigint(conv(concat({length_bytes}), 16, 10)) + 8, 0)"
@@ -35,7 +37,7 @@ pub fn query(view: &str, files: u64) -> String {
     format!(
         "SELECT /*+ COALESCE(1) */ path, `length`, unix_millis(modificationTime), hex(substring(content, 1, 3)), \
          hex(substring(content, -int(least(greatest({footer}, {LEAST_TAIL}), {MAX_FOOTER}, `length`)))) \
-         FROM {view} WHERE `length` <= {MAX_FILE} LIMIT {files}"
+         FROM {view} WHERE `length` <= {largest} LIMIT {files}"
     )
 }
 

@@ -29,6 +29,7 @@ pub(super) enum Kind {
     /// Hive's `LazySimpleSerDe`.
     Delimited {
         delimiter: char,
+        escape: Option<char>,
         null: String,
     },
     /// The line is the one column.
@@ -89,11 +90,14 @@ impl Dialect {
         let kind = match table.storage.serde.rsplit('.').next()? {
             "LazySimpleSerDe" if setting("serialization.last.column.takes.rest").is_none() => {
                 // Hive takes a number for the code of a byte.
-                let text = setting("field.delim").or(setting("serialization.format")).unwrap_or("1");
-                let delimiter =
-                    text.parse::<i8>().map_or(text.chars().next(), |code| Some((code as u8).into()))?;
+                let byte = |text: &str| {
+                    text.parse::<i8>().map_or(text.chars().next(), |code| Some((code as u8).into()))
+                };
                 Kind::Delimited {
-                    delimiter,
+                    delimiter: byte(
+                        setting("field.delim").or(setting("serialization.format")).unwrap_or("1"),
+                    )?,
+                    escape: setting("escape.delim").map(|text| byte(text).unwrap_or('\\')),
                     null: setting("serialization.null.format").unwrap_or("\\N").into(),
                 }
             }
@@ -204,6 +208,9 @@ impl Dialect {
         let spelling = match (&self.kind, ty.family()) {
             (Kind::Csv, _) => return format!("{parsed}.c{index}"),
             (Kind::Json, _) => return format!("{parsed}.{}", quote::name(&column.name)),
+            (Kind::Delimited { escape: Some(escape), .. }, _) if ty.is_text() => {
+                return replace(&field, &format!("{}(.)", literal(*escape)), "$1");
+            }
             _ if ty.is_text() => return field,
             (_, "tinyint" | "smallint" | "int" | "bigint") => r"^[+-]?\d+\z",
             (_, "float" | "double" | "decimal") => r"^([+-]?([\d.]+([eE][+-]?\d+)?|Infinity)|NaN)\z",
@@ -222,9 +229,10 @@ impl Dialect {
             Kind::Csv => self.call("from_csv", text, &texts(table), &[]),
             Kind::Json => self.call("from_json", text, "map<string, string>", &[]),
             // As Latin-1, each byte is a character and comes back as it was. The last part has all surplus fields.
-            Kind::Delimited { delimiter, .. } => {
+            Kind::Delimited { delimiter, escape, .. } => {
+                let unescaped = escape.map(literal).map(|it| format!("(?<=(?<!{it})(?:{it}{it}){{0,50}})"));
                 let (pattern, parts) =
-                    (format!("\\x{{{:X}}}", u32::from(*delimiter)), table.data_columns().count() + 1);
+                    (unescaped.unwrap_or_default() + &literal(*delimiter), table.data_columns().count() + 1);
                 let split = |text: &str| format!("split({text}, {}, {parts})", quote::string(&pattern));
                 match self.is_latin_1 {
                     true => split(text),
@@ -258,6 +266,10 @@ impl Dialect {
                 self.field("__sdp_fields", index, column)
             }
             (_, Kind::Csv) => quote::name(&column.name),
+            (_, Kind::Delimited { delimiter, escape: Some(escape), .. }) if column.ty.is_text() => {
+                let special = format!("([{}{}])", literal(*delimiter), literal(*escape));
+                replace(&quote::name(&column.name), &special, &format!("\\{escape}$1"))
+            }
             _ => format!("CAST({} AS STRING)", quote::name(&column.name)),
         };
         let fields = table.data_columns().enumerate().map(field);
@@ -270,7 +282,7 @@ impl Dialect {
                     self.options(&[])
                 ));
             }
-            Kind::Delimited { delimiter, null } => {
+            Kind::Delimited { delimiter, null, .. } => {
                 let surplus =
                     update.map(|_| format!("try_element_at(__sdp_fields, {})", names().count() + 1));
                 let fields =
@@ -311,4 +323,13 @@ impl Dialect {
 /// A schema that reads every field of a CSV line as text.
 fn texts(table: &Table) -> String {
     quote::list((0..table.data_columns().count() + SURPLUS_FIELDS).map(|index| format!("c{index} string")))
+}
+
+/// A regular expression for just this character.
+fn literal(character: char) -> String {
+    format!("\\x{{{:X}}}", u32::from(character))
+}
+
+fn replace(text: &str, pattern: &str, replacement: &str) -> String {
+    format!("regexp_replace({text}, {}, {})", quote::string(pattern), quote::string(replacement))
 }

@@ -2,9 +2,9 @@
 
 use super::Lines;
 use super::dialect::{Kind, SURPLUS_FIELDS};
-use crate::plan::Row;
 use crate::plan::form::Loss;
 use crate::plan::rows::abridged;
+use crate::plan::{Changes, Counts, Row};
 use crate::sql::quote;
 use crate::table::{Column, Table, Type};
 
@@ -20,32 +20,30 @@ pub enum Rewritten {
 type Finding = (String, String);
 
 impl Lines<'_> {
-    /// The query for [`read_loss`], unless nothing can be lost. `outcomes` has `__sdp_effect` and `__sdp_origin`.
-    pub fn loss_query(
-        &self,
-        outcomes: &str,
-        rewritten: Rewritten,
-        is_updated: impl Fn(&str) -> bool,
-    ) -> Option<String> {
+    /// The query for [`read_loss`] and [`agrees_with`], unless nothing can be lost.
+    /// `outcomes` has the `__sdp_effect` of `statement` on each line, and its `__sdp_origin`.
+    pub fn loss_query(&self, outcomes: &str, rewritten: Rewritten, statement: &Changes) -> Option<String> {
         let (table, dialect, text) = (self.table, &self.dialect, self.text());
         let keeps_fields = rewritten == Rewritten::Updated && !matches!(dialect.kind, Kind::Json);
-        match dialect.kind {
-            Kind::Plain => return None,
-            Kind::Delimited { .. } if keeps_fields => return None,
-            _ => {}
-        }
         let mut findings = Vec::new();
         for (index, column) in table.data_columns().enumerate() {
-            let applies = if is_updated(&column.name) { "__sdp_effect = 'keep' AND " } else { "" };
-            let found = self.in_column(index, column, keeps_fields).into_iter();
-            findings.extend(found.map(|(test, what)| (format!("{applies}{test}"), what)));
+            let applies = match statement.replaces(&column.name) {
+                true if rewritten == Rewritten::Updated => continue,
+                true => "__sdp_effect = 'keep' AND ",
+                false => "",
+            };
+            let found = self.in_column(index, column, keeps_fields && !statement.updates(&column.name));
+            findings.extend(found.into_iter().map(|(test, what)| (format!("{applies}{test}"), what)));
         }
-        findings.extend(self.in_line());
+        if !(keeps_fields && matches!(dialect.kind, Kind::Delimited { .. })) {
+            findings.extend(self.in_line());
+        }
         let cases: String =
             findings.iter().map(|(test, what)| format!("\n  WHEN {test} THEN {what}")).collect();
-        let effects = if rewritten == Rewritten::All { "'keep', 'update'" } else { "'update'" };
-        Some(format!(
-            "SELECT min(__sdp_loss), min_by(__sdp_origin.file, __sdp_loss) FROM (SELECT __sdp_origin, CASE{cases}\nEND AS __sdp_loss\n\
+        let effects = if rewritten == Rewritten::All { "'keep', 'update', 'delete'" } else { "'update'" };
+        (!cases.is_empty()).then(|| format!(
+            "SELECT min(__sdp_loss), min_by(__sdp_origin.file, __sdp_loss), count_if(__sdp_effect = 'update'), count_if(__sdp_effect = 'delete')\n\
+             FROM (SELECT __sdp_effect, __sdp_origin, CASE WHEN __sdp_effect = 'delete' THEN NULL{cases}\nEND AS __sdp_loss\n\
              FROM (SELECT *, {} AS __sdp_fields, {} AS __sdp_row FROM (SELECT *, {text} AS __sdp_text\n\
              FROM (SELECT __sdp_effect, __sdp_origin, __sdp_origin.line AS __sdp_line FROM (\n{outcomes}\n) WHERE __sdp_effect IN ({effects})))))",
             dialect.split(table, "__sdp_text"),
@@ -53,9 +51,10 @@ impl Lines<'_> {
         ))
     }
 
-    /// The outcomes of a statement that is not known to remove any of `all` lines.
-    pub fn all_kept(all: &str) -> String {
-        format!("SELECT 'keep' AS __sdp_effect, __sdp_origin FROM (\n{all}\n) WHERE __sdp_is_row")
+    /// The outcomes of a statement of which only this is known: it may write any of `all` lines anew.
+    pub fn any_outcomes(all: &str, rewritten: Rewritten) -> String {
+        let effect = if rewritten == Rewritten::All { "keep" } else { "update" };
+        format!("SELECT '{effect}' AS __sdp_effect, __sdp_origin FROM (\n{all}\n) WHERE __sdp_is_row")
     }
 
     fn in_column(&self, index: usize, column: &Column, keeps_fields: bool) -> Vec<Finding> {
@@ -76,29 +75,28 @@ impl Lines<'_> {
             findings.push((format!("{field} <> '' AND {value} IS NULL"), what("a malformed value")));
         }
         let matching = |pattern: &str| format!("{field} RLIKE {}", quote::string(pattern));
-        let more_decimals = |scale: &str| matching(&format!(r"\.\d{{{scale}}}\d*[1-9]"));
-        let more_digits = |most: usize| {
-            let digits = format!(r"0*[1-9](\.?\d){{{}}}(\.?0)*\.?[1-9]", most - 1);
-            let key = column.name.replace(r"\E", "");
-            // Spark reads a JSON number as a double before it gives its text.
-            match is_json {
-                true => format!(
-                    "__sdp_text RLIKE {}",
-                    quote::string(&format!(r#""\Q{key}\E"\s*:\s*-?(0\.)?{digits}"#))
-                ),
-                false => matching(&format!(r"^\s*[+-]?(0*\.)?{digits}")),
+        let more_decimals = |scale: &str| format!(r"\.\d{{{scale}}}\d*[1-9]");
+        // Spark reads a JSON number as a double before it gives its text, so that is looked for in the line.
+        let number = |pattern: &str| match is_json {
+            true => {
+                let key = column.name.replace(r"\E", "");
+                format!("__sdp_text RLIKE {}", quote::string(&format!(r#""\Q{key}\E"\s*:\s*"?-?{pattern}"#)))
             }
+            false => matching(&format!(r"^\s*[+-]?{pattern}")),
         };
+        let more_digits =
+            |most: usize| number(&format!(r"(0*\.)?0*[1-9](\.?\d){{{}}}(\.?0)*\.?[1-9]", most - 1));
         const DIGITS: &str = "more digits than its type holds";
         let leading_zero = (matching(r"^\s*[+-]?0\d"), "a number with a leading zero");
         let tests = match ty.family() {
             "tinyint" | "smallint" | "int" | "bigint" => vec![leading_zero],
             "decimal" => {
-                vec![leading_zero, (more_decimals(ty.sql().split([',', ')']).nth(1).unwrap_or("0")), DIGITS)]
+                let decimals = more_decimals(ty.sql().split([',', ')']).nth(1).unwrap_or("0"));
+                vec![leading_zero, (number(&format!(r"\d*{decimals}(?!\d*[eE]\+?\d)")), DIGITS)]
             }
             "float" => vec![leading_zero, (more_digits(9), DIGITS)],
             "double" => vec![leading_zero, (more_digits(17), DIGITS)],
-            "timestamp" | "timestamp_ntz" => vec![(more_decimals("6"), "nanoseconds")],
+            "timestamp" | "timestamp_ntz" => vec![(matching(&more_decimals("6")), "nanoseconds")],
             "date" => vec![(matching(r"\d[ T][0:.]*[1-9]"), "a time of day")],
             _ => match ty.max_length().filter(|_| dialect.is_serde) {
                 Some(most) => vec![(format!("length(rtrim({field})) > {most}"), "a value that is too long")],
@@ -122,7 +120,7 @@ impl Lines<'_> {
                 let fields = (count..count + SURPLUS_FIELDS).map(|index| format!("__sdp_fields.c{index}"));
                 surplus(format!("concat_ws('', {}) <> ''", quote::list(fields)))
             }
-            Kind::Delimited { delimiter, null } => {
+            Kind::Delimited { delimiter, null, .. } => {
                 let (rest, delimiter) =
                     (format!("try_element_at(__sdp_fields, {})", count + 1), delimiter.to_string());
                 surplus(format!("replace(replace({rest}, {}), {}) <> ''", what(null), what(&delimiter)))
@@ -202,6 +200,13 @@ fn undeclared(key: &str) -> Finding {
 }
 
 pub fn read_loss(table: &Table, rows: &[Row]) -> Option<Loss> {
-    let [Some(what), Some(path)] = &rows.first()?[..] else { return None };
+    let [Some(what), Some(path), ..] = &rows.first()?[..] else { return None };
     Some(Loss { place: table.storage.location.with_path(path), what: abridged(what, 300) })
+}
+
+/// Whether the statement does to as many lines what it does to the table's real rows.
+pub fn agrees_with(rows: &[Row], counts: Counts, rewritten: Rewritten) -> bool {
+    let deleted = if rewritten == Rewritten::All { counts.deleted } else { 0 };
+    rows.first()
+        .is_some_and(|row| row.ends_with(&[counts.updated, deleted].map(|count| Some(count.to_string()))))
 }

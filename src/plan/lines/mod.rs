@@ -7,7 +7,7 @@ mod dialect;
 mod losses;
 
 use self::dialect::Dialect;
-pub use self::losses::{Rewritten, read_loss};
+pub use self::losses::{Rewritten, agrees_with, read_loss};
 use super::{Placement, partition_filter};
 use crate::sql::quote;
 use crate::table::{Location, Partition, Table};
@@ -40,6 +40,11 @@ impl<'a> Lines<'a> {
     /// Whether its lines can be copied. If not, they can still be checked.
     pub fn can_be_copied(&self) -> bool {
         self.dialect.is_by_line
+    }
+
+    /// Whether an updated line keeps the text of its other values.
+    pub fn has_fields(&self) -> bool {
+        !matches!(self.dialect.kind, dialect::Kind::Json)
     }
 
     /// A temporary view of the files that match `glob`.

@@ -157,6 +157,10 @@ fn invalid(message: String) -> Rejection {
 }
 
 impl Slot {
+    pub fn is_whole(&self) -> bool {
+        self.path.is_empty()
+    }
+
     /// `reference`, a value of type `from`, as this slot's type.
     pub fn converted(&self, reference: &str, from: &Type, case_sensitive: bool) -> Result<String, Rejection> {
         convert(reference, from, &self.to, Destination { column: &self.label, case_sensitive })

@@ -8,36 +8,49 @@ use crate::error::Failure;
 use crate::plan::{Place, leftovers};
 use crate::spark::listing::Globs;
 use crate::spark::{Error, catalog};
-use crate::table::{Location, Table};
+use crate::table::{Location, Partition, Table};
 
 const SHOWN: usize = 100;
 const HEADING: &str = "Other folders that may hold rows";
+/// A partition's location costs a statement. A dry run that finds no row is the proof of an erasure, and may take longer.
+const LOOKED_UP: usize = 20;
+const LOOKED_UP_FOR_PROOF: usize = 5000;
 
 /// Whole lines, for EXPLAIN.
-pub(super) async fn list(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<String, Failure> {
-    let folders = match find(rewrite, cx).await {
-        Err(error) if error.is_refusal() => return Ok(format!("{HEADING}: unknown. {}\n", error.for_log())),
-        folders => folders?,
-    };
-    let lines: String =
-        folders.iter().take(SHOWN).map(|(folder, what)| format!("  {folder} ({what})\n")).collect();
-    Ok(format!("{HEADING}: {}\n{lines}", folders.len()))
+pub(super) async fn list(rewrite: &Rewrite<'_>, is_proof: bool, cx: Context<'_>) -> Result<String, Failure> {
+    match find(rewrite, if is_proof { LOOKED_UP_FOR_PROOF } else { LOOKED_UP }, cx).await {
+        Err(error) if error.is_refusal() => Ok(format!("{HEADING}: unknown. {}\n", error.for_log())),
+        lines => Ok(lines?),
+    }
 }
 
-async fn find(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<BTreeSet<(Location, &'static str)>, Error> {
+async fn find(rewrite: &Rewrite<'_>, most: usize, cx: Context<'_>) -> Result<String, Error> {
     let (table, root) = (rewrite.table, &rewrite.table.storage.location);
     let with_files = async |globs| {
         Ok::<_, Error>(Vec::from_iter(cx.lister().contents(globs).await?.into_iter().map(|it| it.0)))
     };
-    let inside = with_files(Globs::of([root]).and_in(root, &leftovers::OF_JOBS)).await?;
+    let inside = with_files(Globs::of([root]).and_in(root, &leftovers::of_jobs(table))).await?;
     let names =
         if table.is_partitioned() { catalog::partition_names(&cx, &table.name).await? } else { Vec::new() };
-    let mut found = leftovers::inside(table, &inside, &names);
+    let mut read = Vec::new();
+    for name in &names {
+        let storage = match Partition::from_name(name)
+            .filter(|it| names.len() <= most && !it.values().contains(&None))
+        {
+            Some(partition) => catalog::partition(&cx, &table.name, &partition.clause(table)).await?,
+            None => None,
+        };
+        read.push(storage.map_or_else(|| root.join(name), |storage| storage.location));
+    }
+    let mut found = leftovers::inside(table, &inside, &read);
     for parent in places(table, work_root(&rewrite.locked.engine.config().commit)) {
         let stages = with_files(Globs::default().and_in(&parent, &leftovers::of_rewrites(table))).await?;
         found.extend(stages.iter().filter_map(|folder| leftovers::beside(&parent, folder)));
     }
-    Ok(found)
+    let lines: String =
+        found.iter().take(SHOWN).map(|(folder, what)| format!("  {folder} ({what})\n")).collect();
+    let doubt = if names.len() > most { ", if each partition lies under its own name" } else { "" };
+    Ok(format!("{HEADING}: {}{doubt}\n{lines}", found.len()))
 }
 
 /// Where its side tables lie now, and where they did before `commit.work_root` was set.

@@ -68,7 +68,7 @@ async fn report(
         counts.affected()
     );
     if counts.affected() == 0 {
-        let leftovers = leftovers::list(rewrite, cx).await?;
+        let leftovers = leftovers::list(rewrite, true, cx).await?;
         return Ok(format!(
             "{EMULATED}{rows}\nPartitions rewritten: 0\nSize rewritten: 0 bytes\n{leftovers}Statements: none\n"
         ));
@@ -89,7 +89,7 @@ async fn report(
     let so_far = counter.statements.load(Ordering::Relaxed);
     Ok(format!(
         "{route}{rows}\n{}",
-        outline.print(rewrite.table, so_far, &leftovers::list(rewrite, cx).await?)
+        outline.print(rewrite.table, so_far, &leftovers::list(rewrite, false, cx).await?)
     ))
 }
 

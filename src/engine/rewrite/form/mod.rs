@@ -69,19 +69,25 @@ pub(super) async fn learn(
         );
         return Ok(learned);
     }
+    let is_plain_text = old.paths.iter().any(|(file, _)| !form::is_compressed(file));
     let samples = match samples {
         Some(samples) => samples,
+        // A text file's name says all but whether it starts with a byte-order mark.
+        None if table.is_text() && (old.are_folders || !is_plain_text) => Vec::new(),
         None => {
             let count = sample::size(old.volume);
-            take_samples(&Vec::from_iter(old.locations().into_iter().take(count as usize)), count, cx).await?
+            take_samples(
+                rewrite,
+                &Vec::from_iter(old.locations().into_iter().take(count as usize)),
+                count,
+                cx,
+            )
+            .await?
         }
     };
-    let is_whole = samples.len() as u64 == old.volume.files;
-    learned.form = match table.is_text() {
-        true if old.are_folders && !samples.is_empty() => {
-            form::of_text(table, &Vec::from_iter(samples.iter().map(|it| it.file.clone())), &samples)
-        }
-        true => form::of_text(table, &old.files(cx).await?, &samples),
+    let is_whole;
+    (learned.form, is_whole) = match table.is_text() {
+        true => (form::of_text(table, &old.files(cx).await?, &samples), true),
         false => columnar::learn(rewrite, old, samples, cx).await?,
     };
     for loss in std::mem::take(&mut learned.form.losses) {
@@ -98,14 +104,19 @@ pub(super) async fn learn(
     Ok(learned)
 }
 
-/// Of at most `count` files at `paths`. One that is too large gives none.
-async fn take_samples(paths: &[Location], count: u64, cx: Context<'_>) -> Result<Vec<Sample>, Failure> {
+/// Of at most `count` files at `paths`. One that is too large, or that Spark will not give, gives none.
+async fn take_samples(
+    rewrite: &Rewrite<'_>,
+    paths: &[Location],
+    count: u64,
+    cx: Context<'_>,
+) -> Result<Vec<Sample>, Failure> {
     let lister = cx.lister();
-    let query = sample::query(&lister.view(), count);
-    let rows = lister
-        .with_view("binaryFile", &glob_of(paths), ", ignoreMissingFiles 'true'", cx.run(&query))
-        .await?;
-    Ok(sample::read(rows.unwrap_or_default())?)
+    let query = sample::query(&lister.view(), count, rewrite.settings.heap());
+    match lister.with_view("binaryFile", &glob_of(paths), "", cx.run(&query)).await {
+        Err(error) if error.is_refusal() => Ok(Vec::new()),
+        rows => Ok(sample::read(rows?.unwrap_or_default())?),
+    }
 }
 
 /// Fails unless the session accepts losses.

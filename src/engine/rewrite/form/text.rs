@@ -6,11 +6,11 @@ use super::{OldFiles, accept};
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
-use crate::plan::Changes;
-use crate::plan::lines::{Lines, Rewritten, Source, read_loss};
+use crate::plan::lines::{Lines, Rewritten, Source, agrees_with, read_loss};
+use crate::plan::{Changes, Effects};
 use crate::spark::Session;
 use crate::spark::listing::glob_of;
-use crate::table::{Location, Partition};
+use crate::table::Location;
 
 pub struct TextFiles<'a> {
     pub lines: Lines<'a>,
@@ -58,36 +58,42 @@ impl<'a> TextFiles<'a> {
         Ok(Some(Self { lines, all, changes: over_lines, statement: changes.clone() }))
     }
 
-    /// Fails if writing those lines of `scope` anew would lose data, unless the session accepts that.
+    /// Fails if writing those lines anew would lose data, unless the session accepts that.
     pub async fn check(
         &self,
         rewrite: &mut Rewrite<'_>,
-        scope: &[Partition],
+        effects: &Effects,
         rewritten: Rewritten,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
-        let query =
-            |outcomes: &str| self.lines.loss_query(outcomes, rewritten, |name| self.statement.updates(name));
+        let query = |outcomes: &str| self.lines.loss_query(outcomes, rewritten, &self.statement);
         let mut rows = None;
-        if let Some(changes) = &self.changes {
-            let Some(query) = query(&changes.outcomes_query(scope)) else { return Ok(()) };
+        if let Some(query) =
+            self.changes.as_ref().and_then(|changes| query(&changes.outcomes_query(&effects.scope())))
+        {
+            // Where the lines read otherwise than the table's rows, nothing shows which of them go.
             match cx.run(&query).await {
-                // The statement fails, or fails on a row that only the table's own reader reads right.
                 Err(error) if error.is_refusal() => {}
-                found => rows = Some(found?),
+                found => rows = Some(found?).filter(|rows| agrees_with(rows, effects.counts, rewritten)),
             }
         }
-        if let (None, Some(query)) = (&rows, query(&Lines::all_kept(&self.all))) {
+        if let (None, Some(query)) = (&rows, query(&Lines::any_outcomes(&self.all, rewritten))) {
             rows = Some(cx.run(&query).await?);
         }
         if let Some(loss) = read_loss(rewrite.table, &rows.unwrap_or_default()) {
             accept(rewrite, &loss, cx)?;
         }
-        if rewritten == Rewritten::All {
-            let text = "the lines that stay are written anew from their values, so their quotes, padding, line ends and \
-                        spelling of numbers and times may change, and so may a header";
-            rewrite.tell(&[text.into()], cx);
-        }
+        let change = match rewritten {
+            Rewritten::All => {
+                "the lines that stay are written anew from their values, so their quotes, padding, line ends and \
+                 spelling of numbers and times may change, and so may a header or a byte-order mark"
+            }
+            Rewritten::Updated if self.lines.has_fields() => return Ok(()),
+            Rewritten::Updated => {
+                "an updated line is written anew, with just the keys of the table's data columns"
+            }
+        };
+        rewrite.tell(&[change.into()], cx);
         Ok(())
     }
 }

@@ -93,20 +93,22 @@ async fn stage<'a>(
     let written = async {
         Ok::<_, Failure>((fill.run(rewrite, staging, async { Ok(()) }, cx).await?.0, check().await?))
     };
-    match written.await {
+    let first = match written.await {
         Ok((time, staged)) => return Ok((time, helpers, staged)),
-        Err(failure)
-            if matches!(failure.kind, FailureKind::Failed | FailureKind::Conflict)
-                || failure.sql_state == "22000" =>
-        {
-            cx.note(format!(
-                "the files cannot be kept as they are ({}); writing them from their values",
-                failure.sql_state
-            ));
-        }
-        Err(failure) => return Err(failure),
+        Err(failure) => failure,
+    };
+    if !matches!(first.kind, FailureKind::Failed | FailureKind::Conflict) && first.sql_state != "22000" {
+        return Err(first);
     }
-    writing.prepare_plain(rewrite, staging, cx).await?;
+    cx.note(format!(
+        "the files cannot be kept as they are ({}); writing them from their values",
+        first.sql_state
+    ));
+    if let Err(mut second) = writing.prepare_plain(rewrite, staging, cx).await {
+        let cause: String = first.message.chars().take(400).collect();
+        second.message += &format!(" The lines had to be written anew, because copying them failed: {cause}");
+        return Err(second);
+    }
     cx.run(&directories::make_private(&work.0)).await?;
     let (time, ()) = writing.plain.run(rewrite, staging, async { Ok(()) }, cx).await?;
     Ok((time, helpers, check().await?))

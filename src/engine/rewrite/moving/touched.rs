@@ -58,7 +58,7 @@ pub(super) async fn count(
         return Ok((count_rows(rewrite, probed, files, meanwhile, cx).await?, None));
     };
     let (lister, glob) = (cx.lister(), glob_of([&file.path]));
-    let query = sample::query(&lister.view(), 1);
+    let query = sample::query(&lister.view(), 1, rewrite.settings.heap());
     let both =
         lister.with_view("binaryFile", &glob, "", async { Ok(cx.run_during(&query, meanwhile).await) }).await;
     let (rows, outcome) = both

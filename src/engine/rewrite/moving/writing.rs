@@ -122,7 +122,7 @@ impl<'a> Writing<'a> {
         let fill = if let Some((text, changes)) = copied.and_then(|text| Some((text, text.changes.as_ref()?)))
         {
             if staging.effects.counts.updated > 0 {
-                text.check(rewrite, &scope, Rewritten::Updated, cx).await?;
+                text.check(rewrite, &staging.effects, Rewritten::Updated, cx).await?;
             }
             let writer = Writer::of_lines(table, name.clone(), &work.0, &mark);
             Some(Fill::of(table, staging, Some(Spread::Placed(placement)), Some(writer), |partitions| {
@@ -174,7 +174,7 @@ impl<'a> Writing<'a> {
         cx: Context<'_>,
     ) -> Result<(), Failure> {
         if let Some(text) = &self.text {
-            text.check(rewrite, &staging.effects.scope(), Rewritten::All, cx).await?;
+            text.check(rewrite, &staging.effects, Rewritten::All, cx).await?;
         }
         rewrite.tell(&self.changes, cx);
         Ok(())

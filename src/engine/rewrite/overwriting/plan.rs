@@ -52,7 +52,7 @@ impl<'a> OverwritePlan<'a> {
         check_hidden_files(rewrite, &scope, cx).await?;
         let mut learned = form::learn(rewrite, &probed, &old, None, cx).await?;
         if let Some(text) = TextFiles::open(rewrite, &probed.changes, &old, &[], cx).await? {
-            text.check(rewrite, &scope.partitions, Rewritten::All, cx).await?;
+            text.check(rewrite, &staging.effects, Rewritten::All, cx).await?;
         }
         learned.adopt(rewrite, &staging, cx).await?;
         rewrite.tell(&learned.form.changes_without_writer, cx);

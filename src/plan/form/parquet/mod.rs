@@ -98,11 +98,7 @@ fn keep_time_unit(table: &Table, units: BTreeSet<TimeUnit>, form: &mut Form) {
         [] => return,
         [TimeUnit::Int96] => INT96,
         [TimeUnit::Int96, TimeUnit::LocalMicros] => INT96,
-        [TimeUnit::Millis] | [TimeUnit::Millis, TimeUnit::LocalMicros]
-            if !table.data_columns().any(|column| is_nested(&column.ty)) =>
-        {
-            MILLIS
-        }
+        [TimeUnit::Millis] if !table.data_columns().any(|column| is_nested(&column.ty)) => MILLIS,
         [TimeUnit::Micros | TimeUnit::LocalMicros] | [TimeUnit::Micros, TimeUnit::LocalMicros] => MICROS,
         _ => return use_microseconds(form),
     };

@@ -139,7 +139,8 @@ impl Changes {
             let text = expr.text().to_lowercase();
             !expr.has_star()
                 && (loses_schema(expr) || !has_schema)
-                && !["_metadata", "input_file_"].iter().any(|name| text.contains(name))
+                && !expr.names("").contains("_metadata")
+                && !["input_file_name", "input_file_block_"].iter().any(|name| text.contains(name))
         });
         let prepare = |expr: &Expr| {
             let is_replaced = loses_schema(expr);
@@ -231,6 +232,14 @@ impl Changes {
         let arms =
             self.branches.iter().flat_map(|branch| &branch.arms).filter(|arm| arm.effect == Effect::Update);
         arms.flat_map(|arm| &arm.slots).any(|slot| self.table.columns[slot.column].name == name)
+    }
+
+    /// Whether every such clause assigns all of that column, so that an updated row has nothing of its old value.
+    pub fn replaces(&self, name: &str) -> bool {
+        let mut arms =
+            self.branches.iter().flat_map(|branch| &branch.arms).filter(|arm| arm.effect == Effect::Update);
+        let is_it = |slot: &Slot| slot.is_whole() && self.table.columns[slot.column].name == name;
+        self.updates(name) && arms.all(|arm| arm.slots.iter().any(is_it))
     }
 
     /// Whether some clause assigns to a column whose type has an atom that passes `test`.
