@@ -239,7 +239,7 @@ def test_the_folder_keeps_its_mode_and_other_files_and_no_new_one_is_more_readab
 
 @pytest.mark.all_only
 @pytest.mark.overwrite
-@pytest.mark.parametrize("name", ["_README", "_metadata.json", ".notes.doc"])
+@pytest.mark.parametrize("name", ["_README", "_template.sql", ".notes.doc"])
 def test_an_overwrite_refuses_to_delete_a_hidden_file(client, folder, name):
     pq.write_table(pa.table({"id": IDS}), folder / "a.parquet")
     (folder / name).write_text("kept")
