@@ -183,6 +183,7 @@ def test_a_value_that_cannot_be_stored_is_named(client, folder, value, words):
     ("definition", "lines", "sql", "words"),
     [
         (DELIMITED, "1\t1\n2\t007\ta\n", "DELETE FROM t WHERE tags IS NULL", "leading zero in the column zip"),
+        (WITH_HEADER, "id\r1\r2,007\r", DELETE, "leading zero in the column zip"),
         (JSON, '{"id":1,"box":{"x":1}}\n', "UPDATE t SET box.at = NULL", "does not declare: box.x"),
         (
             CSV,
@@ -193,7 +194,7 @@ def test_a_value_that_cannot_be_stored_is_named(client, folder, value, words):
         ),
         ("(id INT, d DECIMAL(12, 2)) USING json", '{"id":1,"d":0.0001}\n', "UPDATE t SET id = 2", "more digits"),
     ],
-    ids=["misread_condition", "other_field_of_a_struct", "other_clause", "small_decimal"],
+    ids=["misread_condition", "lone_returns", "other_field_of_a_struct", "other_clause", "small_decimal"],
 )
 def test_what_a_statement_does_not_assign_is_not_lost_either(client, folder, definition, lines, sql, words):
     (folder / "a.txt").write_text(lines)

@@ -135,9 +135,14 @@ impl Dialect {
     }
 
     /// For a view: what follows its name, and its further options. Records that are not lines need CSV's own reader.
-    pub fn reader(&self, table: &Table) -> (String, String) {
+    pub fn reader(&self, table: &Table, keeps_returns: bool) -> (String, String) {
         if self.is_by_line {
-            return ("USING text".into(), ", lineSep '\\n'".into());
+            let end =
+                if keeps_returns { Some("\n") } else { self.options.get("linesep").map(String::as_str) };
+            return (
+                "USING text".into(),
+                end.map(|end| format!(", lineSep {}", quote::string(end))).unwrap_or_default(),
+            );
         }
         let options = self.options.iter().filter(|(key, _)| {
             !["path", "mode", "enforceschema", "recursivefilelookup"].contains(&key.as_str())

@@ -48,8 +48,11 @@ impl<'a> Lines<'a> {
     }
 
     /// A temporary view of the files that match `glob`.
-    pub fn view(&self, name: &str, glob: &str) -> String {
-        let (reader, options) = self.dialect.reader(self.table);
+    ///
+    /// Lines that are copied must keep a carriage return. If all are written anew, one that stands alone ends a line,
+    /// as it does for the table's reader.
+    pub fn view(&self, name: &str, glob: &str, rewritten: Rewritten) -> String {
+        let (reader, options) = self.dialect.reader(self.table, rewritten == Rewritten::Updated);
         format!(
             "CREATE OR REPLACE TEMPORARY VIEW {} {reader} OPTIONS (path {}, recursiveFileLookup 'true'{options})",
             quote::name(name),

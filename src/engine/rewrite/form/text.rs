@@ -14,16 +14,18 @@ use crate::table::Location;
 
 pub struct TextFiles<'a> {
     pub lines: Lines<'a>,
-    /// The query of all their lines.
+    /// The query of all their lines, once they are open.
     pub all: String,
     /// What the statement makes of their rows, unless its text needs the table itself.
     pub changes: Option<Changes>,
     statement: Changes,
+    view: String,
+    glob: String,
 }
 
 impl<'a> TextFiles<'a> {
     /// `None` unless the table is text of a known format. The `marked` files start with a byte-order mark.
-    pub(in crate::engine::rewrite) async fn open(
+    pub(in crate::engine::rewrite) async fn of(
         rewrite: &mut Rewrite<'a>,
         changes: &Changes,
         old: &OldFiles,
@@ -41,12 +43,6 @@ impl<'a> TextFiles<'a> {
             return Ok(None);
         };
         let (view, mut counts) = (rewrite.will_make_view("lines", cx), BTreeMap::new());
-        match cx.run(&lines.view(&view, &glob_of(&old.locations()))).await {
-            Err(error) if error.is("PATH_NOT_FOUND") => {
-                return Err(Failure::conflict(&table.name, "changed"));
-            }
-            created => drop(created?),
-        }
         let sources = old.paths.iter().map(|(path, partition)| Source {
             path: path.clone(),
             partition,
@@ -55,17 +51,33 @@ impl<'a> TextFiles<'a> {
         });
         let all = lines.all(&view, &Vec::from_iter(sources), old.are_folders);
         let over_lines = changes.allows_stand_in.then(|| changes.traced_over(&lines.rows(&all)));
-        Ok(Some(Self { lines, all, changes: over_lines, statement: changes.clone() }))
+        Ok(Some(Self {
+            lines,
+            all,
+            changes: over_lines,
+            statement: changes.clone(),
+            view,
+            glob: glob_of(&old.locations()),
+        }))
     }
 
-    /// Fails if writing those lines anew would lose data, unless the session accepts that.
-    pub async fn check(
+    /// Opens the lines. Fails if writing some of them anew would lose data, unless the session accepts that.
+    pub async fn open(
         &self,
         rewrite: &mut Rewrite<'_>,
         effects: &Effects,
         rewritten: Rewritten,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
+        match cx.run(&self.lines.view(&self.view, &self.glob, rewritten)).await {
+            Err(error) if error.is("PATH_NOT_FOUND") => {
+                return Err(Failure::conflict(&rewrite.table.name, "changed"));
+            }
+            created => drop(created?),
+        }
+        if rewritten == Rewritten::Updated && effects.counts.updated == 0 {
+            return Ok(());
+        }
         let query = |outcomes: &str| self.lines.loss_query(outcomes, rewritten, &self.statement);
         let mut rows = None;
         if let Some(query) =

@@ -111,7 +111,7 @@ impl<'a> Writing<'a> {
             () if !is_shuffled && skips_files && files > 1 && !old.are_folders => Spread::ByFile,
             () => Spread::of(parts, is_shuffled, full_file),
         };
-        let text = TextFiles::open(rewrite, &probed.changes, &old, &learned.form.marked_files, cx).await?;
+        let text = TextFiles::of(rewrite, &probed.changes, &old, &learned.form.marked_files, cx).await?;
         learned.adopt(rewrite, staging, cx).await?;
 
         let (name, mark, scope) =
@@ -121,9 +121,7 @@ impl<'a> Writing<'a> {
         let mut order = spread.change().filter(|_| files > 0).map(String::from);
         let fill = if let Some((text, changes)) = copied.and_then(|text| Some((text, text.changes.as_ref()?)))
         {
-            if staging.effects.counts.updated > 0 {
-                text.check(rewrite, &staging.effects, Rewritten::Updated, cx).await?;
-            }
+            text.open(rewrite, &staging.effects, Rewritten::Updated, cx).await?;
             let writer = Writer::of_lines(table, name.clone(), &work.0, &mark);
             Some(Fill::of(table, staging, Some(Spread::Placed(placement)), Some(writer), |partitions| {
                 let traced = changes.traced_rows_query(&scope, partitions, false);
@@ -174,7 +172,7 @@ impl<'a> Writing<'a> {
         cx: Context<'_>,
     ) -> Result<(), Failure> {
         if let Some(text) = &self.text {
-            text.check(rewrite, &staging.effects, Rewritten::All, cx).await?;
+            text.open(rewrite, &staging.effects, Rewritten::All, cx).await?;
         }
         rewrite.tell(&self.changes, cx);
         Ok(())

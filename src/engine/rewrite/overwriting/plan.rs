@@ -51,8 +51,8 @@ impl<'a> OverwritePlan<'a> {
         let old = old_files(&scope);
         check_hidden_files(rewrite, &scope, cx).await?;
         let mut learned = form::learn(rewrite, &probed, &old, None, cx).await?;
-        if let Some(text) = TextFiles::open(rewrite, &probed.changes, &old, &[], cx).await? {
-            text.check(rewrite, &staging.effects, Rewritten::All, cx).await?;
+        if let Some(text) = TextFiles::of(rewrite, &probed.changes, &old, &[], cx).await? {
+            text.open(rewrite, &staging.effects, Rewritten::All, cx).await?;
         }
         learned.adopt(rewrite, &staging, cx).await?;
         rewrite.tell(&learned.form.changes_without_writer, cx);
