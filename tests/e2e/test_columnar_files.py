@@ -97,8 +97,18 @@ def test_a_change_of_form_is_in_explain_and_in_the_log(client, folder):
     [
         ("move", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet"),
         pytest.param("move", MERGE, "USING parquet PARTITIONED BY (p)", marks=pytest.mark.long),
-        pytest.param("move", f"{MERGE} WHEN NOT MATCHED THEN INSERT (id, p) VALUES (-5, 'b')", "USING parquet PARTITIONED BY (p)", marks=pytest.mark.all_only),
-        pytest.param("move", "UPDATE t SET n = rand() WHERE id IN (SELECT 9000 * id FROM range(2))", "STORED AS parquet", marks=pytest.mark.all_only),
+        pytest.param(
+            "move",
+            f"{MERGE} WHEN NOT MATCHED THEN INSERT (id, p) VALUES (-5, 'b')",
+            "USING parquet PARTITIONED BY (p)",
+            marks=pytest.mark.all_only,
+        ),
+        pytest.param(
+            "move",
+            "UPDATE t SET n = rand() WHERE id IN (SELECT 9000 * id FROM range(2))",
+            "STORED AS parquet",
+            marks=pytest.mark.all_only,
+        ),
         pytest.param("overwrite", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet", marks=pytest.mark.all_only),
     ],
     ids=["delete", "merge", "upsert", "stored_outcomes", "overwrite"],
@@ -185,7 +195,9 @@ def test_a_neighbour_speaks_for_a_file_that_is_too_large_to_look_at(client, fold
     blobs = pa.array([bytes(60 << 20)] * 3)
     pq.write_table(pa.table({"id": IDS, "blob": blobs}), folder / "a.parquet", compression="none", use_dictionary=False)
     pq.write_table(pa.table({"id": IDS[2:]}), folder / "b.parquet", compression="zstd")
-    assert "a.parquet has columns that the table does not declare: blob" in refusal(client, folder, "(id INT) USING parquet")
+    assert "a.parquet has columns that the table does not declare: blob" in refusal(
+        client, folder, "(id INT) USING parquet"
+    )
 
     client(ALLOW_LOSS)
     change(client, folder)
@@ -248,7 +260,11 @@ def test_an_overwrite_refuses_to_delete_a_hidden_file(client, folder, name):
 
 
 @pytest.mark.parametrize(
-    "layout", [pytest.param("STORED AS parquet", marks=pytest.mark.long), pytest.param("USING parquet", marks=pytest.mark.all_only)]
+    "layout",
+    [
+        pytest.param("STORED AS parquet", marks=pytest.mark.long),
+        pytest.param("USING parquet", marks=pytest.mark.all_only),
+    ],
 )
 def test_a_folder_with_a_leading_zero_is_rewritten_in_place(client, folder, layout):
     for month in "02", "03":
@@ -267,7 +283,13 @@ def test_a_folder_with_a_leading_zero_is_rewritten_in_place(client, folder, layo
 
 @pytest.mark.long
 def test_explain_lists_the_folders_that_an_erasure_does_not_reach(client, folder):
-    others = ["t/p=a/.hive-staging_1", "t/p=b", "t/p=c", "t/_temporary/0/_temporary/attempt_1", "t__sequel_delete_emulate_0a0b0c0d/_old/0"]
+    others = [
+        "t/p=a/.hive-staging_1",
+        "t/p=b",
+        "t/p=c",
+        "t/_temporary/0/_temporary/attempt_1",
+        "t__sequel_delete_emulate_0a0b0c0d/_old/0",
+    ]
     for path in "t/p=a", *others:
         (folder / path).mkdir(parents=True)
         pq.write_table(pa.table({"id": IDS}), folder / path / "a.parquet")
@@ -283,7 +305,7 @@ def test_explain_lists_the_folders_that_an_erasure_does_not_reach(client, folder
 @pytest.mark.all_only
 def test_the_catalogs_size_and_counts_do_not_outlive_the_files(client):
     def statistics(clause=""):
-        return [value for name, value, _ in client(f"DESCRIBE EXTENDED t {clause}") if name.endswith("Statistics")][0]
+        return next(value for name, value, _ in client(f"DESCRIBE EXTENDED t {clause}") if name.endswith("Statistics"))
 
     client("CREATE TABLE t (id BIGINT) PARTITIONED BY (p INT) STORED AS parquet")
     client("INSERT INTO t PARTITION (p = 1) SELECT id FROM range(0, 1000, 1, 1)")

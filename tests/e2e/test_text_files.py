@@ -35,7 +35,11 @@ def deletion(name, definition, file, lines, marks=all_only):
             "csv",
             WITH_HEADER,
             "a.csv",
-            [b'ID,"zip",amount,s\n', b"1,2,3,x\n", b'2,01234,12345678901234567.89, M\xfcller \n\n# note\n3,?,1e0,"",9\n'],
+            [
+                b'ID,"zip",amount,s\n',
+                b"1,2,3,x\n",
+                b'2,01234,12345678901234567.89, M\xfcller \n\n# note\n3,?,1e0,"",9\n',
+            ],
             marks=(),
         ),
         deletion(
@@ -45,7 +49,9 @@ def deletion(name, definition, file, lines, marks=all_only):
             [b'{"box": {"at": "2024-01-01T00:00:00.123456789Z", "x": 1}, "id": 0}\n', b'{"id":1}\n', b"{broken\n"],
             marks=long,
         ),
-        deletion("delimited", DELIMITED, "000000_0.gz", [b"0\t007\t\xff\x02b\tmore\n", b"1\t\\N\t\n", b"\n"], marks=long),
+        deletion(
+            "delimited", DELIMITED, "000000_0.gz", [b"0\t007\t\xff\x02b\tmore\n", b"1\t\\N\t\n", b"\n"], marks=long
+        ),
         deletion("open_csv", OPEN_CSV, "a.csv", [b'2,"C:\\\\temp"\n', b"1,x\n"]),
         case("plain", "(s STRING) USING text", "a.log", "DELETE FROM t WHERE s = 'x'", b" a\r\nx\r\n", b" a\r\n"),
         case(
@@ -84,7 +90,9 @@ def deletion(name, definition, file, lines, marks=all_only):
         case("header_is_no_row", WITH_HEADER, "a.csv", "DELETE FROM t WHERE id IS NULL", b"id\n?\n2\n", b"id\n2\n"),
     ],
 )
-def test_the_lines_that_stay_keep_their_bytes_and_the_file_its_ending(client, folder, definition, name, sql, before, after):
+def test_the_lines_that_stay_keep_their_bytes_and_the_file_its_ending(
+    client, folder, definition, name, sql, before, after
+):
     is_compressed = name.endswith(".gz")
     (folder / name).write_bytes(gzip.compress(before) if is_compressed else before)
 
@@ -98,7 +106,11 @@ def test_the_lines_that_stay_keep_their_bytes_and_the_file_its_ending(client, fo
 
 @all_only
 def test_each_file_of_each_partition_keeps_its_header_and_a_new_one_gets_one(client, folder):
-    for path, text in {"Day=a b/1.csv": "ID\n1\n02\n", "Day=a b/2.csv": "Id\n3\n04\n", "Day=c/1.csv": "id\n5\n"}.items():
+    for path, text in {
+        "Day=a b/1.csv": "ID\n1\n02\n",
+        "Day=a b/2.csv": "Id\n3\n04\n",
+        "Day=c/1.csv": "id\n5\n",
+    }.items():
         (folder / path).parent.mkdir(exist_ok=True)
         (folder / path).write_text(text)
     definition = "(id INT, Day STRING) USING csv OPTIONS (header 'true') PARTITIONED BY (Day)"
@@ -134,7 +146,11 @@ def test_a_value_that_only_the_tables_reader_knows_is_written_from_the_rows_and_
                 (f"{CSV} OPTIONS (multiLine 'true')", b'2,n/a,1,"x\ny"', "a malformed value in the column zip"),
                 (JSON, b'{"id":2,"box":{"at":null,"x":1}}', "a key that the table does not declare: box.x"),
                 (JSON, b"{broken", "a malformed line"),
-                ("(id INT, at TIMESTAMP) USING csv", b"2,2024-01-01 00:00:00.000000001", "nanoseconds in the column at"),
+                (
+                    "(id INT, at TIMESTAMP) USING csv",
+                    b"2,2024-01-01 00:00:00.000000001",
+                    "nanoseconds in the column at",
+                ),
                 (DELIMITED, b"2\t1.5\ta", "a malformed value in the column zip"),
             ]
         ),
@@ -170,12 +186,15 @@ def test_an_updated_json_line_may_not_lose_a_key_unless_the_session_accepts_that
 
 @all_only
 @pytest.mark.parametrize(
-    ("value", "words"), [("'a\\nb'", "see s. The table's option multiLine"), ("'too long'", "assigned to s: it is too long")]
+    ("value", "words"),
+    [("'a\\nb'", "see s. The table's option multiLine"), ("'too long'", "assigned to s: it is too long")],
 )
 def test_a_value_that_cannot_be_stored_is_named(client, folder, value, words):
     (folder / "a.csv").write_text("1,x\n2,y\n")
 
-    assert words in refusal(client, folder, "(id INT, s VARCHAR(3)) USING csv", f"UPDATE t SET s = {value} WHERE id = 1")
+    assert words in refusal(
+        client, folder, "(id INT, s VARCHAR(3)) USING csv", f"UPDATE t SET s = {value} WHERE id = 1"
+    )
 
 
 @all_only

@@ -1,7 +1,8 @@
 //! Finds the lines that hold more than the values which are read from them.
 
 use super::Lines;
-use super::dialect::{Kind, SURPLUS_FIELDS};
+use super::dialect::Kind;
+use super::fields::SURPLUS_FIELDS;
 use crate::plan::form::Loss;
 use crate::plan::rows::abridged;
 use crate::plan::{Changes, Counts, Row};

@@ -4,6 +4,7 @@
 //! with what the statement makes of the table's real rows.
 
 mod dialect;
+mod fields;
 mod losses;
 
 use self::dialect::Dialect;

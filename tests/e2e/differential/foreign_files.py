@@ -10,7 +10,14 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow import csv, orc
 
-WRITERS = [("pyarrow", "parquet"), ("duckdb", "csv"), ("pyarrow", "orc"), ("duckdb", "parquet"), ("pyarrow", "csv"), ("duckdb", "json")]
+WRITERS = [
+    ("pyarrow", "parquet"),
+    ("duckdb", "csv"),
+    ("pyarrow", "orc"),
+    ("duckdb", "parquet"),
+    ("pyarrow", "csv"),
+    ("duckdb", "json"),
+]
 CODECS = {"parquet": ["zstd", "gzip", "snappy"], "orc": ["zlib", "zstd", "snappy", "uncompressed"]}
 TEXTS = ["", " padded ", "01234", "a,b", 'say "hi"', "C:\\temp", "Müller ☃", "\\N", "null", "#1"]
 TIMES = [dt.datetime(1970, 1, 1), dt.datetime(2024, 3, 31, 2, 30, 0, 123000), dt.datetime(2200, 1, 1)]
@@ -63,16 +70,23 @@ class DataSet:
         options = " OPTIONS (header 'true', escape '\"')" * (self.format == "csv")
         if self.is_hive:
             columns = columns.lower()
-        return f"({columns}{', p INT' * self.is_partitioned}) {layout}{options}{' PARTITIONED BY (p)' * self.is_partitioned}"
+        if self.is_partitioned:
+            return f"({columns}, p INT) {layout}{options} PARTITIONED BY (p)"
+        return f"({columns}) {layout}{options}"
 
     def write(self, random, stem, ids):
-        columns = {name: pa.array(random.choices([*values, None], k=len(ids)), ty) for name, (_, ty, values) in self.types.items()}
+        columns = {
+            name: pa.array(random.choices([*values, None], k=len(ids)), ty)
+            for name, (_, ty, values) in self.types.items()
+        }
         table = pa.table({"id": pa.array(ids, pa.int32()), "n": pa.array([0] * len(ids), pa.int32()), **columns})
         path = f"{stem}.{self.format}{'.gz' * (self.codec == 'gzip' and self.format not in CODECS)}"
         if self.tool == "duckdb":
             with duckdb.connect() as database:
                 database.register("rows", table)
-                database.execute(f"COPY rows TO '{path}' (FORMAT {self.format}, COMPRESSION {self.codec or 'uncompressed'})")
+                database.execute(
+                    f"COPY rows TO '{path}' (FORMAT {self.format}, COMPRESSION {self.codec or 'uncompressed'})"
+                )
         elif self.format == "csv":
             with pa.output_stream(path) as stream:
                 csv.write_csv(table, stream)
