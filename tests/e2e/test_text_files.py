@@ -185,6 +185,17 @@ def test_an_updated_json_line_may_not_lose_a_key_unless_the_session_accepts_that
 
 
 @all_only
+def test_an_updated_json_line_has_microseconds_only_if_it_needs_them(client, folder):
+    line = '{{"id":{},"zip":{},"box":{{"at":"2024-01-01T00:00:00.{}Z"}}}}\n'.format
+    (folder / "a.json").write_text(line(1, 0, "000001") + line(2, 0, "120"))
+    client("SET TIME ZONE 'UTC'")
+
+    change(client, folder, JSON, "UPDATE t SET zip = 5")
+
+    assert [file.read_text() for file in data_files(folder)] == [line(1, 5, "000001") + line(2, 5, "120")]
+
+
+@all_only
 @pytest.mark.parametrize(
     ("value", "words"),
     [("'a\\nb'", "see s. The table's option multiLine"), ("'too long'", "assigned to s: it is too long")],

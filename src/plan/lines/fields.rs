@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::dialect::{Dialect, Kind, LATIN_1};
 use crate::sql::quote;
-use crate::table::{Column, Table};
+use crate::table::{Column, Table, Type};
 
 /// How many fields past a CSV table's last column are looked at.
 pub(super) const SURPLUS_FIELDS: usize = 8;
@@ -120,13 +120,7 @@ impl Dialect {
         let fields = table.data_columns().enumerate().map(field);
         let line = match &self.kind {
             Kind::Csv => self.to_csv(&format!("struct({})", quote::list(fields))),
-            Kind::Json => {
-                return self.encode(format!(
-                    "to_json(struct({}), {})",
-                    quote::list(names()),
-                    self.options(&[])
-                ));
-            }
+            Kind::Json => return self.encode(self.to_json(table, update.is_some())),
             Kind::Delimited { delimiter, null, .. } => {
                 let surplus =
                     update.map(|_| format!("try_element_at(__sdp_fields, {})", names().count() + 1));
@@ -143,6 +137,24 @@ impl Dialect {
             }
             None => line,
         })
+    }
+
+    /// Spark reads microseconds and by default writes milliseconds, so an updated row gets six digits if it needs them.
+    fn to_json(&self, table: &Table, is_updated: bool) -> String {
+        let row = quote::list(table.data_columns().map(|column| quote::name(&column.name)));
+        let print = |more: &[(&str, &str)]| format!("to_json(struct({row}), {})", self.options(more));
+        let with_fraction = |fraction: &str| {
+            let patterns = [("timestampformat", "XXX"), ("timestampntzformat", "")]
+                .map(|(key, zone)| (key, format!("yyyy-MM-dd'T'HH:mm:ss.{fraction}{zone}")));
+            let unset = patterns.iter().filter(|(key, _)| !self.options.contains_key(*key));
+            print(&Vec::from_iter(unset.map(|(key, pattern)| (*key, pattern.as_str()))))
+        };
+        if is_updated && table.data_columns().any(|column| column.ty.has_atom(&Type::is_temporal)) {
+            let exact = with_fraction("SSSSSS");
+            format!("IF({exact} = {}, {}, {exact})", with_fraction("SSS'000'"), print(&[]))
+        } else {
+            print(&[])
+        }
     }
 
     pub fn to_csv(&self, row: &str) -> String {
