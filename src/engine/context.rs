@@ -41,11 +41,13 @@ pub struct Context<'a> {
     pub user: Option<&'a str>,
     /// No statement starts, and no result counts, unless this is still held.
     hold: Option<&'a dyn Hold>,
+    /// Its listings leave their view, which is dropped once at the end.
+    leaves_view: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(id: &'a str, session: &'a dyn Session, observer: &'a dyn Observer, step: Step) -> Self {
-        Self { id, session, observer, cancel: None, step, user: None, hold: None }
+        Self { id, session, observer, cancel: None, step, user: None, hold: None, leaves_view: false }
     }
 
     pub fn until(self, cancel: &'a CancellationToken) -> Self {
@@ -81,9 +83,13 @@ impl<'a> Context<'a> {
     pub(super) fn lister(self) -> Lister<Self> {
         Lister {
             session: self,
-            cleanup: self.uncancellable().without_hold(),
+            cleanup: (!self.leaves_view).then(|| self.uncancellable().without_hold()),
             view: format!("__sdp_files_{}", self.id),
         }
+    }
+
+    pub(super) fn leaving_view(self) -> Self {
+        Self { leaves_view: true, ..self }
     }
 
     pub(super) fn note(&self, text: impl AsRef<str>) {

@@ -84,10 +84,11 @@ impl FromIterator<(Location, FileStatus)> for Listing {
     }
 }
 
-/// Looks at files through a temporary view, which it drops again through `cleanup`. That is never cancelled.
+/// Looks at files through a temporary view.
 pub struct Lister<S> {
     pub session: S,
-    pub cleanup: S,
+    /// Drops the view after each use, and is never cancelled. Without it, the caller drops the view.
+    pub cleanup: Option<S>,
     pub view: String,
 }
 
@@ -205,7 +206,8 @@ impl<S: Session> Lister<S> {
             Err(error) => Err(error),
             Ok(_) => work.await,
         };
-        let dropped = self.cleanup.run(&format!("DROP VIEW IF EXISTS {view}")).await;
+        let Some(cleanup) = &self.cleanup else { return outcome.map(Some) };
+        let dropped = cleanup.run(&format!("DROP VIEW IF EXISTS {view}")).await;
         outcome.and_then(|value| dropped.map(|_| Some(value)))
     }
 }

@@ -62,8 +62,11 @@ async fn attempt(
 async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Counts, Failure> {
     let probed = probe(rewrite, dml, cx.at(Step::Probe)).await?;
     let counts = probed.effects.counts;
+    if counts.affected() == 0 {
+        return Ok(counts);
+    }
+    let cx = rewrite.will_list(cx);
     let checked = match rewrite.choice.method {
-        _ if counts.affected() == 0 => None,
         Method::Move => Some(Box::pin(moving::stage_and_check(rewrite, probed, cx)).await?),
         Method::Overwrite => Box::pin(overwriting::stage_and_check(rewrite, probed, cx)).await?,
     };

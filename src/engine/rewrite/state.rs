@@ -119,6 +119,12 @@ impl<'a> Rewrite<'a> {
         name
     }
 
+    /// Has the listings to come share one view, which is dropped at the end.
+    pub(super) fn will_list<'c>(&mut self, cx: Context<'c>) -> Context<'c> {
+        self.views.insert(cx.lister().view);
+        cx.leaving_view()
+    }
+
     /// The stage comes first.
     pub fn side_tables(&self) -> Vec<Placed> {
         let mut tables = self.side_tables.clone();

@@ -77,6 +77,18 @@ impl Door {
         }
     }
 
+    /// Turns to `folder` while `others` run. If that fails, the next move tries it again.
+    pub(super) async fn turn_during<T>(
+        &mut self,
+        folder: Location,
+        others: impl Future<Output = T>,
+        cx: Context<'_>,
+    ) -> T {
+        let (pointed, outcome) = cx.run_during(&moves::point(&self.name, &folder), others).await;
+        self.folder = pointed.ok().map(|_| folder);
+        outcome
+    }
+
     async fn point_at(&mut self, folder: &Location, cx: Context<'_>) -> Result<(), Error> {
         if self.folder.take_if(|now| now != folder).is_some() || self.folder.is_none() {
             cx.run(&moves::point(&self.name, folder)).await?;

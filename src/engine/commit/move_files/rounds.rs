@@ -102,6 +102,7 @@ impl MoveFiles<'_> {
             let survey = self.survey(self.direction);
             let (before, is_entering) =
                 (survey.remaining(), survey.leaving.is_empty() && survey.doubles.is_empty());
+            let next = survey.entering.first().filter(|_| !is_entering && !is_retry).map(|it| it.to.clone());
             let outcome = match survey.finding {
                 Some(Finding::Unexplained(reason)) => return Err(Failure::unrecoverable(reason)),
                 Some(Finding::OldFileChanged) => {
@@ -126,7 +127,7 @@ impl MoveFiles<'_> {
                 }
                 sleep(STRAGGLERS).await;
             }
-            self.look(cx).await?;
+            self.look_ahead(next.filter(|_| outcome.is_ok()), cx).await?;
             let after = self.survey(self.direction).remaining();
             fruitless += usize::from(after >= before);
             is_retry |= after >= before || outcome.is_err();
@@ -168,6 +169,16 @@ impl MoveFiles<'_> {
         unless_unavailable(failure)?;
         sleep(STRAGGLERS).await;
         self.inspect(cx).await
+    }
+
+    /// Meanwhile turns the door to where the `next` files will go, since the table's readers wait for both.
+    async fn look_ahead(&mut self, next: Option<Location>, cx: Context<'_>) -> Result<(), Failure> {
+        let (Some(mut door), Some(next)) = (self.door.take_if(|_| next.is_some()), next) else {
+            return self.look(cx).await;
+        };
+        let looked = door.turn_during(next, self.look(cx), cx).await;
+        self.door = Some(door);
+        looked
     }
 
     async fn take_door(&mut self, lease: &CommitLease<'_>, cx: Context<'_>) -> Result<Door, Error> {
