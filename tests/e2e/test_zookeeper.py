@@ -136,7 +136,7 @@ def test_one_that_is_paused_past_its_session_erases_nothing(connect, one, other,
 
     assert update.wait().sql_state == "40003"
     own = [text for text in tap.texts()[sent:] if text.startswith("/*") and " Recover */" not in text]
-    assert [text for text in own if " */ RESET " not in text] == []
+    assert [text for text in own if " */ RESET " not in text and " */ DROP VIEW " not in text] == []
     one.wait_until_ready()
     assert read(connect(one), "t") == read(connect(other), "t") == [*UPDATED, EXTRA]
 

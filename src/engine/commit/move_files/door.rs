@@ -66,10 +66,8 @@ impl Door {
             let bounds = Bounds { deadline: Some(lease.next_deadline(cx).await?), ..Bounds::default() };
             cx.run_within(&moves::load(&self.name, from, names), bounds).await
         };
-        match carried.await {
+        match carried.await.map_err(lost_if_stopped) {
             Err(error) if error.is_nothing_to_load() => Ok(()),
-            // Nothing stops a LOAD but the DROP of its door, which is recovery's first step.
-            Err(Error::Stopped) => Err(Error::Lost("a move did not answer in time".into())),
             Err(error) if error.is_not_found() => {
                 Err(Error::Lost("a recovery has taken over the commit".into()))
             }
@@ -77,16 +75,22 @@ impl Door {
         }
     }
 
-    /// Turns to `folder` while `others` run. If that fails, the next move tries it again.
+    /// Turns to `folder` while `others` run. If Spark refuses, the next move tries it again. A turn that has not
+    /// answered could land after a later one, so nothing may move through this door any more.
     pub(super) async fn turn_during<T>(
         &mut self,
         folder: Location,
         others: impl Future<Output = T>,
         cx: Context<'_>,
-    ) -> T {
+    ) -> Result<T, Error> {
+        self.folder = None;
         let (pointed, outcome) = cx.run_during(&moves::point(&self.name, &folder), others).await;
-        self.folder = pointed.ok().map(|_| folder);
-        outcome
+        match pointed {
+            Ok(_) => self.folder = Some(folder),
+            Err(error) if error.is_refusal() => {}
+            Err(error) => return Err(lost_if_stopped(error)),
+        }
+        Ok(outcome)
     }
 
     async fn point_at(&mut self, folder: &Location, cx: Context<'_>) -> Result<(), Error> {
@@ -95,5 +99,13 @@ impl Door {
             self.folder = Some(folder.clone());
         }
         Ok(())
+    }
+}
+
+/// Nothing stops a LOAD but the DROP of its door, which is recovery's first step.
+fn lost_if_stopped(error: Error) -> Error {
+    match error {
+        Error::Stopped => Error::Lost("a move did not answer in time".into()),
+        other => other,
     }
 }

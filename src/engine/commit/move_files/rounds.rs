@@ -176,7 +176,7 @@ impl MoveFiles<'_> {
         let (Some(mut door), Some(next)) = (self.door.take_if(|_| next.is_some()), next) else {
             return self.look(cx).await;
         };
-        let looked = door.turn_during(next, self.look(cx), cx).await;
+        let looked = door.turn_during(next, self.look(cx), cx).await?;
         self.door = Some(door);
         looked
     }
