@@ -43,7 +43,11 @@ impl SealedStage<'_> {
         cx.note(format!("dropping {}", locked.stage()));
         let door = self.lease.door().filter(|door| !side_tables.iter().any(|it| it.name == *door));
         side_tables.extend(door.map(|name| Placed { name, external_folder: None }));
-        if locked.drop_side_tables(&side_tables, self.sweep, cx).await.is_ok() {
+        let dropped = match self.sweep {
+            Some(sweep) => sweep.drop_after(&side_tables, cx).await,
+            None => locked.drop_side_tables(&side_tables, cx).await,
+        };
+        if dropped.is_ok() {
             return Ok(());
         }
         cx.note("it will be dropped later");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Mark, Sweep, stored};
+use super::{Mark, stored};
 use crate::engine::{Context, Engine, wait};
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Exclusion, Hold};
@@ -83,13 +83,8 @@ impl LockedTable<'_> {
         cx.run(&sql::set_properties(&self.stage(), properties)).await.map(drop)
     }
 
-    /// Lets readers back in, and drops `tables` with their files. A `prepared` sweep is not among them.
-    pub async fn drop_side_tables(
-        self,
-        tables: &[Placed],
-        prepared: Option<Sweep<'_>>,
-        cx: Context<'_>,
-    ) -> Result<(), Failure> {
+    /// Lets readers back in, and drops `tables` with their files.
+    pub async fn drop_side_tables(self, tables: &[Placed], cx: Context<'_>) -> Result<(), Failure> {
         let (cx, mut names) =
             (cx.uncancellable(), tables.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
         let folders: Vec<_> = tables.iter().filter_map(|it| it.external_folder.clone()).collect();
@@ -103,7 +98,7 @@ impl LockedTable<'_> {
             let sweep = self.name.side_table(SideTable::Sweep);
             let first: Vec<_> = names.extract_if(.., |name| *name == sweep || name.is_door()).collect();
             self.drop_tables(&first, cx).await?;
-            self.delete_or_empty(&folders, prepared, cx).await?;
+            self.delete_or_empty(&folders, cx).await?;
         }
         self.drop_tables(&names, cx).await
     }
@@ -116,17 +111,8 @@ impl LockedTable<'_> {
     }
 
     /// Where the metastore cannot delete `folders`, as in a schema without a location, Spark deletes their rows.
-    async fn delete_or_empty(
-        self,
-        folders: &[Location],
-        prepared: Option<Sweep<'_>>,
-        cx: Context<'_>,
-    ) -> Result<(), Failure> {
-        let deleted = match prepared {
-            Some(sweep) => sweep.delete(folders, cx).await,
-            None => self.delete_folders(folders, cx).await,
-        };
-        match deleted {
+    async fn delete_or_empty(self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
+        match self.delete_folders(folders, cx).await {
             Err(failure) if failure.kind == FailureKind::Failed => {}
             deleted => return deleted,
         }
@@ -167,6 +153,6 @@ impl LockedTable<'_> {
         let cx = cx.uncancellable();
         let marked = find(self.name, &cx).await?.into_iter();
         let own = marked.filter(|(_, mark)| mark.id() == Some(cx.id)).map(|(name, _)| name).collect();
-        self.drop_side_tables(&locate(own, &cx).await?, None, cx).await
+        self.drop_side_tables(&locate(own, &cx).await?, cx).await
     }
 }

@@ -1,6 +1,6 @@
 //! Makes and deletes folders, which SQL can do only through the partitions of a managed table.
 
-use super::{LockedTable, stored};
+use super::{LockedTable, Placed, stored};
 use crate::engine::Context;
 use crate::error::Failure;
 use crate::plan::side_tables as sql;
@@ -24,23 +24,16 @@ impl<'a> Sweep<'a> {
         Ok(Self { locked, adopted: 0, proven: None })
     }
 
-    /// Does ahead of time what deleting `folder` will need. A refusal is left for then.
+    /// Ahead of time, for a `folder` in which the metastore has just written. A refusal is left for later.
     pub async fn prepare(
         locked: LockedTable<'a>,
         folder: &Location,
         cx: Context<'_>,
     ) -> Result<Option<Self>, Error> {
-        let mut sweep = match Self::create(locked, cx).await {
-            Err(error) if error.is_refusal() => return Ok(None),
-            created => created?,
-        };
-        let parent = folder.parent().unwrap_or_default();
-        match sweep.adopt(&[probe_folder(&parent, cx)], cx).await {
-            Ok(()) => sweep.proven = Some(parent),
-            Err(error) if error.is_refusal() => {}
-            Err(error) => return Err(error),
+        match Self::create(locked, cx).await {
+            Err(error) if error.is_refusal() => Ok(None),
+            created => Ok(Some(Self { proven: folder.parent(), ..created? })),
         }
-        Ok(Some(sweep))
     }
 
     /// Fails if one of `folders` is missing and cannot be made.
@@ -57,23 +50,41 @@ impl<'a> Sweep<'a> {
         self.locked.drop_tables(&[self.locked.name.side_table(SideTable::Sweep)], cx).await
     }
 
-    /// Deletes `folders` for good, past the trash.
-    pub(super) async fn delete(mut self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
-        // A metastore that may not delete the folders must fail to adopt them, or the sweep could never be dropped.
+    /// [`LockedTable::drop_side_tables`] in fewer statements. The sweep leads to the folders of `tables`, so the
+    /// stage can go before them, and need not be marked as done.
+    pub async fn drop_after(mut self, tables: &[Placed], cx: Context<'_>) -> Result<(), Failure> {
+        let (locked, sweep) = (self.locked, self.locked.name.side_table(SideTable::Sweep));
+        let (doors, others): (Vec<_>, _) =
+            tables.iter().map(|it| it.name.clone()).partition(|it| it.is_door());
+        locked.drop_tables(&doors, cx).await?;
+        let folders: Vec<_> = tables.iter().filter_map(|it| it.external_folder.clone()).collect();
+        match self.adopt_to_delete(&folders, cx).await {
+            Ok(()) => locked.drop_tables(&[others, vec![sweep]].concat(), cx).await,
+            Err(_) => {
+                let sweep = Placed { name: sweep, external_folder: None };
+                locked.drop_side_tables(&[tables, &[sweep]].concat(), cx).await
+            }
+        }
+    }
+
+    /// A metastore that may not delete `folders` must fail to adopt them, or the sweep could never be dropped.
+    async fn adopt_to_delete(&mut self, folders: &[Location], cx: Context<'_>) -> Result<(), Error> {
         let parents =
             folders.iter().filter_map(Location::parent).filter(|it| Some(it) != self.proven.as_ref());
         let mut all: Vec<_> = parents.map(|parent| probe_folder(&parent, cx)).collect();
         all.dedup();
         all.extend_from_slice(folders);
-        let adopted = self.adopt(&all, cx).await;
-        self.drop_with_folders(cx).await?;
-        Ok(adopted?)
+        self.adopt(&all, cx).await
     }
 }
 
 impl LockedTable<'_> {
+    /// For good, past the trash.
     pub async fn delete_folders(self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
-        Sweep::create(self, cx).await?.delete(folders, cx).await
+        let mut sweep = Sweep::create(self, cx).await?;
+        let adopted = sweep.adopt_to_delete(folders, cx).await;
+        sweep.drop_with_folders(cx).await?;
+        Ok(adopted?)
     }
 }
 

@@ -55,7 +55,7 @@ pub async fn recover(
         fence::lift(locked);
         if !own.is_empty() {
             cx.note(format!("dropping what an earlier rewrite of {table} left"));
-            locked.drop_side_tables(&side_tables::locate(own, &cx).await?, None, cx).await?;
+            locked.drop_side_tables(&side_tables::locate(own, &cx).await?, cx).await?;
             METRICS.count_recovery("dropped");
         }
         return Ok(Recovered { foreign, has_committed: false });

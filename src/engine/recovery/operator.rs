@@ -131,7 +131,7 @@ impl Engine {
                 {
                     cx.note(format!("keeping {folder}"));
                 }
-                locked.drop_side_tables(&placed, None, cx).await
+                locked.drop_side_tables(&placed, cx).await
             }
         }
     }

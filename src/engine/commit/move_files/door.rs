@@ -36,6 +36,10 @@ impl Door {
         Ok(Self { name, folder: Some(folder) })
     }
 
+    pub fn points_at(&self, folder: &Location) -> bool {
+        self.folder.as_ref() == Some(folder)
+    }
+
     /// Before the seal: LOADs from `folder` and from `work` of a file that is not there, which meet every authorizer.
     pub async fn rehearse(
         &mut self,

@@ -79,10 +79,7 @@ async fn stage<'a>(
     cx: Context<'_>,
 ) -> Result<(Duration, (Door, Option<Sweep<'a>>), Staged), Failure> {
     let (table, locked, MovePlan { staging, writing, work, .. }) = (rewrite.table, rewrite.locked, plan);
-    let helpers = Box::pin(async {
-        let door = work_folder::make_door(table, &plan.folders, work, cx).await?;
-        Ok((door, Sweep::prepare(locked, &work.0, cx).await?))
-    });
+    let helpers = Box::pin(work_folder::make_helpers(locked, table, &plan.folders, work, cx));
     let check = || check_stage::run(table, plan, cx.at(Step::Seal));
     let Some((writer, fill)) = &writing.through_writer else {
         let (time, helpers) = writing.plain.run(rewrite, staging, helpers, cx).await?;

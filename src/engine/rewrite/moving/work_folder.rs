@@ -1,8 +1,8 @@
-//! Makes the stage and the door, and finds out whether the user may use them.
+//! Makes the stage, the door and the sweep, and finds out whether the user may use them.
 
 use crate::engine::Context;
 use crate::engine::commit::Door;
-use crate::engine::journal::{FolderMoves, WorkFolder, stored};
+use crate::engine::journal::{FolderMoves, LockedTable, Sweep, WorkFolder, stored};
 use crate::engine::rewrite::create;
 use crate::error::{Failure, FailureKind, Obstacle};
 use crate::plan::{moves, side_tables};
@@ -23,18 +23,21 @@ pub(super) async fn make_stage(table: &Table, work: &WorkFolder, cx: Context<'_>
     }
 }
 
-pub(super) async fn make_door(
+pub(super) async fn make_helpers<'a>(
+    locked: LockedTable<'a>,
     table: &Table,
     folders: &[FolderMoves],
     work: &WorkFolder,
     cx: Context<'_>,
-) -> Result<Door, Failure> {
+) -> Result<(Door, Option<Sweep<'a>>), Failure> {
     check_rights(table, folders, cx).await?;
     let door = Door::create(table.name.door(cx.id), &table.name, work, cx).await;
     let mut door = door.map_err(|error| Failure::hindered("an external Hive table cannot be made", error))?;
+    // A metastore that could make a folder in the private one has the rights of Spark's user.
+    let can_sweep = door.points_at(&work.old(0));
     let rehearsed = door.rehearse(&table.storage.location, work, cx).await;
     rehearsed.map_err(|error| Failure::hindered("LOAD DATA is refused", error))?;
-    Ok(door)
+    Ok((door, if can_sweep { Sweep::prepare(locked, &work.0, cx).await? } else { None }))
 }
 
 /// Moving a file asks no authorizer about the table that it belongs to.
