@@ -19,7 +19,10 @@ pub fn reserve(folder: &Location, bytes: u64) -> String {
 fn overwrite(folder: &Location, setting: (&str, &str), query: &str) -> String {
     let own_client = format!("fs.{}.impl.disable.cache", folder.scheme());
     let own_client = folder.has_real_folders().then_some((own_client.as_str(), "true"));
-    let options = [("compression", "none"), setting].into_iter().chain(own_client);
+    let options =
+        [("compression", "none"), ("mapreduce.fileoutputcommitter.marksuccessfuljobs", "false"), setting]
+            .into_iter()
+            .chain(own_client);
     format!(
         "INSERT OVERWRITE DIRECTORY {} USING text OPTIONS ({}) {query}",
         quote::string(&folder.to_string()),

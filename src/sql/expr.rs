@@ -117,6 +117,21 @@ impl Expr {
         false
     }
 
+    /// Whether it is sure to have no call and no subquery, and so to be deterministic.
+    pub fn is_plain(&self) -> bool {
+        let (mut previous, mut may_be_function) = (None::<Token<'_>>, false);
+        for token in lex::tokens(&self.0) {
+            if (may_be_function && token.is_symbol(b'(')) || token.is_any(&QUERY_STARTS) {
+                return false;
+            }
+            let is_operator =
+                token.is_any(&["IN", "AND", "OR", "NOT"]) && !previous.is_some_and(|it| it.is_symbol(b'.'));
+            may_be_function = !is_operator && !matches!(token.kind, TokenKind::Symbol(_));
+            previous = Some(token);
+        }
+        true
+    }
+
     /// Whether it may stand for all columns of a table, as `t.*` and `hash(*)` do.
     pub fn has_star(&self) -> bool {
         let mut tokens = lex::tokens(&self.0);
@@ -266,6 +281,15 @@ mod tests {
             ["hash(*) = 1", "struct(1, *) IS NULL", "f(t . *)"].iter().all(|text| Expr::new(text).has_star())
         );
         assert!(!Expr::new("a * (b) * 2 > (SELECT count(*) FROM (SELECT * FROM u))").has_star());
+    }
+
+    #[test]
+    fn whatever_may_be_a_call_or_a_subquery_is_not_plain() {
+        assert!(Expr::new("(a + (1) = 2 OR NOT (s = 'rand()')) AND b IN (1, 2)").is_plain());
+        for text in ["rand /* */ () < 1", "`rand`() < 1", "db.not(a)", "a IN (TABLE v)", "a IN ((SELECT 1))"]
+        {
+            assert!(!Expr::new(text).is_plain(), "{text}");
+        }
     }
 
     #[test]

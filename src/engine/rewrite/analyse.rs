@@ -50,7 +50,8 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
     if let Some((copy, columns)) = &source {
         changes.read_source_from(copy.shape(columns));
     }
-    if !query::is_deterministic(&cx, &changes.conditions_query()).await? {
+    let is_plain = source.is_none() && dml.expressions().iter().all(|expr| expr.is_plain());
+    if !is_plain && !query::is_deterministic(&cx, &changes.conditions_query()).await? {
         let message = "[INVALID_NON_DETERMINISTIC_EXPRESSIONS] A condition must be deterministic. \
                        Store the chosen keys in a table first, or choose them in the source of a MERGE.";
         return Err(Rejection::new("42K0E", message).into());

@@ -32,11 +32,13 @@ pub async fn lock_table(
 ) -> Result<(TableLock, SessionSettings), Failure> {
     let name = &request.table.name;
     guards::check_statement(&engine.config().guards, name, &request.dml)?;
-    let settings = SessionSettings::read(cx).await?;
+    let query = analysis_query(request);
+    let explained = async { explain(query.as_ref().map_err(Clone::clone)?, cx).await };
+    let (settings, early_plan) = tokio::join!(biased; SessionSettings::read(cx), explained);
+    let settings = settings?;
     settings::checks::check(&settings.original, &request.table)?;
 
-    let query = analysis_query(request)?;
-    let early_plan = explain(&query, cx).await?;
+    let (early_plan, query) = (early_plan?, query?);
     let sources = early_plan.as_ref().and_then(QueryPlan::tables);
     let reads =
         sources.as_ref().map_or(vec![TablePattern::ANY], |tables| tables.iter().map(Into::into).collect());
@@ -59,8 +61,9 @@ pub async fn lock_table(
         Some(plan) if !waited => plan,
         _ => QueryPlan::of(&cx, &query).await?,
     };
-    refresh(name, sources, &query_plan, cx).await?;
-    let (table, version) = (describe(name, &query_plan, cx).await?, cx.version().await?);
+    let (refreshed, table) =
+        tokio::join!(biased; refresh(name, sources, &query_plan, cx), describe(name, &query_plan, cx));
+    let (table, version) = (refreshed.and(table)?, cx.version().await?);
     Ok((TableLock { hold, table, query_plan, version }, settings))
 }
 

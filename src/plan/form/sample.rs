@@ -8,7 +8,7 @@ use crate::telemetry::Volume;
 /// Spark holds a whole file in memory, several times over, to give a part of it.
 const MAX_FILE: u64 = 256 << 20;
 const HEAP_PER_FILE: u64 = 14;
-const MAX_FILES: u64 = 32;
+pub const MAX_FILES: u64 = 32;
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_FOOTER: u64 = 2 << 20;
 /// ORC's postscript, and the byte that gives its length.

@@ -9,25 +9,36 @@ use crate::engine::journal::FolderMoves;
 use crate::engine::rewrite::fill;
 use crate::engine::rewrite::probe::failed_on_files;
 use crate::error::{Failure, Obstacle};
+use crate::plan::form::parquet::Footer;
+use crate::plan::form::{Sample, sample};
 use crate::plan::{Measure, Tasks, moves, rows_by_file, touched};
 use crate::spark::Session;
-use crate::spark::listing::Listing;
+use crate::spark::listing::{Listing, glob_of};
 use crate::table::{Location, Partition, SideTable, Table};
 
 /// For each partition that has rows: its folder below the stage's, and the names and sizes of the files there.
 pub(super) type Staged = BTreeMap<Partition, (String, Vec<(String, u64)>)>;
 
 /// Fails unless the stage has the rows that the probe predicts.
-pub(super) async fn run(table: &Table, plan: &MovePlan<'_>, cx: Context<'_>) -> Result<Staged, Failure> {
+pub(super) async fn run(
+    table: &Table,
+    plan: &MovePlan<'_>,
+    heap: u64,
+    cx: Context<'_>,
+) -> Result<Staged, Failure> {
     if plan.rows.is_empty() {
         return Ok(Staged::new());
     }
     cx.note("checking the stage");
     let (work, staging) = (&plan.work, &plan.staging);
     let tasks = Tasks::for_files(table, plan.rows.len(), plan.to_write, staging.effects.arrivals());
-    let (counted, listing) = match staging.may_alter_values {
-        true => measure_and_list(table, plan, tasks, cx).await?,
-        false => count_by_file(table, &work.0, tasks, cx).await?,
+    let has_few_footers = tasks == Tasks::One && !table.is_hive() && table.format() == "parquet";
+    let (counted, listing) = if staging.may_alter_values {
+        measure_and_list(table, plan, tasks, cx).await?
+    } else if has_few_footers && let Some(agreeing) = count_by_footers(table, plan, heap, cx).await? {
+        agreeing
+    } else {
+        count_by_file(table, &work.0, tasks, cx).await?
     };
     if counted != plan.rows {
         return Err(Failure::other_rows(&table.name));
@@ -59,6 +70,35 @@ pub(super) fn assign(mut staged: Staged, folders: &mut [FolderMoves]) {
 }
 
 type Counted = (BTreeMap<Partition, u64>, Listing);
+
+/// In half the time of [`count_by_file`], which takes its numbers from the same footers. `None` unless they
+/// are the predicted ones. A file that the sample leaves out stays behind, so its rows are not counted either.
+async fn count_by_footers(
+    table: &Table,
+    plan: &MovePlan<'_>,
+    heap: u64,
+    cx: Context<'_>,
+) -> Result<Option<Counted>, Failure> {
+    let (lister, work) = (cx.lister(), &plan.work.0);
+    let query = sample::query(&lister.view(), sample::MAX_FILES, heap);
+    let samples = match lister.with_view("binaryFile", &glob_of([work]), "", cx.run(&query)).await {
+        Err(error) if error.is_refusal() => return Ok(None),
+        rows => sample::read(rows?.unwrap_or_default())?,
+    };
+    let mut counts = BTreeMap::<_, u64>::new();
+    for sample in &samples {
+        let folder = sample.file.parent().unwrap_or_default();
+        let holds = |it: &&Partition| it.folders_in(work, table).iter().any(|it| it.path() == folder.path());
+        let (Some(partition), Some(footer)) = (plan.rows.keys().find(holds), Footer::read(sample)) else {
+            return Ok(None);
+        };
+        let count = counts.entry(partition.clone()).or_default();
+        *count = count.saturating_add(footer.rows);
+    }
+    let has_rows = |it: &Sample| Footer::read(it).is_some_and(|footer| footer.rows > 0);
+    let files = samples.into_iter().filter(has_rows).map(|it| (it.file, it.status));
+    Ok((counts == plan.rows).then(|| (counts, files.collect())))
+}
 
 /// For a `USING` table whose format keeps every value. One job then gives both the rows and the files.
 async fn count_by_file(

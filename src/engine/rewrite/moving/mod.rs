@@ -80,7 +80,8 @@ async fn stage<'a>(
 ) -> Result<(Duration, (Door, Option<Sweep<'a>>), Staged), Failure> {
     let (table, locked, MovePlan { staging, writing, work, .. }) = (rewrite.table, rewrite.locked, plan);
     let helpers = Box::pin(work_folder::make_helpers(locked, table, &plan.folders, work, cx));
-    let check = || check_stage::run(table, plan, cx.at(Step::Seal));
+    let heap = rewrite.settings.heap();
+    let check = || check_stage::run(table, plan, heap, cx.at(Step::Seal));
     let Some((writer, fill)) = &writing.through_writer else {
         let (time, helpers) = writing.plain.run(rewrite, staging, helpers, cx).await?;
         return Ok((time, helpers, check().await?));
