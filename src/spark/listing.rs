@@ -26,6 +26,10 @@ impl Globs {
         globs
     }
 
+    pub fn of_files(folder: &Location, names: &[&str]) -> Self {
+        Self::default().and_in(folder, &Vec::from_iter(names.iter().map(|name| quote::glob_choice(name))))
+    }
+
     /// Adds what matches `patterns` in `folder`.
     pub fn and_in(mut self, folder: &Location, patterns: &[impl AsRef<str>]) -> Self {
         for pattern in patterns {

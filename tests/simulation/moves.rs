@@ -125,3 +125,20 @@ async fn another_file_under_an_old_name_is_never_taken_for_a_copy() {
     assert!(!decide(&run, Decision::Undo).await);
     assert!(run.server.world.lock().warehouse.target().rows.contains(&OTHERS_ROWS[0]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_old_file_goes_back_over_an_empty_one_only_at_an_operators_word() {
+    let refusing = || {
+        let server = server(SCENARIO, 0);
+        server.world.lock().refuses_new_files = true;
+        server.world.lock().warehouse.files().disk = Disk::Streams;
+        server
+    };
+    let begin_file = |warehouse: &mut Warehouse| warehouse.files().write("t/p=a/old-0".into(), Vec::new());
+    let (run, engine) = killed_before("Verify */", refusing, begin_file).await;
+    assert_fenced(&run, &engine, "an empty file has the name").await;
+    sleep(Duration::from_secs(60)).await;
+    assert!(decide(&run, Decision::Undo).await);
+    assert_eq!(run.try_read(&engine).await.unwrap(), sorted(OLD_ROWS.into()));
+    assert!(run.server.world.lock().warehouse.files().all.keys().all(|path| !path.contains("_copy_")));
+}

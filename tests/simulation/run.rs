@@ -9,7 +9,7 @@ use crate::server::{ModelSession, Server};
 use crate::warehouse::Warehouse;
 use parking_lot::Mutex;
 use spark_dml_proxy::config::{CommitMethod, Config};
-use spark_dml_proxy::engine::{Context, Engine, Observer, Parts, Route, new_id};
+use spark_dml_proxy::engine::{Context, Decision, Engine, Observer, Parts, Route, new_id};
 use spark_dml_proxy::error::Failure;
 use spark_dml_proxy::lock::{Blocker, Footprint, Role};
 use spark_dml_proxy::spark::ORPHANED_WRITE;
@@ -177,8 +177,16 @@ impl Run {
                     warehouse.publish("0");
                 }
             };
-            if self.relayed(engine, Footprint::writing((&target()).into()), insert).await.is_ok() {
-                return;
+            match self.relayed(engine, Footprint::writing((&target()).into()), insert).await {
+                Ok(()) => return,
+                // Only a person can tell a copy that was cut off at once from a file that another writer has begun.
+                Err(fence) if fence.message.contains("an empty file has the name") => {
+                    let operator = self.engine(Arc::default());
+                    operator.stop_recovery();
+                    let session = self.connect().await;
+                    operator.decide(&target(), Decision::Undo, context("operator", &session)).await.ok();
+                }
+                Err(_) => {}
             }
             sleep(Duration::from_secs(1)).await;
         }

@@ -13,7 +13,7 @@ const PARTITIONS_SHOWN: usize = 100;
 const FILES_SHOWN: usize = 3;
 
 /// The statements after the plan that check, and that look after folders and settings. A test holds these to the truth.
-const CHECKS_OF_MOVES: usize = 26;
+const CHECKS_OF_MOVES: usize = 24;
 const CHECKS_OF_OVERWRITE: usize = 11;
 const CHECKS_OF_SCRATCH_TABLE: usize = 4;
 

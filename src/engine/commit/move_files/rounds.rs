@@ -11,12 +11,15 @@ use crate::engine::journal::stored;
 use crate::engine::{Context, new_id};
 use crate::error::{Failure, FailureKind, Obstacle};
 use crate::plan::{indexes, moves};
+use crate::spark::listing::Globs;
 use crate::spark::{Error, catalog};
 use crate::table::{Location, SideTable};
 use crate::telemetry::{Step, Volume};
 
 /// Spark holds a whole file in memory to compare it. Two larger ones of one name and one size count as the same.
 const MAX_COMPARED: u64 = 256 << 20;
+const EMPTY_NAMESAKE: &str = "an empty file has the name of one of its old files. Undo the change once \
+                              nobody is writing to that file, which is then deleted.";
 
 /// How one direction ended.
 enum Pass {
@@ -222,10 +225,19 @@ impl MoveFiles<'_> {
         for Transfer { from, to, files } in transfers {
             // A copy that was cut off before its first byte is in no listing, and has the name. Where an old
             // file goes back to, such a file may be another writer's.
-            let is_name_ours = self.direction == Direction::Forward || self.work.0.contains(to);
+            let is_name_ours = self.direction == Direction::Forward
+                || self.work.0.contains(to)
+                || self.authority == Authority::Undo;
             for names in moves::batches(from, files) {
-                if is_retry && is_name_ours && to.has_real_folders() {
-                    door.carry(&names, [to, &self.surplus()], lease, cx).await?;
+                if is_retry && to.has_real_folders() {
+                    if is_name_ours {
+                        door.carry(&names, [to, &self.surplus()], lease, cx).await?;
+                    } else if cx.lister().any_exists(Globs::of_files(to, &names)).await? {
+                        return Err(Setback {
+                            failure: Failure::unrecoverable(EMPTY_NAMESAKE),
+                            is_final: true,
+                        });
+                    }
                 }
                 door.carry(&names, [from, to], lease, cx).await?;
             }
