@@ -84,12 +84,14 @@ def test_recover_finishes_or_undoes_it_and_does_not_discard_it(
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.parametrize("before", ["DROP IF EXISTS PARTITION", "'done'"])
+@pytest.mark.parametrize(
+    "before", ["ALTER .*DROP IF EXISTS PARTITION", "DROP TABLE .*_emulate`"], ids=["partition", "stage"]
+)
 def test_an_undo_brings_back_a_partition_that_the_commit_has_dropped(
     direct, connect, tapped, tap, spark, schema, before
 ):
     create(direct, "t", "partitioned")
-    hold = tap.hold(rf".* Drop \*/ ALTER .*{before}")
+    hold = tap.hold(rf".* Drop \*/ {before}")
     connect(tapped).start("UPDATE t SET p = 'd' WHERE p = 'a'")
     hold.wait()
     tapped.kill()
