@@ -1,13 +1,13 @@
 //! The one match on a statement: relay it, answer it, or refuse it.
 
-use super::commands::explain;
+use super::commands::{explain, optimize};
 use super::rewrite::{self, ResolvedDml, RewriteRequest, resolve};
 use super::{Context, Engine};
 use crate::error::{Failure, Rejection};
 use crate::plan::Counts;
 use crate::spark::{self, Session, syntax, variables};
-use crate::sql::{Access, Grammar, Head, Statement, Target, Verb, depends_on_variables};
-use crate::telemetry::StatementKind;
+use crate::sql::{Access, Grammar, Statement, Target, Verb, depends_on_variables};
+use crate::telemetry::{StatementKind, Volume};
 
 /// The longest table name that is recorded.
 const MAX_NAME: usize = 300;
@@ -35,6 +35,8 @@ enum Work {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Changed(Counts),
+    /// The files before and after an OPTIMIZE.
+    Compacted([Volume; 2]),
     /// The report of a dry run.
     Plan(String),
 }
@@ -49,16 +51,26 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// As far as the text shows it.
+    /// As far as the text shows it. A statement that is mostly Spark's counts as such until it is routed.
     pub fn of(statement: &Statement<'_>) -> Self {
-        let kind = match statement {
-            Statement::Dml(Head { verb: Verb::Delete, .. }) => StatementKind::Delete,
-            Statement::Dml(Head { verb: Verb::Update, .. }) => StatementKind::Update,
-            Statement::Dml(Head { verb: Verb::Merge, .. }) => StatementKind::Merge,
-            Statement::Explain(_) => StatementKind::Explain,
-            Statement::Other(_) => StatementKind::Other,
+        match statement.head() {
+            Some(head) if head.verb.changes_rows_in_place() => Self::of_own(statement),
+            _ => Self { kind: StatementKind::Other, table: None, is_accepted: false },
+        }
+    }
+
+    fn of_own(statement: &Statement<'_>) -> Self {
+        let head = statement.head();
+        let kind = match head.map(|head| head.verb) {
+            _ if matches!(statement, Statement::Explain(_)) => StatementKind::Explain,
+            Some(Verb::Delete) => StatementKind::Delete,
+            Some(Verb::Update) => StatementKind::Update,
+            Some(Verb::Merge) => StatementKind::Merge,
+            Some(Verb::Insert) => StatementKind::Insert,
+            Some(Verb::Optimize) => StatementKind::Optimize,
+            None => StatementKind::Other,
         };
-        let table = match statement.head().map(|head| head.target()) {
+        let table = match head.map(|head| head.target()) {
             Some(Ok(Target::Name(name))) => Some(name.to_string().chars().take(MAX_NAME).collect()),
             _ => None,
         };
@@ -86,7 +98,9 @@ impl Engine {
                 }
                 return (route, summary);
             }
-            Err(spark::Error::Refused(_)) if statement.head().is_none() => relay(Access::of_script()),
+            Err(spark::Error::Refused(_)) if Summary::of(statement).kind == StatementKind::Other => {
+                relay(Access::of_script())
+            }
             Err(error) => Route::Refuse(Failure::from(error).unchanged()),
         };
         (route, Summary::of(statement))
@@ -104,6 +118,12 @@ impl Engine {
                 ResolvedDml::Native => Ok(relay(Access::of_native_dml())),
                 ResolvedDml::UnfitTable(reason) => Err(reason.into()),
             }),
+            Statement::Write(_, access) => match resolve(self, session, text).await {
+                Ok(ResolvedDml::Rewrite(request)) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
+                Ok(ResolvedDml::Native) => unless_mistyped(session, text, access).await.map(relay),
+                Ok(ResolvedDml::UnfitTable(reason)) => Err(reason.into()),
+                Err(failure) => Err(failure),
+            },
             Statement::Explain(_) => resolve(self, session, text).await.map(|dml| match dml {
                 ResolvedDml::Rewrite(request) => Route::Answer(Job(Work::Explain(Ok(request)))),
                 ResolvedDml::Native => relay(Access::default()),
@@ -111,8 +131,9 @@ impl Engine {
             }),
             Statement::Other(access) => unless_mistyped(session, text, access).await.map(relay),
         };
-        let (route, mut summary) =
-            (route.unwrap_or_else(|it| Route::Refuse(it.unchanged())), Summary::of(statement));
+        let route = route.unwrap_or_else(|it| Route::Refuse(it.unchanged()));
+        let is_relayed = matches!(route, Route::Relay { .. });
+        let mut summary = if is_relayed { Summary::of(statement) } else { Summary::of_own(statement) };
         if let Route::Answer(Job(Work::Rewrite(request) | Work::Explain(Ok(request)))) = &route {
             (summary.table, summary.is_accepted) = (Some(request.table.name.to_string()), true);
         }
@@ -121,7 +142,10 @@ impl Engine {
 
     pub async fn run(&self, Job(work): &Job, cx: Context<'_>) -> Result<Answer, Failure> {
         match work {
-            Work::Rewrite(request) => rewrite::run(self, request, cx).await.map(Answer::Changed),
+            Work::Rewrite(request) if request.dml.verb == Verb::Optimize => {
+                Box::pin(optimize::run(self, request, cx)).await.map(Answer::Compacted)
+            }
+            Work::Rewrite(request) => Ok(Answer::Changed(rewrite::run(self, request, cx).await?.counts)),
             Work::Explain(Ok(request)) => explain::run(self, request, cx).await.map(Answer::Plan),
             Work::Explain(Err(reason)) => Ok(Answer::Plan(explain::refusal(reason))),
         }

@@ -135,12 +135,12 @@ impl Spread {
         }
     }
 
-    /// A guess at how many files come of it, where `read` are read.
-    pub fn files(self, read: Volume) -> u64 {
+    /// A guess at how many files come of it, where so many are `read`.
+    pub fn files(self, read: u64) -> u64 {
         match self {
             Self::AsRead(files) | Self::Evenly(files) | Self::ByPartition(files) => files,
-            Self::ByFile | Self::Rebalanced => read.files,
-            Self::Placed(placement) => read.files + placement.new_files(),
+            Self::ByFile | Self::Rebalanced => read,
+            Self::Placed(placement) => read + placement.new_files(),
         }
     }
 

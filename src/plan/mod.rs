@@ -20,7 +20,8 @@ pub use files::{Files, Packing, Spread, Tasks};
 pub use placement::{MAX_PLACED_FILES, Part, Placement};
 pub use places::{Place, is_side_table_folder};
 pub use rows::{
-    Changes, Counts, Effects, Environment, FileEffect, FileSet, SourceCopy, explain_conversion, rows_by_file,
+    Changes, Counts, Effects, Environment, FileEffect, FileSet, OVERWRITE_MODE, SourceCopy, compaction,
+    explain_conversion, overwrites_dynamically, rows_by_file,
 };
 pub use table_formats::{Support, keeps_every_value, support};
 pub use verify::{

@@ -1,6 +1,7 @@
 //! After a join, gives each rewritten file's rows a task of their own again, and their old order.
 //!
 //! A file has a *slot*: its number among the rewritten files of its partition, the smallest first.
+//! Files that an OPTIMIZE joins share one.
 
 use super::files::NEW_ROWS_PER_FILE;
 use super::verify::row_hash;
@@ -11,11 +12,12 @@ use crate::telemetry::Volume;
 /// Past this many files, the lists of them in a query cost more than their order is worth.
 pub const MAX_PLACED_FILES: usize = 1000;
 /// A task writes a file for each of its partitions, so more than this are not needed.
-const MAX_WRITERS: u64 = 200;
+pub(super) const MAX_WRITERS: u64 = 200;
 
 /// What the rewritten files of one partition come to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Part {
+    /// Files that share a slot count as one.
     pub read: Volume,
     /// In the touched files.
     pub rows: u64,

@@ -18,6 +18,8 @@ pub struct TouchedFile {
     pub path: Location,
     pub status: FileStatus,
     pub rows: u64,
+    /// Given by an OPTIMIZE to the files that it joins.
+    pub slot: Option<usize>,
 }
 
 impl TouchedFile {

@@ -99,6 +99,11 @@ impl Error {
         matches!(self, Self::Refused(it) if it.message.contains("LOAD DATA input path does not exist"))
     }
 
+    /// Whether Spark will not overwrite a table because the query reads it. Before 3.5 that has no class.
+    pub fn is_self_overwrite(&self) -> bool {
+        matches!(self, Self::Refused(it) if it.message.contains("that is also being read from"))
+    }
+
     /// Whether the result had more rows than the proxy takes.
     pub fn is_too_long(&self) -> bool {
         matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("54000"))

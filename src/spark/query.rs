@@ -125,6 +125,13 @@ impl QueryPlan {
         self.0.contains(&format!("Relation {}.{table}[", TableName::CATALOG))
     }
 
+    /// Whether it writes with Spark's own writer, and reads a table of this name, of any schema, with its own reader.
+    pub fn writes_files_and_scans(&self, table: &str) -> bool {
+        let scan = format!(".{}[", table.to_lowercase());
+        self.0.contains("InsertIntoHadoopFsRelationCommand")
+            && self.0.lines().any(|line| line.contains("Relation ") && line.contains(&scan))
+    }
+
     pub fn has_column(&self, name: &str) -> bool {
         let lower = self.0.to_ascii_lowercase();
         let starts_name = |at: usize| !lower[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');

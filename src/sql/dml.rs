@@ -1,4 +1,4 @@
-//! The skeleton of a DELETE, UPDATE or MERGE. Expressions stay the text that the user wrote.
+//! The skeleton of a statement that becomes a rewrite. Expressions stay the text that the user wrote.
 
 use std::fmt;
 
@@ -9,6 +9,15 @@ pub enum Verb {
     Delete,
     Update,
     Merge,
+    Insert,
+    Optimize,
+}
+
+impl Verb {
+    /// Whether the proxy takes it on every plain table. The other verbs are mostly Spark's own, or an extension's.
+    pub fn changes_rows_in_place(self) -> bool {
+        matches!(self, Self::Delete | Self::Update | Self::Merge)
+    }
 }
 
 impl fmt::Display for Verb {
@@ -17,6 +26,8 @@ impl fmt::Display for Verb {
             Self::Delete => "DELETE",
             Self::Update => "UPDATE",
             Self::Merge => "MERGE",
+            Self::Insert => "INSERT",
+            Self::Optimize => "OPTIMIZE",
         })
     }
 }
@@ -36,6 +47,33 @@ pub enum Body {
     Rows { condition: Option<Expr>, action: Action },
     /// A MERGE, or the `UPDATE ... FROM` or `DELETE ... USING` that means one.
     Merge(Merge),
+    /// An INSERT whose rows take the place of some or all of the old ones.
+    Replace(Replace),
+    /// An OPTIMIZE of the partitions for which the condition is true.
+    Compact { condition: Option<Expr> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Replace {
+    pub replaced: Replaced,
+    pub columns: Columns,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Replaced {
+    /// `REPLACE WHERE`. The new rows must meet it too.
+    Where(Expr),
+    /// `OVERWRITE`, with those columns of its `PARTITION` clause that have a value.
+    Partitions(Vec<Assignment>),
+}
+
+/// Which of the table's columns those of an INSERT's query go to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Columns {
+    InOrder,
+    ByName,
+    Listed(Vec<Name>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,18 +124,19 @@ pub struct Assignment {
 }
 
 impl Dml {
-    /// Whether a WHERE or ON limits the rows.
-    pub fn has_condition(&self) -> bool {
+    /// Whether it changes every row for want of a WHERE or ON, which may have been forgotten.
+    pub fn lacks_condition(&self) -> bool {
         match &self.body {
-            Body::Rows { condition, .. } => condition.is_some(),
-            Body::Merge(merge) => merge.on.is_some(),
+            Body::Rows { condition, .. } => condition.is_none(),
+            Body::Merge(merge) => merge.on.is_none(),
+            Body::Replace(_) | Body::Compact { .. } => false,
         }
     }
 
     pub fn source(&self) -> Option<&Source> {
         match &self.body {
-            Body::Rows { .. } => None,
-            Body::Merge(merge) => Some(&merge.source),
+            Body::Rows { .. } | Body::Compact { .. } => None,
+            Body::Merge(Merge { source, .. }) | Body::Replace(Replace { source, .. }) => Some(source),
         }
     }
 
@@ -110,6 +149,9 @@ impl Dml {
                 let parts = clauses.flat_map(|c| c.condition.iter().chain(c.action.values()));
                 merge.on.iter().chain(parts).collect()
             }
+            Body::Replace(Replace { replaced: Replaced::Where(condition), .. }) => vec![condition],
+            Body::Replace(_) => Vec::new(),
+            Body::Compact { condition } => condition.iter().collect(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::lex::{self, Token, TokenKind, Tokens};
 use super::quote;
 
-const QUERY_STARTS: [&str; 5] = ["SELECT", "WITH", "FROM", "VALUES", "TABLE"];
+pub(super) const QUERY_STARTS: [&str; 5] = ["SELECT", "WITH", "FROM", "VALUES", "TABLE"];
 
 /// Names that Spark takes for a call only if no column has them, and the function that each then calls.
 const BARE_CALLS: [(&str, &str); 7] = [

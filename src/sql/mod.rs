@@ -12,7 +12,7 @@ mod statement;
 pub mod variables;
 
 pub use access::{Access, Grammar, Reads, Written};
-pub use dml::{Action, Assignment, Body, Clause, Dml, Merge, Source, Verb, When};
+pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
 pub use double_quotes::DoubleQuotes;
 pub use expr::{Clock, Expr};
 pub use name::Name;

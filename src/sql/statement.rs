@@ -5,6 +5,8 @@ use super::{Access, Head, lex};
 pub enum Statement<'a> {
     /// A DELETE, UPDATE or MERGE.
     Dml(Head<'a>),
+    /// An INSERT that replaces rows, or an OPTIMIZE: Spark's to run if it can, with this access.
+    Write(Head<'a>, Access),
     /// EXPLAIN of one of those.
     Explain(Head<'a>),
     /// Anything else, which is Spark's to run.
@@ -21,14 +23,15 @@ impl<'a> Statement<'a> {
         }
         match Head::read(text, tokens) {
             Some(head) if is_explain => Self::Explain(head),
-            Some(head) => Self::Dml(head),
+            Some(head) if head.verb.changes_rows_in_place() => Self::Dml(head),
+            Some(head) => Self::Write(head, Access::of(text)),
             None => Self::Other(Access::of(text)),
         }
     }
 
     pub fn head(&self) -> Option<Head<'a>> {
         match self {
-            Self::Dml(head) | Self::Explain(head) => Some(*head),
+            Self::Dml(head) | Self::Write(head, _) | Self::Explain(head) => Some(*head),
             Self::Other(_) => None,
         }
     }
@@ -43,7 +46,9 @@ pub fn depends_on_variables(text: &str) -> bool {
     match fixed.next() {
         Some(first) if first.is_any(&["SELECT", "VALUES", "DESC", "DESCRIBE", "USE"]) => false,
         Some(first) if first.is_any(&["SET", "SHOW"]) => fixed.next().is_none(),
-        Some(first) if first.is("INSERT") => !fixed.any(|token| token.is_any(&["SELECT", "VALUES"])),
+        Some(first) if first.is("INSERT") => fixed
+            .find(|token| token.is_any(&["SELECT", "VALUES", "OVERWRITE", "REPLACE"]))
+            .is_none_or(|token| token.is_any(&["OVERWRITE", "REPLACE"])),
         _ => true,
     }
 }
@@ -67,6 +72,29 @@ mod tests {
         assert!(is_dml("EXPLAIN EXTENDED MERGE INTO t"));
         assert!(!is_dml("WITH a AS (SELECT 1) SELECT (1) update"));
         assert!(!is_dml("SELECT 'DELETE FROM t'"));
+    }
+
+    #[test]
+    fn an_insert_or_optimize_is_looked_at_only_in_a_form_that_a_rewrite_could_take() {
+        for text in [
+            "WITH a AS (SELECT 1) INSERT OVERWRITE TABLE db.t PARTITION (p) SELECT * FROM a",
+            "INSERT OVERWRITE t (TABLE v)",
+            "INSERT INTO TABLE db.`t` REPLACE WHERE a VALUES (1)",
+            "INSERT INTO IDENTIFIER('t') BY NAME REPLACE WHERE a SELECT 1",
+            "OPTIMIZE db.t WHERE p = 1",
+        ] {
+            assert!(matches!(Statement::classify(text), Statement::Write(..)), "{text}");
+        }
+        for text in [
+            "INSERT OVERWRITE TABLE t VALUES (1)",
+            "INSERT OVERWRITE LOCAL DIRECTORY 'd' SELECT * FROM t",
+            "INSERT OVERWRITE DIRECTORY USING csv SELECT * FROM t",
+            "INSERT INTO t SELECT a FROM replace WHERE b",
+            "OPTIMIZE '/a/path'",
+            "OPTIMIZE t WHERE p = 1 ZORDER BY a",
+        ] {
+            assert!(matches!(Statement::classify(text), Statement::Other(_)), "{text}");
+        }
     }
 
     #[test]

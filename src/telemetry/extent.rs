@@ -30,8 +30,15 @@ pub struct Volume {
 
 impl Volume {
     pub fn of(sizes: impl IntoIterator<Item = u64>) -> Self {
-        let add = |all: Self, bytes| Self { files: all.files + 1, bytes: all.bytes.saturating_add(bytes) };
-        sizes.into_iter().fold(Self::default(), add)
+        sizes.into_iter().fold(Self::default(), |all, bytes| all.and(Self { files: 1, bytes }))
+    }
+
+    pub fn and(self, more: Self) -> Self {
+        Self { files: self.files.saturating_add(more.files), bytes: self.bytes.saturating_add(more.bytes) }
+    }
+
+    pub fn without(self, some: Self) -> Self {
+        Self { files: self.files.saturating_sub(some.files), bytes: self.bytes.saturating_sub(some.bytes) }
     }
 }
 
@@ -52,4 +59,17 @@ pub struct Extent {
     pub written: Option<Volume>,
     /// The files have data that the table does not read, and the session has accepted its loss.
     pub is_lossy: bool,
+}
+
+impl Extent {
+    /// Of both commits together.
+    pub fn after(self, earlier: Option<Self>) -> Self {
+        let Some(earlier) = earlier else { return self };
+        Self {
+            replaced: self.replaced.and(earlier.replaced),
+            written: self.written.zip(earlier.written).map(|(now, before)| now.and(before)),
+            is_lossy: self.is_lossy || earlier.is_lossy,
+            ..self
+        }
+    }
 }

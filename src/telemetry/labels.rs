@@ -55,18 +55,23 @@ pub enum StatementKind {
     Delete,
     Update,
     Merge,
+    Insert,
+    Optimize,
     Explain,
     Other,
 }
 
 impl StatementKind {
-    pub(super) const ALL: [Self; 5] = [Self::Delete, Self::Update, Self::Merge, Self::Explain, Self::Other];
+    pub(super) const ALL: [Self; 7] =
+        [Self::Delete, Self::Update, Self::Merge, Self::Insert, Self::Optimize, Self::Explain, Self::Other];
 
     pub fn label(self) -> &'static str {
         match self {
             Self::Delete => "delete",
             Self::Update => "update",
             Self::Merge => "merge",
+            Self::Insert => "insert",
+            Self::Optimize => "optimize",
             Self::Explain => "explain",
             Self::Other => "other",
         }

@@ -90,7 +90,7 @@ impl Metrics {
                 "rows_affected_total",
                 "Rows updated, deleted or inserted.",
                 "kind",
-                &[StatementKind::Delete, StatementKind::Update, StatementKind::Merge]
+                &[StatementKind::Delete, StatementKind::Update, StatementKind::Merge, StatementKind::Insert]
                     .map(StatementKind::label),
             )?,
             rows_rewritten: counter("rows_rewritten_total", "Rows written by verified commits.")?,

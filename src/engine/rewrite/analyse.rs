@@ -3,10 +3,12 @@
 use super::Rewrite;
 use crate::engine::{Context, settings};
 use crate::error::{Failure, Rejection};
-use crate::plan::{Changes, Environment, SourceCopy};
+use crate::plan::{Changes, Environment, OVERWRITE_MODE, SourceCopy, overwrites_dynamically};
 use crate::spark::{Session, catalog, query};
-use crate::sql::{Action, Body, Clock, Dml};
+use crate::sql::{Action, Body, Clock, Dml, Replace, Replaced};
 use crate::table::{Field, NULL_PARTITION, Table, Type};
+
+const SPEC_AS_WRITTEN: &str = "spark.sql.legacy.keepPartitionSpecAsStringLiteral";
 
 pub(super) struct Analysis {
     /// It still needs to be told where to read the source.
@@ -32,7 +34,7 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
         micros,
         shadowed: Clock::BARE.into_iter().filter(|name| rewrite.query_plan.has_column(name)).collect(),
     };
-    let source = match SourceCopy::of(dml, &table.name, &clock) {
+    let mut source = match SourceCopy::of(dml, &table.name, &clock) {
         Some(copy) => Some(query::columns(&cx, &copy.query()).await.map(|columns| (copy, columns))?),
         None => None,
     };
@@ -47,6 +49,10 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
         needs_subqueries_in_where: cx.version().await?.needs_subqueries_in_where(),
     };
     let mut changes = Changes::new(dml, table, &environment)?;
+    if let (Body::Replace(replace), Some((copy, columns))) = (&dml.body, &mut source) {
+        check_overwrite(rewrite, replace)?;
+        copy.number_columns(columns);
+    }
     if let Some((copy, columns)) = &source {
         changes.read_source_from(copy.shape(columns));
     }
@@ -78,6 +84,22 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
         only_source_has_variants,
         time_zone,
     })
+}
+
+/// The rewrite takes all rows from the partitions that the statement names.
+fn check_overwrite(rewrite: &Rewrite<'_>, replace: &Replace) -> Result<(), Failure> {
+    let (table, settings) = (rewrite.table, &rewrite.settings.original);
+    let has_values = matches!(&replace.replaced, Replaced::Partitions(values) if !values.is_empty());
+    if overwrites_dynamically(replace, table, settings.get(OVERWRITE_MODE)) {
+        Err(Failure::conflict(&table.name, "was altered or replaced"))
+    } else if has_values && settings.is(SPEC_AS_WRITTEN, "true") {
+        Err(Rejection::unsupported(format!(
+            "A PARTITION clause is not emulated while {SPEC_AS_WRITTEN} is on."
+        ))
+        .into())
+    } else {
+        Ok(())
+    }
 }
 
 async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {

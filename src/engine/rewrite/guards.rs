@@ -17,7 +17,7 @@ pub(super) fn check_statement(guards: &Guards, table: &TableName, dml: &Dml) -> 
         refuse("deny", format!("{name} is on the list"))
     } else if !guards.allow.is_empty() && !guards.allow.iter().any(|pattern| pattern.matches(&name)) {
         refuse("allow", format!("{name} is not on the list"))
-    } else if guards.require_where && !dml.has_condition() {
+    } else if guards.require_where && dml.lacks_condition() {
         refuse(
             "require_where",
             format!("the {} has no WHERE. Write WHERE true if you mean every row", dml.verb),

@@ -4,9 +4,9 @@ use super::table_lock::TableLock;
 use crate::config::{Commit, CommitMethod};
 use crate::engine::Context;
 use crate::engine::settings::{COMMIT_METHOD, SessionSettings};
-use crate::error::{Failure, Obstacle, TableState};
+use crate::error::{Failure, Obstacle, Rejection, TableState};
 use crate::plan::Place;
-use crate::sql::Dml;
+use crate::sql::{Dml, Verb};
 use crate::table::Location;
 use crate::telemetry::{Method, Step};
 
@@ -33,10 +33,17 @@ impl Choice {
             Some(method) => (method, COMMIT_METHOD),
             None => (config.method, "commit.method"),
         };
-        let asked = || format!("{setting} says so");
+        let (wanted, reason) = match wanted {
+            CommitMethod::Overwrite if dml.verb == Verb::Optimize => {
+                let message = format!("OPTIMIZE only moves files, and {setting} says overwrite.");
+                return Err(Rejection::unsupported(message).into());
+            }
+            _ if dml.verb == Verb::Optimize => (CommitMethod::Move, "OPTIMIZE only moves files".into()),
+            _ => (wanted, format!("{setting} says so")),
+        };
         let (method, reason) = match (wanted, met.or_else(|| foreseen(config, lock, dml))) {
-            (CommitMethod::Overwrite, _) => (Method::Overwrite, asked()),
-            (CommitMethod::Move, None) => (Method::Move, asked()),
+            (CommitMethod::Overwrite, _) => (Method::Overwrite, reason),
+            (CommitMethod::Move, None) => (Method::Move, reason),
             (CommitMethod::Move, Some(obstacle)) => {
                 return Err(Failure { obstacle: None, ..obstacle.into() });
             }

@@ -1,4 +1,4 @@
-//! One DELETE, UPDATE or MERGE from its lock to its last DROP. Each step up to the seal has a file here.
+//! One rewrite from its lock to its last DROP. Each step up to the seal has a file here.
 //! What differs between the two ways to commit is in [`moving`] and [`overwriting`].
 
 mod abort;
@@ -15,13 +15,14 @@ mod probe;
 mod request;
 mod scratch_table;
 mod seal;
+mod self_overwrite;
 mod stage;
 mod state;
 mod table_lock;
 
 pub use fill::Fill;
 pub use method::{with_fallback, work_root};
-pub use moving::MovePlan;
+pub use moving::{MovePlan, Survey};
 pub use overwriting::OverwritePlan;
 pub use probe::{Probed, probe};
 pub use request::{ResolvedDml, RewriteRequest, resolve};
@@ -34,9 +35,17 @@ use super::{Context, Engine};
 use crate::error::{Failure, Obstacle};
 use crate::plan::Counts;
 use crate::sql::Dml;
-use crate::telemetry::{METRICS, Method, Step};
+use crate::telemetry::{Extent, METRICS, Method, Step};
 
-pub async fn run(engine: &Engine, request: &RewriteRequest, cx: Context<'_>) -> Result<Counts, Failure> {
+pub struct Done {
+    pub counts: Counts,
+    /// `None` if nothing was committed.
+    pub extent: Option<Extent>,
+    /// For an OPTIMIZE.
+    pub survey: Survey,
+}
+
+pub async fn run(engine: &Engine, request: &RewriteRequest, cx: Context<'_>) -> Result<Done, Failure> {
     with_fallback(|obstacle| attempt(engine, request, obstacle, cx), cx).await
 }
 
@@ -45,7 +54,7 @@ async fn attempt(
     request: &RewriteRequest,
     obstacle: Option<Obstacle>,
     cx: Context<'_>,
-) -> Result<Counts, Failure> {
+) -> Result<Done, Failure> {
     let locked = lock_table(engine, request, Mode::Execute, cx.at(Step::Lock)).await;
     let (lock, settings) = locked.map_err(Failure::unchanged)?;
     let rewrite = Rewrite::new(engine, &lock, settings, Mode::Execute, &request.dml, obstacle);
@@ -59,18 +68,18 @@ async fn attempt(
 }
 
 /// The steps that docs/guarantees.md gives, after Lock. It returns early if no row would differ.
-async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Counts, Failure> {
+async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Done, Failure> {
     let probed = probe(rewrite, dml, cx.at(Step::Probe)).await?;
-    let counts = probed.effects.counts;
-    if counts.affected() == 0 {
-        return Ok(counts);
+    let done = Done { counts: probed.effects.counts, extent: None, survey: probed.survey };
+    if probed.effects.is_empty() {
+        return Ok(done);
     }
     let cx = rewrite.will_list(cx);
     let checked = match rewrite.choice.method {
         Method::Move => Some(Box::pin(moving::stage_and_check(rewrite, probed, cx)).await?),
         Method::Overwrite => Box::pin(overwriting::stage_and_check(rewrite, probed, cx)).await?,
     };
-    let Some(checked) = checked else { return Ok(counts) };
+    let Some(checked) = checked else { return Ok(done) };
 
     let extent = checked.extent.clone();
     let (mut sealed, guard) = seal::write(rewrite, checked, cx.at(Step::Seal)).await?;
@@ -88,5 +97,5 @@ async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<
         Ending::Committed => METRICS.count_commit(&extent),
         Ending::Undone(cause) => return Err(cause.unchanged()),
     }
-    Ok(counts)
+    Ok(Done { extent: Some(extent), ..done })
 }

@@ -1,13 +1,15 @@
 //! The Probe step: what the statement would change, and where.
 
 use super::analyse::{Analysis, analyse};
+use super::moving::{Found, Survey, compaction};
 use super::scratch_table::ScratchTable;
 use super::{Mode, Rewrite, guards};
 use crate::engine::Context;
 use crate::error::{Failure, Rejection};
-use crate::plan::{Changes, Effects};
+use crate::plan::{Changes, Effects, SourceCopy};
+use crate::spark::query::QueryPlan;
 use crate::spark::{self, Session, query};
-use crate::sql::Dml;
+use crate::sql::{Body, Dml, Replace, Replaced, Verb};
 use crate::table::SideTable;
 use crate::telemetry::Method;
 
@@ -20,6 +22,9 @@ pub struct Probed {
     pub(super) changes: Changes,
     pub effects: Effects,
     pub(super) scratch_tables: Vec<ScratchTable>,
+    /// The files that an OPTIMIZE joins.
+    pub(super) joined: Option<Found>,
+    pub(super) survey: Survey,
 }
 
 impl Probed {
@@ -42,18 +47,22 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
     if analysis.only_source_has_variants {
         rewrite.settings.keep_variants(cx).await?;
     }
-    let mut probed_changes = None;
+    let (mut probed_changes, mut exposed) = (None, None);
     if let Some((source, columns)) = &analysis.source {
         let types = columns.iter().map(|column| &column.ty);
         let copy = ScratchTable::new(table, SideTable::Source, &source.stored_query(columns), types, cx);
         if rewrite.mode == Mode::Execute {
             cx.note("reading the source");
+            exposed = count_exposed_rows(rewrite, &analysis.changes, source, cx).await?;
             copy.write(rewrite, cx).await?;
         } else {
             probed_changes.insert(analysis.changes.clone()).read_source_from(source.direct());
         }
         analysis.changes.read_source_from(source.stored(columns));
         scratch_tables.push(copy);
+    }
+    if dml.verb == Verb::Optimize {
+        compaction::check_condition(table, &analysis.changes, cx).await?;
     }
     cx.note("finding the affected rows");
     let changes = probed_changes.unwrap_or_else(|| analysis.changes.clone());
@@ -64,13 +73,55 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
         )?,
         _ => Effects::read(table, &cx.run(&changes.probe_query()).await?)?,
     };
+    if let Some((query, before)) = exposed
+        && cx.value(&query).await? != before
+    {
+        return Err(Failure::conflict(&table.name, "changed"));
+    }
     check_cardinality(&changes, &effects, cx).await?;
-    check_scope(&effects)?;
-    rewrite.obey(guards::check_rows(&rewrite.locked.engine.config().guards, effects.counts.affected()))?;
-    if effects.counts.affected() == 0 {
+    if let Body::Replace(Replace { replaced: Replaced::Where(_), .. }) = dml.body {
+        check_strays(&changes, cx).await?;
+    }
+    let mut probed =
+        Probed { analysis, changes, effects, scratch_tables, joined: None, survey: Survey::default() };
+    if dml.verb == Verb::Optimize {
+        Box::pin(compaction::choose(rewrite, &mut probed, cx)).await?;
+    } else if probed.effects.is_empty() {
         cx.note("no row is affected");
     }
-    Ok(Probed { analysis, changes, effects, scratch_tables })
+    check_scope(&probed.effects)?;
+    rewrite
+        .obey(guards::check_rows(&rewrite.locked.engine.config().guards, probed.effects.counts.affected()))?;
+    Ok(probed)
+}
+
+/// If the source reads the target, a file that another program adds after that would lose its rows for not being in
+/// the source. Returns a query that would show it, and that query's value now.
+async fn count_exposed_rows(
+    rewrite: &Rewrite<'_>,
+    changes: &Changes,
+    source: &SourceCopy,
+    cx: Context<'_>,
+) -> Result<Option<(String, String)>, Failure> {
+    let Some(query) = changes.exposed_rows_query() else { return Ok(None) };
+    let tables = QueryPlan::of(&cx, &source.query()).await?.tables();
+    if tables.is_some_and(|tables| !tables.contains(&rewrite.table.name)) {
+        return Ok(None);
+    }
+    let count = cx.value(&query).await?;
+    Ok(Some((query, count)))
+}
+
+async fn check_strays(changes: &Changes, cx: Context<'_>) -> Result<(), Failure> {
+    let Some(query) = changes.strays_query() else { return Ok(()) };
+    match cx.value(&query).await?.as_str() {
+        "0" => Ok(()),
+        count => {
+            let message =
+                format!("The condition of REPLACE WHERE must hold for every new row, and fails for {count}.");
+            Err(Rejection::new("44000", message).into())
+        }
+    }
 }
 
 /// For a query that differs from one that has passed analysis only by naming files.

@@ -1,7 +1,8 @@
-//! Finds the table of a DELETE, UPDATE or MERGE, and parses the statement if that table needs a rewrite.
+//! Finds the table of a statement, and parses the statement if that table needs a rewrite.
 
 use std::borrow::Cow;
 
+use super::self_overwrite;
 use crate::engine::Engine;
 use crate::error::{Failure, Rejection};
 use crate::plan::{self, Support};
@@ -17,12 +18,18 @@ pub struct RewriteRequest {
 
 pub enum ResolvedDml {
     Rewrite(Box<RewriteRequest>),
-    /// Spark changes the table by itself.
+    /// Spark runs the statement by itself.
     Native,
     UnfitTable(Rejection),
 }
 
 pub async fn resolve(engine: &Engine, session: &dyn Session, text: &str) -> Result<ResolvedDml, Failure> {
+    if let Some(head) = Statement::classify(text).head()
+        && let Some(statement) = head.as_overwrite()
+        && !self_overwrite::needs_rewrite(session, &head, &statement).await?
+    {
+        return Ok(ResolvedDml::Native);
+    }
     let backticked = with_backticks(session, text).await?;
     let head = Statement::classify(&backticked).head();
     let head = head.ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;

@@ -117,13 +117,15 @@ impl<'a> Lines<'a> {
     /// Each new file's lines in their order, as `__sdp_line` and the partition columns.
     ///
     /// `traced` is a [`super::Changes::traced_rows_query`] over [`Self::rows`] of `all`. An updated row keeps the
-    /// text of its other fields, where the format has fields: `is_updated` tells the columns apart.
+    /// text of its other fields, where the format has fields: `is_updated` tells the columns apart. Files that
+    /// `are_joined` keep one header.
     pub fn arranged(
         &self,
         traced: &str,
         all: &str,
         is_updated: impl Fn(&str) -> bool,
         placement: Placement,
+        are_joined: bool,
     ) -> String {
         let table = self.table;
         let levels: String =
@@ -155,11 +157,18 @@ impl<'a> Lines<'a> {
         let before = format!(
             "CASE WHEN row_number() {in_order} > 1 THEN '' WHEN NOT __sdp_stays THEN {header} WHEN __sdp_origin.marked THEN '\\uFEFF' ELSE '' END"
         );
+        let is_kept = match are_joined && self.dialect.has_header {
+            true => format!(
+                " AND (__sdp_effect <> 'none' OR row_number() {in_order} = 1 OR __sdp_line <> {})",
+                first("__sdp_line")
+            ),
+            false => String::new(),
+        };
         format!(
             "SELECT __sdp_whole AS __sdp_line{levels} FROM (\n\
              SELECT *, concat({before}, __sdp_line, IF({needs_return}, '\\r', '')) AS __sdp_whole,\n  \
-             bool_or(__sdp_effect <> 'none') OVER ({file} ORDER BY {order} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS __sdp_has_rows\n\
-             FROM ({})\n) WHERE __sdp_has_rows SORT BY {}",
+             bool_or(__sdp_effect <> 'none') OVER ({file} ORDER BY {order} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING){is_kept} AS __sdp_is_kept\n\
+             FROM ({})\n) WHERE __sdp_is_kept SORT BY {}",
             placement.shuffle(table, &lines),
             quote::list(partition_filter::columns(table).into_iter().chain([order.into()]))
         )

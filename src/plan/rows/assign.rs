@@ -1,6 +1,6 @@
 //! Resolves what a clause assigns to, and builds each column's new value.
 
-use super::convert::{Destination, convert, named_struct, same_name};
+use super::convert::{Destination, Fields, convert, named_struct, same_name};
 use crate::error::Rejection;
 use crate::sql::{Action, Assignment, Expr, Name, When, quote};
 use crate::table::{Column, Table, TableName, Type};
@@ -120,7 +120,7 @@ impl Resolver<'_> {
     }
 
     /// As in Spark, the longest qualifier that leads to a column wins. Returns the fields after it.
-    fn column<'n>(&self, name: &'n Name) -> Option<(usize, &'n [String])> {
+    pub fn column<'n>(&self, name: &'n Name) -> Option<(usize, &'n [String])> {
         let full = [TableName::CATALOG, self.table.name.schema(), self.table.name.table()];
         let qualifier = self.alias.as_ref().map_or(&full[..], std::slice::from_ref);
         (0..=qualifier.len()).find_map(|skipped| {
@@ -136,7 +136,7 @@ impl Resolver<'_> {
         self.table.columns.iter().position(|column| same_name(&column.name, name, self.case_sensitive))
     }
 
-    fn unresolved(&self, name: &Name) -> Rejection {
+    pub fn unresolved(&self, name: &Name) -> Rejection {
         let known = quote::list(self.table.columns.iter().take(20).map(|column| column.name.clone()));
         let message =
             format!("[UNRESOLVED_COLUMN] {} has no column {name}. It has: {known}.", self.table.name);
@@ -162,8 +162,8 @@ impl Slot {
     }
 
     /// `reference`, a value of type `from`, as this slot's type.
-    pub fn converted(&self, reference: &str, from: &Type, case_sensitive: bool) -> Result<String, Rejection> {
-        convert(reference, from, &self.to, Destination { column: &self.label, case_sensitive })
+    pub fn converted(&self, reference: &str, from: &Type, fields: Fields) -> Result<String, Rejection> {
+        convert(reference, from, &self.to, Destination { column: &self.label, fields })
     }
 }
 

@@ -15,7 +15,14 @@ const TYPE_WIDTH: usize = 200;
 pub(super) struct Destination<'a> {
     /// The path from the column down, as Spark writes it: `box.tags.element`. For messages.
     pub column: &'a str,
-    pub case_sensitive: bool,
+    pub fields: Fields,
+}
+
+/// How the fields of a value are matched with those of a struct.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fields {
+    ByName { case_sensitive: bool },
+    InOrder,
 }
 
 /// `value` is evaluated more than once, so it must be a plain reference.
@@ -28,7 +35,7 @@ pub(super) fn convert(
     nested(value, from, to, into, 0)
 }
 
-/// `try_cast` turns a bad element into NULL and matches fields by position, so parts go one by one.
+/// `try_cast` turns a bad element into NULL and knows one way to match fields, so parts go one by one.
 fn nested(
     value: &str,
     from: &Type,
@@ -56,7 +63,10 @@ fn nested(
             each("value", format!("map_values({value})"), from_value, to_value)?
         )),
         (Type::Struct(given), Type::Struct(wanted)) => {
-            let same = |a: &Field, b: &Field| same_name(&a.name, &b.name, into.case_sensitive);
+            let same = |a: &Field, b: &Field| match into.fields {
+                Fields::ByName { case_sensitive } => same_name(&a.name, &b.name, case_sensitive),
+                Fields::InOrder => given.iter().zip(wanted).any(|pair| pair == (a, b)),
+            };
             let mismatch = |fault: String| incompatible(from, to, into, &fault);
             let mut values = Vec::new();
             for field in wanted {

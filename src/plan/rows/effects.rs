@@ -125,6 +125,16 @@ impl Effects {
         Ok(effects)
     }
 
+    /// For a statement that writes files of these `partitions` anew, and changes no row.
+    pub fn rewriting(partitions: impl Iterator<Item = Partition>) -> Self {
+        let flows = partitions.map(|partition| (partition, Flow { lost: 1, gained: 1 })).collect();
+        Self { flows, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.flows.is_empty()
+    }
+
     /// The partitions that lose or gain rows, in order.
     pub fn scope(&self) -> Vec<Partition> {
         self.flows.keys().cloned().collect()

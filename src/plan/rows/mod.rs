@@ -2,12 +2,15 @@
 
 mod assign;
 mod changes;
+pub mod compaction;
 mod convert;
 mod effects;
+mod replace;
 mod source;
 
 pub use changes::{Changes, Environment, FileSet, rows_by_file};
 pub use convert::explain_conversion;
 pub(super) use convert::{abridged, named_struct};
 pub use effects::{Counts, Effects, FileEffect};
+pub use replace::{OVERWRITE_MODE, overwrites_dynamically};
 pub use source::SourceCopy;

@@ -1,4 +1,4 @@
-//! A MERGE's source, which is read once into a scratch table because it is joined several times.
+//! A MERGE's source or an INSERT's query, which is read once into a scratch table because several steps need its rows.
 
 use crate::sql::{Clock, Dml, Source, quote};
 use crate::table::{Field, SideTable, TableName};
@@ -21,6 +21,12 @@ impl SourceCopy {
             alias: source_alias(source),
             scratch: target.side_table(SideTable::Source),
         })
+    }
+
+    /// Names its `columns` `c0`, `c1` and so on, since those of an INSERT's query need not differ.
+    pub fn number_columns(&mut self, columns: &mut [Field]) {
+        columns.iter_mut().enumerate().for_each(|(index, column)| column.name = format!("c{index}"));
+        self.text += &format!(" ({})", quote::list(columns.iter().map(|column| column.name.clone())));
     }
 
     /// The source's rows, under their own names.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::arrival::{Arrival, Handled};
 use crate::engine::{Answer, Job, Summary};
 use crate::error::Failure;
+use crate::plan::Counts;
 use crate::proxy::session::{AuditSubject, Operation, OperationStatus};
 use crate::telemetry::StatementKind;
 use crate::wire::answers::{Column, Values};
@@ -46,20 +47,29 @@ async fn audited(arrival: &Arrival, summary: Summary, text: &str) -> Result<Arc<
     Ok(operation)
 }
 
-/// The columns have Delta's names.
+/// The counts of rows have Delta's names.
 fn finished(kind: StatementKind, answer: Answer) -> OperationStatus {
+    let column = |name, count| Column { name, values: Values::Integers(vec![count]) };
     let counts = match answer {
         Answer::Changed(counts) => counts,
+        Answer::Compacted([before, after]) => {
+            let columns = vec![
+                column("files_before", before.files),
+                column("bytes_before", before.bytes),
+                column("files_after", after.files),
+                column("bytes_after", after.bytes),
+            ];
+            return OperationStatus::Finished { columns, counts: Some(Counts::default()) };
+        }
         Answer::Plan(text) => {
             let columns = vec![Column { name: "plan", values: Values::Texts(vec![text]) }];
             return OperationStatus::Finished { columns, counts: None };
         }
     };
-    let column = |name, count| Column { name, values: Values::Integers(vec![count]) };
     let mut columns = vec![column("num_affected_rows", counts.affected())];
-    if kind == StatementKind::Merge {
+    columns.extend((kind == StatementKind::Merge).then(|| column("num_updated_rows", counts.updated)));
+    if matches!(kind, StatementKind::Merge | StatementKind::Insert) {
         columns.extend([
-            column("num_updated_rows", counts.updated),
             column("num_deleted_rows", counts.deleted),
             column("num_inserted_rows", counts.inserted),
         ]);

@@ -35,7 +35,8 @@ pub async fn dispatch(
 async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
     let classify = || Statement::classify(&text);
     let statement = if text.len() > LONG_TEXT { tokio::task::block_in_place(classify) } else { classify() };
-    *arrival.relayed_as.lock() = matches!(statement, Statement::Other(_)).then_some(StatementKind::Other);
+    *arrival.relayed_as.lock() =
+        matches!(statement, Statement::Other(_) | Statement::Write(..)).then_some(StatementKind::Other);
     let routed = async {
         let place = arrival.after_earlier(arrival.session.order.arrivals.clone().lock_owned(), ()).await?;
         Ok((route(arrival, &text, &statement).await?, place))
@@ -71,6 +72,11 @@ async fn route(
     let mut changes_session = matches!(statement, Statement::Other(access) if access.changes_session);
     loop {
         let lock = arrival.after_earlier(arrival.session.order.lock(changes_session), ()).await?;
+        // Planning it caches listings, which must not happen in the middle of an earlier statement's refresh.
+        let _listings = match statement {
+            Statement::Write(..) => Some(arrival.session.listings.lock().await),
+            _ => None,
+        };
         let (route, summary) = arrival.proxy.engine.route(&session, text, statement).await;
         // Its variables may have shown it to be a change after all.
         changes_session = matches!(&route, Route::Relay { access, .. } if access.changes_session);

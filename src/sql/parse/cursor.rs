@@ -10,6 +10,7 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
 use crate::error::Rejection;
 use crate::sql::Name;
+use crate::sql::expr::QUERY_STARTS;
 use crate::sql::lex::{self, TokenKind};
 
 /// Bounds the memory of one parse. Tokens inside parentheses, as in an IN list, do not count.
@@ -90,6 +91,12 @@ impl<'a> Cursor<'a> {
             next if next.token == Token::EOF => self.text.len(),
             next => next.span.start.column as usize,
         }
+    }
+
+    /// Whether a query comes next, in parentheses or not.
+    pub fn at_query(&self) -> bool {
+        let first = lex::tokens(&self.text[self.offset()..]).find(|token| !token.is_symbol(b'('));
+        first.is_some_and(|token| token.is_any(&QUERY_STARTS))
     }
 
     /// The text from `start` to the end of the last token consumed.

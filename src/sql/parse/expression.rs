@@ -32,6 +32,14 @@ const OPERATORS: [K; 15] = [
 ];
 
 pub fn expression(cursor: &mut Cursor<'_>) -> Result<Expr, Rejection> {
+    expression_until(cursor, |_| false)
+}
+
+/// It also ends where `follows` is true and an operator could stand.
+pub fn expression_until(
+    cursor: &mut Cursor<'_>,
+    follows: fn(&Cursor<'_>) -> bool,
+) -> Result<Expr, Rejection> {
     // In parentheses a bare query would become a subquery, which Spark would not have accepted.
     if cursor.keyword_at(0) == K::SELECT || cursor.peek(0) == &Token::Char('*') {
         return Err(cursor.expected("an expression"));
@@ -59,7 +67,7 @@ pub fn expression(cursor: &mut Cursor<'_>) -> Result<Expr, Rejection> {
             }
             _ if wants_operand => wants_operand = false,
             (_, K::END) if open_cases > 0 => open_cases -= 1,
-            _ if open_cases == 0 && ENDS.contains(&keyword) => break,
+            _ if open_cases == 0 && (ENDS.contains(&keyword) || follows(cursor)) => break,
             _ => wants_operand = OPERATORS.contains(&keyword),
         }
         cursor.advance();

@@ -3,7 +3,7 @@
 use sqlparser::keywords::Keyword as K;
 
 use super::cursor::Cursor;
-use super::{assignments, end_of_group, expression, source};
+use super::{assignments, expression, group_of, source};
 use crate::error::Rejection;
 use crate::sql::{Action, Assignment, Body, Clause, Expr, Merge, When};
 
@@ -95,15 +95,4 @@ fn inserted(cursor: &mut Cursor<'_>) -> Result<Vec<Assignment>, Rejection> {
         return Err(Rejection::syntax("INSERT must have as many values as columns."));
     }
     Ok(columns.into_iter().zip(values).map(|(column, value)| Assignment { column, value }).collect())
-}
-
-fn group_of<'a, T>(
-    cursor: &mut Cursor<'a>,
-    what: &str,
-    item: impl FnMut(&mut Cursor<'a>) -> Result<T, Rejection>,
-) -> Result<Vec<T>, Rejection> {
-    let mut inside = Cursor::new(cursor.group().ok_or_else(|| cursor.expected(what))?)?;
-    let items = inside.list(item)?;
-    end_of_group(&inside)?;
-    Ok(items)
 }

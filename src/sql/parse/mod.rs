@@ -1,7 +1,8 @@
-//! Takes the skeleton from a DELETE, UPDATE or MERGE. Text that does not fit it is an error.
+//! Takes the skeleton from a statement that becomes a rewrite. Text that does not fit it is an error.
 
 mod cursor;
 mod expression;
+mod insert;
 mod merge;
 mod rows;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use sqlparser::keywords::Keyword as K;
 use self::cursor::{Cursor, GROUP};
 use self::expression::expression;
 use super::lex::{self, Token};
-use super::{Assignment, Dml, DoubleQuotes, Expr, Name, Source, Verb};
+use super::{Assignment, Body, Dml, DoubleQuotes, Expr, Name, Source, Verb};
 use crate::error::Rejection;
 
 /// Words that may follow a table, and so are not its alias.
@@ -77,8 +78,22 @@ impl<'a> Head<'a> {
             first = tokens.next()?;
         }
         let verbs = [("DELETE", Verb::Delete), ("UPDATE", Verb::Update), ("MERGE", Verb::Merge)];
-        let (_, verb) = verbs.into_iter().find(|(keyword, _)| first.is(keyword))?;
+        let verb = match verbs.into_iter().find(|(keyword, _)| first.is(keyword)) {
+            Some((_, verb)) => verb,
+            None if first.is("INSERT") && insert::may_replace(tokens.clone()) => Verb::Insert,
+            // A path, or an order, is for an extension.
+            None if first.is("OPTIMIZE") && tokens.peek()?.kind != lex::TokenKind::String => {
+                (with.is_none() && !tokens.any(|token| token.is("ZORDER"))).then_some(Verb::Optimize)?
+            }
+            None => return None,
+        };
         Some(Self { verb, with, text: &text[first.start..] })
+    }
+
+    /// The whole statement, if it is an `INSERT OVERWRITE`.
+    pub fn as_overwrite(&self) -> Option<String> {
+        let is_overwrite = self.verb == Verb::Insert && lex::tokens(self.text).nth(1)?.is("OVERWRITE");
+        is_overwrite.then(|| format!("{}\n{}", self.with.unwrap_or_default(), self.text))
     }
 
     pub fn target(&self) -> Result<Target, Rejection> {
@@ -96,9 +111,11 @@ impl<'a> Head<'a> {
             let message = format!("The statement nests more than {MAX_DEPTH} parentheses deep.");
             return Err(Rejection::new("54001", message));
         }
-        self.check_not_shadowed(&target)?;
+        if self.verb != Verb::Insert {
+            self.check_not_shadowed(&target)?;
+        }
         let explicit_alias = cursor.keyword_at(0) == K::AS;
-        let alias = cursor.alias(&AFTER_TABLE)?;
+        let alias = if self.verb.changes_rows_in_place() { cursor.alias(&AFTER_TABLE)? } else { None };
         if options(&mut cursor) {
             return Err(Rejection::unsupported(
                 "The target takes no WITH (options) here, because an option can hide rows that a rewrite \
@@ -109,11 +126,13 @@ impl<'a> Head<'a> {
             Verb::Delete => rows::delete(&mut cursor)?,
             Verb::Update => rows::update(&mut cursor)?,
             Verb::Merge => merge::merge(&mut cursor)?,
+            Verb::Insert => insert::replace(&mut cursor)?,
+            Verb::Optimize => Body::Compact { condition: rows::condition(&mut cursor)? },
         };
         finish(&mut cursor, self.verb)?;
         let dml = Dml { verb: self.verb, with: self.with.map(Expr::new), alias, body };
-        if let (Verb::Delete, Some(alias), false, false) =
-            (dml.verb, &dml.alias, explicit_alias, dml.has_condition())
+        if let (Verb::Delete, Some(alias), false, true) =
+            (dml.verb, &dml.alias, explicit_alias, dml.lacks_condition())
         {
             return Err(Rejection::syntax(format!(
                 "'{alias}' would be an alias, and every row would be deleted. \
@@ -137,7 +156,11 @@ impl<'a> Head<'a> {
         match self.verb {
             Verb::Delete => cursor.expect(K::FROM)?,
             Verb::Merge => cursor.expect(K::INTO)?,
-            Verb::Update => {}
+            Verb::Insert => {
+                cursor.advance();
+                cursor.keywords(&[K::TABLE]);
+            }
+            Verb::Update | Verb::Optimize => {}
         }
         let target = table(&mut cursor)?;
         Ok((cursor, target, evolves))
@@ -217,12 +240,25 @@ fn assignments(cursor: &mut Cursor<'_>) -> Result<Vec<Assignment>, Rejection> {
     })
 }
 
+fn group_of<'a, T>(
+    cursor: &mut Cursor<'a>,
+    what: &str,
+    item: impl FnMut(&mut Cursor<'a>) -> Result<T, Rejection>,
+) -> Result<Vec<T>, Rejection> {
+    let mut inside = Cursor::new(cursor.group().ok_or_else(|| cursor.expected(what))?)?;
+    let items = inside.list(item)?;
+    end_of_group(&inside)?;
+    Ok(items)
+}
+
 fn end_of_group(inside: &Cursor<'_>) -> Result<(), Rejection> {
     if inside.peek(0) == &sqlparser::tokenizer::Token::EOF { Ok(()) } else { Err(inside.expected(")")) }
 }
 
 fn finish(cursor: &mut Cursor<'_>, verb: Verb) -> Result<(), Rejection> {
-    rows::reject_habits(cursor, verb)?;
+    if verb.changes_rows_in_place() {
+        rows::reject_habits(cursor, verb)?;
+    }
     if !cursor.at_end() {
         return Err(cursor.expected("the end of the statement"));
     }

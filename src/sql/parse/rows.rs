@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 use super::cursor::Cursor;
 use super::{assignments, expression, merge, source};
 use crate::error::Rejection;
-use crate::sql::{Action, Body, Clause, Merge, Verb, When};
+use crate::sql::{Action, Body, Clause, Expr, Merge, Verb, When};
 
 pub fn delete(cursor: &mut Cursor<'_>) -> Result<Body, Rejection> {
     body(cursor, K::USING, Action::Delete)
@@ -21,14 +21,18 @@ pub fn update(cursor: &mut Cursor<'_>) -> Result<Body, Rejection> {
 
 fn body(cursor: &mut Cursor<'_>, before_source: K, action: Action) -> Result<Body, Rejection> {
     let source = cursor.keywords(&[before_source]).then(|| source(cursor)).transpose()?;
+    let condition = condition(cursor)?;
+    let Some(source) = source else { return Ok(Body::Rows { condition, action }) };
+    let clauses = vec![Clause { when: When::Matched, condition: None, action }];
+    merge::checked(Merge { source, on: condition, clauses })
+}
+
+pub fn condition(cursor: &mut Cursor<'_>) -> Result<Option<Expr>, Rejection> {
     let has_where = cursor.keywords(&[K::WHERE]);
     if has_where && cursor.at_end() {
         return Err(cursor.expected("a condition after WHERE"));
     }
-    let condition = has_where.then(|| expression(cursor)).transpose()?;
-    let Some(source) = source else { return Ok(Body::Rows { condition, action }) };
-    let clauses = vec![Clause { when: When::Matched, condition: None, action }];
-    merge::checked(Merge { source, on: condition, clauses })
+    has_where.then(|| expression(cursor)).transpose()
 }
 
 /// Fails with what to write instead if the next words come from another database's dialect.

@@ -34,11 +34,30 @@ fn expressions_are_cut_out_as_written() {
 }
 
 #[test]
+fn the_condition_of_a_replace_ends_where_its_query_starts() {
+    for query in [
+        "SELECT 1 FROM s WHERE b",
+        "VALUES (1), (2)",
+        "((TABLE s)) UNION (SELECT 1)",
+        "WITH a AS (TABLE s) TABLE a",
+    ] {
+        let condition = "t.table IN (1) AND f(a) = values";
+        let dml = parse(&format!("INSERT INTO t REPLACE WHERE {condition} {query}; -- gone")).unwrap();
+        assert_eq!(dml.expressions()[0].text(), condition);
+        assert_eq!(dml.source().unwrap().text.text(), format!("({query}) AS __sdp_rows"));
+    }
+}
+
+#[test]
 fn text_outside_the_skeleton_is_an_error() {
     for (text, says) in [
         ("DELETE FROM t WHERE", "a condition after WHERE"),
         ("DELETE FROM t WHERE id =", "expected an expression"),
         ("DELETE FROM t wher", "alias"),
+        ("OPTIMIZE t p = 1", "expected the end"),
+        ("INSERT INTO t REPLACE WHERE a = 1", "expected a query"),
+        ("INSERT INTO t REPLACE WHERE a IN (TABLE u) TABLE s", "no subquery"),
+        ("INSERT OVERWRITE t TABLE t; DROP TABLE t", "one statement"),
         ("DELETE FROM t AS 'x' WHERE a", "expected an alias at or near ''x'"),
         ("DELETE FROM db.", "expected a table's name at the end"),
         ("DELETE FROM t WERE id = 1", "expected the end"),

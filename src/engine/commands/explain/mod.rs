@@ -1,4 +1,4 @@
-//! EXPLAIN of a DELETE, UPDATE or MERGE: builds the rewrite's plan without writing, and prints it.
+//! EXPLAIN of a rewrite: builds its plan without writing, and prints it.
 
 mod leftovers;
 mod outline;
@@ -67,7 +67,7 @@ async fn report(
         "Rows affected: {} ({updated} updated, {deleted} deleted, {inserted} inserted)",
         counts.affected()
     );
-    if counts.affected() == 0 {
+    if probed.effects.is_empty() {
         let leftovers = leftovers::list(rewrite, true, cx).await?;
         return Ok(format!(
             "{EMULATED}{rows}\nPartitions rewritten: 0\nSize rewritten: 0 bytes\n{leftovers}Statements: none\n"

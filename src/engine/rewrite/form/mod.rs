@@ -18,6 +18,8 @@ use crate::telemetry::Volume;
 pub(super) struct OldFiles {
     /// Each with its partition, the smallest first.
     pub paths: Vec<(Location, Partition)>,
+    /// For each of the paths, if they are files: the slot of the file that its rows go to.
+    pub slots: Vec<usize>,
     /// The paths are those of their folders, which may hold others too.
     pub are_folders: bool,
     pub volume: Volume,

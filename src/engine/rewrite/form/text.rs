@@ -1,7 +1,5 @@
 //! Reads the lines of the old text files, to copy them or to find what a rewrite of them would lose.
 
-use std::collections::BTreeMap;
-
 use super::{OldFiles, accept};
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
@@ -42,11 +40,11 @@ impl<'a> TextFiles<'a> {
             rewrite.tell(&[text.into()], cx);
             return Ok(None);
         };
-        let (view, mut counts) = (rewrite.will_make_view("lines", cx), BTreeMap::new());
-        let sources = old.paths.iter().map(|(path, partition)| Source {
+        let view = rewrite.will_make_view("lines", cx);
+        let sources = old.paths.iter().enumerate().map(|(index, (path, partition))| Source {
             path: path.clone(),
             partition,
-            slot: *counts.entry(partition).and_modify(|count| *count += 1).or_insert(0),
+            slot: old.slots.get(index).copied().unwrap_or(0),
             has_byte_order_mark: marked.iter().any(|file| file.path() == path.path()),
         });
         let all = lines.all(&view, &Vec::from_iter(sources), old.are_folders);

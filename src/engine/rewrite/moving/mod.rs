@@ -1,6 +1,7 @@
 //! From the probe to the seal, for a commit that moves files. An obstacle here leaves the table unchanged.
 
 mod check_stage;
+pub(super) mod compaction;
 mod folders;
 mod plan;
 mod touched;
@@ -9,7 +10,9 @@ mod writing;
 
 use std::time::Duration;
 
+pub use compaction::Survey;
 pub use plan::MovePlan;
+pub(super) use touched::Found;
 
 use self::check_stage::Staged;
 use super::Rewrite;

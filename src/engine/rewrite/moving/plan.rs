@@ -44,7 +44,10 @@ impl<'a> MovePlan<'a> {
         let place = Place::for_moves(table, method::work_root(&config.commit).as_ref());
         let work = place.and_then(|place| place.folder(table, SideTable::Stage, cx.id));
         let work = WorkFolder(work.ok_or_else(|| Obstacle::new("there is no place for the stage"))?);
-        let found = touched::find(table, &mut probed, cx).await?;
+        let found = match probed.joined.take() {
+            Some(joined) => joined,
+            None => touched::find(table, &mut probed, false, cx).await?,
+        };
         let summarised = check_surroundings(table, &found, cx).await?;
         let makes_stage = rewrite.mode == Mode::Execute;
         if makes_stage {
@@ -68,7 +71,8 @@ impl<'a> MovePlan<'a> {
         let (rows, parts) = parts(table, &staging, &files)?;
         let writing = Writing::plan(rewrite, &probed, &staging, reading, &parts, &work, cx).await?;
 
-        let to_write = guess(&files, &rows, writing.spread.files(read));
+        let slots = parts.iter().map(|part| part.read.files).sum();
+        let to_write = guess(&files, &rows, writing.spread.files(slots));
         let folders = folders::of(rewrite, files, &staging.effects.scope(), cx).await?;
         if folders.iter().any(|moves| moves.folder.overlaps(&work.0)) {
             return Err(Obstacle::new("one of the partitions lies in the folder that the stage would").into());
@@ -85,18 +89,25 @@ fn parts(
     files: &[TouchedFile],
 ) -> Result<(BTreeMap<Partition, u64>, Vec<Part>), Failure> {
     let mut all: BTreeMap<_, _> =
-        staging.effects.scope().into_iter().map(|it| (it, (0_u64, Vec::new()))).collect();
-    for file in files {
+        staging.effects.scope().into_iter().map(|it| (it, (0_u64, BTreeMap::<_, u64>::new()))).collect();
+    for (index, file) in files.iter().enumerate() {
         let (rows, sizes) = all.entry(file.effect.partition.clone()).or_default();
         *rows = rows.saturating_add(file.rows);
-        sizes.extend(file.is_read().then_some(file.status.bytes));
+        if file.is_read() {
+            let bytes = sizes.entry(file.slot.unwrap_or(index)).or_default();
+            *bytes = bytes.saturating_add(file.status.bytes);
+        }
     }
     let (mut rows, mut parts) = (BTreeMap::new(), Vec::new());
     for (partition, (before, sizes)) in all {
         let after =
             staging.effects.rows_after(&partition, before).ok_or_else(|| Failure::other_rows(&table.name))?;
         if after > 0 {
-            parts.push(Part { read: Volume::of(sizes), rows: before, gained: after.saturating_sub(before) });
+            parts.push(Part {
+                read: Volume::of(sizes.into_values()),
+                rows: before,
+                gained: after.saturating_sub(before),
+            });
             rows.insert(partition, after);
         }
     }

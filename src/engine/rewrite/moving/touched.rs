@@ -18,9 +18,14 @@ use crate::table::{FileStatus, Location, Table};
 const MAX_FILES: usize = 120_000;
 
 /// By Spark's name for each.
-pub(super) type Found = BTreeMap<String, TouchedFile>;
+pub type Found = BTreeMap<String, TouchedFile>;
 
-pub(super) async fn find(table: &Table, probed: &mut Probed, cx: Context<'_>) -> Result<Found, Failure> {
+pub(super) async fn find(
+    table: &Table,
+    probed: &mut Probed,
+    needs_sizes: bool,
+    cx: Context<'_>,
+) -> Result<Found, Failure> {
     if probed.effects.origins().is_empty() {
         return Ok(Found::new());
     }
@@ -36,7 +41,7 @@ pub(super) async fn find(table: &Table, probed: &mut Probed, cx: Context<'_>) ->
     if effects.len() > MAX_FILES {
         return Err(Obstacle::new(format!("more than {MAX_FILES} files change")).into());
     }
-    locate(table, effects, cx).await
+    locate(table, effects, needs_sizes, cx).await
 }
 
 /// Runs `meanwhile` beside the count. Each file then has the size and time that it had before its rows were counted.
@@ -153,10 +158,11 @@ pub(super) async fn view<'f>(
 async fn locate(
     table: &Table,
     effects: BTreeMap<String, FileEffect>,
+    needs_sizes: bool,
     cx: Context<'_>,
 ) -> Result<Found, Failure> {
     let mut listing = None;
-    if table.is_hive() || effects.keys().any(|name| name.contains('%')) {
+    if needs_sizes || table.is_hive() || effects.keys().any(|name| name.contains('%')) {
         let paths: Vec<_> = effects.keys().flat_map(|name| touched::readings(name)).collect();
         listing = Some(list(table, &paths, cx).await?);
     }
@@ -174,7 +180,10 @@ async fn locate(
             let obstacle = Obstacle::new("one of the files that Spark read cannot be found by its name");
             return Err(if is_gone { changed(table) } else { obstacle.into() });
         };
-        found.insert(name, TouchedFile { effect, path: touched::movable(table, path)?, status, rows: 0 });
+        found.insert(
+            name,
+            TouchedFile { effect, path: touched::movable(table, path)?, status, rows: 0, slot: None },
+        );
     }
     Ok(found)
 }

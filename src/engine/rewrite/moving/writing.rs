@@ -23,6 +23,7 @@ pub(super) struct Reading {
     is_traced: bool,
     /// Spark opens no other files.
     skips_files: bool,
+    are_joined: bool,
 }
 
 impl Reading {
@@ -46,11 +47,7 @@ impl Reading {
             probed.analysis.may_alter_values = true;
         }
 
-        let mut counts = BTreeMap::new();
-        let slot = |file: &&TouchedFile| {
-            *counts.entry(file.effect.partition.clone()).and_modify(|it| *it += 1).or_insert(0)
-        };
-        let mut slots: Vec<usize> = read.iter().map(slot).collect();
+        let mut slots = slots(&read);
         // Stored outcomes are counted again, the deleted rows' too.
         read.extend(files.iter().filter(|file| probed.analysis.volatile && !file.is_read()));
         slots.resize(read.len(), 0);
@@ -62,13 +59,25 @@ impl Reading {
             || changes.moves_rows()
             || probed.analysis.volatile
             || (read.len() > 1 && !skips_files);
-        let is_traced =
-            is_mixed && changes.allows_stand_in && old.volume.files > 0 && read.len() <= MAX_PLACED_FILES;
+        let are_joined = files.iter().any(|file| file.slot.is_some());
+        let is_traced = are_joined
+            || (is_mixed
+                && changes.allows_stand_in
+                && old.volume.files > 0
+                && read.len() <= MAX_PLACED_FILES);
         let files = file_set(&origins, read, view.as_deref());
         let changes =
             if is_traced { changes.traced_within(&files, &slots) } else { changes.within_files(&files) };
-        Ok((Self { old, learned, is_traced, skips_files }, changes))
+        Ok((Self { old, learned, is_traced, skips_files, are_joined }, changes))
     }
+}
+
+fn slots(read: &[&TouchedFile]) -> Vec<usize> {
+    let mut counts = BTreeMap::new();
+    let mut next = |file: &TouchedFile| {
+        *counts.entry(file.effect.partition.clone()).and_modify(|it| *it += 1).or_insert(0)
+    };
+    read.iter().map(|file| file.slot.unwrap_or_else(|| next(file))).collect()
 }
 
 fn old_files(read: &[&TouchedFile]) -> OldFiles {
@@ -80,7 +89,7 @@ fn old_files(read: &[&TouchedFile]) -> OldFiles {
         )),
         false => read.iter().map(|file| (file.path.clone(), file.effect.partition.clone())).collect(),
     };
-    OldFiles { paths, are_folders, volume }
+    OldFiles { paths, slots: if are_folders { Vec::new() } else { slots(read) }, are_folders, volume }
 }
 
 pub struct Writing<'a> {
@@ -98,7 +107,7 @@ impl<'a> Writing<'a> {
         rewrite: &mut Rewrite<'a>,
         probed: &Probed,
         staging: &Staging,
-        Reading { old, mut learned, is_traced, skips_files }: Reading,
+        Reading { old, mut learned, is_traced, skips_files, are_joined }: Reading,
         parts: &[Part],
         work: &WorkFolder,
         cx: Context<'_>,
@@ -108,6 +117,7 @@ impl<'a> Writing<'a> {
         let placement = Placement::of(parts, full_file);
         let spread = match () {
             () if is_traced => Spread::Placed(placement),
+            () if files == 0 && staging.changes.inserts_query() => Spread::ByFile,
             () if !is_shuffled && skips_files && files > 1 && !old.are_folders => Spread::ByFile,
             () => Spread::of(parts, is_shuffled, full_file),
         };
@@ -125,7 +135,13 @@ impl<'a> Writing<'a> {
             let writer = Writer::of_lines(table, name.clone(), &work.0, &mark);
             Some(Fill::of(table, staging, Some(Spread::Placed(placement)), Some(writer), |partitions| {
                 let traced = changes.traced_rows_query(&scope, partitions, false);
-                text.lines.arranged(&traced, &text.all, |column| changes.updates(column), placement)
+                text.lines.arranged(
+                    &traced,
+                    &text.all,
+                    |column| changes.updates(column),
+                    placement,
+                    are_joined,
+                )
             }))
         } else {
             rewrite.tell(&Vec::from_iter(order.take()), cx);

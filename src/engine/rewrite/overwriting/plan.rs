@@ -105,7 +105,7 @@ impl<'a> OverwritePlan<'a> {
 fn old_files(scope: &ScopeFiles<'_>) -> OldFiles {
     let with_files = scope.folders.registered().filter(|(partition, _)| scope.files.has(partition));
     let paths = with_files.map(|(partition, folder)| (folder.clone(), partition.clone())).collect();
-    OldFiles { paths, are_folders: true, volume: scope.files.volume() }
+    OldFiles { paths, slots: Vec::new(), are_folders: true, volume: scope.files.volume() }
 }
 
 async fn check_hidden_files(

@@ -1,8 +1,8 @@
 //! The queries by which Spark judges a statement before any row is written.
 
 use super::{Branch, BranchRows, Changes, union, where_clause};
-use crate::plan::Row;
 use crate::plan::rows::convert::abridged;
+use crate::plan::{Row, partition_filter};
 use crate::sql::{Expr, quote};
 use crate::table::{Column, Partition};
 
@@ -49,6 +49,27 @@ impl Changes {
                 .then(|| format!("{}SELECT {values} FROM {}", self.with, self.from(branch.rows)))
         };
         self.branches.iter().filter_map(one).collect()
+    }
+
+    /// For an OPTIMIZE: a query that passes analysis if the condition names only partition columns.
+    pub fn partition_condition_query(&self) -> Option<String> {
+        let condition = self.branches.first()?.conditions().next()?;
+        let levels = partition_filter::columns(&self.table).into_iter().chain(["0 AS __sdp_none".into()]);
+        Some(format!(
+            "SELECT 1 FROM (SELECT {} FROM {}) AS {} WHERE {condition}",
+            quote::list(levels),
+            self.target,
+            self.alias
+        ))
+    }
+
+    /// Counts the target's rows that may go for not being among the source's, if some may.
+    pub fn exposed_rows_query(&self) -> Option<String> {
+        let filter = match self.branches.first() {
+            Some(old) if self.inserts_query() => old.conditions().collect(),
+            _ => self.reads(BranchRows::UnmatchedTarget).then(String::new)?,
+        };
+        Some(format!("SELECT count(1) FROM {}{}", self.target, where_clause(&filter)))
     }
 
     /// Where Spark checks it, a query whose one value is above zero if some target row matches

@@ -3,8 +3,10 @@
 //! A `USING` table has the hidden column `_metadata`, and Spark skips files by a condition on that. A Hive table has
 //! only `input_file_name()`, which is right only directly over the scan, and skips nothing.
 
+use std::collections::BTreeMap;
+
 use super::{Changes, visible_columns};
-use crate::plan::{Tasks, partition_filter};
+use crate::plan::{MAX_PLACED_FILES, Tasks, partition_filter};
 use crate::sql::quote;
 use crate::table::{Partition, Table};
 
@@ -24,6 +26,26 @@ pub struct FileSet<'a> {
 impl FileSet<'_> {
     fn hashes(&self) -> String {
         quote::list(self.hashes.iter().map(|hash| format!("{hash}L")))
+    }
+
+    /// The one of `slots` at the index of `file`.
+    fn slot(&self, file: &str, slots: &[usize]) -> String {
+        if slots.iter().all(|&slot| slot == 0) {
+            return "0".into();
+        } else if slots.len() <= MAX_PLACED_FILES {
+            let slots = quote::list(slots.iter().map(usize::to_string));
+            return format!(
+                "array({slots})[int(array_position(array({}), xxhash64({file}))) - 1]",
+                self.hashes()
+            );
+        }
+        let mut sharing = BTreeMap::<_, Vec<_>>::new();
+        for (slot, hash) in slots.iter().zip(&self.hashes).filter(|(slot, _)| **slot != 0) {
+            sharing.entry(slot).or_default().push(format!("{hash}L"));
+        }
+        let when =
+            |(slot, hashes)| format!(" WHEN xxhash64({file}) IN ({}) THEN {slot}", quote::list(hashes));
+        format!("CASE{} ELSE 0 END", sharing.into_iter().map(when).collect::<String>())
     }
 
     fn filter(&self, file: &str) -> String {
@@ -61,7 +83,7 @@ impl Changes {
     /// For a Hive table: its probe names the files of `origins` that lose rows, and finds nothing else.
     pub fn naming_files_in(&self, origins: &[Partition]) -> Self {
         let mut changes = self.over(&format!(", {HIVE_FILE} AS __sdp_file"), &self.rows_of(origins));
-        changes.branches.retain(|branch| branch.rows != super::BranchRows::UnmatchedSource);
+        changes.branches.retain(|branch| !branch.rows.are_new());
         changes.file = Some(changes.column("__sdp_file"));
         changes
     }
@@ -77,14 +99,7 @@ impl Changes {
     /// [`Self::within_files`], and each row is traced to its place in its file, which has the slot at that index.
     pub fn traced_within(&self, files: &FileSet<'_>, slots: &[usize]) -> Self {
         let (from, file) = self.scan_of(files);
-        let slot = match slots.iter().all(|&slot| slot == 0) {
-            true => "0".into(),
-            false => format!(
-                "array({})[int(array_position(array({}), xxhash64({file}))) - 1]",
-                quote::list(slots.iter().map(usize::to_string)),
-                files.hashes()
-            ),
-        };
+        let slot = files.slot(file, slots);
         self.traced_over(&format!(
             "(SELECT *, named_struct('slot', {slot}, 'piece', input_file_block_start(), 'number', monotonically_increasing_id()) AS __sdp_origin FROM {from})"
         ))

@@ -1,8 +1,9 @@
-//! The one planner for DELETE, UPDATE and MERGE: what becomes of each row.
+//! The one planner for every rewrite: what becomes of each row.
 //!
 //! A statement is one or more *branches*. Each reads some rows and gives every one to the first
 //! of its clauses whose condition is true. DELETE and UPDATE have one branch with one clause.
-//! MERGE has three, so that each kind of clause sees just the columns that it may name.
+//! MERGE has three, so that each kind of clause sees just the columns that it may name. An INSERT that
+//! replaces rows has one for the old rows and one for the new. An OPTIMIZE probes as an UPDATE that assigns nothing.
 
 mod analysis;
 mod files;
@@ -10,11 +11,12 @@ mod outcomes;
 
 pub use self::files::{FileSet, rows_by_file};
 use super::assign::{Resolver, Slot};
+use super::convert::Fields;
 use super::effects::Effect;
 use super::source::{source_alias, source_name};
 use crate::error::Rejection;
 use crate::plan::unreadable;
-use crate::sql::{Action, Body, Clock, Dml, Expr, When, quote};
+use crate::sql::{Action, Body, Clock, Columns, Dml, Expr, Replace, When, quote};
 use crate::table::{NULL_PARTITION, Table, TableName, Type};
 
 /// What a plan needs to know about the session and the moment.
@@ -50,6 +52,14 @@ enum BranchRows {
     Matched,
     UnmatchedTarget,
     UnmatchedSource,
+    /// All of it, without a join.
+    Source,
+}
+
+impl BranchRows {
+    fn are_new(self) -> bool {
+        matches!(self, Self::UnmatchedSource | Self::Source)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +69,10 @@ struct Branch {
 }
 
 impl Branch {
+    fn of(rows: BranchRows, arm: Arm) -> Self {
+        Self { rows, arms: vec![arm] }
+    }
+
     fn conditions(&self) -> impl Iterator<Item = String> {
         self.arms.iter().filter_map(|arm| arm.condition.clone())
     }
@@ -76,7 +90,7 @@ impl Branch {
 #[derive(Clone, Debug)]
 pub struct Changes {
     table: Table,
-    case_sensitive: bool,
+    fields: Fields,
     needs_subqueries_in_where: bool,
     with: String,
     /// The target as it follows FROM, and what qualifies its columns.
@@ -158,10 +172,9 @@ impl Changes {
             Ok::<_, Rejection>(Arm { condition, effect, slots, converted: Vec::new() })
         };
         let (on, branches) = match &dml.body {
-            Body::Rows { condition, action } => (
-                None,
-                vec![Branch { rows: BranchRows::Target, arms: vec![arm(When::Matched, condition, action)?] }],
-            ),
+            Body::Rows { condition, action } => {
+                (None, vec![Branch::of(BranchRows::Target, arm(When::Matched, condition, action)?)])
+            }
             Body::Merge(merge) => {
                 let arms = |when: When| {
                     let clauses = merge.clauses.iter().filter(|clause| clause.when == when);
@@ -172,6 +185,15 @@ impl Changes {
                 let (matched, inserts) = (arms(When::Matched)?, arms(When::NotMatched)?);
                 (merge.on.as_ref(), merge_branches(matched, arms(When::NotMatchedBySource)?, inserts))
             }
+            Body::Replace(replace) => {
+                let old = arm(When::Matched, &resolver.replaced(replace)?, &Action::Delete)?;
+                let new = arm(When::NotMatched, &None, &resolver.inserted(replace)?)?;
+                (None, vec![Branch::of(BranchRows::Target, old), Branch::of(BranchRows::Source, new)])
+            }
+            Body::Compact { condition } => {
+                let all = arm(When::Matched, condition, &Action::Update(Some(Vec::new())))?;
+                (None, vec![Branch::of(BranchRows::Target, all)])
+            }
         };
         let (target, qualifier) =
             match dml.alias.as_deref().or(stands_in.then(|| table.name.table())).map(quote::name) {
@@ -180,7 +202,10 @@ impl Changes {
             };
         Ok(Self {
             table: table.clone(),
-            case_sensitive,
+            fields: match dml.body {
+                Body::Replace(Replace { columns: Columns::InOrder, .. }) => Fields::InOrder,
+                _ => Fields::ByName { case_sensitive },
+            },
             needs_subqueries_in_where: environment.needs_subqueries_in_where,
             with: dml
                 .with
@@ -214,11 +239,22 @@ impl Changes {
         for (index, arm) in self.branches.iter_mut().flat_map(|branch| branch.arms.iter_mut().enumerate()) {
             let convert = |(position, slot): (usize, &Slot)| {
                 let from = types.next().ok_or_else(unreadable)?;
-                slot.converted(&format!("__sdp_when{index}.v{position}"), from, self.case_sensitive)
+                slot.converted(&format!("__sdp_when{index}.v{position}"), from, self.fields)
             };
             arm.converted = arm.slots.iter().enumerate().map(convert).collect::<Result<_, _>>()?;
         }
         Ok(())
+    }
+
+    /// Each row stays as it is.
+    pub fn keeping_all(&self) -> Self {
+        let branches = vec![Branch { rows: BranchRows::Target, arms: Vec::new() }];
+        Self { branches, allows_stand_in: true, ..self.clone() }
+    }
+
+    /// Whether the new rows are a query's, which may have sorted them or chosen their files.
+    pub fn inserts_query(&self) -> bool {
+        self.branches.iter().any(|branch| branch.rows == BranchRows::Source)
     }
 
     /// Whether a row can end up in a partition that it was not in.
@@ -258,6 +294,7 @@ impl Changes {
         let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
         match rows {
             BranchRows::Target => target.clone(),
+            BranchRows::Source => source.into(),
             BranchRows::Pairs => format!("{target} JOIN {source} ON {on}"),
             BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
             BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),

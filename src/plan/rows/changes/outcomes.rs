@@ -12,7 +12,7 @@ impl Changes {
     pub fn probe_query(&self) -> String {
         let one = |branch: &Branch| {
             // A plain WHERE lets Spark skip partitions and row groups.
-            let only = branch.arms.first().filter(|_| self.source.is_none());
+            let only = branch.arms.first().filter(|_| branch.rows == BranchRows::Target);
             self.outcomes_of(branch, only.and_then(|arm| arm.condition.as_deref()).unwrap_or("true"))
         };
         self.with.clone() + &Effects::query(&self.table, &union(self.active().map(one)), self.file.is_some())
@@ -73,6 +73,24 @@ impl Changes {
         format!("{}SELECT {columns}, __sdp_effect <> {delete} AS __sdp_kept FROM (\n{outcomes}\n)", self.with)
     }
 
+    /// For a `REPLACE WHERE`: counts the new rows that do not meet its condition.
+    pub fn strays_query(&self) -> Option<String> {
+        let [old, new] = &self.branches[..] else { return None };
+        // Spark ignores a CHAR's padding only in a table's own column.
+        let columns = self.table.columns.iter().enumerate().map(|(index, column)| {
+            let trim = if column.ty.char_width().is_some() { "rtrim" } else { "" };
+            format!("{trim}(__sdp_new{index}) AS {}", quote::name(&column.name))
+        });
+        Some(format!(
+            "{}SELECT count(1) FROM (SELECT {} FROM (\n{}\n)) AS {} WHERE NOT ({} <=> true)",
+            self.with,
+            quote::list(columns),
+            self.outcomes_of(new, "true"),
+            self.alias,
+            old.conditions().next()?
+        ))
+    }
+
     fn new_columns(&self) -> String {
         let columns = self.table.columns.iter().enumerate();
         quote::list(
@@ -106,14 +124,13 @@ impl Changes {
             Some(in_files) => format!("{} AND {in_files}", self.within(origins)),
             None => self.within(origins),
         };
-        let filter =
-            |branch: &Branch| if branch.rows == BranchRows::UnmatchedSource { "true" } else { &within };
+        let filter = |branch: &Branch| if branch.rows.are_new() { "true" } else { &within };
         union(self.branches.iter().map(|branch| self.outcomes_of(branch, filter(branch))))
     }
 
     fn outcomes_of(&self, branch: &Branch, filter: &str) -> String {
         let table = &self.table;
-        let inserts = branch.rows == BranchRows::UnmatchedSource;
+        let inserts = branch.rows.are_new();
         let old = |index: usize| {
             if inserts {
                 format!("CAST(NULL AS {})", table.columns[index].ty.sql())
@@ -154,7 +171,7 @@ impl Changes {
     /// in their own types, on the rows that it takes, and are NULL on the others.
     fn decisions(&self, branch: &Branch, filter: &str) -> String {
         let mut columns = Vec::new();
-        if branch.rows != BranchRows::UnmatchedSource {
+        if !branch.rows.are_new() {
             let old = self.table.columns.iter().enumerate();
             columns.extend(
                 old.map(|(index, column)| format!("{} AS __sdp_old{index}", self.column(&column.name))),

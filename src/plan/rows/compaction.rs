@@ -1,0 +1,88 @@
+//! Which small files an OPTIMIZE joins.
+
+use std::collections::BTreeMap;
+
+use crate::plan::placement::{MAX_PLACED_FILES, MAX_WRITERS};
+use crate::plan::touched::TouchedFile;
+use crate::table::Table;
+
+/// Gives those of `files` a slot that are joined with others, the oldest first, into files of at most `full_file`.
+/// Returns whether that is sure to leave nothing to join.
+pub fn assign_slots<'f>(
+    table: &Table,
+    files: impl Iterator<Item = &'f mut TouchedFile>,
+    full_file: u64,
+) -> bool {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for file in files.filter(|file| file.status.bytes < full_file / 2) {
+        let bucket = bucket(file.path.name()).filter(|_| table.bucketed);
+        groups.entry((file.effect.partition.clone(), bucket)).or_default().push(file);
+    }
+    // Only so many text files can have their lines copied.
+    let (mut allowed, mut is_final) = (if table.is_text() { MAX_PLACED_FILES } else { usize::MAX }, true);
+    for mut group in groups.into_values().filter(|group| group.len() > 1) {
+        group.sort_by_key(|file| file.status.modified);
+        let mut rest = &mut group[..];
+        for slot in 0..MAX_WRITERS as usize {
+            let sums = rest.iter().take(allowed).scan(0, |sum: &mut u64, file| {
+                *sum = sum.saturating_add(file.status.bytes);
+                Some(*sum)
+            });
+            let count = sums.take_while(|&sum| sum <= full_file).count();
+            is_final &= count == rest.len();
+            if count < 2 {
+                break;
+            }
+            let joined;
+            (joined, rest) = rest.split_at_mut(count);
+            joined.iter_mut().for_each(|file| file.slot = Some(slot));
+            allowed -= count;
+        }
+    }
+    is_final
+}
+
+/// Spark's names end as in `_00003.c000.snappy.parquet`.
+fn bucket(name: &str) -> Option<u32> {
+    name.rsplit('_').find_map(|end| end.split('.').next()?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::FileEffect;
+    use crate::table::{FileStatus, Location};
+
+    fn slots(table: &Table, sizes: &[u64]) -> (Vec<Option<usize>>, bool) {
+        let file = |(&bytes, number)| TouchedFile {
+            effect: FileEffect::default(),
+            path: Location::parse(&format!("file:/t/part-{number}_0000{}.c000.parquet", number % 2)),
+            status: FileStatus { bytes, modified: number },
+            rows: 0,
+            slot: None,
+        };
+        let mut files: Vec<_> = sizes.iter().zip(0..).map(file).collect();
+        let is_final = assign_slots(table, files.iter_mut(), 100);
+        (files.iter().map(|file| file.slot).collect(), is_final)
+    }
+
+    #[test]
+    fn files_under_half_a_full_one_are_joined_up_to_a_full_one() {
+        let table = Table::named("t");
+        assert_eq!(slots(&table, &[10, 50, 900, 49]), (vec![Some(0), None, None, Some(0)], true));
+        assert_eq!(slots(&table, &[40; 5]), (vec![Some(0), Some(0), Some(1), Some(1), None], false));
+        assert_eq!(slots(&table, &[10, 60]), (vec![None, None], true));
+    }
+
+    #[test]
+    fn each_bucket_is_joined_by_itself() {
+        let table = Table { bucketed: true, ..Table::named("t") };
+        assert_eq!(slots(&table, &[10; 3]), (vec![Some(0), None, Some(0)], true));
+    }
+
+    #[test]
+    fn text_files_beyond_those_that_can_be_copied_are_left_for_the_next_pass() {
+        let (slots, is_final) = slots(&Table { provider: "csv".into(), ..Table::named("t") }, &[1; 1200]);
+        assert_eq!((slots.iter().flatten().count(), is_final), (MAX_PLACED_FILES, false));
+    }
+}
