@@ -13,7 +13,7 @@ impl Name {
     /// The most parts that a name may have: a qualifier and a path into nested structs.
     pub(super) const MAX_PARTS: usize = 64;
 
-    pub(super) fn new(parts: Vec<String>) -> Option<Self> {
+    pub fn new(parts: Vec<String>) -> Option<Self> {
         (1..=Self::MAX_PARTS).contains(&parts.len()).then_some(Self(parts))
     }
 

@@ -158,7 +158,7 @@ MISTAKES = [
     "COMMIT",
     "BEGIN",
     "START TRANSACTION",
-    "OPTIMIZE t",
+    "OPTIMIZE t ZORDER BY id",
     "BEGIN SELCT 1; END",
     "BEGIN SELECT 1;",
     "INSERT INTO t VALUS (1, 1, 'x')",

@@ -7,7 +7,8 @@ from harness import ROOT
 SETUP = """
 CREATE TABLE orders USING parquet PARTITIONED BY (day) AS
 SELECT id, customer_id, decimal(total) + 0.00 AS total, current_date() - age AS day
-FROM VALUES (1, 1, 5, 0), (2, 7, 5, 0), (3, 1, 5, 0), (4, 1, 5, 500), (5, 1, 5, 0) AS v(id, customer_id, total, age);
+FROM VALUES (1, 1, 5, 0), (2, 7, 5, 0), (3, 1, 5, 0), (3, 1, 5, 0), (4, 1, 5, 500), (5, 1, 5, 0)
+AS v(id, customer_id, total, age);
 CREATE TABLE customers USING parquet AS SELECT 7 AS id, 'Jo' AS name, struct('Elm' AS street, 'Oz' AS city) AS address;
 CREATE TABLE requests USING parquet AS SELECT 7 AS customer_id;
 CREATE TABLE order_changes USING parquet AS SELECT *, 1 AS customer_id, current_date() AS day
