@@ -115,18 +115,21 @@ impl Engine {
         let route = match statement {
             Statement::Dml(_) => resolve(self, session, text).await.and_then(|dml| match dml {
                 ResolvedDml::Rewrite(request) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
-                ResolvedDml::Native => Ok(relay(Access::of_native_dml())),
+                ResolvedDml::Native { .. } => Ok(relay(Access::of_native_dml())),
                 ResolvedDml::UnfitTable(reason) => Err(reason.into()),
             }),
             Statement::Write(_, access) => match resolve(self, session, text).await {
                 Ok(ResolvedDml::Rewrite(request)) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
-                Ok(ResolvedDml::Native) => unless_mistyped(session, text, access).await.map(relay),
+                Ok(ResolvedDml::Native { rereads }) => {
+                    let access = Access { rereads: rereads.as_ref().map(Into::into), ..access.clone() };
+                    unless_mistyped(session, text, &access).await.map(relay)
+                }
                 Ok(ResolvedDml::UnfitTable(reason)) => Err(reason.into()),
                 Err(failure) => Err(failure),
             },
             Statement::Explain(_) => resolve(self, session, text).await.map(|dml| match dml {
                 ResolvedDml::Rewrite(request) => Route::Answer(Job(Work::Explain(Ok(request)))),
-                ResolvedDml::Native => relay(Access::default()),
+                ResolvedDml::Native { .. } => relay(Access::default()),
                 ResolvedDml::UnfitTable(reason) => Route::Answer(Job(Work::Explain(Err(reason)))),
             }),
             Statement::Other(access) => unless_mistyped(session, text, access).await.map(relay),

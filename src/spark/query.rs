@@ -112,8 +112,11 @@ impl QueryPlan {
 
     /// Whether it reads `table` and nothing else, not even in a subquery.
     pub fn reads_only(&self, table: &TableName) -> bool {
-        self.tables().is_some_and(|tables| tables.iter().eq([table]))
-            && !["list#", "exists#", "subquery#"].iter().any(|subquery| self.0.contains(subquery))
+        self.tables().is_some_and(|tables| tables.iter().eq([table])) && !self.has_subquery()
+    }
+
+    pub fn has_subquery(&self) -> bool {
+        ["list#", "exists#", "subquery#"].iter().any(|subquery| self.0.contains(subquery))
     }
 
     pub fn reads_cache(&self) -> bool {
@@ -125,11 +128,12 @@ impl QueryPlan {
         self.0.contains(&format!("Relation {}.{table}[", TableName::CATALOG))
     }
 
-    /// Whether it writes with Spark's own writer, and reads a table of this name, of any schema, with its own reader.
-    pub fn writes_files_and_scans(&self, table: &str) -> bool {
-        let scan = format!(".{}[", table.to_lowercase());
-        self.0.contains("InsertIntoHadoopFsRelationCommand")
-            && self.0.lines().any(|line| line.contains("Relation ") && line.contains(&scan))
+    /// The table that it both writes with Spark's own writer and reads with Spark's own reader.
+    pub fn reread_target(&self) -> Option<TableName> {
+        let write = self.0.lines().find(|line| line.contains("InsertIntoHadoopFsRelationCommand "))?;
+        let mut named =
+            write.split(TableName::CATALOG).filter_map(|rest| table_name(rest.trim_start_matches('`')));
+        named.find(|table| self.converts(table))
     }
 
     pub fn has_column(&self, name: &str) -> bool {

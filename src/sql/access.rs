@@ -23,6 +23,8 @@ pub struct Access {
     pub changes_session: bool,
     /// It may run a job that writes files, which takes any length of time.
     pub writes_files: bool,
+    /// A table that it overwrites with rows from that table. Only its plan shows that.
+    pub rereads: Option<Name>,
     pub grammar: Grammar,
 }
 

@@ -1,9 +1,11 @@
 """INSERT OVERWRITE of a table that the query reads, and REPLACE WHERE."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pyarrow.parquet as pq
 import pytest
 
-from harness import SqlError
+from harness import SqlError, State
 from harness.targets import OLD, create, read
 
 ALL_ONLY = pytest.mark.all_only
@@ -14,7 +16,7 @@ ROWS = "(1, (1, 2), 'a', 1), (1, (1, 2), 'a', 1), (2, (3, 4), 'a', 2), (3, NULL,
 OVERWRITES = [
     "INSERT OVERWRITE {t} SELECT DISTINCT * FROM {s}",
     "INSERT OVERWRITE TABLE {t} PARTITION (p = 'a', q) SELECT id + 1, struct(box.b, box.a), 7 FROM {s} WHERE q = 1",
-    "INSERT OVERWRITE {t} PARTITION (p = NULL, q = 1) (box, id) SELECT box, id FROM {s}",
+    "INSERT OVERWRITE {t} PARTITION (p = NULL, q = 1) (box, id) SELECT struct(box.b, box.a), id FROM {s}",
     "WITH v AS (SELECT * FROM {s}) INSERT OVERWRITE {t} PARTITION (p, q) SELECT 1, box, 'z', 1 FROM v WHERE id < 3",
     "INSERT OVERWRITE {t} SELECT id, NULL, 'n', 1 FROM range(9) WHERE id NOT IN (SELECT id FROM {s})",
     "INSERT OVERWRITE {t} SELECT * FROM {s} WHERE false",
@@ -65,7 +67,7 @@ def test_duplicates_are_removed_through_a_view_and_in_a_subquery(client, direct)
     assert client("INSERT OVERWRITE t SELECT DISTINCT * FROM v") == [(11, 6, 5)]
     assert read(client, "t") == OLD
     # Spark itself would delete the files here, and then fail to read them.
-    assert client("INSERT OVERWRITE t SELECT id, 0, 'z' FROM range(7) WHERE id NOT IN (SELECT id FROM t)")
+    assert client("INSERT OVERWRITE IDENTIFIER('t') SELECT id, 0, 'z' FROM range(7) WHERE id NOT IN (SELECT id FROM t)")
     assert (read(client, "t"), client.tables()) == ([(0, 0, "z"), (6, 0, "z")], ["t"])
 
 
@@ -141,8 +143,48 @@ def test_replace_where_converts_before_it_checks_and_goes_by_name_if_asked(clien
     client(
         "INSERT INTO t REPLACE WHERE code = 'a' AND day = '2024-01-01' VALUES ('a', TIMESTAMP '2024-01-01 12:00', 3)"
     )
-    client("INSERT INTO t BY NAME REPLACE WHERE code = 'b' SELECT 4 AS n, 'b' AS code")
+    assert refusal(client, "INSERT INTO t REPLACE WHERE code LIKE '%a' VALUES ('a', NULL, 5)").sql_state == "44000"
+    client("INSERT INTO t BY NAME REPLACE WHERE code = 'b  ' SELECT 4 AS n, 'b' AS code")
     assert client("SELECT code, string(day), n FROM t ORDER BY n") == [("a  ", "2024-01-01", 3), ("b  ", None, 4)]
+
+
+@ALL_ONLY
+def test_untyped_nulls_and_nested_structs_go_in_as_with_an_insert(client, direct):
+    box = "STRUCT<a: INT, b: DATE>"
+    direct(f"CREATE TABLE t (boxes ARRAY<{box}>, tags MAP<STRING, DATE>, box {box}) USING parquet")
+    direct("INSERT INTO t SELECT array(struct(1, current_date())), NULL, NULL")
+
+    swapped = "INSERT OVERWRITE t (boxes) SELECT array(named_struct('b', NULL, 'a', NULL)) FROM t"
+    with pytest.raises(SqlError):
+        client(swapped)
+    client("INSERT OVERWRITE t SELECT array(), map(), named_struct('x', 1, 'y', NULL) FROM t")
+    assert client.rows("TABLE t") == ['{"boxes":[],"tags":{},"box":{"a":1}}']
+
+
+@ALL_ONLY
+def test_a_query_that_reads_the_folder_by_its_path_is_refused(client, direct, warehouse):
+    create(direct, "t")
+    client(f"CREATE TEMPORARY VIEW v USING parquet OPTIONS (path '{warehouse.folder('t')}')")
+    direct("INSERT INTO t VALUES (9, 90, 'z')")
+
+    assert "under another name" in refusal(client, "INSERT OVERWRITE t SELECT * FROM v").message
+    assert len(read(client, "t")) == len(OLD) + 1
+
+
+@ALL_ONLY
+def test_a_relayed_overwrite_reads_what_the_write_before_it_added(connect, tapped, tap, direct):
+    create(direct, "t", "partitioned")
+    first, second, hold = connect(tapped), connect(tapped), tap.hold("INSERT INTO t")
+    second("SET spark.sql.sources.partitionOverwriteMode = dynamic")
+    with ThreadPoolExecutor(1) as pool:
+        insert = pool.submit(first, "INSERT INTO t VALUES (9, 90, 'a')")
+        hold.wait()
+        overwrite = second.start("INSERT OVERWRITE t SELECT id, 0, p FROM t WHERE p = 'a'")
+        hold.release()
+        insert.result()
+
+    assert overwrite.wait().state == State.FINISHED
+    assert read(second, "t") == [(1, 0, "a"), (2, 0, "a"), *OLD[2:], (9, 0, "a")]
 
 
 @ALL_ONLY

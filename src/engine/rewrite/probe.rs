@@ -53,7 +53,7 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
         let copy = ScratchTable::new(table, SideTable::Source, &source.stored_query(columns), types, cx);
         if rewrite.mode == Mode::Execute {
             cx.note("reading the source");
-            exposed = count_exposed_rows(rewrite, &analysis.changes, source, cx).await?;
+            exposed = count_exposed_rows(rewrite, dml, &analysis.changes, source, cx).await?;
             copy.write(rewrite, cx).await?;
         } else {
             probed_changes.insert(analysis.changes.clone()).read_source_from(source.direct());
@@ -99,17 +99,25 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
 /// the source. Returns a query that would show it, and that query's value now.
 async fn count_exposed_rows(
     rewrite: &Rewrite<'_>,
+    dml: &Dml,
     changes: &Changes,
     source: &SourceCopy,
     cx: Context<'_>,
 ) -> Result<Option<(String, String)>, Failure> {
     let Some(query) = changes.exposed_rows_query() else { return Ok(None) };
     let tables = QueryPlan::of(&cx, &source.query()).await?.tables();
-    if tables.is_some_and(|tables| !tables.contains(&rewrite.table.name)) {
-        return Ok(None);
+    let name = &rewrite.table.name;
+    if tables.is_none_or(|tables| tables.contains(name)) {
+        let count = cx.value(&query).await?;
+        Ok(Some((query, count)))
+    } else if matches!(dml.body, Body::Replace(Replace { replaced: Replaced::Partitions(_), .. })) {
+        let message = format!(
+            "The query reads the folder of {name} under another name, whose listing may be old. Read {name}."
+        );
+        Err(Rejection::unsupported(message).into())
+    } else {
+        Ok(None)
     }
-    let count = cx.value(&query).await?;
-    Ok(Some((query, count)))
 }
 
 async fn check_strays(changes: &Changes, cx: Context<'_>) -> Result<(), Failure> {

@@ -2,46 +2,62 @@
 
 use std::borrow::Cow;
 
-use super::self_overwrite;
+use super::self_overwrite::{self, Verdict};
 use crate::engine::Engine;
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog};
-use crate::sql::{Dml, DoubleQuotes, Head, Name, Statement, Target};
-use crate::table::Table;
+use crate::sql::{Dml, DoubleQuotes, Head, Name, Statement, Target, Verb};
+use crate::table::{Table, TableName};
 
 pub struct RewriteRequest {
     pub dml: Dml,
-    /// As it was before the lock was taken, and without its properties.
+    /// As it was before the lock was taken, and mostly without its properties.
     pub table: Table,
 }
 
 pub enum ResolvedDml {
     Rewrite(Box<RewriteRequest>),
     /// Spark runs the statement by itself.
-    Native,
+    Native {
+        /// The table that it overwrites, if it reads that too.
+        rereads: Option<TableName>,
+    },
     UnfitTable(Rejection),
 }
 
 pub async fn resolve(engine: &Engine, session: &dyn Session, text: &str) -> Result<ResolvedDml, Failure> {
-    if let Some(head) = Statement::classify(text).head()
-        && let Some(statement) = head.as_overwrite()
-        && !self_overwrite::needs_rewrite(session, &head, &statement).await?
-    {
-        return Ok(ResolvedDml::Native);
+    let Some(statement) = Statement::classify(text).head().and_then(|head| head.as_overwrite()) else {
+        return find(engine, session, text).await;
+    };
+    match self_overwrite::ask(session, &statement).await? {
+        Verdict::Refused => find(engine, session, text).await,
+        Verdict::Sparks(rereads) => Ok(ResolvedDml::Native { rereads }),
+        Verdict::Unchecked(table) => match find(engine, session, text).await {
+            Ok(ResolvedDml::Rewrite(request))
+                if self_overwrite::is_taken_over(engine, session, &request).await? =>
+            {
+                Ok(ResolvedDml::Rewrite(request))
+            }
+            Err(failure) if failure.kind == FailureKind::Unavailable => Err(failure),
+            _ => Ok(ResolvedDml::Native { rereads: Some(table) }),
+        },
     }
+}
+
+async fn find(engine: &Engine, session: &dyn Session, text: &str) -> Result<ResolvedDml, Failure> {
     let backticked = with_backticks(session, text).await?;
     let head = Statement::classify(&backticked).head();
     let head = head.ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;
     let name = target_name(session, &head).await?;
-    // A table's properties are read under the lock. Here they only explain a refusal, or lift it.
+    // A table's properties are read under the lock. Here they only explain a refusal, lift it, or say how an INSERT overwrites.
     let mut support = plan::support(&name, catalog::relation(session, &name.sql()).await?);
-    if support.is_err() {
+    if support.is_err() || head.verb == Verb::Insert {
         support = plan::support(&name, catalog::relation_in_full(session, &name.sql()).await?);
     }
     let table = match support {
         Ok(Support::Rewritten(table)) => *table,
-        Ok(Support::Native) => return Ok(ResolvedDml::Native),
+        Ok(Support::Native) => return Ok(ResolvedDml::Native { rereads: None }),
         Err(reason) => return Ok(ResolvedDml::UnfitTable(reason)),
     };
     if let Some(objection) = session.version().await?.objection() {

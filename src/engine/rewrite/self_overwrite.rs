@@ -1,27 +1,42 @@
 //! Tells an `INSERT OVERWRITE` that Spark can run from one that would delete the files that it reads.
 
-use crate::error::Failure;
+use super::{RewriteRequest, guards};
+use crate::engine::Engine;
 use crate::plan::{OVERWRITE_MODE, overwrites_dynamically};
 use crate::spark::query::QueryPlan;
-use crate::spark::{Session, Settings, catalog};
-use crate::sql::{Body, Head, Target};
-use crate::table::Relation;
+use crate::spark::{Error, Session, Settings};
+use crate::sql::Body;
+use crate::table::TableName;
 
-/// `statement` is that of `head`. For one that is Spark's this mostly costs one EXPLAIN.
-pub async fn needs_rewrite(session: &dyn Session, head: &Head<'_>, statement: &str) -> Result<bool, Failure> {
-    let plan = match QueryPlan::of(session, statement).await {
-        Err(error) if error.is_refusal() => return Ok(error.is_self_overwrite()),
-        plan => plan?,
-    };
-    // Spark's own check does not look into subqueries. It deletes the files, and then fails to read them.
-    let Ok(Target::Name(name)) = head.target() else { return Ok(false) };
-    if !plan.writes_files_and_scans(name.last()) {
-        return Ok(false);
+pub enum Verdict {
+    /// Spark refuses it for reading its own table.
+    Refused,
+    /// It reads this table, its own, and has a subquery. Spark's check does not look into those.
+    Unchecked(TableName),
+    /// With its table, if it reads that.
+    Sparks(Option<TableName>),
+}
+
+pub async fn ask(session: &dyn Session, statement: &str) -> Result<Verdict, Error> {
+    match QueryPlan::of(session, statement).await {
+        Ok(plan) => Ok(match plan.reread_target() {
+            Some(table) if plan.has_subquery() => Verdict::Unchecked(table),
+            reread => Verdict::Sparks(reread),
+        }),
+        Err(error) if error.is_self_overwrite() => Ok(Verdict::Refused),
+        Err(error) if error.is_refusal() => Ok(Verdict::Sparks(None)),
+        Err(error) => Err(error),
     }
-    let Relation::Table(table) = catalog::relation_in_full(session, &name.sql()).await? else {
-        return Ok(false);
-    };
-    let (settings, body) = (Settings::of(session).await?, head.parse().map(|dml| dml.body));
-    let is_dynamic = matches!(&body, Ok(Body::Replace(it)) if overwrites_dynamically(it, &table, settings.get(OVERWRITE_MODE)));
-    Ok(plan.converts(&table.name) && !is_dynamic)
+}
+
+/// For one that is [`Verdict::Unchecked`]: whether Spark would delete before it reads. It may be reading other
+/// partitions, so what a guard rules out is left to it.
+pub async fn is_taken_over(
+    engine: &Engine,
+    session: &dyn Session,
+    request: &RewriteRequest,
+) -> Result<bool, Error> {
+    let (RewriteRequest { dml, table }, settings) = (request, Settings::of(session).await?);
+    Ok(guards::check_statement(&engine.config().guards, &table.name, dml).is_ok()
+        && matches!(&dml.body, Body::Replace(it) if !overwrites_dynamically(it, table, settings.get(OVERWRITE_MODE))))
 }

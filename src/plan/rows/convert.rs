@@ -21,8 +21,14 @@ pub(super) struct Destination<'a> {
 /// How the fields of a value are matched with those of a struct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fields {
-    ByName { case_sensitive: bool },
+    ByName {
+        case_sensitive: bool,
+    },
     InOrder,
+    /// In order, as after a list of columns. Inside an array or a map, some Sparks then go by name.
+    Listed,
+    /// Only where their names and their order agree.
+    Both,
 }
 
 /// `value` is evaluated more than once, so it must be a plain reference.
@@ -44,7 +50,8 @@ fn nested(
     depth: usize,
 ) -> Result<String, Rejection> {
     let part = |name: &str, value: &str, from, to, depth| {
-        nested(value, from, to, Destination { column: &format!("{}.{name}", into.column), ..into }, depth)
+        let fields = if into.fields == Fields::Listed && depth > 0 { Fields::Both } else { into.fields };
+        nested(value, from, to, Destination { column: &format!("{}.{name}", into.column), fields }, depth)
     };
     let each = |name, array: String, from, to| {
         let item = format!("__sdp_e{depth}");
@@ -65,7 +72,8 @@ fn nested(
         (Type::Struct(given), Type::Struct(wanted)) => {
             let same = |a: &Field, b: &Field| match into.fields {
                 Fields::ByName { case_sensitive } => same_name(&a.name, &b.name, case_sensitive),
-                Fields::InOrder => given.iter().zip(wanted).any(|pair| pair == (a, b)),
+                Fields::Both if a.name != b.name => false,
+                _ => given.iter().zip(wanted).any(|pair| pair == (a, b)),
             };
             let mismatch = |fault: String| incompatible(from, to, into, &fault);
             let mut values = Vec::new();

@@ -1,7 +1,8 @@
 //! A MERGE's source or an INSERT's query, which is read once into a scratch table because several steps need its rows.
 
+use super::convert::named_struct;
 use crate::sql::{Clock, Dml, Source, quote};
-use crate::table::{Field, SideTable, TableName};
+use crate::table::{Field, SideTable, TableName, Type};
 
 #[derive(Clone, Debug)]
 pub struct SourceCopy {
@@ -37,8 +38,9 @@ impl SourceCopy {
     /// The rows to store. Columns go by position, since Parquet refuses some names and `void`.
     pub fn stored_query(&self, columns: &[Field]) -> String {
         let names = quote::list((0..columns.len()).map(|index| format!("c{index}")));
-        let stored = columns.iter().enumerate().map(|(index, column)| {
-            if is_void(column) { format!("false AS c{index}") } else { format!("c{index}") }
+        let stored = columns.iter().enumerate().map(|(index, column)| match column.ty.has_atom(&is_void) {
+            true => format!("CAST(c{index} AS {}) AS c{index}", storable(&column.ty).sql()),
+            false => format!("c{index}"),
         });
         format!(
             "{}SELECT {} FROM (SELECT * FROM {}) AS __sdp_source ({names})",
@@ -50,7 +52,7 @@ impl SourceCopy {
 
     /// The stored rows, to follow FROM in the source's place.
     pub fn stored(&self, columns: &[Field]) -> String {
-        let value = |index, column: &Field| if is_void(column) { "NULL".into() } else { format!("c{index}") };
+        let value = |index, column: &Field| restored(&format!("c{index}"), &column.ty, 0);
         self.relation(columns, value, &format!(" FROM {}", self.scratch.sql()))
     }
 
@@ -81,6 +83,38 @@ pub(super) fn source_alias(source: &Source) -> String {
     quote::name(source_name(source))
 }
 
-fn is_void(column: &Field) -> bool {
-    column.ty.family() == "void"
+fn is_void(ty: &Type) -> bool {
+    ty.family() == "void"
+}
+
+fn storable(ty: &Type) -> Type {
+    let field = |field: &Field| Field { name: field.name.clone(), ty: storable(&field.ty) };
+    match ty {
+        Type::Atom(_) if is_void(ty) => Type::Atom("boolean".into()),
+        Type::Atom(_) => ty.clone(),
+        Type::Array(element) => Type::Array(storable(element).into()),
+        Type::Map(key, value) => Type::Map(storable(key).into(), storable(value).into()),
+        Type::Struct(fields) => Type::Struct(fields.iter().map(field).collect()),
+    }
+}
+
+/// A [`storable`] `value` as `ty` again. Nothing can be cast to `void`.
+fn restored(value: &str, ty: &Type, depth: usize) -> String {
+    let item = format!("__sdp_i{depth}");
+    let each =
+        |array: String, ty| format!("transform({array}, {item} -> {})", restored(&item, ty, depth + 1));
+    match ty {
+        _ if !ty.has_atom(&is_void) => value.into(),
+        Type::Atom(_) => "NULL".into(),
+        Type::Array(element) => each(value.into(), element),
+        Type::Map(key, values) => format!(
+            "map_from_arrays({}, {})",
+            each(format!("map_keys({value})"), key),
+            each(format!("map_values({value})"), values)
+        ),
+        Type::Struct(fields) => {
+            let field = |it: &Field| restored(&format!("{value}.{}", quote::name(&it.name)), &it.ty, depth);
+            format!("IF({value} IS NULL, NULL, {})", named_struct(fields, fields.iter().map(field).collect()))
+        }
+    }
 }

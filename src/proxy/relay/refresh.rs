@@ -4,6 +4,7 @@ use super::{Relayed, footprint};
 use crate::error::Failure;
 use crate::lock::Locks;
 use crate::spark::{Error, catalog};
+use crate::sql::Name;
 use crate::table::{TableName, TablePattern};
 
 /// Fails if the statement would read a listing that Spark refuses to refresh.
@@ -19,6 +20,10 @@ pub async fn before(relayed: &Relayed, locks: &dyn Locks) -> Result<(), Failure>
         };
     }
     listings.version = version;
+    // Its table was listed when it was planned, and the writes that it has waited for would be overwritten.
+    if let Some([.., schema, table]) = relayed.access.rereads.as_ref().map(Name::parts) {
+        listings.stale.insert(TableName::new(schema, table));
+    }
     if listings.stale.is_empty() {
         return Ok(());
     }

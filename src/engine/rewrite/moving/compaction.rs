@@ -42,11 +42,12 @@ pub async fn choose(rewrite: &mut Rewrite<'_>, probed: &mut Probed, cx: Context<
     probed.analysis.changes = probed.changes.clone();
     if files.is_empty() {
         cx.note("there are no small files to join");
-    } else if table.is_read_by_serde() {
-        rewrite.settings.read_files_whole(cx).await?;
     } else {
         // Spark would split small files to keep its cores busy, and their pieces would be sorted apart.
         rewrite.settings.set("spark.sql.files.minPartitionNum", "1", cx).await?;
+        if table.is_read_by_serde() {
+            rewrite.settings.read_files_whole(cx).await?;
+        }
     }
     probed.joined = Some(files);
     Ok(())

@@ -204,6 +204,7 @@ impl Changes {
             table: table.clone(),
             fields: match dml.body {
                 Body::Replace(Replace { columns: Columns::InOrder, .. }) => Fields::InOrder,
+                Body::Replace(Replace { columns: Columns::Listed(_), .. }) => Fields::Listed,
                 _ => Fields::ByName { case_sensitive },
             },
             needs_subqueries_in_where: environment.needs_subqueries_in_where,

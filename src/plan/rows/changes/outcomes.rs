@@ -76,15 +76,13 @@ impl Changes {
     /// For a `REPLACE WHERE`: counts the new rows that do not meet its condition.
     pub fn strays_query(&self) -> Option<String> {
         let [old, new] = &self.branches[..] else { return None };
-        // Spark ignores a CHAR's padding only in a table's own column.
-        let columns = self.table.columns.iter().enumerate().map(|(index, column)| {
-            let trim = if column.ty.char_width().is_some() { "rtrim" } else { "" };
-            format!("{trim}(__sdp_new{index}) AS {}", quote::name(&column.name))
-        });
+        // The table lends its columns' declared types, by which Spark pads what a CHAR is compared with.
         Some(format!(
-            "{}SELECT count(1) FROM (SELECT {} FROM (\n{}\n)) AS {} WHERE NOT ({} <=> true)",
+            "{}SELECT count(1) FROM (SELECT * FROM {} WHERE false UNION ALL SELECT {} FROM (\n{}\n)) AS {} \
+             WHERE NOT ({} <=> true)",
             self.with,
-            quote::list(columns),
+            self.table.name.sql(),
+            self.new_columns(),
             self.outcomes_of(new, "true"),
             self.alias,
             old.conditions().next()?
