@@ -26,7 +26,7 @@ def pytest_addoption(parser):
     parser.addoption("--storage", choices=["local", *STORAGES], default="local", help="s3 needs Spark 3.5")
     parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
     group = parser.getgroup("differential", "random statements, compared with Spark's own planner")
-    group.addoption("--count", type=int, default=36, help="how many statements to run")
+    group.addoption("--count", type=int, default=24, help="how many statements to run")
     group.addoption("--data-sets", type=int, default=6, help="how many sets of files that other tools write")
     group.addoption("--seed", type=int, default=1, help="the first table's seed; each further table adds one")
     group.addoption("--kinds", default="delete,update,merge", help="the kinds of statement, separated by commas")

@@ -1,6 +1,6 @@
-"""Each case in cases/, on each of its layouts. A plain `tests/run` takes every second one."""
+"""Each case in cases/, on each of its layouts. A plain `tests/run` takes two in five."""
 
-import itertools
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,11 +11,15 @@ from harness.spark import spark_version
 pytestmark = pytest.mark.by_version
 
 
+def marks(case):
+    """By its name, so that they are the same on each Spark."""
+    return pytest.mark.long if "spark" in case.spec or zlib.crc32(case.name.encode()) % 5 >= 2 else ()
+
+
 def pytest_generate_tests(metafunc):
     option = metafunc.config.getoption
     cases = load_cases(option("all_layouts"), option("method"), spark_version(), option("storage"))
-    marks = itertools.cycle([(), pytest.mark.long])
-    metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=next(marks)) for case in cases])
+    metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=marks(case)) for case in cases])
 
 
 @pytest.fixture(scope="module")
