@@ -1,5 +1,7 @@
 """A server in a child process, and waiting for things to happen."""
 
+import functools
+import itertools
 import os
 import shutil
 import socket
@@ -15,9 +17,27 @@ TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 LOGS = TARGET / "e2e-logs"
 
 
+def _bound(port):
+    """A socket that has the port, or None if that is taken."""
+    probe = socket.socket()
+    try:
+        probe.bind((HOST, port))
+    except OSError:
+        return probe.close()
+    return probe
+
+
+@functools.cache
+def _own_ports():
+    """A thousand that no other run takes, since this one keeps the first. The system gives out only higher ones."""
+    claim = next(filter(None, map(_bound, range(20_000, 32_000, 1000))))
+    first = claim.getsockname()[1]
+    return claim, itertools.cycle(range(first + 1, first + 1000))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
+    """It is still free when a server binds it seconds later."""
+    with next(filter(None, map(_bound, itertools.islice(_own_ports()[1], 1000)))) as probe:
         return probe.getsockname()[1]
 
 
