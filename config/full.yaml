@@ -51,6 +51,10 @@ commit:
   min_deadline: 30s               # or five times the staging time, if that is longer
   work_root:                      # e.g. /work or hdfs://nn/work; unset, each stage lies beside its table
 
+history:                          # keeps replaced files for RESTORE; a table's own property beats this
+  tables: []                      # e.g. [sales.*]
+  retention: 7d
+
 recovery:                         # the proxy's own login, which never runs a client's SQL
   user: anonymous
   password:

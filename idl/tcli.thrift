@@ -142,8 +142,10 @@ struct GetQueryIdResponse {
 // The schema of a result, which the proxy only writes
 
 enum TypeId {
+  BOOLEAN = 0
   BIGINT = 4
   STRING = 7
+  TIMESTAMP = 8
 }
 
 struct PrimitiveType {

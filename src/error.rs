@@ -158,9 +158,7 @@ impl From<Rejection> for Failure {
 
 impl From<Obstacle> for Failure {
     fn from(obstacle: Obstacle) -> Self {
-        let message = format!(
-            "The change cannot be committed by moving files: {obstacle}. With the commit method auto, it is overwritten instead."
-        );
+        let message = format!("The change cannot be committed by moving files: {obstacle}.");
         Self { obstacle: Some(obstacle), ..Rejection::unsupported(message).into() }
     }
 }

@@ -39,6 +39,7 @@ pub struct Config {
     pub locks: Locks,
     pub zookeeper: ZooKeeper,
     pub commit: Commit,
+    pub history: History,
     pub recovery: Recovery,
     pub guards: Guards,
     pub limits: Limits,
@@ -59,6 +60,7 @@ impl Default for Config {
             locks: Locks::default(),
             zookeeper: ZooKeeper::default(),
             commit: Commit::default(),
+            history: History::default(),
             recovery: Recovery::default(),
             guards: Guards::default(),
             limits: Limits::default(),
@@ -213,6 +215,21 @@ pub enum CommitMethod {
     Move,
     #[serde(alias = "OVERWRITE")]
     Overwrite,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    /// Those that have history unless their own property says otherwise.
+    pub tables: Vec<TableGlob>,
+    #[serde(with = "duration")]
+    pub retention: Duration,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self { tables: Vec::new(), retention: 7 * 24 * 60 * MINUTE }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

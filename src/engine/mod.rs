@@ -9,7 +9,11 @@ mod commands;
 
 mod rewrite;
 
+mod expiry;
+
 mod recovery;
+
+mod history;
 
 mod commit;
 
@@ -25,16 +29,21 @@ mod wait;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub use commands::describe_history::HistoryRow;
+pub use commands::vacuum::Vacuumed;
 pub use context::{Context, Observer, new_id};
 pub use recovery::{Decision, StageReport};
+pub use rewrite::Restored;
 pub use route::{Answer, Job, Route, Summary};
 use tokio::sync::watch;
 
 use self::commit::EndedLeases;
+use self::expiry::Expiry;
 use self::recovery::Scheduler;
 use crate::config::Config;
 use crate::lock::Locks;
 use crate::spark::Login;
+use crate::table::Location;
 
 /// The outside world, as far as rewrites depend on it.
 pub struct Parts {
@@ -53,12 +62,18 @@ pub struct Engine {
     parts: Arc<Parts>,
     scheduler: Arc<Scheduler>,
     ended_leases: Arc<EndedLeases>,
+    expiry: Arc<Expiry>,
 }
 
 impl Engine {
     /// Does nothing in the background until [`Self::start_recovery`].
     pub fn new(parts: Parts) -> Self {
-        Self { parts: Arc::new(parts), scheduler: Arc::default(), ended_leases: Arc::default() }
+        Self {
+            parts: Arc::new(parts),
+            scheduler: Arc::default(),
+            ended_leases: Arc::default(),
+            expiry: Arc::default(),
+        }
     }
 
     pub fn locks(&self) -> &dyn Locks {
@@ -67,6 +82,10 @@ impl Engine {
 
     pub fn config(&self) -> Arc<Config> {
         self.parts.config.borrow().clone()
+    }
+
+    fn work_root(&self) -> Option<Location> {
+        self.config().commit.work_root.as_ref().map(|folder| Location::parse(&folder.to_string()))
     }
 
     fn now(&self) -> SystemTime {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::places::folder_prefix;
+use super::places::{folder_prefix, is_history_folder};
 use crate::sql::quote;
 use crate::table::{Location, SideTable, Table};
+
+pub const OF_HISTORY: &str = "files that a history keeps, until they expire or a VACUUM deletes them";
 
 /// Spark lists a hidden folder only if a glob ends in it.
 const OF_JOBS: [&str; 8] = [
@@ -57,7 +59,10 @@ pub fn of_rewrites(table: &Table) -> [String; 4] {
 /// The side table's folder in `parent` that `folder` is, or lies in.
 pub fn beside(parent: &Location, folder: &Location) -> Option<(Location, &'static str)> {
     let name = folder.path().strip_prefix(parent.path())?.split('/').nth(1)?;
-    Some((parent.join(name), "of a rewrite that is running, or was cut short"))
+    match is_history_folder(&parent.join(name)) {
+        true => folder.parent().filter(|it| it.name() == "old").map(|_| (parent.join(name), OF_HISTORY)),
+        false => Some((parent.join(name), "of a rewrite that is running, or was cut short")),
+    }
 }
 
 /// Hive writes the names of partition columns in lower case.

@@ -3,9 +3,11 @@
 pub mod directories;
 mod files;
 pub mod form;
+pub mod history;
 pub mod leftovers;
 pub mod lines;
 pub mod moves;
+pub mod named_partitions;
 pub mod overwrite;
 mod partition_filter;
 mod placement;
@@ -18,10 +20,10 @@ mod verify;
 
 pub use files::{Files, Packing, Spread, Tasks};
 pub use placement::{MAX_PLACED_FILES, Part, Placement};
-pub use places::{Place, is_side_table_folder};
+pub use places::{Place, is_history_folder, is_side_table_folder};
 pub use rows::{
     Changes, Counts, Effects, Environment, FileEffect, FileSet, OVERWRITE_MODE, SourceCopy, compaction,
-    explain_conversion, overwrites_dynamically, rows_by_file,
+    explain_conversion, leaves_unfilled_partitions, overwrites_dynamically, rows_by_file,
 };
 pub use table_formats::{Support, keeps_every_value, support};
 pub use verify::{

@@ -72,6 +72,10 @@ pub fn empty_write(table: &Table, partition: &Partition) -> String {
     )
 }
 
+pub fn any_empty_write(table: &Table) -> String {
+    empty_write(table, &Partition::new(&vec![None; table.partition_by.len()]))
+}
+
 pub fn add_partitions(table: &Table, partitions: &[(&Partition, &Location)]) -> String {
     let one = |(partition, folder): &(&Partition, &Location)| partition.clause(table) + &location(folder);
     format!("ALTER TABLE {} ADD{}", table.name.sql(), partitions.iter().map(one).collect::<String>())

@@ -1,6 +1,6 @@
 //! Where a table's side tables lie: on its own file system, and as near to it as can be.
 
-use crate::table::{Location, SideTable, Table};
+use crate::table::{HISTORY_SUFFIX, Location, SideTable, Table};
 
 /// With a suffix and an id, a folder's name then fits into 255 bytes.
 const NAME_CHARS: usize = 50;
@@ -43,6 +43,12 @@ impl Place {
         Some(self.parent()?.join(&format!("{}_{id}", folder_prefix(table, kind))))
     }
 
+    /// The folder of a history that the statement `id` begins.
+    pub fn history_folder(&self, table: &Table, id: &str) -> Option<Location> {
+        let name: String = table.name.table().chars().take(NAME_CHARS).collect();
+        Some(self.parent()?.join(&format!("{name}{HISTORY_SUFFIX}_{id}")))
+    }
+
     /// The folder that holds them, if they are external.
     pub fn parent(&self) -> Option<&Location> {
         let (Self::Beside(parent) | Self::WorkRoot(parent)) = self else { return None };
@@ -57,6 +63,12 @@ pub(super) fn folder_prefix(table: &Table, kind: SideTable) -> String {
 /// Whether `folder` is named as [`Place::folder`] names them. No other is ever deleted with an external table.
 pub fn is_side_table_folder(folder: &Location) -> bool {
     folder.name().contains(SideTable::Stage.suffix())
+}
+
+/// The same for [`Place::history_folder`].
+pub fn is_history_folder(folder: &Location) -> bool {
+    let has_dots = folder.path().split('/').any(|part| part == "..");
+    !has_dots && folder.name().rsplit_once('_').is_some_and(|(start, _)| start.ends_with(HISTORY_SUFFIX))
 }
 
 /// `work_root` under the name that `table` has for their file system, if they share one and it lies outside the table.

@@ -121,8 +121,8 @@ pub fn keeps_every_value(table: &Table) -> bool {
 
 fn name_hazard(table: &Table) -> Option<String> {
     let (length, longest) = (table.name.table().len(), MAX_NAME - SideTable::Source.suffix().len());
-    if table.name.owner().is_some() {
-        Some("its name is that of a stage".into())
+    if table.name.owner().or(table.name.history_owner()).is_some() {
+        Some("its name is that of a stage, or of a history".into())
     } else if length > longest {
         Some(format!(
             "its name is too long. The stage and the other tables that a rewrite makes are named after it, which \

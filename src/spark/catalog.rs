@@ -210,6 +210,23 @@ pub async fn tables_like(session: &dyn Session, pattern: &TableName) -> Result<V
     Ok(permanent.map(|row| TableName::new(pattern.schema(), cell(row, 1))).collect())
 }
 
+/// Whether this session finds a table whose name is that of `table` with `suffix` after it.
+pub async fn has_table_beside(session: &dyn Session, table: &Name, suffix: &str) -> Result<bool, Error> {
+    let schema = table.parts().split_last().and_then(|(_, schema)| Name::new(schema.into()));
+    let within = schema.map(|schema| format!(" IN {}", schema.sql())).unwrap_or_default();
+    let pattern = quote::string(&format!("{}{suffix}", table.last().to_lowercase()));
+    Ok(!session.run(&format!("SHOW TABLES{within} LIKE {pattern}")).await?.is_empty())
+}
+
+/// Whether what `table` stands for in this session has the property `key`.
+pub async fn has_property(session: &dyn Session, table: &Name, key: &str) -> Result<bool, Error> {
+    Ok(session
+        .run(&format!("SHOW TBLPROPERTIES {}", table.sql()))
+        .await?
+        .iter()
+        .any(|row| cell(row, 0) == key))
+}
+
 /// Makes this session forget the file listing that it has cached.
 pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Error> {
     match session.run(&format!("REFRESH TABLE {}", table.sql())).await {

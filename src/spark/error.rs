@@ -44,6 +44,7 @@ impl Error {
         let is_syntax =
             full_message.lines().next().is_some_and(|line| line.contains("parser.ParseException"));
         let (class, usual_state) = legacy_errors::classify(&message).unzip();
+        let usual_state = usual_state.or_else(|| legacy_errors::state_of(leading_class(&message)?));
         let given_state = stated.or(sql_state).filter(|state| state.len() == 5);
         Self::Refused(Refusal {
             sql_state: given_state.or(usual_state).or(is_syntax.then_some(SYNTAX_ERROR)).map(String::from),
@@ -92,6 +93,18 @@ impl Error {
     pub fn is_about_the_query(&self) -> bool {
         let is_such = |state: &str| ["42", "54", "0A", "XX"].iter().any(|class| state.starts_with(class));
         matches!(self, Self::Refused(it) if it.sql_state.as_deref().is_some_and(is_such))
+    }
+
+    /// Whether Spark turned the statement down before it began on it.
+    pub fn precedes_execution(&self) -> bool {
+        let is_analysis = |it: &Refusal| {
+            it.exception.ends_with("AnalysisException")
+                || it
+                    .sql_state
+                    .as_deref()
+                    .is_some_and(|state| state.starts_with("42") || state.starts_with("0A"))
+        };
+        self.is_denied_by_authorizer() || matches!(self, Self::Refused(it) if is_analysis(it))
     }
 
     /// Whether a `LOAD DATA` found no file to move. Spark before 3.5 has no class for that.

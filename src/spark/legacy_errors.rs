@@ -22,3 +22,15 @@ pub(super) fn classify(message: &str) -> Option<(&'static str, &'static str)> {
     let known = KNOWN.iter().find(|(start, part, ..)| text.starts_with(start) && text.contains(part));
     known.map(|&(_, _, class, sql_state)| (class, sql_state))
 }
+
+/// Before Spark 4, the error in an EXPLAIN's text has a class and no SQLSTATE.
+pub(super) fn state_of(class: &str) -> Option<&'static str> {
+    const OF_INSERTS: [(&str, &str); 4] = [
+        ("AMBIGUOUS_REFERENCE", "42704"),
+        ("DATATYPE_MISMATCH", "42K09"),
+        ("INCOMPATIBLE_DATA_FOR_TABLE", "KD000"),
+        ("INSERT_COLUMN_ARITY_MISMATCH", "21S01"),
+    ];
+    let mut known = KNOWN.iter().map(|&(_, _, class, sql_state)| (class, sql_state)).chain(OF_INSERTS);
+    known.find(|(known, _)| class.split('.').next() == Some(known)).map(|(_, sql_state)| sql_state)
+}

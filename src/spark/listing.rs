@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Error, Rows, Session, cell, query};
 use crate::sql::quote;
 use crate::table::{Contents, Field, FileStatus, Location};
+use crate::telemetry::Volume;
 
 const FOLDERS_PER_VIEW: usize = 200;
 /// With more names than this, all of a folder's files are listed.
@@ -27,7 +28,11 @@ impl Globs {
     }
 
     pub fn of_files(folder: &Location, names: &[&str]) -> Self {
-        Self::default().and_in(folder, &Vec::from_iter(names.iter().map(|name| quote::glob_choice(name))))
+        Self::default().and_files(folder, names)
+    }
+
+    pub fn and_files(self, folder: &Location, names: &[&str]) -> Self {
+        self.and_in(folder, &Vec::from_iter(names.iter().map(|name| quote::glob_choice(name))))
     }
 
     /// Adds what matches `patterns` in `folder`.
@@ -86,6 +91,14 @@ impl FromIterator<(Location, FileStatus)> for Listing {
     fn from_iter<I: IntoIterator<Item = (Location, FileStatus)>>(files: I) -> Self {
         Self(files.into_iter().map(|(file, status)| (file.path().into(), status)).collect())
     }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Census {
+    pub all: Volume,
+    /// The latest time of any, in milliseconds.
+    pub newest: i64,
+    pub newer: u64,
 }
 
 /// Looks at files through a temporary view.
@@ -174,9 +187,23 @@ impl<S: Session> Lister<S> {
         Ok(matches!(&rows[..], [first, second] if first == second))
     }
 
-    /// The lines of the text files in `folder`, in any order.
-    pub async fn lines(&self, folder: &Location) -> Result<Vec<String>, Error> {
-        let (glob, query) = (glob_of([folder]), format!("SELECT value FROM {}", self.view()));
+    /// The files in and below `folder`, of which those that are newer than `since` are counted apart.
+    pub async fn census(&self, folder: &Location, since: i64) -> Result<Census, Error> {
+        let time = "unix_millis(modificationTime)";
+        let query = format!(
+            "SELECT count(1), coalesce(sum(`length`), 0), coalesce(max({time}), 0), count_if({time} > {since}) FROM {}",
+            self.view()
+        );
+        let Some(row) = self.query("binaryFile", &glob_of([folder]), "", &query).await?.pop() else {
+            return Ok(Census::default());
+        };
+        let all = Volume { files: number(&row, 0)?, bytes: number(&row, 1)? };
+        Ok(Census { all, newest: number(&row, 2)?, newer: number(&row, 3)? })
+    }
+
+    /// The lines of the text files in `folders`, in any order.
+    pub async fn lines(&self, folders: &[Location]) -> Result<Vec<String>, Error> {
+        let (glob, query) = (glob_of(folders), format!("SELECT value FROM {}", self.view()));
         Ok(self.query("text", &glob, "", &query).await?.into_iter().flatten().flatten().collect())
     }
 

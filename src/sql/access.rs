@@ -225,11 +225,11 @@ fn may_redefine(script: &str) -> bool {
     ["view", "function", "drop", "rename"].iter().any(|word| lower.contains(word))
 }
 
-fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {
+pub(super) fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {
     rest.take_if(|token| token.is(keyword)).is_some()
 }
 
-fn insert_targets(mut rest: Tokens<'_>) -> Vec<Written> {
+pub(super) fn insert_targets(mut rest: Tokens<'_>) -> Vec<Written> {
     const AFTER_TARGET: [&str; 7] = ["VALUES", "SELECT", "PARTITION", "WITH", "FROM", "BY", "TABLE"];
     let mut targets = Vec::new();
     while targets.len() <= MAX_NAMES && rest.any(|token| token.is("INSERT")) {
@@ -254,7 +254,7 @@ fn relation_after(mut rest: Tokens<'_>, keyword: &str) -> Reads {
 }
 
 /// The table named next, after any `IF [NOT] EXISTS`.
-fn written(rest: &mut Tokens<'_>) -> Written {
+pub(super) fn written(rest: &mut Tokens<'_>) -> Written {
     let mut ahead = rest.clone();
     if eat(&mut ahead, "IF") && (eat(&mut ahead, "NOT") | eat(&mut ahead, "EXISTS")) {
         *rest = ahead;

@@ -1,6 +1,6 @@
 //! The one classifier: what kind of statement a text is.
 
-use super::{Access, Head, lex};
+use super::{Access, Concern, Head, lex};
 
 pub enum Statement<'a> {
     /// A DELETE, UPDATE or MERGE.
@@ -29,6 +29,12 @@ impl<'a> Statement<'a> {
         }
     }
 
+    /// For the `text` that it was classified from.
+    pub fn concern(&self, text: &str) -> Option<Concern> {
+        let (Self::Write(_, access) | Self::Other(access)) = self else { return None };
+        Concern::of(text, access)
+    }
+
     pub fn head(&self) -> Option<Head<'a>> {
         match self {
             Self::Dml(head) | Self::Write(head, _) | Self::Explain(head) => Some(*head),
@@ -44,7 +50,10 @@ pub fn depends_on_variables(text: &str) -> bool {
     let last_start = lex::tokens(before).last().filter(|token| token.end() == before.len());
     let mut fixed = lex::tokens(&before[..last_start.map_or(before.len(), |token| token.start)]);
     match fixed.next() {
-        Some(first) if first.is_any(&["SELECT", "VALUES", "DESC", "DESCRIBE", "USE"]) => false,
+        Some(first) if first.is_any(&["SELECT", "VALUES", "USE"]) => false,
+        Some(first) if first.is_any(&["DESC", "DESCRIBE"]) => {
+            fixed.next().is_some_and(|next| next.is("HISTORY"))
+        }
         Some(first) if first.is_any(&["SET", "SHOW"]) => fixed.next().is_none(),
         Some(first) if first.is("INSERT") => fixed
             .find(|token| token.is_any(&["SELECT", "VALUES", "OVERWRITE", "REPLACE"]))

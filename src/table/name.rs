@@ -20,6 +20,9 @@ pub enum SideTable {
 /// Stands between a table's name and a committer's id in the name of a door.
 const DOOR: &str = "__sequel_delete_emulate_door_";
 
+/// Ends the name of the table that holds a table's history. Unlike a side table, that outlives each rewrite.
+pub const HISTORY_SUFFIX: &str = "__sequel_delete_emulate_history";
+
 impl SideTable {
     const ALL: [Self; 4] = [Self::Stage, Self::Source, Self::Rows, Self::Sweep];
 
@@ -73,6 +76,15 @@ impl TableName {
         Self::new(&self.schema, &format!("{}{DOOR}{committer}", self.table))
     }
 
+    pub fn history(&self) -> Self {
+        Self { schema: self.schema.clone(), table: format!("{}{HISTORY_SUFFIX}", self.table) }
+    }
+
+    /// The inverse of [`Self::history`].
+    pub fn history_owner(&self) -> Option<Self> {
+        Some(Self::new(&self.schema, self.table.strip_suffix(HISTORY_SUFFIX)?))
+    }
+
     pub fn is_door(&self) -> bool {
         door_owner(&self.table).is_some()
     }
@@ -109,7 +121,7 @@ impl TablePattern {
 
     fn new(schema: Option<&str>, table: &str) -> Self {
         let table = table.to_lowercase();
-        let table = SideTable::owner(&table).unwrap_or(&table);
+        let table = SideTable::owner(&table).or(table.strip_suffix(HISTORY_SUFFIX)).unwrap_or(&table);
         Self { schema: schema.map(str::to_lowercase), table: Some(table.to_owned()) }
     }
 

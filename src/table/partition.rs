@@ -26,6 +26,16 @@ impl Partition {
         Some(Self::new(&name.split('/').map(value).collect::<Option<Vec<_>>>()?))
     }
 
+    /// With its integers as Spark casts them, which is without leading zeros.
+    pub fn without_zeros(&self, table: &Table) -> Self {
+        let plain = |(column, value): (&Column, &Option<String>)| {
+            let number =
+                value.as_ref().filter(|_| Self::may_have_zeros(column)).and_then(|it| it.parse::<i64>().ok());
+            number.map(|number| number.to_string()).or_else(|| value.clone())
+        };
+        Self(table.partition_columns().zip(&self.0).map(plain).collect())
+    }
+
     pub fn means_null(value: &str) -> bool {
         value.is_empty() || value == NULL_PARTITION
     }

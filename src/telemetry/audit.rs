@@ -57,6 +57,7 @@ impl Audit<'_> {
             files_written = written.map(|written| written.files),
             bytes_written = written.map(|written| written.bytes),
             lossy = self.extent.map(|extent| extent.is_lossy),
+            version = self.extent.and_then(|extent| extent.version),
             millis = u64::try_from(self.took.as_millis()).ok(),
             statement = self.statement,
             "audit"

@@ -59,6 +59,8 @@ pub struct Extent {
     pub written: Option<Volume>,
     /// The files have data that the table does not read, and the session has accepted its loss.
     pub is_lossy: bool,
+    /// The one that it makes, on a table with history.
+    pub version: Option<u64>,
 }
 
 impl Extent {

@@ -56,14 +56,32 @@ pub enum StatementKind {
     Update,
     Merge,
     Insert,
+    Truncate,
     Optimize,
+    Restore,
+    Vacuum,
+    History,
+    /// On a table with history.
+    Ddl,
     Explain,
     Other,
 }
 
 impl StatementKind {
-    pub(super) const ALL: [Self; 7] =
-        [Self::Delete, Self::Update, Self::Merge, Self::Insert, Self::Optimize, Self::Explain, Self::Other];
+    pub(super) const ALL: [Self; 12] = [
+        Self::Delete,
+        Self::Update,
+        Self::Merge,
+        Self::Insert,
+        Self::Truncate,
+        Self::Optimize,
+        Self::Restore,
+        Self::Vacuum,
+        Self::History,
+        Self::Ddl,
+        Self::Explain,
+        Self::Other,
+    ];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -71,7 +89,12 @@ impl StatementKind {
             Self::Update => "update",
             Self::Merge => "merge",
             Self::Insert => "insert",
+            Self::Truncate => "truncate",
             Self::Optimize => "optimize",
+            Self::Restore => "restore",
+            Self::Vacuum => "vacuum",
+            Self::History => "history",
+            Self::Ddl => "ddl",
             Self::Explain => "explain",
             Self::Other => "other",
         }

@@ -33,6 +33,7 @@ pub struct Metrics {
     files: IntCounterVec,
     bytes: IntCounterVec,
     recoveries: IntCounterVec,
+    pub expiry_failures: IntCounter,
     pub fenced_tables: IntGauge,
     pub unfinished_tables: IntGauge,
     pub ready: IntGauge,
@@ -90,8 +91,14 @@ impl Metrics {
                 "rows_affected_total",
                 "Rows updated, deleted or inserted.",
                 "kind",
-                &[StatementKind::Delete, StatementKind::Update, StatementKind::Merge, StatementKind::Insert]
-                    .map(StatementKind::label),
+                &[
+                    StatementKind::Delete,
+                    StatementKind::Update,
+                    StatementKind::Merge,
+                    StatementKind::Insert,
+                    StatementKind::Truncate,
+                ]
+                .map(StatementKind::label),
             )?,
             rows_rewritten: counter("rows_rewritten_total", "Rows written by verified commits.")?,
             commits: counters(
@@ -112,6 +119,10 @@ impl Metrics {
                 "Stages that recovery dealt with.",
                 "outcome",
                 &["finished", "undone", "dropped", "fenced"],
+            )?,
+            expiry_failures: counter(
+                "expiry_failures_total",
+                "Failed attempts to delete kept files that have expired.",
             )?,
             fenced_tables: gauge(
                 "fenced_tables",

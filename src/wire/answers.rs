@@ -5,67 +5,9 @@ use thrift::ApplicationErrorKind;
 use thrift::protocol::{TMessageType, TSerializable};
 
 use super::codec::{RESPONSE_FIELD, encode, encode_with};
+use super::columns::signed;
+pub use super::columns::{Column, Values};
 use super::{Method, OperationHandle, OperationState, Request, stack_trace, tcli};
-
-/// A column of a result.
-#[derive(Clone, Debug)]
-pub struct Column {
-    pub name: &'static str,
-    pub values: Values,
-}
-
-#[derive(Clone, Debug)]
-pub enum Values {
-    Integers(Vec<u64>),
-    Texts(Vec<String>),
-}
-
-impl Column {
-    pub fn emptied(&self) -> Self {
-        let values = match self.values {
-            Values::Integers(_) => Values::Integers(Vec::new()),
-            Values::Texts(_) => Values::Texts(Vec::new()),
-        };
-        Self { name: self.name, values }
-    }
-
-    fn description(&self, position: i32) -> tcli::ColumnDescription {
-        let id = match self.values {
-            Values::Integers(_) => tcli::TypeId::BIGINT,
-            Values::Texts(_) => tcli::TypeId::STRING,
-        };
-        let entries = vec![tcli::TypeEntry { primitive: tcli::PrimitiveType { id } }];
-        tcli::ColumnDescription {
-            name: self.name.into(),
-            type_description: tcli::TypeDescription { entries },
-            position,
-            comment: String::new(),
-        }
-    }
-
-    fn to_wire(&self) -> tcli::Column {
-        let no_nulls = |rows: usize| Some(vec![0; rows.div_ceil(8)]);
-        match &self.values {
-            Values::Integers(values) => tcli::Column::Bigint(tcli::LongColumn {
-                values: Some(values.iter().copied().map(signed).collect()),
-                nulls: no_nulls(values.len()),
-            }),
-            Values::Texts(values) => tcli::Column::Text(tcli::BytesColumn {
-                values: Some(values.iter().map(|text| text.as_bytes().into()).collect()),
-                nulls: no_nulls(values.len()),
-            }),
-        }
-    }
-
-    fn cells(&self) -> Vec<tcli::Cell> {
-        let integer = |&value: &u64| tcli::Cell::Bigint(tcli::LongCell { value: Some(signed(value)) });
-        let text = |text: &String| tcli::Cell::Text(tcli::TextCell { value: Some(text.as_bytes().into()) });
-        match &self.values {
-            Values::Integers(values) => values.iter().map(integer).collect(),
-            Values::Texts(values) => values.iter().map(text).collect(),
-        }
-    }
-}
 
 /// What a poll of an operation reports.
 #[derive(Clone, Copy, Debug)]
@@ -74,10 +16,6 @@ pub struct Progress<'a> {
     /// The SQLSTATE and the message.
     pub error: Option<(&'a str, &'a str)>,
     pub modified_rows: Option<u64>,
-}
-
-fn signed(value: u64) -> i64 {
-    value.try_into().unwrap_or(i64::MAX)
 }
 
 fn respond(request: &Request, response: &impl TSerializable) -> Bytes {

@@ -5,6 +5,7 @@ mod backend;
 mod binary_connection;
 pub mod calls;
 mod codec;
+mod columns;
 mod credentials;
 mod handle;
 pub mod http;

@@ -172,8 +172,10 @@ impl From<OperationState> for i32 {
 pub struct TypeId(pub i32);
 
 impl TypeId {
+    pub const BOOLEAN: TypeId = TypeId(0);
     pub const BIGINT: TypeId = TypeId(4);
     pub const STRING: TypeId = TypeId(7);
+    pub const TIMESTAMP: TypeId = TypeId(8);
 }
 
 impl TSerializable for TypeId {
@@ -190,8 +192,10 @@ impl TSerializable for TypeId {
 impl From<i32> for TypeId {
     fn from(i: i32) -> Self {
         match i {
+            0 => TypeId::BOOLEAN,
             4 => TypeId::BIGINT,
             7 => TypeId::STRING,
+            8 => TypeId::TIMESTAMP,
             _ => TypeId(i),
         }
     }

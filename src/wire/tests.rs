@@ -239,7 +239,7 @@ fn the_proxys_own_replies_have_the_fields_that_clients_need() {
     assert_eq!(answers::progress(&poll, failed), reply("GetOperationStatus", fields(expected)));
 
     let fetch = request("FetchResults", fields([]));
-    let count = [Column { name: "n", values: Values::Integers(vec![7]) }];
+    let count = [Column::integers("n", [7])];
     let expected = |set| reply("FetchResults", fields([success(), (2, boolean(0)), (3, set)]));
     let column = fields([(5, fields([(1, list([long(7)])), (2, bytes([0]))]))]);
     let by_column = fields([(1, long(0)), (2, list([])), (3, list([column]))]);

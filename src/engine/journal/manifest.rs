@@ -88,6 +88,10 @@ impl Change {
         matches!(self, Self::Move(_))
     }
 
+    pub fn is_version(&self) -> bool {
+        matches!(self, Self::Move(change) if change.keeping.is_some())
+    }
+
     pub fn rows_written(&self) -> u64 {
         match self {
             Self::Overwrite { partitions, .. } => {

@@ -1,12 +1,15 @@
-//! What a rewrite stores beside its table: the side tables, and the manifest in the stage's properties.
+//! What a rewrite stores beside its table: the side tables, the manifest in the stage's properties, and history.
 
+mod history;
 mod manifest;
 mod moves;
 pub mod side_tables;
 pub mod stored;
 mod sweep;
 
+pub use history::{History, HistoryFolder, Keeping, PAGE};
 pub use manifest::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
 pub use moves::{FolderMoves, MoveChange, MoveList, WorkFolder};
 pub use side_tables::{LockedTable, Placed};
+pub use stored::history::Version;
 pub use sweep::{Sweep, probe_folder};

@@ -16,7 +16,20 @@ const LISTING_WAIT: Duration = Duration::from_secs(10);
 
 /// The side tables of `table` that exist, the stage first.
 pub async fn find(table: &TableName, session: &dyn Session) -> Result<Vec<(TableName, Mark)>, Failure> {
-    let mut names = catalog::tables_like(session, &pattern(table)).await?;
+    marks(table, list(table, session).await?, session).await
+}
+
+/// At least the tables beside `table` that are named after it, its history too.
+pub async fn list(table: &TableName, session: &dyn Session) -> Result<Vec<TableName>, Failure> {
+    Ok(catalog::tables_like(session, &pattern(table)).await?)
+}
+
+/// [`find`], among the `names` of a [`list`].
+pub async fn marks(
+    table: &TableName,
+    mut names: Vec<TableName>,
+    session: &dyn Session,
+) -> Result<Vec<(TableName, Mark)>, Failure> {
     names.retain(|name| name.owner().is_some_and(|owner| owner == *table));
     // An authorizer may leave a table out of a listing, so the one that matters is asked for by name.
     names.push(table.side_table(SideTable::Stage));
@@ -111,7 +124,7 @@ impl LockedTable<'_> {
     }
 
     /// Where the metastore cannot delete `folders`, as in a schema without a location, Spark deletes their rows.
-    async fn delete_or_empty(self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
+    pub async fn delete_or_empty(self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
         match self.delete_folders(folders, cx).await {
             Err(failure) if failure.kind == FailureKind::Failed => {}
             deleted => return deleted,

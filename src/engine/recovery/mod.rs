@@ -7,26 +7,44 @@ mod operator;
 mod recovery_guard;
 mod resume;
 mod scheduler;
-mod search;
+pub mod search;
 
 pub use fence::fence;
 pub use operator::{Decision, StageReport};
 pub use recovery_guard::RecoveryGuard;
 pub use scheduler::Scheduler;
 
-use super::Context;
 pub use super::commit::Authority;
 use super::commit::Ending;
 use super::journal::{LockedTable, Mark, side_tables};
+use super::{Context, Engine};
 use crate::error::{Failure, FailureKind};
-use crate::lock::TableFault;
-use crate::table::TableName;
+use crate::lock::{Footprint, Hold, Role, TableFault};
+use crate::table::{TableName, TablePattern};
 use crate::telemetry::{METRICS, Step};
 
 pub struct Recovered {
     /// The tables that have a side table's name, and that the proxy did not make.
     pub foreign: Vec<TableName>,
     pub has_committed: bool,
+    /// A history has the name for this table.
+    pub has_history: bool,
+}
+
+/// Takes turns as a rewrite does, and recovers the tables that `footprint` writes.
+pub async fn hold_recovered(
+    engine: &Engine,
+    footprint: Footprint,
+    label: String,
+    cx: Context<'_>,
+) -> Result<Box<dyn Hold>, Failure> {
+    let tables = Vec::from_iter(footprint.writes.iter().filter_map(TablePattern::table));
+    let hold = engine.locks().request(Role::Rewrite, footprint, label);
+    engine.acquire(&*hold, cx).await?;
+    for name in &tables {
+        recover(LockedTable { engine, hold: &*hold, name }, Authority::Automatic, cx).await?;
+    }
+    Ok(hold)
 }
 
 /// Deals with whatever side tables the table has.
@@ -37,7 +55,9 @@ pub async fn recover(
 ) -> Result<Recovered, Failure> {
     let (mut own, mut foreign, mut sealed) = (Vec::new(), Vec::new(), None);
     let (table, cx) = (locked.name, cx.under(locked.hold));
-    for (name, mark) in side_tables::find(table, &cx).await? {
+    let listed = side_tables::list(table, &cx).await?;
+    let has_history = listed.contains(&table.history());
+    for (name, mark) in side_tables::marks(table, listed, &cx).await? {
         match mark {
             Mark::Unreadable(reason) if name == locked.stage() => {
                 return Err(fence(locked, Failure::unrecoverable(&reason)));
@@ -58,7 +78,7 @@ pub async fn recover(
             locked.drop_side_tables(&side_tables::locate(own, &cx).await?, cx).await?;
             METRICS.count_recovery("dropped");
         }
-        return Ok(Recovered { foreign, has_committed: false });
+        return Ok(Recovered { foreign, has_committed: false, has_history });
     };
     cx.note(format!("finishing the rewrite {} of {table}", manifest.id));
     let _delays_shutdown = locked.engine.scheduler.committing.read().await;
@@ -74,7 +94,7 @@ pub async fn recover(
                 Ending::Committed => "finished",
                 Ending::Undone(_) => "undone",
             });
-            Ok(Recovered { foreign, has_committed: true })
+            Ok(Recovered { foreign, has_committed: true, has_history })
         }
     }
 }

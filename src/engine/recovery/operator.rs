@@ -1,11 +1,12 @@
 //! What `spark-dml-proxy recover` does: list stages, show one, and finish, undo or discard it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Authority, recover, search};
 use crate::engine::journal::{Identity, LockedTable, Manifest, Mark, side_tables, stored};
 use crate::engine::settings::SessionSettings;
-use crate::engine::{Context, Engine, commit, wait};
+use crate::engine::{Context, Engine, commit, history, wait};
 use crate::error::{Failure, FailureKind, Rejection};
 use crate::lock::{Footprint, Role};
 use crate::spark::catalog;
@@ -50,7 +51,8 @@ impl fmt::Display for StageReport {
 impl Engine {
     pub async fn list_stages(&self, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
         let mut reports = Vec::new();
-        for table in search::tables_with_side_tables(&self.config().recovery.schemas, &cx).await? {
+        let names = search::all(&self.config().recovery.schemas, &cx).await?;
+        for table in BTreeSet::from_iter(names.iter().filter_map(TableName::owner)) {
             let marked = side_tables::find(&table, &cx).await?;
             reports.extend(marked.into_iter().map(|(name, mark)| StageReport {
                 name,
@@ -123,6 +125,13 @@ impl Engine {
                             ));
                         }
                         None => keeps_folder = true,
+                    }
+                    if manifest.change.is_version() {
+                        history::interrupt_any(table, cx).await?;
+                        cx.note(format!(
+                            "what it replaced is in the folder of {}, until it expires",
+                            table.history()
+                        ));
                     }
                 }
                 let mut placed =

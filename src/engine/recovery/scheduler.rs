@@ -82,7 +82,7 @@ enum Task<'a> {
 }
 
 impl Engine {
-    /// Holds back statements on tables until the search for stages is over, and starts that.
+    /// Holds back statements on tables until the search for stages is over, and starts that, and expiry.
     pub fn start_recovery(&self) {
         self.scheduler.gate.close(self.locks());
         let engine = self.clone();
@@ -92,6 +92,8 @@ impl Engine {
                 engine.scheduler.search_again.notified().await;
             }
         });
+        let engine = self.clone();
+        self.spawn(async move { engine.keep_expiring().await });
     }
 
     /// Recovers what other proxies leave unfinished, and finds out whether they wait for us in vain.
@@ -250,8 +252,13 @@ impl Engine {
             (Search::begin(&self.config().recovery.schemas, &cx).await?, HashSet::new());
         loop {
             search.remaining().inspect(|schemas| scheduler.gate.narrow_to(schemas));
-            let Some(tables) = search.step(&scheduler.gate.wanted(), &cx).await? else { break };
-            for table in tables.into_iter().filter(|table| owners.insert(table.clone())) {
+            let Some(names) = search.step(&scheduler.gate.wanted(), &cx).await? else { break };
+            for table in names.iter().filter_map(TableName::history_owner) {
+                self.schedule_expiry(&table, Duration::ZERO);
+            }
+            for table in
+                names.iter().filter_map(TableName::owner).filter(|table| owners.insert(table.clone()))
+            {
                 // After a search with the proxy's own login, the locks know of every commit that is cut short.
                 if !self.has_searched_with_own_login() {
                     self.locks().suspect(&table);

@@ -57,7 +57,7 @@ impl Search {
         self.patterns.is_empty().then_some(&self.schemas)
     }
 
-    /// Makes one call, for one of `urgent` if that is left, and returns the tables with side tables that it found.
+    /// Makes one call, for one of `urgent` if that is left, and returns the side tables and histories that it found.
     /// `None` when the search is over.
     pub async fn step(
         &mut self,
@@ -74,22 +74,17 @@ impl Search {
         };
         let (names, matcher) =
             (side_tables_in(&pattern, &listed, session).await?, WildMatch::new_case_insensitive(&pattern));
-        Ok(Some(
-            names.iter().filter(|name| matcher.matches(name.schema())).filter_map(TableName::owner).collect(),
-        ))
+        Ok(Some(names.into_iter().filter(|name| matcher.matches(name.schema())).collect()))
     }
 }
 
 /// A whole [`Search`].
-pub(super) async fn tables_with_side_tables(
-    configured: &[String],
-    session: &dyn Session,
-) -> Result<BTreeSet<TableName>, Failure> {
-    let (mut search, mut owners) = (Search::begin(configured, session).await?, BTreeSet::new());
+pub async fn all(configured: &[String], session: &dyn Session) -> Result<BTreeSet<TableName>, Failure> {
+    let (mut search, mut names) = (Search::begin(configured, session).await?, BTreeSet::new());
     while let Some(more) = search.step(&BTreeSet::new(), session).await? {
-        owners.extend(more);
+        names.extend(more);
     }
-    Ok(owners)
+    Ok(names)
 }
 
 async fn side_tables_in(

@@ -102,7 +102,7 @@ fn check_overwrite(rewrite: &Rewrite<'_>, replace: &Replace) -> Result<(), Failu
     }
 }
 
-async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {
+pub(super) async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {
     let text = cx.value("SELECT concat(unix_micros(now()), ' ', current_timezone()) FROM VALUES (0)").await?;
     let parsed = text.split_once(' ').and_then(|(micros, zone)| Some((micros.parse().ok()?, zone.into())));
     Ok(parsed.ok_or_else(|| Rejection::new("XX000", "Spark did not tell the time."))?)

@@ -1,6 +1,6 @@
 //! Makes a side table: on the table's own file system, in a folder that only Spark's user can enter.
 
-use super::{Rewrite, method};
+use super::Rewrite;
 use crate::engine::Context;
 use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::side_tables::Definition;
@@ -18,7 +18,7 @@ impl Rewrite<'_> {
             Err(error) if error.is_refusal() => None,
             location => Some(location?),
         };
-        let work_root = method::work_root(&self.locked.engine.config().commit);
+        let work_root = self.locked.engine.work_root();
         Ok(self.place.insert(Place::of(self.table, managed_stage.as_ref(), work_root.as_ref())).clone())
     }
 

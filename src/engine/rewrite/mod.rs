@@ -8,6 +8,7 @@ mod fill;
 mod form;
 mod guards;
 mod indexes;
+pub mod keeping;
 mod method;
 mod moving;
 mod overwriting;
@@ -21,15 +22,17 @@ mod state;
 mod table_lock;
 
 pub use fill::Fill;
-pub use method::{with_fallback, work_root};
+pub use method::with_fallback;
+pub use moving::restore::{RestorePlan, Restored};
 pub use moving::{MovePlan, Survey};
 pub use overwriting::OverwritePlan;
 pub use probe::{Probed, probe};
-pub use request::{ResolvedDml, RewriteRequest, resolve};
+pub use request::{ResolvedDml, RewriteRequest, Task, resolve, target_name, with_backticks};
 pub use stage::Staging;
 pub use state::{Mode, Rewrite};
 pub use table_lock::lock_table;
 
+use self::seal::CheckedStage;
 use super::commit::Ending;
 use super::{Context, Engine};
 use crate::error::{Failure, Obstacle};
@@ -37,12 +40,16 @@ use crate::plan::Counts;
 use crate::sql::Dml;
 use crate::telemetry::{Extent, METRICS, Method, Step};
 
+#[derive(Default)]
 pub struct Done {
-    pub counts: Counts,
+    /// `None` unless the rows were counted.
+    pub counts: Option<Counts>,
     /// `None` if nothing was committed.
     pub extent: Option<Extent>,
     /// For an OPTIMIZE.
     pub survey: Survey,
+    /// For a RESTORE.
+    pub restored: Restored,
 }
 
 pub async fn run(engine: &Engine, request: &RewriteRequest, cx: Context<'_>) -> Result<Done, Failure> {
@@ -57,31 +64,26 @@ async fn attempt(
 ) -> Result<Done, Failure> {
     let locked = lock_table(engine, request, Mode::Execute, cx.at(Step::Lock)).await;
     let (lock, settings) = locked.map_err(Failure::unchanged)?;
-    let rewrite = Rewrite::new(engine, &lock, settings, Mode::Execute, &request.dml, obstacle);
+    let rewrite = Rewrite::new(engine, &lock, settings, Mode::Execute, &request.task, obstacle);
     let (mut rewrite, cx) = (rewrite.map_err(Failure::unchanged)?, cx.under(&*lock.hold));
     // The larger futures are boxed, since each level that awaits one holds a copy of it on the stack.
-    let mut outcome = Box::pin(steps(&mut rewrite, &request.dml, cx)).await;
+    let mut outcome = Box::pin(steps(&mut rewrite, cx)).await;
     if !rewrite.has_reached_seal {
         outcome = abort::before_seal(&rewrite, outcome, cx.at(Step::Drop)).await;
     }
     rewrite.end(outcome, cx.at(Step::Drop)).await
 }
 
-/// The steps that docs/guarantees.md gives, after Lock. It returns early if no row would differ.
-async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<Done, Failure> {
-    let probed = probe(rewrite, dml, cx.at(Step::Probe)).await?;
-    let done = Done { counts: probed.effects.counts, extent: None, survey: probed.survey };
-    if probed.effects.is_empty() {
-        return Ok(done);
-    }
-    let cx = rewrite.will_list(cx);
-    let checked = match rewrite.choice.method {
-        Method::Move => Some(Box::pin(moving::stage_and_check(rewrite, probed, cx)).await?),
-        Method::Overwrite => Box::pin(overwriting::stage_and_check(rewrite, probed, cx)).await?,
+/// The steps that docs/guarantees.md gives, after Lock. It returns early if no file would differ.
+async fn steps(rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<Done, Failure> {
+    let (done, checked) = match rewrite.task {
+        Task::Rows(dml) => Box::pin(stage_rows(rewrite, dml, cx)).await?,
+        Task::Write(write) => Box::pin(moving::write::stage_and_check(rewrite, write, cx)).await?,
+        Task::Restore(as_of) => Box::pin(moving::restore::stage_and_check(rewrite, as_of, cx)).await?,
     };
     let Some(checked) = checked else { return Ok(done) };
 
-    let extent = checked.extent.clone();
+    let (extent, cx) = (checked.extent.clone(), rewrite.will_list(cx));
     let (mut sealed, guard) = seal::write(rewrite, checked, cx.at(Step::Seal)).await?;
     let ending = match sealed.commit_and_verify(&mut rewrite.settings, cx).await {
         Ok(ending) => ending,
@@ -90,12 +92,33 @@ async fn steps(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Result<
         }
     };
 
-    if sealed.clean_up(&rewrite.side_tables(), cx.at(Step::Drop)).await.is_ok() {
+    let is_clean = sealed.clean_up(&rewrite.side_tables(), cx.at(Step::Drop)).await.is_ok();
+    if is_clean {
         guard.disarm();
     }
     match ending {
         Ending::Committed => METRICS.count_commit(&extent),
         Ending::Undone(cause) => return Err(cause.unchanged()),
     }
+    keeping::after_commit(rewrite, &extent, is_clean, cx.at(Step::Drop)).await;
     Ok(Done { extent: Some(extent), ..done })
+}
+
+async fn stage_rows<'a>(
+    rewrite: &mut Rewrite<'a>,
+    dml: &Dml,
+    cx: Context<'_>,
+) -> Result<(Done, Option<CheckedStage<'a>>), Failure> {
+    let probed = probe(rewrite, dml, cx.at(Step::Probe)).await?;
+    let done = Done { counts: Some(probed.effects.counts), survey: probed.survey, ..Done::default() };
+    if probed.effects.is_empty() {
+        return Ok((done, None));
+    }
+    let cx = rewrite.will_list(cx);
+    keeping::open(rewrite, cx.at(Step::Probe)).await?;
+    let checked = match rewrite.choice.method {
+        Method::Move => Some(Box::pin(moving::stage_and_check(rewrite, probed, cx)).await?),
+        Method::Overwrite => Box::pin(overwriting::stage_and_check(rewrite, probed, cx)).await?,
+    };
+    Ok((done, checked))
 }

@@ -89,7 +89,7 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
     } else if probed.effects.is_empty() {
         cx.note("no row is affected");
     }
-    check_scope(&probed.effects)?;
+    check_scope(probed.effects.scope().len())?;
     rewrite
         .obey(guards::check_rows(&rewrite.locked.engine.config().guards, probed.effects.counts.affected()))?;
     Ok(probed)
@@ -159,8 +159,8 @@ async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>
     Err(Rejection::new("23K01", message).into())
 }
 
-pub(super) fn check_scope(effects: &Effects) -> Result<(), Rejection> {
-    match effects.scope().len() {
+pub(super) fn check_scope(partitions: usize) -> Result<(), Rejection> {
+    match partitions {
         ..=MAX_SCOPE => Ok(()),
         count => {
             let message =

@@ -7,11 +7,48 @@ use crate::engine::Engine;
 use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog};
-use crate::sql::{Dml, DoubleQuotes, Head, Name, Statement, Target, Verb};
+use crate::sql::{
+    AsOf, Body, Dml, DoubleQuotes, Name, Replace, Replaced, Statement, TableWrite, Target, Verb, WriteVerb,
+};
 use crate::table::{Table, TableName};
 
+pub enum Task {
+    /// The proxy works out the new rows.
+    Rows(Box<Dml>),
+    /// Spark could run it by itself, and the table's history must record it.
+    Write(TableWrite),
+    Restore(AsOf),
+}
+
+impl Task {
+    /// As DESCRIBE HISTORY names it.
+    pub fn operation(&self) -> String {
+        match self {
+            Self::Rows(dml) => match &dml.body {
+                Body::Replace(Replace { replaced: Replaced::Where(_), .. }) => "REPLACE WHERE".into(),
+                Body::Replace(_) => "INSERT OVERWRITE".into(),
+                _ => dml.verb.to_string(),
+            },
+            Self::Write(write) => match write.verb {
+                WriteVerb::Append => "INSERT".into(),
+                WriteVerb::Overwrite => "INSERT OVERWRITE".into(),
+                WriteVerb::Truncate => "TRUNCATE".into(),
+            },
+            Self::Restore(_) => "RESTORE".into(),
+        }
+    }
+
+    pub fn dml(&self) -> Option<&Dml> {
+        if let Self::Rows(dml) = self { Some(dml) } else { None }
+    }
+
+    pub fn is_optimize(&self) -> bool {
+        self.dml().is_some_and(|dml| dml.verb == Verb::Optimize)
+    }
+}
+
 pub struct RewriteRequest {
-    pub dml: Dml,
+    pub task: Task,
     /// As it was before the lock was taken, and mostly without its properties.
     pub table: Table,
 }
@@ -49,7 +86,7 @@ async fn find(engine: &Engine, session: &dyn Session, text: &str) -> Result<Reso
     let backticked = with_backticks(session, text).await?;
     let head = Statement::classify(&backticked).head();
     let head = head.ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;
-    let name = target_name(session, &head).await?;
+    let name = target_name(session, head.target()?).await?;
     // A table's properties are read under the lock. Here they only explain a refusal, lift it, or say how an INSERT overwrites.
     let mut support = plan::support(&name, catalog::relation(session, &name.sql()).await?);
     if support.is_err() || head.verb == Verb::Insert {
@@ -70,11 +107,11 @@ async fn find(engine: &Engine, session: &dyn Session, text: &str) -> Result<Reso
         );
         return Err(Rejection::new("54001", message).into());
     }
-    Ok(ResolvedDml::Rewrite(Box::new(RewriteRequest { dml: head.parse()?, table })))
+    Ok(ResolvedDml::Rewrite(Box::new(RewriteRequest { task: Task::Rows(Box::new(head.parse()?)), table })))
 }
 
-async fn target_name(session: &dyn Session, head: &Head<'_>) -> Result<Name, Failure> {
-    let expr = match head.target()? {
+pub async fn target_name(session: &dyn Session, target: Target) -> Result<Name, Failure> {
+    let expr = match target {
         Target::Name(name) => return Ok(name),
         Target::Computed(expr) => expr,
     };
@@ -84,7 +121,7 @@ async fn target_name(session: &dyn Session, head: &Head<'_>) -> Result<Name, Fai
 }
 
 /// `text` with every quoted name in backticks. Only text with double quotes costs a question to Spark.
-async fn with_backticks<'a>(session: &dyn Session, text: &'a str) -> Result<Cow<'a, str>, Failure> {
+pub async fn with_backticks<'a>(session: &dyn Session, text: &'a str) -> Result<Cow<'a, str>, Failure> {
     if !DoubleQuotes::appear_in(text) {
         return Ok(text.into());
     }

@@ -36,7 +36,8 @@ pub async fn is_taken_over(
     session: &dyn Session,
     request: &RewriteRequest,
 ) -> Result<bool, Error> {
-    let (RewriteRequest { dml, table }, settings) = (request, Settings::of(session).await?);
+    let (Some(dml), table) = (request.task.dml(), &request.table) else { return Ok(false) };
+    let settings = Settings::of(session).await?;
     Ok(guards::check_statement(&engine.config().guards, &table.name, dml).is_ok()
         && matches!(&dml.body, Body::Replace(it) if !overwrites_dynamically(it, table, settings.get(OVERWRITE_MODE))))
 }

@@ -98,6 +98,6 @@ async fn store_outcomes(
     if effects.counts != probed.counts {
         return Err(Failure::other_rows(&rewrite.table.name));
     }
-    probe::check_scope(&effects)?;
+    probe::check_scope(effects.scope().len())?;
     Ok(effects)
 }

@@ -1,17 +1,19 @@
 //! What the steps of one rewrite share.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
+use super::Task;
 use super::method::Choice;
 use super::table_lock::TableLock;
-use crate::engine::journal::{LockedTable, Placed};
+use crate::engine::journal::{History, LockedTable, Placed};
 use crate::engine::settings::SessionSettings;
 use crate::engine::{Context, Engine};
 use crate::error::{Failure, Obstacle, Rejection};
 use crate::plan::Place;
 use crate::spark::Session;
 use crate::spark::query::QueryPlan;
-use crate::sql::{Dml, quote};
+use crate::sql::quote;
 use crate::table::{Location, SideTable, Table, TableName};
 use crate::telemetry::{Extent, Volume};
 
@@ -26,9 +28,15 @@ pub struct Rewrite<'a> {
     pub mode: Mode,
     pub choice: Choice,
     pub locked: LockedTable<'a>,
+    pub task: &'a Task,
     pub table: &'a Table,
     pub query_plan: &'a QueryPlan,
     pub settings: SessionSettings,
+    /// How long replaced files are kept, if history is on.
+    pub retention: Option<Duration>,
+    /// Once it is known that it will get a version.
+    pub history: Option<History>,
+    pub(super) has_history: bool,
     /// In a dry run, the first guard that would have stopped it.
     pub refusal: Option<Rejection>,
     /// From here on a failure does not simply leave the table unchanged.
@@ -51,16 +59,20 @@ impl<'a> Rewrite<'a> {
         lock: &'a TableLock,
         settings: SessionSettings,
         mode: Mode,
-        dml: &Dml,
+        task: &'a Task,
         met: Option<Obstacle>,
     ) -> Result<Self, Failure> {
         Ok(Self {
             mode,
-            choice: Choice::make(&engine.config().commit, &settings, lock, dml, met)?,
+            choice: Choice::make(engine, &settings, lock, task, met)?,
             locked: LockedTable { engine, hold: &*lock.hold, name: &lock.table.name },
+            task,
             table: &lock.table,
             query_plan: &lock.query_plan,
             settings,
+            retention: lock.retention,
+            history: None,
+            has_history: lock.has_history,
             refusal: None,
             has_reached_seal: false,
             place: None,
@@ -82,10 +94,7 @@ impl<'a> Rewrite<'a> {
                 .await;
         }
         self.settings.restore(cx).await;
-        outcome.map_err(|failure| Failure {
-            obstacle: failure.obstacle.filter(|_| self.choice.may_fall_back),
-            ..failure
-        })
+        outcome.map_err(|failure| self.choice.judge(failure))
     }
 
     /// A dry run goes on past a guard, to show what the statement would do without it.
@@ -109,7 +118,14 @@ impl<'a> Rewrite<'a> {
 
     pub(super) fn extent(&self, replaced: Volume) -> Extent {
         let Choice { method, reason, .. } = &self.choice;
-        Extent { method: *method, reason: reason.clone(), replaced, written: None, is_lossy: self.is_lossy }
+        Extent {
+            method: *method,
+            reason: reason.clone(),
+            replaced,
+            written: None,
+            is_lossy: self.is_lossy,
+            version: None,
+        }
     }
 
     /// Returns the name for a temporary view, which is dropped at the end.

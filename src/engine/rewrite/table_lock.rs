@@ -1,18 +1,19 @@
 //! The Lock step: take the hold, and only then trust what is known about the table.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use super::{Mode, RewriteRequest, guards};
+use super::{Mode, RewriteRequest, Task, guards};
 use crate::engine::journal::LockedTable;
-use crate::engine::recovery::{self, Authority};
+use crate::engine::recovery::{self, Authority, Recovered};
 use crate::engine::settings::{self, SessionSettings};
-use crate::engine::{Context, Engine};
+use crate::engine::{Context, Engine, history};
 use crate::error::{Failure, Rejection};
 use crate::lock::{Footprint, Hold, Role};
 use crate::plan::{self, Changes, Environment, SourceCopy, Support};
 use crate::spark::query::QueryPlan;
 use crate::spark::{self, Session, catalog};
-use crate::sql::{Clock, Name};
+use crate::sql::{Clock, Dml, Name};
 use crate::table::{Table, TableName, TablePattern};
 
 /// The right to work on a table, with its description as of now.
@@ -22,6 +23,10 @@ pub struct TableLock {
     /// Spark's plan for the user's expressions.
     pub query_plan: QueryPlan,
     pub version: spark::Version,
+    /// How long replaced files are kept, if history is on.
+    pub retention: Option<Duration>,
+    /// Whether there is a history under its name, on or not. A dry run does not know.
+    pub has_history: bool,
 }
 
 pub async fn lock_table(
@@ -31,9 +36,15 @@ pub async fn lock_table(
     cx: Context<'_>,
 ) -> Result<(TableLock, SessionSettings), Failure> {
     let name = &request.table.name;
-    guards::check_statement(&engine.config().guards, name, &request.dml)?;
-    let query = analysis_query(request);
-    let explained = async { explain(query.as_ref().map_err(Clone::clone)?, cx).await };
+    let query = match &request.task {
+        Task::Rows(dml) => {
+            guards::check_statement(&engine.config().guards, name, dml)?;
+            analysis_query(dml, &request.table)
+        }
+        Task::Write(write) => Ok(write.text.clone()),
+        Task::Restore(_) => Ok(format!("TABLE {}", name.sql())),
+    };
+    let explained = async { explain(query.as_ref().map_err(Clone::clone)?, &request.task, cx).await };
     let (settings, early_plan) = tokio::join!(biased; SessionSettings::read(cx), explained);
     let settings = settings?;
     settings::checks::check(&settings.original, &request.table)?;
@@ -47,15 +58,19 @@ pub async fn lock_table(
         Mode::DryRun => (Role::Relayed, Vec::new()),
     };
     let footprint = Footprint { reads, writes, ..Footprint::default() };
-    let label = format!("the {} {} of {name}", request.dml.verb, cx.id);
+    let label = format!("the {} {} of {name}", request.task.operation(), cx.id);
     let mut waited = false;
-    let hold = loop {
+    let (hold, has_history) = loop {
         let hold = engine.locks().request(role, footprint.clone(), label.clone());
         waited |= engine.acquire(&*hold, cx).await?;
-        if mode == Mode::DryRun || clear_leftovers(LockedTable { engine, hold: &*hold, name }, cx).await? {
-            break hold;
+        if mode == Mode::DryRun {
+            break (hold, false);
         }
-        waited = true;
+        // A commit has the hold give up the tables that it reads.
+        match clear_leftovers(LockedTable { engine, hold: &*hold, name }, cx).await? {
+            Recovered { has_committed: true, .. } => waited = true,
+            Recovered { has_history, .. } => break (hold, has_history),
+        }
     };
     let query_plan = match early_plan {
         Some(plan) if !waited => plan,
@@ -64,17 +79,17 @@ pub async fn lock_table(
     let (refreshed, table) =
         tokio::join!(biased; refresh(name, sources, &query_plan, cx), describe(name, &query_plan, cx));
     let (table, version) = (refreshed.and(table)?, cx.version().await?);
-    Ok((TableLock { hold, table, query_plan, version }, settings))
+    let retention = history::retention(engine, &table)?;
+    Ok((TableLock { hold, table, query_plan, version, retention, has_history }, settings))
 }
 
-/// Recovers what an earlier rewrite left. Returns false if that took a commit, for which the hold
-/// gave up the tables that it reads.
-async fn clear_leftovers(locked: LockedTable<'_>, cx: Context<'_>) -> Result<bool, Failure> {
+/// Recovers what an earlier rewrite left.
+async fn clear_leftovers(locked: LockedTable<'_>, cx: Context<'_>) -> Result<Recovered, Failure> {
     let name = locked.name;
     cx.note(format!("locked {name}"));
     let recovered = recovery::recover(locked, Authority::Automatic, cx).await?;
     match recovered.foreign.first() {
-        None => Ok(!recovered.has_committed),
+        None => Ok(recovered),
         Some(foreign) => Err(Rejection::unsupported(format!(
             "{name} cannot be rewritten while {foreign} exists. The proxy did not make that table, and it may \
              hold the only copy of some rows. Look at it, then drop or rename it."
@@ -83,7 +98,7 @@ async fn clear_leftovers(locked: LockedTable<'_>, cx: Context<'_>) -> Result<boo
     }
 }
 
-fn analysis_query(RewriteRequest { dml, table }: &RewriteRequest) -> Result<String, Rejection> {
+fn analysis_query(dml: &Dml, table: &Table) -> Result<String, Rejection> {
     let clock = Clock { micros: 0, shadowed: Clock::BARE.into() };
     let source = SourceCopy::of(dml, &table.name, &clock);
     // Case-blind, this could take two columns for one. Then the stricter reading is the right one.
@@ -102,9 +117,12 @@ fn analysis_query(RewriteRequest { dml, table }: &RewriteRequest) -> Result<Stri
 }
 
 /// `None` if the query is sound and Spark cannot plan it now, as during someone's commit.
-async fn explain(query: &str, cx: Context<'_>) -> Result<Option<QueryPlan>, Failure> {
+async fn explain(query: &str, task: &Task, cx: Context<'_>) -> Result<Option<QueryPlan>, Failure> {
     match QueryPlan::of(&cx, query).await {
         Ok(plan) => Ok(Some(plan)),
+        Err(error @ spark::Error::Refused(_)) if matches!(task, Task::Write(_)) => {
+            if error.precedes_execution() { Err(error.into()) } else { Ok(None) }
+        }
         // Unlike EXPLAIN, this fails with a SQLSTATE.
         Err(spark::Error::Refused(_)) => {
             Ok(cx.run(&format!("DESCRIBE QUERY {query}")).await.map(|_| None)?)

@@ -12,5 +12,5 @@ pub use changes::{Changes, Environment, FileSet, rows_by_file};
 pub use convert::explain_conversion;
 pub(super) use convert::{abridged, named_struct};
 pub use effects::{Counts, Effects, FileEffect};
-pub use replace::{OVERWRITE_MODE, overwrites_dynamically};
+pub use replace::{OVERWRITE_MODE, leaves_unfilled_partitions, overwrites_dynamically};
 pub use source::SourceCopy;

@@ -9,7 +9,11 @@ pub const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 
 /// Whether Spark would replace only the partitions that get rows. It can do that while it reads them.
 pub fn overwrites_dynamically(replace: &Replace, table: &Table, session_mode: Option<&str>) -> bool {
-    let Replaced::Partitions(values) = &replace.replaced else { return false };
+    matches!(&replace.replaced, Replaced::Partitions(values) if leaves_unfilled_partitions(values, table, session_mode))
+}
+
+/// [`overwrites_dynamically`], for an overwrite whose `PARTITION` clause has these `values`.
+pub fn leaves_unfilled_partitions(values: &[Assignment], table: &Table, session_mode: Option<&str>) -> bool {
     let mode = table.option("partitionOverwriteMode").or(session_mode);
     values.len() < table.partition_by.len()
         && (table.is_hive() || mode.is_some_and(|mode| mode.trim().eq_ignore_ascii_case("dynamic")))

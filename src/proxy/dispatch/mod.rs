@@ -3,6 +3,7 @@
 mod admit;
 mod answer;
 mod arrival;
+mod results;
 mod synchronous;
 
 use std::sync::Arc;

@@ -15,7 +15,7 @@ use crate::error::{Failure, FailureKind};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};
 use crate::proxy::session::{Operation, OperationStatus};
-use crate::wire::answers::{self, Column, Progress, Values};
+use crate::wire::answers::{self, Column, Progress};
 use crate::wire::{Method, OperationState, Reply, Request};
 
 /// JDBC polls without a pause of its own.
@@ -54,7 +54,7 @@ async fn answer(proxy: Arc<Proxy>, operation: Arc<Operation>, call: Call, mut in
     if request.fetches_log() {
         let lines = operation.take_log();
         if !lines.is_empty() || !matches!(operation.status(), OperationStatus::HandedOver(_)) {
-            let log = [Column { name: "operation_log", values: Values::Texts(lines) }];
+            let log = [Column::texts("operation_log", lines)];
             return Ok(Reply::Whole(answers::batch(request, 0, &log, operation.session.columnar)));
         }
     }

@@ -77,6 +77,24 @@ impl<'a> Cursor<'a> {
         self.parser.parse_keywords(keywords)
     }
 
+    /// [`Self::keywords`], for words that sqlparser does not know.
+    pub fn words(&mut self, words: &[&str]) -> bool {
+        let is_at = |(ahead, wanted): (usize, &&str)| matches!(self.peek(ahead), Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+        let are_next = words.iter().enumerate().all(is_at);
+        words.iter().filter(|_| are_next).for_each(|_| self.advance());
+        are_next
+    }
+
+    /// One without a sign, in quotes or not.
+    pub fn number<T: std::str::FromStr>(&mut self, what: &str) -> Result<T, Rejection> {
+        let (start, expected) = (self.offset(), self.expected(what));
+        self.advance();
+        if self.parser.consume_token(&Token::Period) {
+            self.advance();
+        }
+        self.since(start).trim_matches('\'').parse().map_err(|_| expected)
+    }
+
     pub fn symbol(&mut self, symbol: char) -> bool {
         self.parser.consume_token(&Token::Char(symbol))
     }

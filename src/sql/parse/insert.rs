@@ -31,11 +31,7 @@ pub fn may_replace(mut rest: Tokens<'_>) -> bool {
 }
 
 pub fn replace(cursor: &mut Cursor<'_>) -> Result<Body, Rejection> {
-    let mut values = Vec::new();
-    if cursor.keywords(&[K::PARTITION]) {
-        values
-            .extend(group_of(cursor, "a list of partition columns", partition_value)?.into_iter().flatten());
-    }
+    let values = partition_values(cursor)?;
     if cursor.keywords(&[K::IF, K::NOT, K::EXISTS]) {
         return Err(Rejection::unsupported("An INSERT that reads its own table takes no IF NOT EXISTS."));
     }
@@ -51,6 +47,14 @@ pub fn replace(cursor: &mut Cursor<'_>) -> Result<Body, Rejection> {
         false => Replaced::Partitions(values),
     };
     Ok(Body::Replace(Replace { replaced, columns, source: query(cursor)? }))
+}
+
+/// Consumes a `PARTITION` clause if one comes next, and returns those of its columns that have a value.
+pub fn partition_values(cursor: &mut Cursor<'_>) -> Result<Vec<Assignment>, Rejection> {
+    if !cursor.keywords(&[K::PARTITION]) {
+        return Ok(Vec::new());
+    }
+    Ok(group_of(cursor, "a list of partition columns", partition_value)?.into_iter().flatten().collect())
 }
 
 fn partition_value(cursor: &mut Cursor<'_>) -> Result<Option<Assignment>, Rejection> {

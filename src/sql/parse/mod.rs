@@ -2,6 +2,7 @@
 
 mod cursor;
 mod expression;
+mod history;
 mod insert;
 mod merge;
 mod rows;
@@ -259,6 +260,10 @@ fn finish(cursor: &mut Cursor<'_>, verb: Verb) -> Result<(), Rejection> {
     if verb.changes_rows_in_place() {
         rows::reject_habits(cursor, verb)?;
     }
+    end_of_statement(cursor)
+}
+
+fn end_of_statement(cursor: &mut Cursor<'_>) -> Result<(), Rejection> {
     if !cursor.at_end() {
         return Err(cursor.expected("the end of the statement"));
     }

@@ -156,5 +156,5 @@ fn in_sparks_words(error: &Error) -> String {
 fn columns(rows: &Rows) -> Vec<Column> {
     let cells = |index: usize| rows.iter().map(|row| row[index].clone().unwrap()).collect();
     let width = rows.first().map_or(1, Vec::len);
-    (0..width).map(|index| Column { name: "c", values: Values::Texts(cells(index)) }).collect()
+    (0..width).map(|index| Column::texts("c", cells(index))).collect()
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::engine::Context;
-use crate::engine::rewrite::{Rewrite, work_root};
+use crate::engine::history::{self, vacuum};
+use crate::engine::journal::History;
+use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
 use crate::plan::{Place, leftovers};
 use crate::spark::listing::Globs;
@@ -18,13 +20,19 @@ const LOOKED_UP_FOR_PROOF: usize = 5000;
 
 /// Whole lines, for EXPLAIN.
 pub(super) async fn list(rewrite: &Rewrite<'_>, is_proof: bool, cx: Context<'_>) -> Result<String, Failure> {
-    match find(rewrite, if is_proof { LOOKED_UP_FOR_PROOF } else { LOOKED_UP }, cx).await {
+    let history = history::find(&rewrite.table.name, cx).await?;
+    match find(rewrite, history, if is_proof { LOOKED_UP_FOR_PROOF } else { LOOKED_UP }, cx).await {
         Err(error) if error.is_refusal() => Ok(format!("{HEADING}: unknown. {}\n", error.for_log())),
         lines => Ok(lines?),
     }
 }
 
-async fn find(rewrite: &Rewrite<'_>, most: usize, cx: Context<'_>) -> Result<String, Error> {
+async fn find(
+    rewrite: &Rewrite<'_>,
+    history: Option<History>,
+    most: usize,
+    cx: Context<'_>,
+) -> Result<String, Error> {
     let (table, root) = (rewrite.table, &rewrite.table.storage.location);
     let with_files = async |globs| {
         Ok::<_, Error>(Vec::from_iter(cx.lister().contents(globs).await?.into_iter().map(|it| it.0)))
@@ -43,9 +51,15 @@ async fn find(rewrite: &Rewrite<'_>, most: usize, cx: Context<'_>) -> Result<Str
         read.push(storage.map_or_else(|| root.join(name), |storage| storage.location));
     }
     let mut found = leftovers::inside(table, &inside, &read);
-    for parent in places(table, work_root(&rewrite.locked.engine.config().commit)) {
+    for parent in places(table, rewrite.locked.engine.work_root()) {
         let stages = with_files(Globs::default().and_in(&parent, &leftovers::of_rewrites(table))).await?;
         found.extend(stages.iter().filter_map(|folder| leftovers::beside(&parent, folder)));
+    }
+    // After a RENAME its folder has another name than the table.
+    if let Some(history) = history
+        && !vacuum::all_kept(&history, cx).await?.is_empty()
+    {
+        found.insert((root.with_path(history.folder.0.path()), leftovers::OF_HISTORY));
     }
     let lines: String =
         found.iter().take(SHOWN).map(|(folder, what)| format!("  {folder} ({what})\n")).collect();

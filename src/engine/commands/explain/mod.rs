@@ -6,12 +6,14 @@ mod outline;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use self::outline::Outline;
-use crate::engine::rewrite::{Mode, Rewrite, RewriteRequest, lock_table, probe, with_fallback};
+use crate::engine::rewrite::{
+    Mode, RestorePlan, Restored, Rewrite, RewriteRequest, Task, keeping, lock_table, probe, with_fallback,
+};
 use crate::engine::{Context, Engine, Observer};
 use crate::error::{Failure, FailureKind, Obstacle, Rejection};
 use crate::lock::Blocker;
 use crate::plan::Counts;
-use crate::sql::Dml;
+use crate::sql::{AsOf, Dml};
 use crate::telemetry::{Extent, Method, Step};
 
 const EMULATED: &str = "Route: emulate\n";
@@ -46,13 +48,26 @@ async fn attempt(
         Ok(locked) => locked,
         Err(failure) => return refused(failure),
     };
-    let mut rewrite = match Rewrite::new(engine, &lock, settings, Mode::DryRun, &request.dml, obstacle) {
+    let mut rewrite = match Rewrite::new(engine, &lock, settings, Mode::DryRun, &request.task, obstacle) {
         Ok(rewrite) => rewrite,
         Err(failure) => return refused(failure),
     };
     let cx = cx.at(Step::Probe).under(&*lock.hold);
-    let report = Box::pin(report(&mut rewrite, &request.dml, counter, cx)).await;
+    let report = match &request.task {
+        Task::Rows(dml) => Box::pin(report(&mut rewrite, dml, counter, cx)).await,
+        Task::Restore(as_of) => Box::pin(restore(&mut rewrite, as_of, cx)).await.or_else(refused),
+        Task::Write(_) => Ok(EMULATED.into()),
+    };
     rewrite.end(report.map_err(Failure::unchanged), cx).await
+}
+
+async fn restore(rewrite: &mut Rewrite<'_>, as_of: &AsOf, cx: Context<'_>) -> Result<String, Failure> {
+    let RestorePlan { number, restored: Restored { removed, returned, outside_files, .. }, .. } =
+        RestorePlan::build(rewrite, as_of, cx).await?;
+    Ok(format!(
+        "{EMULATED}Version restored: {number}\nFiles removed: {removed}\nFiles restored: {returned}\n\
+         Files that came around the proxy, and stay: {outside_files}\n"
+    ))
 }
 
 async fn report(
@@ -73,6 +88,7 @@ async fn report(
             "{EMULATED}{rows}\nPartitions rewritten: 0\nSize rewritten: 0 bytes\n{leftovers}Statements: none\n"
         ));
     }
+    keeping::open(rewrite, cx).await?;
     let outline = match rewrite.choice.method {
         Method::Move => Outline::of_moves(rewrite, probed, cx).await,
         Method::Overwrite => Outline::of_overwrite(rewrite, probed, cx).await,

@@ -1,6 +1,9 @@
 //! What a dry run says of a plan.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
+use humantime::format_duration;
 
 use crate::engine::Context;
 use crate::engine::rewrite::{Fill, MovePlan, OverwritePlan, Probed, Rewrite, Staging};
@@ -24,6 +27,7 @@ pub(super) struct Outline {
     read: Volume,
     to_write: Volume,
     readers_wait_for: String,
+    retention: Option<Duration>,
     warnings: Vec<String>,
     /// Those that write rows or move them, for the partitions that are shown.
     statements: Vec<String>,
@@ -56,7 +60,7 @@ impl Outline {
                 ]);
             }
             if number < PARTITIONS_SHOWN && gains {
-                let staged = it.values.folders_in(&plan.work.0, table).pop().unwrap_or_default();
+                let staged = it.values.folders_in(&plan.work.folder, table).pop().unwrap_or_default();
                 into.extend([
                     moves::point(&door, &it.folder),
                     moves::load(&door, &staged, &["<the new files>"]),
@@ -87,7 +91,7 @@ impl Outline {
                 rewrite,
                 &plan.staging,
                 scratch_folders,
-                Some(&plan.work.0),
+                Some(&plan.work.folder),
                 plan.writing.fill(),
                 commit.concat(),
             ),
@@ -97,6 +101,7 @@ impl Outline {
             readers_wait_for: format!(
                 "{loads} moves of files{copies}, and 3 listings. No row is written meanwhile"
             ),
+            retention: rewrite.retention,
             warnings: rewrite.warnings.clone(),
             extent: plan.extent,
             read: plan.read,
@@ -142,6 +147,7 @@ impl Outline {
             ),
             others: CHECKS_OF_OVERWRITE + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len(),
             readers_wait_for: format!("a write of about {}, and 2 checksums of it", ByteSize(once)),
+            retention: None,
             warnings: [plan.warnings(table), rewrite.warnings.clone()].concat(),
             extent: plan.extent,
             read,
@@ -175,6 +181,10 @@ impl Outline {
             format!("Readers wait for: {}", self.readers_wait_for),
             format!("Statements in all: about {}", so_far + self.statements.len() + self.others),
         ]);
+        lines.extend(
+            self.retention
+                .map(|time| format!("History: the replaced files are kept for {}", format_duration(time))),
+        );
         lines.extend(self.warnings.iter().map(|text| format!("Warning: {text}.")));
         format!("{}\n{leftovers}Statements:\n\n{};\n", lines.join("\n"), self.statements.join(";\n\n"))
     }

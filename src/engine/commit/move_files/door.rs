@@ -26,7 +26,7 @@ impl Door {
         match cx.run(&side_tables::create_door(&name, &folder, &mark)).await {
             // The metastore makes a missing folder, and may not be allowed to do so in the private one.
             Err(error) if error.is_refusal() && !error.is("TABLE_OR_VIEW_ALREADY_EXISTS") => {
-                folder = work.0.clone();
+                folder = work.folder.clone();
                 cx.run(&side_tables::create_door(&name, &folder, &mark)).await?;
             }
             // Only this committer has that name, so a reply was lost.
@@ -48,7 +48,7 @@ impl Door {
         cx: Context<'_>,
     ) -> Result<(), Error> {
         self.point_at(&work.old(0), cx).await?;
-        for source in [folder, &work.0] {
+        for source in [folder, &work.folder] {
             match cx.run(&moves::load(&self.name, source, &[&format!("spark-dml-proxy-{}", cx.id)])).await {
                 Err(error) if !error.is_nothing_to_load() => return Err(error),
                 _ => {}

@@ -50,7 +50,7 @@ impl MoveFiles<'_> {
 
     /// After an inspection.
     pub(super) fn standing(&self) -> Vec<String> {
-        let mut lines = vec![format!("The replaced files go to {}.", self.work.0.join("_old"))];
+        let mut lines = vec![format!("The replaced files go to {}.", self.work.replaced)];
         for (direction, verb, flag) in
             [(Direction::Forward, "finish", "--finish"), (Direction::Back, "undo", "--undo")]
         {

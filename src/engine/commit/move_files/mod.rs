@@ -5,6 +5,7 @@ mod instructions;
 mod partitions;
 mod rounds;
 mod survey;
+mod version;
 
 use async_trait::async_trait;
 
@@ -12,7 +13,7 @@ pub use self::door::Door;
 use self::survey::{Direction, Finding, Survey};
 use super::{Aftermath, Authority, CommitLease, CommitMethod, Ending};
 use crate::engine::Context;
-use crate::engine::journal::{FolderMoves, MoveChange, MoveList, WorkFolder, stored};
+use crate::engine::journal::{FolderMoves, Keeping, MoveChange, MoveList, WorkFolder, stored};
 use crate::engine::settings::SessionSettings;
 use crate::error::{Failure, FailureKind};
 use crate::plan::{indexes, moves};
@@ -27,6 +28,7 @@ pub struct MoveFiles<'a> {
     work: WorkFolder,
     folders: Vec<FolderMoves>,
     summarised: Vec<Location>,
+    keeping: Option<Box<Keeping>>,
     authority: Authority,
     direction: Direction,
     /// Recovery makes its own, when it first has a file to move.
@@ -69,6 +71,7 @@ impl<'a> MoveFiles<'a> {
             work,
             folders,
             summarised,
+            keeping: None,
             authority: Authority::Automatic,
             direction: Direction::Forward,
             door,
@@ -87,11 +90,14 @@ impl<'a> MoveFiles<'a> {
     ) -> Result<Self, Failure> {
         let stage = catalog::table(&cx, &table.name.side_table(SideTable::Stage)).await?;
         let stage = stage.ok_or_else(|| Failure::overtaken("its stage is gone"))?;
-        let work = WorkFolder(table.storage.location.with_path(stage.storage.location.path()));
+        let mut work = WorkFolder::new(table.storage.location.with_path(stage.storage.location.path()));
+        if let Some(keeping) = &change.keeping {
+            work = version::work_folder(work, table, keeping, id)?;
+        }
         let folders = match &change.list {
             MoveList::Inline(folders) => Some(folders.clone()),
             MoveList::InFile { checksum } => {
-                stored::read_list(cx.lister().lines(&work.list()).await?, checksum)
+                stored::read_list(cx.lister().lines(&[work.list()]).await?, checksum)
             }
         };
         let is_summary_sound =
@@ -104,6 +110,7 @@ impl<'a> MoveFiles<'a> {
             .ok_or_else(|| Failure::unrecoverable("its list of moves is damaged."))?;
         let resumed = Self {
             authority,
+            keeping: change.keeping.clone(),
             is_resumed: true,
             is_stage_unused: false,
             ..Self::new(table, id, work, folders, change.summarised.clone(), None)
@@ -124,7 +131,13 @@ impl<'a> MoveFiles<'a> {
             MoveList::InFile { checksum }
         };
         let partitions = self.folders.chunk_by(|a, b| a.values == b.values).count();
-        Ok(MoveChange { list, partitions, rows, summarised: self.summarised.clone() })
+        Ok(MoveChange { list, partitions, rows, summarised: self.summarised.clone(), keeping: None })
+    }
+
+    /// Makes the commit a version, here and in its `change`.
+    pub fn keep(&mut self, keeping: Keeping, change: &mut MoveChange) {
+        self.keeping = Some(Box::new(keeping));
+        change.keeping.clone_from(&self.keeping);
     }
 
     pub fn folders(&self) -> &[FolderMoves] {
@@ -206,6 +219,7 @@ impl CommitMethod for MoveFiles<'_> {
     }
 
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error> {
+        self.record_version(cx).await?;
         self.drop_empty_partitions(cx).await?;
         // This also renews what CACHE TABLE holds, for every session. If it fails, each session tries it again.
         let mut outcome = catalog::refresh(&cx, &self.table.name).await;

@@ -61,6 +61,7 @@ impl MoveFiles<'_> {
     pub(super) async fn drop_empty_partitions(&self, cx: Context<'_>) -> Result<(), Error> {
         let table = self.table;
         let may_be_empty = |moves: &&FolderMoves| match self.direction {
+            Direction::Forward if moves.stays => false,
             // An earlier attempt may have gone the other way, and dropped a partition that now has its files back.
             _ if self.is_resumed => moves.new.is_empty() || moves.is_new,
             Direction::Forward => moves.new.is_empty(),

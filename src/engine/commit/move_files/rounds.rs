@@ -225,9 +225,9 @@ impl MoveFiles<'_> {
         for Transfer { from, to, files } in transfers {
             // A copy that was cut off before its first byte is in no listing, and has the name. Where an old
             // file goes back to, such a file may be another writer's.
-            let is_name_ours = self.direction == Direction::Forward
-                || self.work.0.contains(to)
-                || self.authority == Authority::Undo;
+            let is_name_ours = (self.direction == Direction::Forward && !self.is_restore())
+                || self.work.holds(to)
+                || self.authority != Authority::Automatic;
             for names in moves::batches(from, files) {
                 if is_retry && to.has_real_folders() {
                     if is_name_ours {

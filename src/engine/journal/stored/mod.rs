@@ -3,6 +3,7 @@
 //! Every key and field name in this folder is part of the format. A change that an older release would
 //! misread needs a new format number, which makes that release fence the table.
 
+pub mod history;
 mod moves;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,8 @@ const OVERWRITE: &str = "overwrite";
 /// From its seal on, the stage of a commit that moves files has this format and method.
 const MOVE_FORMAT: &str = "2";
 const MOVE: &str = "move";
+/// The same, if the commit is a version in the table's history.
+const KEEPING_FORMAT: &str = "3";
 /// Some metastores keep at most 4,000 characters in a property.
 pub const MAX_PROPERTY: usize = 3800;
 
@@ -90,7 +93,7 @@ pub fn open(id: &str, target: &TableName) -> Properties {
 pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) -> Properties {
     let encoded = hex::encode(serde_json::to_vec(&StoredManifest::from(manifest)).unwrap_or_default());
     let chunks = encoded.as_bytes().chunks(MAX_PROPERTY);
-    let (format, method) = if manifest.change.is_move() { (MOVE_FORMAT, MOVE) } else { (FORMAT, OVERWRITE) };
+    let (format, method) = format_and_method(&manifest.change);
     let mut all = vec![
         property("format", format),
         property("state", "sealed"),
@@ -102,6 +105,13 @@ pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) ->
     let chunk = |(index, chunk)| property(&format!("manifest.{index}"), String::from_utf8_lossy(chunk));
     all.extend(chunks.enumerate().map(chunk));
     all
+}
+
+fn format_and_method(change: &Change) -> (&'static str, &'static str) {
+    match change {
+        Change::Overwrite { .. } => (FORMAT, OVERWRITE),
+        Change::Move(moves) => (if moves.keeping.is_some() { KEEPING_FORMAT } else { MOVE_FORMAT }, MOVE),
+    }
 }
 
 pub fn lease(lease: &Lease) -> Properties {
@@ -149,14 +159,14 @@ pub fn done() -> Properties {
 
 pub fn read(properties: &BTreeMap<String, String>) -> Mark {
     let get = |name: &str| properties.get(&key(name)).map(String::as_str);
-    let sealed = |id: &str, is_move: bool| {
+    let sealed = |id: &str, kind: (&str, &str)| {
         let chunks = 0..get("chunks")?.parse::<usize>().ok()?;
         let encoded: String = chunks.map(|index| get(&format!("manifest.{index}"))).collect::<Option<_>>()?;
         let manifest: StoredManifest = serde_json::from_slice(&hex::decode(encoded).ok()?).ok()?;
         let deadline =
             SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(get("deadline")?.parse().ok()?))?;
-        let manifest = manifest.read().filter(|it| it.id == id && it.change.is_move() == is_move)?;
-        let server = is_move.then(|| get("server").unwrap_or_default().into());
+        let manifest = manifest.read().filter(|it| it.id == id && format_and_method(&it.change) == kind)?;
+        let server = manifest.change.is_move().then(|| get("server").unwrap_or_default().into());
         Some(Mark::Sealed(
             Box::new(manifest),
             Lease { deadline, committer: get("committer")?.into(), server },
@@ -168,12 +178,15 @@ pub fn read(properties: &BTreeMap<String, String>) -> Mark {
     // Release 0.1.0 names no method.
     match (get("format"), get("id"), get("state"), get("method").unwrap_or(OVERWRITE)) {
         (None, ..) => Mark::Foreign,
-        (Some(FORMAT | MOVE_FORMAT), Some(id), Some("open" | "done"), _) => Mark::Spare { id: id.into() },
-        (Some(FORMAT), Some(id), Some("sealed"), OVERWRITE) => sealed(id, false).unwrap_or_else(damaged),
-        (Some(MOVE_FORMAT), Some(id), Some("sealed"), MOVE) => sealed(id, true).unwrap_or_else(damaged),
-        (Some(FORMAT | MOVE_FORMAT), _, _, OVERWRITE | MOVE) => damaged(),
-        (Some(FORMAT | MOVE_FORMAT), _, _, method) => newer(format!("the method {method}")),
-        (Some(format), ..) => newer(format!("format {format}")),
+        (Some(format), ..) if ![FORMAT, MOVE_FORMAT, KEEPING_FORMAT].contains(&format) => {
+            newer(format!("format {format}"))
+        }
+        (_, Some(id), Some("open" | "done"), _) => Mark::Spare { id: id.into() },
+        (Some(format), Some(id), Some("sealed"), method @ (OVERWRITE | MOVE)) => {
+            sealed(id, (format, method)).unwrap_or_else(damaged)
+        }
+        (.., OVERWRITE | MOVE) => damaged(),
+        (.., method) => newer(format!("the method {method}")),
     }
 }
 

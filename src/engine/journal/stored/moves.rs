@@ -1,8 +1,9 @@
-//! The part of a manifest that format 2 adds, and its list of moves as lines of a file.
+//! The part of a manifest that formats 2 and 3 add, and its list of moves as lines of a file.
 
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
+use super::history::StoredKeeping;
 use crate::engine::journal::{FolderMoves, MoveChange, MoveList, WorkFolder};
 use crate::table::{FileStatus, Location, Partition};
 
@@ -12,6 +13,8 @@ pub(super) struct StoredMoves {
     partitions: usize,
     rows: u64,
     summarised: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keeping: Option<StoredKeeping>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +30,8 @@ struct StoredFolder {
     values: Vec<Option<String>>,
     folder: String,
     is_new: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    stays: bool,
     old: Vec<StoredOldFile>,
     staged_in: String,
     new: Vec<StoredNewFile>,
@@ -80,6 +85,7 @@ fn store(folders: &[FolderMoves]) -> impl Iterator<Item = StoredFolder> {
         values: it.values.values().into(),
         folder: it.folder.to_string(),
         is_new: it.is_new,
+        stays: it.stays,
         old: it.old.iter().map(old).collect(),
         staged_in: it.staged_in.clone(),
         new: it.new.iter().map(|(name, bytes)| StoredNewFile { name: name.clone(), bytes: *bytes }).collect(),
@@ -94,6 +100,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
             values: Partition::new(&it.values),
             folder: Location::parse(&it.folder),
             is_new: it.is_new,
+            stays: it.stays,
             old: it.old.into_iter().map(old).collect(),
             staged_in: it.staged_in,
             new: it.new.into_iter().map(|file| (file.name, file.bytes)).collect(),
@@ -103,7 +110,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
 }
 
 impl From<&MoveChange> for StoredMoves {
-    fn from(MoveChange { list, partitions, rows, summarised }: &MoveChange) -> Self {
+    fn from(MoveChange { list, partitions, rows, summarised, keeping }: &MoveChange) -> Self {
         let list = match list {
             MoveList::Inline(folders) => StoredList::Folders(store(folders).collect()),
             MoveList::InFile { checksum } => {
@@ -115,6 +122,7 @@ impl From<&MoveChange> for StoredMoves {
             partitions: *partitions,
             rows: *rows,
             summarised: summarised.iter().map(Location::to_string).collect(),
+            keeping: keeping.as_deref().map(Into::into),
         }
     }
 }
@@ -128,6 +136,10 @@ impl StoredMoves {
             }
         };
         let summarised = self.summarised.iter().map(|folder| Location::parse(folder)).collect();
-        Some(MoveChange { list, partitions: self.partitions, rows: self.rows, summarised })
+        let keeping = match self.keeping {
+            Some(keeping) => Some(Box::new(keeping.read()?)),
+            None => None,
+        };
+        Some(MoveChange { list, partitions: self.partitions, rows: self.rows, summarised, keeping })
     }
 }

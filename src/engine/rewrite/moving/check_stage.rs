@@ -38,7 +38,7 @@ pub(super) async fn run(
     } else if has_few_footers && let Some(agreeing) = count_by_footers(table, plan, heap, cx).await? {
         agreeing
     } else {
-        count_by_file(table, &work.0, tasks, cx).await?
+        count_by_file(table, &work.folder, tasks, cx).await?
     };
     if counted != plan.rows {
         return Err(Failure::other_rows(&table.name));
@@ -50,11 +50,11 @@ pub(super) async fn run(
     }
     let mut files = Staged::new();
     for partition in plan.rows.keys() {
-        let mut folders = partition.folders_in(&work.0, table).into_iter();
+        let mut folders = partition.folders_in(&work.folder, table).into_iter();
         let (folder, mut names) =
             folders.find_map(|folder| by_folder.remove_entry(folder.path())).ok_or_else(unmatched)?;
         names.sort();
-        let below = folder.strip_prefix(work.0.path()).unwrap_or_default().trim_start_matches('/');
+        let below = folder.strip_prefix(work.folder.path()).unwrap_or_default().trim_start_matches('/');
         files.insert(partition.clone(), (below.into(), names));
     }
     let is_whole = by_folder.is_empty()
@@ -79,7 +79,7 @@ async fn count_by_footers(
     heap: u64,
     cx: Context<'_>,
 ) -> Result<Option<Counted>, Failure> {
-    let (lister, work) = (cx.lister(), &plan.work.0);
+    let (lister, work) = (cx.lister(), &plan.work.folder);
     let query = sample::query(&lister.view(), sample::MAX_FILES, heap);
     let samples = match lister.with_view("binaryFile", &glob_of([work]), "", cx.run(&query)).await {
         Err(error) if error.is_refusal() => return Ok(None),
@@ -126,7 +126,7 @@ async fn measure_and_list(
     cx: Context<'_>,
 ) -> Result<Counted, Failure> {
     let listed = async {
-        let listing = cx.lister().files(&[(plan.work.0.clone(), Vec::new())]).await;
+        let listing = cx.lister().files(&[(plan.work.folder.clone(), Vec::new())]).await;
         listing.map_err(|error| Failure::hindered("the stage's files cannot be listed", error))
     };
     let (rows, listing) =
@@ -143,6 +143,6 @@ async fn measure_and_list(
     }
 }
 
-fn unmatched() -> Failure {
+pub(super) fn unmatched() -> Failure {
     Obstacle::new("the stage's files do not lie in the folders that its partitions have by name").into()
 }

@@ -53,6 +53,7 @@ pub(super) async fn of(
             values: partition.clone(),
             folder,
             is_new,
+            stays: false,
             old,
             staged_in: String::new(),
             new: Vec::new(),

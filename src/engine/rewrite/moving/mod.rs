@@ -4,8 +4,12 @@ mod check_stage;
 pub(super) mod compaction;
 mod folders;
 mod plan;
+pub(super) mod restore;
+mod surroundings;
 mod touched;
+mod undo;
 mod work_folder;
+pub(super) mod write;
 mod writing;
 
 use std::time::Duration;
@@ -15,16 +19,16 @@ pub use plan::MovePlan;
 pub(super) use touched::Found;
 
 use self::check_stage::Staged;
-use super::Rewrite;
 use super::probe::Probed;
 use super::seal::{self, CheckedStage};
+use super::{Rewrite, keeping};
 use crate::engine::Context;
 use crate::engine::commit::{Door, MoveFiles};
-use crate::engine::journal::{Change, FolderMoves, Sweep};
+use crate::engine::journal::{Change, FolderMoves, Sweep, WorkFolder};
 use crate::error::{Failure, FailureKind};
 use crate::plan::directories;
 use crate::spark::Session;
-use crate::table::Table;
+use crate::table::{Location, Table};
 use crate::telemetry::{Extent, Step, Volume};
 
 pub(super) async fn stage_and_check<'a>(
@@ -37,7 +41,7 @@ pub(super) async fn stage_and_check<'a>(
     let cx = cx.at(Step::Stage);
     let (table, sealing) = (rewrite.table, cx.at(Step::Seal));
     rewrite.will_make_door(table.name.door(cx.id));
-    let (staging_time, (door, sweep), staged) = match Box::pin(stage(rewrite, &plan, cx)).await {
+    let (staging_time, helpers, staged) = match Box::pin(stage(rewrite, &plan, cx)).await {
         // A file that was removed or replaced shows as many kinds of failure.
         Err(failure) if matches!(failure.kind, FailureKind::Failed | FailureKind::Rejected) => {
             let changed = check_files(table, &plan.folders, cx).await.err();
@@ -46,31 +50,61 @@ pub(super) async fn stage_and_check<'a>(
         staged => staged?,
     };
 
-    let cx = sealing;
-    let (rows, MovePlan { staging, work, mut folders, summarised, extent, .. }) =
-        (plan.rows.values().sum(), plan);
+    let (rows, MovePlan { staging, work, mut folders, summarised, .. }) = (plan.rows.values().sum(), plan);
     check_stage::assign(staged, &mut folders);
+    let (done, time_zone) = (staging.effects.counts.into(), staging.time_zone);
+    let moves = Moves { work, folders, summarised, helpers, rows, done, staging_time, time_zone };
+    check_and_drain(rewrite, moves, sealing).await
+}
+
+/// A commit whose new files are ready.
+struct Moves<'a> {
+    work: WorkFolder,
+    folders: Vec<FolderMoves>,
+    summarised: Vec<Location>,
+    helpers: (Door, Option<Sweep<'a>>),
+    /// Those that were written to the stage.
+    rows: u64,
+    done: keeping::Work,
+    staging_time: Duration,
+    time_zone: String,
+}
+
+/// The last checks before the seal.
+async fn check_and_drain<'a>(
+    rewrite: &Rewrite<'a>,
+    moves: Moves<'a>,
+    cx: Context<'_>,
+) -> Result<CheckedStage<'a>, Failure> {
+    let Moves { work, folders, summarised, helpers: (door, sweep), rows, done, staging_time, time_zone } =
+        moves;
+    let replaced = Volume::of(folders.iter().flat_map(|moves| &moves.old).map(|(_, status)| status.bytes));
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
-    let extent = Extent { written: Some(written), ..rewrite.extent(extent.replaced) };
+    let mut extent = Extent { written: Some(written), ..rewrite.extent(replaced) };
     cx.observer.learns(&extent);
-    let method = MoveFiles::new(table, cx.id, work, folders, summarised, Some(door));
-    let change = method
+    let checksum = keeping::prepare(rewrite, &folders, cx).await?;
+    let mut method = MoveFiles::new(rewrite.table, cx.id, work, folders, summarised, Some(door));
+    let mut change = method
         .record(rows, cx)
         .await
         .map_err(|error| Failure::hindered("the list of moves cannot be written", error))?;
 
     seal::drain_readers(rewrite, cx).await?;
-    let (is_same, is_unchanged) = tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(table, method.folders(), cx));
+    let (is_same, is_unchanged) = tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(rewrite.table, method.folders(), cx));
     is_same.and(is_unchanged)?;
     if cx.is_cancelled() {
         return Err(Failure::cancelled());
+    }
+    if let Some(keeping) = keeping::of(rewrite, done, &extent, checksum, cx) {
+        extent.version = Some(keeping.version.number);
+        method.keep(keeping, &mut change);
     }
     Ok(CheckedStage {
         change: Change::Move(change),
         method: Box::new(method),
         extent,
         staging_time,
-        time_zone: staging.time_zone,
+        time_zone,
         sweep,
     })
 }
@@ -110,7 +144,7 @@ async fn stage<'a>(
         second.message += &format!(" The lines had to be written anew, because copying them failed: {cause}");
         return Err(second);
     }
-    cx.run(&directories::make_private(&work.0)).await?;
+    cx.run(&directories::make_private(&work.folder)).await?;
     let (time, ()) = writing.plain.run(rewrite, staging, async { Ok(()) }, cx).await?;
     Ok((time, helpers, check().await?))
 }

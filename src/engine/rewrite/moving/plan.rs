@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::writing::{Reading, Writing};
-use super::{folders, touched, work_folder};
+use super::{folders, surroundings, touched, work_folder};
 use crate::engine::Context;
 use crate::engine::journal::{FolderMoves, WorkFolder};
 use crate::engine::rewrite::probe::Probed;
-use crate::engine::rewrite::{Mode, Rewrite, Staging, guards, indexes, method};
-use crate::error::{Failure, Obstacle};
-use crate::plan::indexes::{IN_SUBFOLDERS, SUMMARY};
+use crate::engine::rewrite::{Mode, Rewrite, Staging, guards};
+use crate::error::Failure;
+use crate::plan::Part;
 use crate::plan::touched::TouchedFile;
-use crate::plan::{Part, Place};
-use crate::spark::catalog;
-use crate::spark::listing::Globs;
 use crate::table::{Location, Partition, SideTable, Table};
 use crate::telemetry::{Extent, Step, Volume};
 
@@ -41,17 +38,15 @@ impl<'a> MovePlan<'a> {
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
         let (table, config) = (rewrite.table, rewrite.locked.engine.config());
-        let place = Place::for_moves(table, method::work_root(&config.commit).as_ref());
-        let work = place.and_then(|place| place.folder(table, SideTable::Stage, cx.id));
-        let work = WorkFolder(work.ok_or_else(|| Obstacle::new("there is no place for the stage"))?);
+        let work = work_folder::choose(rewrite, cx)?;
         let found = match probed.joined.take() {
             Some(joined) => joined,
             None => touched::find(table, &mut probed, false, cx).await?,
         };
-        let summarised = check_surroundings(table, &found, cx).await?;
+        let summarised = surroundings::check(table, found.values().map(TouchedFile::folder), cx).await?;
         let makes_stage = rewrite.mode == Mode::Execute;
         if makes_stage {
-            rewrite.will_make(SideTable::Stage, Some(work.0.clone()));
+            rewrite.will_make(SideTable::Stage, Some(work.folder.clone()));
         }
         let stage = Box::pin(async {
             if makes_stage { work_folder::make_stage(table, &work, cx.at(Step::Stage)).await } else { Ok(()) }
@@ -74,9 +69,7 @@ impl<'a> MovePlan<'a> {
         let slots = parts.iter().map(|part| part.read.files).sum();
         let to_write = guess(&files, &rows, writing.spread.files(slots));
         let folders = folders::of(rewrite, files, &staging.effects.scope(), cx).await?;
-        if folders.iter().any(|moves| moves.folder.overlaps(&work.0)) {
-            return Err(Obstacle::new("one of the partitions lies in the folder that the stage would").into());
-        }
+        surroundings::check_are_apart(&folders, &work)?;
         let extent = rewrite.extent(replaced);
         Ok(Self { staging, writing, work, folders, summarised, rows, extent, read, to_write })
     }
@@ -123,36 +116,4 @@ fn guess(files: &[TouchedFile], rows: &BTreeMap<Partition, u64>, count: u64) -> 
         files: if rows.is_empty() { 0 } else { count.max(rows.len() as u64) },
         bytes: bytes.and_then(|it| it.try_into().ok()).unwrap_or(0),
     }
-}
-
-/// Returns the folders that have a Parquet summary.
-async fn check_surroundings(
-    table: &Table,
-    files: &touched::Found,
-    cx: Context<'_>,
-) -> Result<Vec<Location>, Failure> {
-    let root = &table.storage.location;
-    let mut elsewhere: Vec<_> =
-        files.values().map(TouchedFile::folder).filter(|folder| !root.contains(folder)).collect();
-    elsewhere.dedup();
-    let also = if table.is_partitioned() { &[SUMMARY][..] } else { &[SUMMARY, IN_SUBFOLDERS] };
-    let found = indexes::check(table, &elsewhere, also, cx).await?;
-    // Spark reads such a table's subfolders or not, depending on whether it has files of its own.
-    if found.contains(&IN_SUBFOLDERS) {
-        let mut failure = Failure::from(Obstacle::new(
-            "the table has no partitions, and its folder has subfolders with files",
-        ));
-        // A folder's name may hold a value, so only the client is told.
-        let listing = cx.lister().contents(Globs::default().and_in(root, &[IN_SUBFOLDERS])).await?;
-        failure.message.extend(listing.first().map(|(folder, _)| format!(" One of them is {folder}.")));
-        return Err(failure);
-    }
-    let holds = |beside: Location| root.contains(&beside.parent().unwrap_or_default());
-    if table.is_external && catalog::default_location(&cx, &table.name).await.is_ok_and(holds) {
-        return Err(Obstacle::new(
-            "the table's location overlaps its schema's, where the proxy makes tables",
-        )
-        .into());
-    }
-    Ok(found.iter().map(|_| root.clone()).collect())
 }

@@ -15,7 +15,7 @@ use crate::spark::{Session, catalog};
 use crate::table::{FileStatus, Location, Table};
 
 /// The proxy holds their names, and lists the new files beside them in one result.
-const MAX_FILES: usize = 120_000;
+pub(super) const MAX_FILES: usize = 120_000;
 
 /// By Spark's name for each.
 pub type Found = BTreeMap<String, TouchedFile>;

@@ -3,16 +3,28 @@
 use crate::engine::Context;
 use crate::engine::commit::Door;
 use crate::engine::journal::{FolderMoves, LockedTable, Sweep, WorkFolder, stored};
-use crate::engine::rewrite::create;
+use crate::engine::rewrite::{Rewrite, Task, create};
 use crate::error::{Failure, FailureKind, Obstacle};
-use crate::plan::{moves, side_tables};
+use crate::plan::{Place, moves, side_tables};
 use crate::spark::query;
-use crate::table::Table;
+use crate::table::{SideTable, Table};
+
+pub(super) fn choose(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<WorkFolder, Obstacle> {
+    let place = Place::for_moves(rewrite.table, rewrite.locked.engine.work_root().as_ref());
+    let folder = place.and_then(|place| place.folder(rewrite.table, SideTable::Stage, cx.id));
+    let work = WorkFolder::new(folder.ok_or_else(|| Obstacle::new("there is no place for the stage"))?);
+    let Some(history) = &rewrite.history else { return Ok(work) };
+    Ok(work.keeping_in(
+        &history.folder,
+        (history.latest() + 1, cx.id),
+        matches!(rewrite.task, Task::Restore(_)),
+    ))
+}
 
 pub(super) async fn make_stage(table: &Table, work: &WorkFolder, cx: Context<'_>) -> Result<(), Failure> {
     let stage = side_tables::stage(table, &stored::open(cx.id, &table.name));
-    match create::external(table, &stage, &work.0, cx).await {
-        Ok(folder) if folder.is(&work.0) => Ok(()),
+    match create::external(table, &stage, &work.folder, cx).await {
+        Ok(folder) if folder.is(&work.folder) => Ok(()),
         Ok(_) => Err(Obstacle::new("the catalog has put the stage elsewhere than it was asked to").into()),
         Err(failure) if failure.kind == FailureKind::Failed => {
             let reason =
@@ -37,7 +49,7 @@ pub(super) async fn make_helpers<'a>(
     let can_sweep = door.points_at(&work.old(0));
     let rehearsed = door.rehearse(&table.storage.location, work, cx).await;
     rehearsed.map_err(|error| Failure::hindered("LOAD DATA is refused", error))?;
-    Ok((door, if can_sweep { Sweep::prepare(locked, &work.0, cx).await? } else { None }))
+    Ok((door, if can_sweep { Sweep::prepare(locked, &work.folder, cx).await? } else { None }))
 }
 
 /// Moving a file asks no authorizer about the table that it belongs to.

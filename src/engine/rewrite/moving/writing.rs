@@ -132,7 +132,7 @@ impl<'a> Writing<'a> {
         let fill = if let Some((text, changes)) = copied.and_then(|text| Some((text, text.changes.as_ref()?)))
         {
             text.open(rewrite, &staging.effects, Rewritten::Updated, cx).await?;
-            let writer = Writer::of_lines(table, name.clone(), &work.0, &mark);
+            let writer = Writer::of_lines(table, name.clone(), &work.folder, &mark);
             Some(Fill::of(table, staging, Some(Spread::Placed(placement)), Some(writer), |partitions| {
                 let traced = changes.traced_rows_query(&scope, partitions, false);
                 text.lines.arranged(
@@ -151,7 +151,7 @@ impl<'a> Writing<'a> {
                     table,
                     it,
                     name.clone(),
-                    &work.0,
+                    &work.folder,
                     &rewrite.will_make_view("shape", cx),
                     &mark,
                 )

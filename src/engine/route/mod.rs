@@ -1,12 +1,21 @@
 //! The one match on a statement: relay it, answer it, or refuse it.
 
+mod history;
+
+use std::time::Duration;
+
+use self::history::Taken;
+use super::commands::ddl::{self, DdlRequest};
+use super::commands::describe_history::{self, HistoryRow};
+use super::commands::vacuum::{self, Vacuumed};
 use super::commands::{explain, optimize};
-use super::rewrite::{self, ResolvedDml, RewriteRequest, resolve};
+use super::rewrite::{self, ResolvedDml, Restored, RewriteRequest, Task, resolve};
 use super::{Context, Engine};
 use crate::error::{Failure, Rejection};
 use crate::plan::Counts;
 use crate::spark::{self, Session, syntax, variables};
 use crate::sql::{Access, Grammar, Statement, Target, Verb, depends_on_variables};
+use crate::table::TableName;
 use crate::telemetry::{StatementKind, Volume};
 
 /// The longest table name that is recorded.
@@ -29,6 +38,9 @@ pub struct Job(Work);
 enum Work {
     Rewrite(Box<RewriteRequest>),
     Explain(Result<Box<RewriteRequest>, Rejection>),
+    DescribeHistory(TableName, Option<u64>),
+    Vacuum { table: TableName, retain: Option<Duration>, is_dry_run: bool },
+    Ddl(DdlRequest),
 }
 
 /// What the proxy answers a statement with.
@@ -39,6 +51,11 @@ pub enum Answer {
     Compacted([Volume; 2]),
     /// The report of a dry run.
     Plan(String),
+    /// To a statement that Spark answers without rows.
+    Done(Option<Counts>),
+    History(Vec<HistoryRow>),
+    Restored(Restored),
+    Vacuumed(Vacuumed),
 }
 
 /// What metrics and audit records say of a statement.
@@ -112,7 +129,7 @@ impl Engine {
         text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
-        let route = match statement {
+        let mut route = match statement {
             Statement::Dml(_) => resolve(self, session, text).await.and_then(|dml| match dml {
                 ResolvedDml::Rewrite(request) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
                 ResolvedDml::Native { .. } => Ok(relay(Access::of_native_dml())),
@@ -134,6 +151,13 @@ impl Engine {
             }),
             Statement::Other(access) => unless_mistyped(session, text, access).await.map(relay),
         };
+        if let (Ok(Route::Relay { .. }), Some(concern)) = (&route, statement.concern(text)) {
+            match Box::pin(history::take(self, session, text, concern)).await {
+                Ok(Some(taken)) => return taken.routed(),
+                Ok(None) => {}
+                Err(failure) => route = Err(failure),
+            }
+        }
         let route = route.unwrap_or_else(|it| Route::Refuse(it.unchanged()));
         let is_relayed = matches!(route, Route::Relay { .. });
         let mut summary = if is_relayed { Summary::of(statement) } else { Summary::of_own(statement) };
@@ -145,13 +169,39 @@ impl Engine {
 
     pub async fn run(&self, Job(work): &Job, cx: Context<'_>) -> Result<Answer, Failure> {
         match work {
-            Work::Rewrite(request) if request.dml.verb == Verb::Optimize => {
+            Work::Rewrite(request) if request.task.is_optimize() => {
                 Box::pin(optimize::run(self, request, cx)).await.map(Answer::Compacted)
             }
-            Work::Rewrite(request) => Ok(Answer::Changed(rewrite::run(self, request, cx).await?.counts)),
+            Work::Rewrite(request) => {
+                let done = rewrite::run(self, request, cx).await?;
+                Ok(match request.task {
+                    Task::Rows(_) => Answer::Changed(done.counts.unwrap_or_default()),
+                    Task::Write(_) => Answer::Done(done.counts),
+                    Task::Restore(_) => Answer::Restored(done.restored),
+                })
+            }
             Work::Explain(Ok(request)) => explain::run(self, request, cx).await.map(Answer::Plan),
             Work::Explain(Err(reason)) => Ok(Answer::Plan(explain::refusal(reason))),
+            Work::DescribeHistory(table, limit) => {
+                Box::pin(describe_history::run(self, table, *limit, cx)).await.map(Answer::History)
+            }
+            Work::Vacuum { table, retain, is_dry_run } => {
+                let vacuumed = Box::pin(vacuum::run(self, table, *retain, *is_dry_run, cx)).await;
+                vacuumed.map(Answer::Vacuumed).map_err(Failure::unchanged)
+            }
+            Work::Ddl(request) => Box::pin(ddl::run(self, request, cx)).await.map(|()| Answer::Done(None)),
         }
+    }
+}
+
+impl Taken {
+    fn routed(self) -> (Route, Summary) {
+        let Self { kind, table, work } = self;
+        let summary = Summary { kind, table: table.map(|name| name.to_string()), is_accepted: work.is_ok() };
+        (
+            work.map_or_else(|failure| Route::Refuse(failure.unchanged()), |work| Route::Answer(Job(work))),
+            summary,
+        )
     }
 }
 

@@ -1,0 +1,141 @@
+//! Runs DDL on a table with history as it came, and has the history follow.
+
+use std::time::Duration;
+
+use crate::engine::history::{self, vacuum};
+use crate::engine::journal::LockedTable;
+use crate::engine::{Context, Engine, recovery};
+use crate::error::Failure;
+use crate::lock::Footprint;
+use crate::plan;
+use crate::spark::{Session, catalog, query};
+use crate::table::{TableName, TablePattern};
+use crate::telemetry::Step;
+
+pub struct DdlRequest {
+    pub text: String,
+    pub table: TableName,
+    pub effect: Effect,
+}
+
+pub enum Effect {
+    Drop,
+    Rename(TableName),
+    /// It turns history on or off, or changes its retention.
+    Switch,
+    /// By this operation files leave the table, and are not kept.
+    Unrecorded(&'static str),
+    /// It drops the history's own table.
+    DropHistory,
+    /// It drops the table's schema, with the histories of all that match its name.
+    DropSchema,
+}
+
+pub async fn run(
+    engine: &Engine,
+    DdlRequest { text, table, effect }: &DdlRequest,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let writes = match effect {
+        Effect::Rename(new) => vec![table.into(), new.into()],
+        Effect::DropSchema => vec![TablePattern::in_schema(table.schema())],
+        _ => vec![table.into()],
+    };
+    let redefines =
+        if matches!(effect, Effect::Switch | Effect::Unrecorded(_)) { Vec::new() } else { writes.clone() };
+    let footprint = Footprint { writes, redefines, ..Footprint::default() };
+    let hold = recovery::hold_recovered(engine, footprint, format!("the DDL {} on {table}", cx.id), cx).await;
+    let hold = hold.map_err(Failure::unchanged)?;
+    let (locked, cx) = (
+        LockedTable { engine, hold: &*hold, name: table },
+        cx.under(&*hold).uncancellable().at(Step::Commit),
+    );
+    match effect {
+        Effect::Drop => then_follow(text, remove(locked, cx), locked, cx).await,
+        Effect::Rename(new) => then_follow(text, rename(locked, new, cx), locked, cx).await,
+        Effect::Switch => then_follow(text, switch(locked, cx), locked, cx).await,
+        Effect::Unrecorded(operation) => unrecorded(text, operation, locked, cx).await,
+        Effect::DropHistory => {
+            query::rehearse(&cx, text).await?;
+            remove(locked, cx).await
+        }
+        Effect::DropSchema => drop_schema(text, locked, cx).await,
+    }
+}
+
+/// Once the statement has run it stands, and what `follow` fails to do is left to expiry.
+async fn then_follow(
+    text: &str,
+    follow: impl Future<Output = Result<(), Failure>>,
+    locked: LockedTable<'_>,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    cx.run(text).await?;
+    if let Err(failure) = follow.await {
+        cx.warn(format!("the history of {} could not follow ({})", locked.name, failure.sql_state));
+        locked.engine.schedule_expiry(locked.name, Duration::ZERO);
+    }
+    Ok(())
+}
+
+async fn remove(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    match history::find(locked.name, cx).await? {
+        Some(history) => vacuum::remove(locked, &history, cx).await,
+        None => Ok(()),
+    }
+}
+
+async fn rename(locked: LockedTable<'_>, new: &TableName, cx: Context<'_>) -> Result<(), Failure> {
+    // No table had that name, so a history under it is an earlier table's.
+    remove(LockedTable { name: new, ..locked }, cx).await?;
+    locked.engine.schedule_expiry(new, Duration::ZERO);
+    Ok(cx.run(&plan::history::rename(&locked.name.history(), &new.history())).await.map(drop)?)
+}
+
+async fn switch(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    let table = super::describe(locked.name, cx).await?;
+    locked.engine.schedule_expiry(locked.name, Duration::ZERO);
+    match history::retention(locked.engine, &table)? {
+        Some(retention) => history::open(locked, &table, retention, cx).await.map(drop),
+        None => history::interrupt_any(locked.name, cx).await,
+    }
+}
+
+/// The history is marked first, since a crash must not leave versions that seem whole and are not.
+async fn unrecorded(
+    text: &str,
+    operation: &str,
+    locked: LockedTable<'_>,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let table = super::describe(locked.name, cx).await?;
+    let Some(mut history) = history::of(&table, cx).await?.filter(|history| history.interrupted_by.is_none())
+    else {
+        return Ok(cx.run(text).await.map(drop)?);
+    };
+    history::interrupt(&mut history, Some(operation), cx).await?;
+    if let Err(error) = cx.run(text).await {
+        if error.precedes_execution() {
+            history::interrupt(&mut history, None, cx).await?;
+        }
+        return Err(error.into());
+    }
+    cx.warn(format!("{operation} keeps no files, so no earlier version of {} can be restored", locked.name));
+    let version = history::next_version(locked.engine, &history, &table, operation, cx);
+    // If this fails, the next change does it.
+    history::settle(&mut history, version, cx).await.ok();
+    Ok(())
+}
+
+/// The histories go first: a folder can be deleted only through a table, which needs its schema.
+async fn drop_schema(text: &str, locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    query::rehearse(&cx, text).await?;
+    for name in
+        catalog::tables_like(&cx, &locked.name.history()).await?.iter().filter_map(TableName::history_owner)
+    {
+        let locked = LockedTable { name: &name, ..locked };
+        recovery::recover(locked, recovery::Authority::Automatic, cx).await?;
+        remove(locked, cx).await?;
+    }
+    Ok(cx.run(text).await.map(drop)?)
+}

@@ -1,0 +1,137 @@
+//! Begins a history, or makes one ready for its next version.
+
+use std::time::Duration;
+
+use super::{belongs_to, beside, find, now, records, vacuum};
+use crate::engine::journal::stored::history as stored;
+use crate::engine::journal::{History, HistoryFolder, LockedTable, Version};
+use crate::engine::{Context, Engine};
+use crate::error::{Failure, Obstacle};
+use crate::plan::{self, Place, directories};
+use crate::spark::Session;
+use crate::spark::listing::Globs;
+use crate::table::Table;
+
+/// A property has room for a record with a name of this length.
+const MAX_USER: usize = 128;
+
+/// The table's history, in which [`next_version`] can be recorded by one statement.
+pub async fn open(
+    locked: LockedTable<'_>,
+    table: &Table,
+    retention: Duration,
+    cx: Context<'_>,
+) -> Result<History, Failure> {
+    let mut history = match find(&table.name, cx).await? {
+        Some(history) if belongs_to(&history, table, cx).await? => history,
+        earlier => {
+            if let Some(earlier) = earlier {
+                vacuum::remove(locked, &earlier, cx).await?;
+            }
+            return begin(locked.engine, table, retention, cx).await;
+        }
+    };
+    history.folder = beside(table, &history.folder)?;
+    let folder = &history.folder.0;
+    // If somebody has deleted it, the next move would make it anew, for all to read.
+    let whole = Globs::of_files(&folder.parent().unwrap_or_default(), &[folder.name()]);
+    if folder.has_real_folders() && !cx.lister().any_exists(whole).await? {
+        cx.run(&directories::make_private(folder)).await?;
+    }
+    if let Some(operation) = &history.interrupted_by {
+        let version =
+            Version { user: None, id: None, ..next_version(locked.engine, &history, table, operation, cx) };
+        settle(&mut history, version, cx).await?;
+    }
+    records::make_room(&history, cx).await?;
+    Ok(history)
+}
+
+/// The table's history, or the one that it would begin now. Writes nothing.
+pub async fn view(
+    engine: &Engine,
+    table: &Table,
+    retention: Duration,
+    cx: Context<'_>,
+) -> Result<History, Failure> {
+    match super::of(table, cx).await? {
+        Some(history) => Ok(history),
+        None => unstored(engine, table, retention, cx).await,
+    }
+}
+
+/// What is known of it before it has moved any file.
+pub fn next_version(
+    engine: &Engine,
+    history: &History,
+    table: &Table,
+    operation: &str,
+    cx: Context<'_>,
+) -> Version {
+    let (columns, latest) = (table.data_columns().count(), history.recent.values().next_back());
+    Version {
+        number: latest.map_or(0, |latest| latest.number + 1),
+        time: now(engine).max(latest.map_or(0, |latest| latest.time.saturating_add(1))),
+        user: cx.user.map(|user| user.chars().take(MAX_USER).collect()),
+        operation: operation.into(),
+        id: Some(cx.id.into()),
+        shape: (columns, plan::history::shape(table, columns)),
+        ..Version::default()
+    }
+}
+
+/// Records the change that has interrupted `history` as the first `version` that can be restored.
+pub async fn settle(history: &mut History, version: Version, cx: Context<'_>) -> Result<(), Failure> {
+    (history.oldest, history.interrupted_by) = (version.number, None);
+    let also = [stored::oldest(version.number), stored::interrupted_by(None)].concat();
+    records::append(history, version, also, cx).await
+}
+
+/// The table comes first, since nothing else would lead to the folder. Without a version it counts as abandoned.
+async fn begin(
+    engine: &Engine,
+    table: &Table,
+    retention: Duration,
+    cx: Context<'_>,
+) -> Result<History, Failure> {
+    let mut history = unstored(engine, table, retention, cx).await?;
+    let (first, folder) = (history.recent.remove(&0).unwrap_or_default(), &history.folder.0);
+    cx.note(format!("beginning the history of {} in {folder}", table.name));
+    let create = plan::history::create(&history.name, folder, &stored::begun(&table.created, retention));
+    for statement in [create, directories::make_private(folder)] {
+        let made = cx.uncancellable().run(&statement).await;
+        made.map_err(|error| Failure::hindered("its history cannot be made", error))?;
+    }
+    records::append(&mut history, first, Vec::new(), cx).await?;
+    Ok(history)
+}
+
+/// Version 0 dates from when the table got the last of its files, so that any time since then restores it.
+async fn unstored(
+    engine: &Engine,
+    table: &Table,
+    retention: Duration,
+    cx: Context<'_>,
+) -> Result<History, Failure> {
+    let folder =
+        Place::for_moves(table, engine.work_root().as_ref()).and_then(|it| it.history_folder(table, cx.id));
+    let mut history = History {
+        name: table.name.history(),
+        folder: HistoryFolder(folder.ok_or_else(|| Obstacle::new("there is no place for its history"))?),
+        created: table.created.clone(),
+        retention,
+        oldest: 0,
+        vacuumed: 0,
+        interrupted_by: None,
+        recent: [].into(),
+    };
+    let first = next_version(engine, &history, table, "HISTORY BEGAN", cx);
+    let census = cx.lister().census(&table.storage.location, 0).await?;
+    let created = match cx.value(&plan::history::created_query(&table.created)).await {
+        Err(error) if error.is_refusal() => first.time,
+        text => text?.parse().unwrap_or(first.time),
+    };
+    let (time, added) = (created.max(census.newest).min(first.time), [census.all.files, census.all.bytes]);
+    history.recent.insert(0, Version { time, user: None, id: None, added, newest: census.newest, ..first });
+    Ok(history)
+}

@@ -1,0 +1,121 @@
+//! Reads and writes the records of versions, and their lists of moves.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use crate::engine::Context;
+use crate::engine::journal::stored::{Properties, history as stored};
+use crate::engine::journal::{FolderMoves, History, PAGE, Version};
+use crate::error::Failure;
+use crate::plan::directories;
+use crate::spark::{Error, Session};
+use crate::table::Table;
+
+/// The folders that one statement reads.
+pub const AT_ONCE: usize = 200;
+
+/// Oldest first. One whose page is lost is left out.
+pub async fn read(
+    history: &History,
+    numbers: RangeInclusive<u64>,
+    cx: Context<'_>,
+) -> Result<Vec<Version>, Error> {
+    let mut all: BTreeMap<_, _> = history.recent.clone();
+    let mut pages = Vec::from_iter(numbers.clone().filter(|it| !all.contains_key(it)).map(|it| it / PAGE));
+    pages.dedup();
+    for pages in pages.chunks(AT_ONCE) {
+        let lines =
+            cx.lister().lines(&Vec::from_iter(pages.iter().map(|&index| history.folder.page(index)))).await?;
+        all.extend(lines.iter().filter_map(|line| Version::read(line.as_bytes())).map(|it| (it.number, it)));
+    }
+    Ok(all.into_values().filter(|version| numbers.contains(&version.number)).collect())
+}
+
+/// The last of `numbers` that was made by `time`, and the one after it. It halves the range, to read few pages.
+pub async fn around(
+    history: &History,
+    numbers: RangeInclusive<u64>,
+    time: i64,
+    cx: Context<'_>,
+) -> Result<[Option<Version>; 2], Error> {
+    let ((mut low, mut high), mut found) = (numbers.into_inner(), [None, None]);
+    // As a rule few versions have expired, so the first page decides.
+    let mut page = low / PAGE;
+    while low <= high {
+        let (first, last) = (low.max(page * PAGE), high.min(page * PAGE + PAGE - 1));
+        let (mut earlier, later): (Vec<_>, _) =
+            read(history, first..=last, cx).await?.into_iter().partition(|it| it.time <= time);
+        let (earlier, later) = (earlier.pop(), later.into_iter().next());
+        let is_decided = later.is_some() && (earlier.is_some() || first == low);
+        if later.is_some() {
+            high = first.saturating_sub(1)
+        } else {
+            low = last + 1
+        }
+        found = [earlier.or(found[0].take()), later.or(found[1].take())];
+        if is_decided {
+            break;
+        }
+        page = low.midpoint(high) / PAGE;
+    }
+    Ok(found)
+}
+
+/// Writes the recent versions to a page, if the next one will take the property of the first of them.
+pub(super) async fn make_room(history: &History, cx: Context<'_>) -> Result<(), Error> {
+    let page = history.latest() / PAGE;
+    // Once one is missing from the properties, the page has been written, and has the only copy.
+    if history.recent.range(page * PAGE..).count() as u64 == PAGE {
+        let lines = Vec::from_iter(history.recent.values().map(Version::line));
+        cx.uncancellable().run(&directories::write_lines(&history.folder.page(page), &lines)).await?;
+    }
+    Ok(())
+}
+
+/// Records a `version` that moves no file, together with `also`.
+pub async fn append(
+    history: &mut History,
+    version: Version,
+    also: Properties,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    make_room(history, cx).await?;
+    super::store(history, &[stored::recorded(&version), also].concat(), cx).await?;
+    history.recent.retain(|number, _| number % PAGE != version.number % PAGE);
+    history.recent.insert(version.number, version);
+    Ok(())
+}
+
+/// Writes the list for the next version, which the statement of `cx` is about to commit. Returns its checksum.
+pub async fn write_moves(
+    history: &History,
+    table: &Table,
+    folders: &[FolderMoves],
+    cx: Context<'_>,
+) -> Result<String, Error> {
+    let number = history.latest() + 1;
+    let (lines, checksum) = stored::move_lines(number, folders, &table.storage.location);
+    let statement = directories::write_lines(&history.folder.moves(number, cx.id), &lines);
+    drop(lines);
+    cx.run(&statement).await.map(|_| checksum)
+}
+
+/// The list of each of at most [`AT_ONCE`] `versions`, or `None` for one that is gone or damaged.
+pub async fn read_moves(
+    history: &History,
+    table: &Table,
+    versions: &[Version],
+    cx: Context<'_>,
+) -> Result<Vec<Option<Vec<FolderMoves>>>, Error> {
+    let with_lists = versions.iter().filter(|it| it.sha256.is_some());
+    let folders =
+        Vec::from_iter(with_lists.filter_map(|it| Some(history.folder.moves(it.number, it.id.as_ref()?))));
+    let lines = if folders.is_empty() { Vec::new() } else { cx.lister().lines(&folders).await? };
+    let mut lines = stored::lines_by_version(lines);
+    let list = |version: &Version| {
+        let Some(checksum) = &version.sha256 else { return Some(Vec::new()) };
+        let folders = stored::read_moves(lines.remove(&version.number)?, checksum, &table.storage.location);
+        folders.filter(|folders| folders.iter().all(|moves| moves.is_sound(table)))
+    };
+    Ok(versions.iter().map(list).collect())
+}

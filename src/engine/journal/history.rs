@@ -1,0 +1,74 @@
+//! What a table's history says of itself, and where in its folder everything lies.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Version;
+use crate::table::{Location, TableName};
+
+/// So many of the latest versions are in the history's properties, and so many of the others make a page.
+/// What a commit reads and writes thus does not grow with their number.
+pub const PAGE: u64 = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct History {
+    pub name: TableName,
+    pub folder: HistoryFolder,
+    /// The `Created Time` of its table. Empty once it is being removed.
+    pub created: String,
+    /// As of the last change. It counts once history is off.
+    pub retention: Duration,
+    /// No earlier version can be restored.
+    pub oldest: u64,
+    /// Up to this version, the files that were kept are gone.
+    pub vacuumed: u64,
+    /// An operation that kept no files has changed the table since the latest version, or may have.
+    pub interrupted_by: Option<String>,
+    /// Empty until the folder is private.
+    pub recent: BTreeMap<u64, Version>,
+}
+
+impl History {
+    pub fn latest(&self) -> u64 {
+        self.recent.last_key_value().map_or(0, |(number, _)| *number)
+    }
+
+    pub fn can_restore(&self, number: u64) -> bool {
+        self.interrupted_by.is_none() && (self.oldest..=self.latest()).contains(&number)
+    }
+}
+
+/// The part of a manifest that makes its commit a version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Keeping {
+    pub folder: HistoryFolder,
+    pub retention: Duration,
+    pub version: Version,
+}
+
+/// All that it holds has a name that Spark does not read as rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HistoryFolder(pub Location);
+
+impl HistoryFolder {
+    /// A glob below [`Self::version`], for the files that were replaced.
+    pub const KEPT: &str = "*/old";
+
+    /// Holds a folder for each attempt at that version.
+    pub fn version(&self, number: u64) -> Location {
+        self.0.join(&format!("_{number}"))
+    }
+
+    /// Where the statement `id` keeps the files that it replaces, below this folder.
+    pub fn kept(number: u64, id: &str) -> String {
+        format!("_{number}/{id}/old")
+    }
+
+    pub fn moves(&self, number: u64, id: &str) -> Location {
+        self.version(number).join(id).join("moves")
+    }
+
+    pub fn page(&self, index: u64) -> Location {
+        self.0.join(&format!("_pages/{index}"))
+    }
+}

@@ -1,0 +1,179 @@
+//! A history as it is stored: its table's properties, the record of each version, and the lines of its files.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Properties, comment, key, list_lines, property, read_list};
+use crate::engine::journal::{FolderMoves, History, HistoryFolder, Keeping, PAGE};
+use crate::table::{Location, TableName};
+
+const FORMAT: &str = "1";
+const NO: &str = "no";
+
+/// It never changes once it is stored, and holds no value from a statement or a table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub number: u64,
+    /// In milliseconds since 1970, and later than that of the version before.
+    pub time: i64,
+    pub user: Option<String>,
+    pub operation: String,
+    /// That of its statement's audit record.
+    pub id: Option<String>,
+    /// Updated, deleted and inserted, as far as they were counted.
+    pub rows: [Option<u64>; 3],
+    /// Files and bytes.
+    pub added: [u64; 2],
+    pub removed: [u64; 2],
+    /// The version that a RESTORE went back to.
+    pub restored: Option<u64>,
+    /// How many data columns the table had, and [`crate::plan::history::shape`] of those.
+    pub shape: (usize, String),
+    /// Of its list of moves, if it moved files.
+    pub sha256: Option<String>,
+    /// No file that it moved had a later time afterwards, by the file system's clock.
+    pub newest: i64,
+}
+
+impl Version {
+    /// Its id becomes part of a path.
+    fn is_sound(&self) -> bool {
+        self.number < u64::from(u32::MAX)
+            && self.id.iter().flat_map(|id| id.bytes()).all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    pub fn line(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub fn read(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice(line).ok().filter(Self::is_sound)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredKeeping {
+    folder: String,
+    retention_millis: u64,
+    version: Version,
+}
+
+impl From<&Keeping> for StoredKeeping {
+    fn from(Keeping { folder, retention, version }: &Keeping) -> Self {
+        Self { folder: folder.0.to_string(), retention_millis: millis(*retention), version: version.clone() }
+    }
+}
+
+impl StoredKeeping {
+    pub(super) fn read(self) -> Option<Keeping> {
+        Some(Keeping {
+            folder: HistoryFolder(Location::parse(&self.folder)),
+            retention: Duration::from_millis(self.retention_millis),
+            version: Some(self.version).filter(Version::is_sound)?,
+        })
+    }
+}
+
+fn millis(time: Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// For a new history's table.
+pub fn begun(created: &str, retention: Duration) -> Properties {
+    let text = "spark-dml-proxy keeps a table's history here, with the files that were replaced. \
+                Drop it only through the proxy, which deletes those.";
+    [
+        vec![property("history_format", FORMAT), property("created", hex::encode(created)), comment(text)],
+        kept_for(retention),
+    ]
+    .concat()
+}
+
+pub fn kept_for(retention: Duration) -> Properties {
+    vec![property("retention_millis", millis(retention))]
+}
+
+/// The property that holds the version of this number, in place of one that is in a page by then.
+pub fn slot(number: u64) -> String {
+    key(&format!("version.{}", number % PAGE))
+}
+
+pub fn recorded(version: &Version) -> Properties {
+    vec![(slot(version.number), hex::encode(version.line()))]
+}
+
+pub fn oldest(number: u64) -> Properties {
+    vec![property("oldest", number)]
+}
+
+pub fn vacuumed(number: u64) -> Properties {
+    vec![property("vacuumed", number)]
+}
+
+pub fn interrupted_by(operation: Option<&str>) -> Properties {
+    vec![property("interrupted_by", operation.map_or(NO.into(), hex::encode))]
+}
+
+/// With the folder's name in it, a statement that lands late says nothing of the next history.
+pub fn removed(folder: &HistoryFolder) -> Properties {
+    vec![property("removed", hex::encode(folder.0.name()))]
+}
+
+/// `None` for a table that is no history, or one of another format.
+pub fn read(name: TableName, folder: Location, properties: &BTreeMap<String, String>) -> Option<History> {
+    let get = |name: &str| properties.get(&key(name)).map(String::as_str);
+    let text = |name: &str| String::from_utf8(hex::decode(get(name)?).ok()?).ok();
+    let number = |name: &str| get(name).map_or(Some(0), |text| text.parse().ok());
+    let version = |index| Version::read(&hex::decode(properties.get(&slot(index))?).ok()?);
+    (get("history_format") == Some(FORMAT)).then_some(())?;
+    let is_removed = text("removed").as_deref() == Some(folder.name());
+    let slots = (0..PAGE).filter(|&index| properties.contains_key(&slot(index)));
+    Some(History {
+        name,
+        folder: HistoryFolder(folder),
+        created: if is_removed { String::new() } else { text("created")? },
+        retention: Duration::from_millis(number("retention_millis")?),
+        oldest: number("oldest")?,
+        vacuumed: number("vacuumed")?,
+        interrupted_by: text("interrupted_by"),
+        recent: slots.map(|index| version(index).map(|it| (it.number, it))).collect::<Option<_>>()?,
+    })
+}
+
+/// The lines of a version's list of moves, and their checksum. A folder in `root` is given from there on, since a
+/// RENAME moves a managed table.
+pub fn move_lines(number: u64, folders: &[FolderMoves], root: &Location) -> (Vec<String>, String) {
+    let relative = |moves: &FolderMoves| {
+        let below = moves.folder.path().strip_prefix(root.path()).filter(|_| root.contains(&moves.folder));
+        FolderMoves {
+            folder: below.map_or(moves.folder.clone(), |below| Location::parse(&format!(".{below}"))),
+            ..moves.clone()
+        }
+    };
+    let (lines, checksum) = list_lines(&Vec::from_iter(folders.iter().map(relative)));
+    (lines.into_iter().map(|line| format!("{number} {line}")).collect(), checksum)
+}
+
+/// Sorts the `lines` of several versions' lists by their number.
+pub fn lines_by_version(lines: Vec<String>) -> BTreeMap<u64, Vec<String>> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for line in lines {
+        if let Some((Ok(number), rest)) = line.split_once(' ').map(|(number, rest)| (number.parse(), rest)) {
+            all.entry(number).or_default().push(rest.to_owned());
+        }
+    }
+    all
+}
+
+/// `None` unless `lines` are those that were written.
+pub fn read_moves(lines: Vec<String>, checksum: &str, root: &Location) -> Option<Vec<FolderMoves>> {
+    let mut folders = read_list(lines, checksum)?;
+    for moves in &mut folders {
+        if let Some(below) = moves.folder.to_string().strip_prefix('.') {
+            moves.folder = root.with_path(&format!("{}{below}", root.path()));
+        }
+    }
+    Some(folders)
+}

@@ -1,0 +1,316 @@
+//! RESTORE: a commit whose new files are ones that the table's history has kept.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::touched::MAX_FILES;
+use super::undo::{Clash, Key, Tracked, Undo};
+use super::{Moves, check_and_drain, folders, surroundings, work_folder};
+use crate::engine::Context;
+use crate::engine::history::{self, records};
+use crate::engine::journal::{FolderMoves, History, Version};
+use crate::engine::rewrite::seal::CheckedStage;
+use crate::engine::rewrite::{Done, Rewrite, analyse, keeping, probe};
+use crate::error::{Failure, Rejection};
+use crate::plan::{self, moves};
+use crate::spark::listing::{Globs, Listing};
+use crate::spark::{Session, query};
+use crate::sql::AsOf;
+use crate::table::{Location, SideTable, Table};
+use crate::telemetry::{Extent, Step, Volume};
+
+/// Their records are held at once.
+const MAX_VERSIONS: u64 = 100_000;
+const OUT_OF_RANGE: &str = "22003";
+
+/// What a RESTORE replies with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Restored {
+    /// The files in the table's folder afterwards.
+    pub table: Volume,
+    pub removed: Volume,
+    pub returned: Volume,
+    /// Those that came around the proxy after the restored version, and stay.
+    pub outside_files: u64,
+    /// The one that it makes.
+    pub version: u64,
+}
+
+pub struct RestorePlan {
+    /// The version that it goes back to.
+    pub number: u64,
+    pub restored: Restored,
+    folders: Vec<FolderMoves>,
+}
+
+pub async fn stage_and_check<'a>(
+    rewrite: &mut Rewrite<'a>,
+    as_of: &AsOf,
+    cx: Context<'_>,
+) -> Result<(Done, Option<CheckedStage<'a>>), Failure> {
+    let (table, cx) = (rewrite.table, rewrite.will_list(cx).at(Step::Probe));
+    let RestorePlan { number, restored, folders } = RestorePlan::build(rewrite, as_of, cx).await?;
+    let (reply, done) = (
+        Done { restored, ..Done::default() },
+        keeping::Work { restored: Some(number), ..Default::default() },
+    );
+    cx.note(format!(
+        "going back to version {number}: {} leave, and {} return",
+        restored.removed, restored.returned
+    ));
+    if folders.is_empty() {
+        let extent = Extent { version: Some(restored.version), ..rewrite.extent(Volume::default()) };
+        if let (Some(keeping), Some(history)) =
+            (keeping::of(rewrite, done, &extent, None, cx), &mut rewrite.history)
+        {
+            records::append(history, keeping.version, Vec::new(), cx).await?;
+        }
+        cx.observer.learns(&extent);
+        return Ok((reply, None));
+    }
+
+    let (work, cx) = (work_folder::choose(rewrite, cx)?, cx.at(Step::Stage));
+    let summarised = surroundings::check(table, folders.iter().map(|it| it.folder.clone()), cx).await?;
+    surroundings::check_are_apart(&folders, &work)?;
+    rewrite.will_make(SideTable::Stage, Some(work.folder.clone()));
+    work_folder::make_stage(table, &work, cx).await?;
+    rewrite.will_make_door(table.name.door(cx.id));
+    let helpers = work_folder::make_helpers(rewrite.locked, table, &folders, &work, cx).await?;
+    let (_, time_zone) = analyse::now(cx).await?;
+    let moves =
+        Moves { work, folders, summarised, helpers, rows: 0, done, staging_time: Duration::ZERO, time_zone };
+    Ok((reply, Some(check_and_drain(rewrite, moves, cx.at(Step::Seal)).await?)))
+}
+
+impl RestorePlan {
+    pub async fn build(rewrite: &mut Rewrite<'_>, as_of: &AsOf, cx: Context<'_>) -> Result<Self, Failure> {
+        let table = rewrite.table;
+        query::rehearse(&cx, &moves::any_empty_write(table)).await?;
+        rewrite.settings.write_safely(table, cx).await?;
+        keeping::open(rewrite, cx).await?;
+        let history = rewrite.history.as_ref().ok_or_else(|| history::is_off(&table.name))?;
+        let number = number(table, history, as_of, cx).await?;
+        let restoring = Restoring { table, history, number };
+        let (version, undo) = restoring.undo(cx).await?;
+        let listing = restoring.check_files(&undo, cx).await?;
+        let folders = restoring.folders(rewrite, &undo, &listing, cx).await?;
+        let restored = restoring.reply(&undo, &listing, version.time.max(version.newest), cx).await?;
+        Ok(Self { number, restored, folders })
+    }
+}
+
+async fn number(table: &Table, history: &History, as_of: &AsOf, cx: Context<'_>) -> Result<u64, Failure> {
+    let (name, oldest, latest) = (&table.name, history.oldest, history.latest());
+    let refuse = |message: String| Err(Rejection::new(OUT_OF_RANGE, message).into());
+    if let Some(operation) = &history.interrupted_by {
+        return refuse(format!(
+            "No version of {name} can be restored, because its history does not cover a later {operation}."
+        ));
+    }
+    let range =
+        format!("The versions that can be restored are {oldest} to {latest}: see DESCRIBE HISTORY {name}.");
+    let time = match as_of {
+        AsOf::Version(number) if history.can_restore(*number) => return Ok(*number),
+        AsOf::Version(number) if *number > latest => {
+            return refuse(format!("{name} has no version {number}. {range}"));
+        }
+        AsOf::Version(number) => {
+            return refuse(format!("Version {number} of {name} cannot be restored any more. {range}"));
+        }
+        AsOf::Timestamp(time) => cx.run(&plan::history::time_query(time)).await?.pop().unwrap_or_default(),
+    };
+    match Vec::from_iter(time.iter().flatten().filter_map(|it| it.parse::<i64>().ok()))[..] {
+        [time, now] if time > now => refuse("TIMESTAMP AS OF gives a time in the future.".into()),
+        [time, _] => match records::around(history, oldest..=latest, time, cx).await? {
+            [Some(version), _] => Ok(version.number),
+            _ => refuse(format!("That time is before the first version of {name} that is kept. {range}")),
+        },
+        _ => {
+            Err(Rejection::new("22007", "TIMESTAMP AS OF needs a time such as '2025-01-31 12:00:00'.").into())
+        }
+    }
+}
+
+struct Restoring<'a> {
+    table: &'a Table,
+    history: &'a History,
+    number: u64,
+}
+
+impl Restoring<'_> {
+    fn refusal(&self, reason: impl std::fmt::Display) -> Failure {
+        Rejection::unsupported(format!(
+            "Version {} of {} cannot be restored: {reason}.",
+            self.number, self.table.name
+        ))
+        .into()
+    }
+
+    fn clash(&self, clash: Clash) -> Failure {
+        self.refusal(match clash {
+            Clash::Changed((folder, name)) => {
+                format!("the file {} was changed around the proxy", folder.join(&name))
+            }
+            Clash::NameTaken((folder, name)) => {
+                format!("the name {} is taken by another file", folder.join(&name))
+            }
+        })
+    }
+
+    /// Also returns the record of the version that it goes back to.
+    async fn undo(&self, cx: Context<'_>) -> Result<(Version, Undo), Failure> {
+        let (Self { table, history, number }, mut undo) = (self, Undo::default());
+        let too_much = |what| {
+            Rejection::new("54000", format!("A RESTORE takes at most {what}. Choose a later version."))
+        };
+        let count = history.latest() - number;
+        if count > MAX_VERSIONS {
+            return Err(too_much(format!("{MAX_VERSIONS} versions")).into());
+        }
+        let versions = records::read(history, *number..=history.latest(), cx).await?;
+        let Some((first, later)) = versions.split_first().filter(|(_, later)| later.len() as u64 == count)
+        else {
+            return Err(self.refusal("the record of that version or a later one is gone"));
+        };
+        let shapes = BTreeSet::from_iter(versions.iter().map(|version| &version.shape));
+        if !shapes.into_iter().all(|(columns, hash)| plan::history::shape(table, *columns) == *hash) {
+            return Err(self.refusal(
+                "its files no longer fit the table, whose columns, format or options have changed",
+            ));
+        }
+        for versions in later.rchunks(records::AT_ONCE) {
+            let lists = records::read_moves(history, table, versions, cx).await?;
+            for (version, list) in versions.iter().zip(lists).rev() {
+                let list = list.ok_or_else(|| {
+                    self.refusal(format!(
+                        "the list of the files of version {} is gone or damaged",
+                        version.number
+                    ))
+                })?;
+                undo.add(version, list).map_err(|clash| self.clash(clash))?;
+                if undo.files() > 2 * MAX_FILES {
+                    return Err(too_much(format!("{} files", 2 * MAX_FILES)).into());
+                }
+            }
+        }
+        Ok((first.clone(), undo))
+    }
+
+    /// Where `file` is now.
+    fn place(&self, (folder, _): &Key, file: &Tracked) -> Location {
+        file.kept_in.as_ref().map_or(folder.clone(), |below| self.history.folder.0.join(below))
+    }
+
+    /// Fails unless each file is as the proxy left it, and each name that returns is free.
+    async fn check_files(&self, undo: &Undo, cx: Context<'_>) -> Result<Listing, Failure> {
+        let (all, mut wanted) = (
+            || undo.leaving.iter().chain(&undo.staying).chain(&undo.returning),
+            BTreeMap::<_, Vec<_>>::new(),
+        );
+        all().for_each(|(key, file)| wanted.entry(self.place(key, file)).or_default().push(key.1.as_str()));
+        undo.returning.keys().for_each(|(folder, name)| wanted.entry(folder.clone()).or_default().push(name));
+        let listing = cx.lister().files(&Vec::from_iter(wanted)).await?;
+        for (key @ (_, name), file) in all() {
+            let place = self.place(key, file);
+            let status = listing
+                .get(&place, name)
+                .ok_or_else(|| self.refusal(format!("the file {} is gone", place.join(name))))?;
+            // In an object store, a commit that is taken back gives its files a new time.
+            if status.bytes != file.bytes || (place.is_on_disk() && status.modified > file.newest) {
+                return Err(self.clash(Clash::Changed((place, name.clone()))));
+            }
+        }
+        if let Some(key) = undo.returning.keys().find(|(folder, name)| listing.get(folder, name).is_some()) {
+            return Err(self.clash(Clash::NameTaken(key.clone())));
+        }
+        let names = undo
+            .returning
+            .keys()
+            .fold(Globs::default(), |globs, (folder, name)| globs.and_files(folder, &[name]));
+        match cx.lister().any_exists(names).await? {
+            true => Err(self.refusal("an empty file has the name of one of its files")),
+            false => Ok(listing),
+        }
+    }
+
+    /// One for each folder of the table and each that it gets files from, in the order of their partitions.
+    async fn folders(
+        &self,
+        rewrite: &Rewrite<'_>,
+        undo: &Undo,
+        listing: &Listing,
+        cx: Context<'_>,
+    ) -> Result<Vec<FolderMoves>, Failure> {
+        let (table, mut by_source) = (self.table, BTreeMap::new());
+        for ((folder, name), file) in undo.leaving.iter().chain(&undo.returning) {
+            let values = undo.partition_of.get(folder).cloned().unwrap_or_default();
+            let moves =
+                by_source.entry((values.clone(), folder, &file.kept_in)).or_insert_with(|| FolderMoves {
+                    stays: undo.existed.get(&values) == Some(&true),
+                    values,
+                    folder: folder.clone(),
+                    is_new: false,
+                    old: Vec::new(),
+                    staged_in: file.kept_in.clone().unwrap_or_default(),
+                    new: Vec::new(),
+                });
+            match file.kept_in {
+                Some(_) => moves.new.push((name.clone(), file.bytes)),
+                None => moves.old.extend(listing.get(folder, name).map(|status| (name.clone(), status))),
+            }
+        }
+        let mut all = Vec::from_iter(by_source.into_values());
+        let mut scope = Vec::from_iter(all.iter().map(|moves| moves.values.clone()));
+        scope.dedup();
+        probe::check_scope(scope.len())?;
+        let registered = folders::of(rewrite, Vec::new(), &scope, cx).await?;
+        for (same, now) in all.chunk_by_mut(|a, b| a.values == b.values).zip(registered) {
+            let is_read = |moves: &FolderMoves| match now.is_new {
+                true => {
+                    moves.folder == same[0].folder
+                        && now.values.default_folders(table).contains(&moves.folder)
+                }
+                false => now.folder.contains(&moves.folder),
+            };
+            if now.values != same[0].values || !same.iter().all(is_read) {
+                return Err(self.refusal(format!(
+                    "{} no longer lies in {}",
+                    now.values.label(table),
+                    same[0].folder
+                )));
+            }
+            let gets_files = same.iter().any(|moves| !moves.new.is_empty());
+            same.iter_mut().for_each(|moves| moves.stays |= gets_files);
+            same[0].is_new = now.is_new && gets_files;
+        }
+        Ok(all)
+    }
+
+    /// A file that is newer than `since`, and that no later version has written, came around the proxy.
+    async fn reply(
+        &self,
+        undo: &Undo,
+        listing: &Listing,
+        since: i64,
+        cx: Context<'_>,
+    ) -> Result<Restored, Failure> {
+        let root = &self.table.storage.location;
+        let census = cx.lister().census(root, since).await?;
+        let volume = |files: &BTreeMap<Key, Tracked>| Volume::of(files.values().map(|file| file.bytes));
+        let looks_new = |(folder, name): &&Key| {
+            root.contains(folder) && listing.get(folder, name).is_some_and(|it| it.modified > since)
+        };
+        let own = undo.leaving.keys().chain(undo.staying.keys()).filter(looks_new).count() as u64;
+        let once_kept =
+            undo.returning.values().chain(undo.staying.values()).filter(|file| file.written > since).count()
+                as u64;
+        let (removed, returned) = (volume(&undo.leaving), volume(&undo.returning));
+        Ok(Restored {
+            table: census.all.without(removed).and(returned),
+            removed,
+            returned,
+            outside_files: census.newer.saturating_sub(own) + once_kept,
+            version: self.history.latest() + 1,
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! Whether a table has history, and the statements on the table that holds it.
+
+use std::time::Duration;
+
+use ring::digest::{SHA256, digest};
+
+use super::side_tables::{Properties, keeping_files, location};
+use crate::config::History;
+use crate::error::Rejection;
+use crate::sql::{Expr, HISTORY_PROPERTY, Name, quote};
+use crate::table::{Location, Table, TableName};
+
+/// Far below what would overflow when it is added to the time of day.
+const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+
+/// How long the table's replaced files are kept. `None` if its history is off.
+pub fn retention(config: &History, table: &Table) -> Result<Option<Duration>, Rejection> {
+    let Some(value) = table.properties.get(HISTORY_PROPERTY) else {
+        let name = table.name.to_string();
+        return Ok(config.tables.iter().any(|pattern| pattern.matches(&name)).then_some(config.retention));
+    };
+    match value.trim().to_lowercase().trim_start_matches("interval ") {
+        "off" | "false" => Ok(None),
+        "on" | "true" => Ok(Some(config.retention)),
+        text => match humantime::parse_duration(text) {
+            Ok(time) => Ok((!time.is_zero()).then_some(time.min(LONGEST))),
+            Err(_) => Err(Rejection::new(
+                "22023",
+                format!(
+                    "The property {HISTORY_PROPERTY} of {} must be a time such as '7d', or 'off'.",
+                    table.name
+                ),
+            )),
+        },
+    }
+}
+
+/// A hash of all that decides how a file is read, with the first so many data `columns`. Later ones may have been added.
+pub fn shape(table: &Table, columns: usize) -> String {
+    let columns = table.data_columns().take(columns).map(|it| ("column", it));
+    let columns = columns.chain(table.partition_columns().map(|it| ("partition", it)));
+    let columns = Vec::from_iter(columns.map(|(kind, it)| (kind, it.name.to_lowercase(), it.ty.sql())));
+    let steers_reading = |(key, _): &(&String, &String)| {
+        key.starts_with("option.")
+            && !["compress", "path", "partitionOverwriteMode"].iter().any(|it| key.contains(it))
+    };
+    let options = Vec::from_iter(table.properties.iter().filter(steers_reading));
+    let serde = if table.is_read_by_serde() { &table.storage.serde } else { "" };
+    let all = serde_json::to_vec(&(table.format(), serde, columns, options)).unwrap_or_default();
+    hex::encode(&digest(&SHA256, &all).as_ref()[..8])
+}
+
+/// It has no rows, since Spark reads none of the folders in `folder`.
+pub fn create(name: &TableName, folder: &Location, properties: &Properties) -> String {
+    format!(
+        "CREATE TABLE {} (value STRING) USING text{} {}",
+        name.sql(),
+        location(folder),
+        keeping_files(properties)
+    )
+}
+
+pub fn unset(name: &TableName, key: &str) -> String {
+    format!("ALTER TABLE {} UNSET TBLPROPERTIES IF EXISTS ({})", name.sql(), quote::string(key))
+}
+
+pub fn rename(old: &TableName, new: &TableName) -> String {
+    format!("ALTER TABLE {} RENAME TO {}", old.sql(), Name::from(new).sql())
+}
+
+/// In milliseconds, for a `Created Time` such as `Wed Dec 30 04:01:04 UTC 2026`.
+pub fn created_query(created: &str) -> String {
+    let text = quote::string(created.split_once(' ').map_or(created, |(_, rest)| rest));
+    format!("SELECT unix_millis(to_timestamp({text}, 'MMM dd HH:mm:ss zzz yyyy')) FROM VALUES (0)")
+}
+
+/// The user's `time` and the present, in milliseconds.
+pub fn time_query(time: &Expr) -> String {
+    format!("SELECT unix_millis(CAST(({}) AS TIMESTAMP)), unix_millis(now()) FROM VALUES (0)", time.text())
+}
+
+/// Each of `times` as the session shows a TIMESTAMP.
+pub fn times_query(times: impl Iterator<Item = i64>) -> String {
+    let rows = quote::list(times.map(|millis| format!("({millis}L)")));
+    format!("SELECT CAST(timestamp_millis(t) AS STRING) FROM VALUES {rows} AS v (t)")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::{Column, Type};
+
+    #[test]
+    fn a_tables_own_property_beats_the_patterns() {
+        let config = History { tables: vec!["db.*".parse().unwrap()], retention: Duration::from_secs(5) };
+        let seconds = |value: Option<&str>| {
+            let mut table = Table::named("t");
+            table.properties.extend(value.map(|value| (HISTORY_PROPERTY.into(), value.into())));
+            retention(&config, &table).map(|time| time.map(|time| time.as_secs())).map_err(|it| it.sql_state)
+        };
+        assert_eq!([None, Some("true")].map(seconds), [Ok(Some(5)); 2]);
+        assert_eq!([Some("2d"), Some(" INTERVAL 48 hours")].map(seconds), [Ok(Some(172_800)); 2]);
+        assert_eq!([Some("off"), Some("0"), Some("0d")].map(seconds), [Ok(None); 3]);
+        assert_eq!([Some("7"), Some("")].map(seconds), [Err("22023"); 2]);
+        assert_eq!(retention(&History::default(), &Table::named("t")), Ok(None));
+    }
+
+    #[test]
+    fn old_files_fit_a_table_that_has_only_gained_columns() {
+        let table = |types: &[&str]| {
+            let column =
+                |(n, ty)| Column { name: format!("c{n}"), ty: Type::parse(ty).unwrap(), default: None };
+            Table { columns: types.iter().copied().enumerate().map(column).collect(), ..Table::named("t") }
+        };
+        // Stored records hold this value.
+        assert_eq!(shape(&table(&["int"]), 1), "SHAPE");
+        assert_eq!(shape(&table(&["int", "date"]), 1), shape(&table(&["int"]), 1));
+        assert_ne!(shape(&table(&["string"]), 1), shape(&table(&["int"]), 1));
+        assert_ne!(shape(&table(&["int"]), 2), shape(&table(&["int", "date"]), 2));
+    }
+}
