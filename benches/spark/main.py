@@ -3,6 +3,7 @@
 import sys
 
 from growth import files, growth, width
+from history import history
 from memory import memory
 from relayed import select
 from rewrites import rewrites
@@ -19,7 +20,7 @@ def main(names: list[str]) -> None:
 
 
 def on_one_spark(names: list[str]) -> None:
-    known = {part.__name__: part for part in (select, rewrites, files, growth, width, memory)}
+    known = {part.__name__: part for part in (select, rewrites, files, growth, width, history, memory)}
     parts = [known[name] for name in names]
     spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"})
     # As deploy/local-spark starts it, without what the tests tune.

@@ -113,7 +113,7 @@ mod tests {
             Table { columns: types.iter().copied().enumerate().map(column).collect(), ..Table::named("t") }
         };
         // Stored records hold this value.
-        assert_eq!(shape(&table(&["int"]), 1), "SHAPE");
+        assert_eq!(shape(&table(&["int"]), 1), "ef0bf3f6e779223d");
         assert_eq!(shape(&table(&["int", "date"]), 1), shape(&table(&["int"]), 1));
         assert_ne!(shape(&table(&["string"]), 1), shape(&table(&["int"]), 1));
         assert_ne!(shape(&table(&["int"]), 2), shape(&table(&["int", "date"]), 2));

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::answers::{Column, Progress, Values};
+use super::answers::{Column, Progress};
 use super::samples::{Sample, boolean, bytes, damaged, fields, int, list, long, map, message, short};
 use super::*;
 

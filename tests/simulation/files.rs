@@ -7,6 +7,7 @@ use crate::footers::SAMPLE_QUERY;
 use crate::scenario::{Layout, OLD_ROWS, Row};
 use crate::warehouse::{STAGE, SessionState, Warehouse, between, first_table, literals, named, refuse, rows};
 use spark_dml_proxy::spark::{Error, Rows};
+use wildmatch::WildMatch;
 
 /// What a move is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,10 +25,13 @@ pub struct File {
     pub modified: usize,
 }
 
+#[derive(Clone)]
 pub struct Files {
     pub disk: Disk,
     /// By path, without the leading `/w/`.
     pub all: BTreeMap<String, File>,
+    /// The lines that Spark has written into a bare folder.
+    pub texts: BTreeMap<String, Vec<String>>,
     /// The partitions that do not lie in their own folder.
     elsewhere: BTreeMap<char, String>,
     /// The old files that have left the table at some time.
@@ -50,7 +54,7 @@ fn short(uri: &str) -> String {
 }
 
 /// The paths of a glob with at most one pair of braces.
-fn expand(glob: &str) -> Vec<String> {
+pub fn expand(glob: &str) -> Vec<String> {
     match glob.split_once('{') {
         Some((start, rest)) => {
             rest.trim_end_matches('}').split(',').map(|choice| short(&format!("{start}{choice}"))).collect()
@@ -67,6 +71,7 @@ impl Files {
 
     pub fn delete(&mut self, folder: &str) {
         self.all.retain(|path, _| !below(path, folder));
+        self.texts.retain(|path, _| !below(path, folder));
     }
 
     pub fn location(&self, partition: char) -> String {
@@ -80,6 +85,7 @@ impl Warehouse {
         let mut files = Files {
             disk,
             all: BTreeMap::new(),
+            texts: BTreeMap::new(),
             elsewhere: BTreeMap::new(),
             replaced: BTreeSet::new(),
             clock: 0,
@@ -248,11 +254,12 @@ impl Warehouse {
         Ok(())
     }
 
-    fn listed(&mut self, session: &SessionState) -> Vec<(String, File)> {
+    pub fn listed(&mut self, session: &SessionState) -> Vec<(String, File)> {
         let roots = expand(&session.listed_glob);
         let is_listed = |path: &str| {
             roots.iter().any(|root| match root.strip_suffix("/*") {
                 Some(folder) => below(path, folder),
+                None if root.ends_with("/*/old") => WildMatch::new(&format!("{root}/*")).matches(path),
                 None => below(path, root) && !path[root.len()..].contains("/_"),
             })
         };

@@ -6,6 +6,8 @@ mod failed_commits;
 mod fences;
 mod files;
 mod footers;
+mod history;
+mod history_files;
 mod locks;
 mod moves;
 mod orphaned_writes;
@@ -19,7 +21,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use run::{LATER_ROW, Run};
-use scenario::{OLD_ROWS, Row, Scenario, sorted};
+use scenario::{Row, Scenario, sorted};
 use server::{Fault, Harm, Moment, Server, World};
 
 use spark_dml_proxy::error::TableState;
@@ -40,19 +42,27 @@ fn simulate(prepare: impl FnOnce() -> Server) -> Run {
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let run = Run::new(prepare());
+        history::prelude(&run).await;
         run.to_the_end().await;
+        history::epilogue(&run).await;
         run
     })
 }
 
 /// Each fault at each statement of each scenario. The second list has only those from the seal on.
-fn first_faults(start: impl Fn(Scenario) -> Server) -> [Vec<(Scenario, usize, Fault)>; 2] {
+fn first_faults(
+    scenarios: Vec<Scenario>,
+    start: impl Fn(Scenario) -> Server,
+) -> [Vec<(Scenario, usize, Fault)>; 2] {
     let mut lists = [Vec::new(), Vec::new()];
-    for scenario in Scenario::all() {
+    for scenario in scenarios {
         let run = simulate(|| start(scenario));
         assert_eq!(check(&run), Ok("applied"), "{scenario:?}: {:?}", run.seen.lock().answer);
         let history = &run.server.world.lock().history;
-        let seal = history.iter().position(|line| line.contains("Seal */ ALTER")).unwrap();
+        let seal = history
+            .iter()
+            .position(|line| line.contains("Seal */ ALTER") || line.contains("Drop */"))
+            .unwrap();
         for at in 0..history.len() {
             let faults =
                 HARMS.iter().flat_map(|&harm| MOMENTS.map(|moment| (scenario, at, Fault { harm, moment })));
@@ -66,7 +76,7 @@ fn first_faults(start: impl Fn(Scenario) -> Server) -> [Vec<(Scenario, usize, Fa
 /// Says how the schedule ended, or which promise it broke.
 fn check(run: &Run) -> Result<&'static str, String> {
     let (mut world, seen) = (run.server.world.lock(), run.seen.lock());
-    let (old, new) = (sorted(OLD_ROWS.into()), world.warehouse.scenario.apply(&OLD_ROWS));
+    let [old, new] = world.warehouse.scenario.rows_before_and_after();
     let with_later = |rows: &[_]| sorted([rows, &[LATER_ROW]].concat());
     let require = |holds: bool, promise: &str| {
         if holds { Ok(()) } else { Err(format!("{promise}; {:?}", seen.answer)) }
@@ -84,7 +94,9 @@ fn check(run: &Run) -> Result<&'static str, String> {
     // A CREATE can land after the search that follows a crash. The next rewrite clears its empty table.
     let created_late =
         world.history.iter().any(|line| line.contains("During") && line.contains("*/ CREATE "));
-    let is_left = |(name, table): (&String, &Table)| name != "t" && !(created_late && table.rows.is_empty());
+    let is_left = |(name, table): (&String, &Table)| {
+        name != "t" && name != history::TABLE && !(created_late && table.rows.is_empty())
+    };
     require(!world.warehouse.tables.iter().any(is_left), "a table was left behind")?;
     require(world.warehouse.orphans.iter().all(|name| name == STAGE), "rows were left in a folder")?;
     require(reads.last() == Some(&(last.clone(), true)), "the last read failed")?;
@@ -104,7 +116,9 @@ fn check(run: &Run) -> Result<&'static str, String> {
         Some(Ok(())) => require(is_new, "success, and the old rows").map(|()| "applied"),
         Some(Err(failure)) => {
             let (words, sql_state, is_true, ending) = match failure.table_state {
-                TableState::Unchanged => ("is unchanged", &*failure.sql_state, !is_new, "unchanged"),
+                TableState::Unchanged => {
+                    ("is unchanged", &*failure.sql_state, !is_new || old == new, "unchanged")
+                }
                 TableState::WillComplete => {
                     ("the change will be completed", "40003", is_new, "completed later")
                 }
@@ -121,12 +135,13 @@ fn check(run: &Run) -> Result<&'static str, String> {
 /// Runs the schedules that SCHEDULE names, and counts how they end. Each first fault is taken once. Further
 /// schedules start after the seal, and `vary` may change their world.
 fn run_schedules(
+    scenarios: Vec<Scenario>,
     count: usize,
     start: fn(Scenario, u64) -> Server,
     vary: fn(&mut World, &mut Rng),
     check: fn(&Run) -> Result<&'static str, String>,
 ) -> BTreeMap<&'static str, usize> {
-    let [everywhere, after_seal] = first_faults(|scenario| start(scenario, 0));
+    let [everywhere, after_seal] = first_faults(scenarios, |scenario| start(scenario, 0));
     assert!(everywhere.len() < count, "{} first faults need more schedules", everywhere.len());
     let numbers: Vec<usize> = match std::env::var("SCHEDULE").as_deref() {
         Ok("all") => (0..count).collect(),
@@ -183,7 +198,7 @@ fn every_schedule_of_an_overwrite_ends_in_the_old_or_the_new_rows() {
             world.warehouse.schema_folder = "file:/elsewhere";
         }
     };
-    let endings = run_schedules(20_000, Server::new, vary, check);
+    let endings = run_schedules(Scenario::all(), 20_000, Server::new, vary, check);
     assert!(
         endings.values().sum::<usize>() == 1 || endings.len() == 7,
         "some ending never came: {endings:?}"

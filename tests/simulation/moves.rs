@@ -24,7 +24,7 @@ pub fn server(scenario: Scenario, seed: u64) -> Server {
     server
 }
 
-fn add_a_file(warehouse: &mut Warehouse) {
+pub fn add_a_file(warehouse: &mut Warehouse) {
     warehouse.add_file("theirs", OTHERS_ROWS[0]);
     warehouse.others_rows.push(OTHERS_ROWS[0]);
 }
@@ -72,7 +72,7 @@ fn check_files(run: &Run) -> Result<&'static str, String> {
 
 #[test]
 fn no_schedule_of_moves_loses_doubles_or_resurrects_a_row() {
-    let endings = run_schedules(30_000, server, vary, check_files);
+    let endings = run_schedules(Scenario::all(), 30_000, server, vary, check_files);
     assert!(
         endings.values().sum::<usize>() == 1 || endings.len() >= 5,
         "some ending never came: {endings:?}"

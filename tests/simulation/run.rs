@@ -9,7 +9,7 @@ use crate::server::{ModelSession, Server};
 use crate::warehouse::Warehouse;
 use parking_lot::Mutex;
 use spark_dml_proxy::config::{CommitMethod, Config};
-use spark_dml_proxy::engine::{Context, Decision, Engine, Observer, Parts, Route, new_id};
+use spark_dml_proxy::engine::{Answer, Context, Decision, Engine, Observer, Parts, Route, new_id};
 use spark_dml_proxy::error::Failure;
 use spark_dml_proxy::lock::{Blocker, Footprint, Role};
 use spark_dml_proxy::spark::ORPHANED_WRITE;
@@ -43,6 +43,8 @@ pub struct Seen {
     /// Each with whether the later write had been acknowledged.
     pub reads: Vec<(Vec<Row>, bool)>,
     pub has_written: bool,
+    /// How the checks of the table's history ended, which are made on a copy of the warehouse.
+    pub epilogue: Option<Result<(), String>>,
     was_sent: bool,
 }
 
@@ -111,19 +113,21 @@ impl Run {
             return;
         }
         sleep(ORPHANED_WRITE).await;
+        let sql = self.server.world.lock().warehouse.scenario.sql();
+        let answer = self.send(engine, sql).await;
+        self.seen.lock().answer = Some(answer.map(drop));
+    }
+
+    pub async fn send(&self, engine: &Engine, sql: &str) -> Result<Answer, Failure> {
         let (session, id) = (self.connect().await, new_id());
-        let (sql, cancel) = {
-            let world = self.server.world.lock();
-            (world.warehouse.scenario.sql(), world.cancel.clone())
-        };
+        let cancel = self.server.world.lock().cancel.clone();
         // The session has listed the table before somebody else's insert.
         session.state.lock().listing = Some(OLD_ROWS[..6].into());
-        let answer = match engine.route(&session, sql, &Statement::classify(sql)).await.0 {
-            Route::Answer(job) => engine.run(&job, context(&id, &session).until(&cancel)).await.map(drop),
+        match engine.route(&session, sql, &Statement::classify(sql)).await.0 {
+            Route::Answer(job) => engine.run(&job, context(&id, &session).until(&cancel)).await,
             Route::Relay { .. } => panic!("the statement was relayed"),
             Route::Refuse(failure) => Err(failure),
-        };
-        self.seen.lock().answer = Some(answer);
+        }
     }
 
     pub async fn connect(&self) -> ModelSession {

@@ -15,6 +15,12 @@ pub enum Statement {
     Update,
     Move,
     Merge,
+    Optimize,
+    /// Of partition `a`.
+    Overwrite,
+    /// These two follow a `Move`.
+    Restore,
+    Vacuum,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,12 +52,33 @@ impl Scenario {
                 "MERGE INTO t USING s ON t.id = s.id WHEN MATCHED AND s.n = 0 THEN DELETE \
                  WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
             }
+            Statement::Optimize => "OPTIMIZE t",
+            Statement::Overwrite => "INSERT OVERWRITE t PARTITION (p = 'a') VALUES (9, 9)",
+            Statement::Restore => "RESTORE t VERSION AS OF 0",
+            Statement::Vacuum => "VACUUM t RETAIN 0 HOURS",
+        }
+    }
+
+    /// What runs first, without a fault.
+    pub fn prelude(self) -> Option<Self> {
+        matches!(self.statement, Statement::Restore | Statement::Vacuum)
+            .then_some(Self { statement: Statement::Move, ..self })
+    }
+
+    pub fn rows_before_and_after(self) -> [Vec<Row>; 2] {
+        let (old, new) = (sorted(OLD_ROWS.into()), self.apply(&OLD_ROWS));
+        match self.statement {
+            Statement::Restore => [new, old],
+            Statement::Vacuum => [new.clone(), new],
+            _ => [old, new],
         }
     }
 
     /// The effect on one row, and the row afterwards.
     pub fn outcome(self, row @ (id, n, p): Row) -> (&'static str, Option<Row>) {
-        match (self.statement, id) {
+        match (self.prelude().unwrap_or(self).statement, id) {
+            (Statement::Optimize, _) => ("update", Some(row)),
+            (Statement::Overwrite, 1 | 2 | 7) => ("delete", None),
             (Statement::Delete, 1 | 3) | (Statement::Merge, 3) => ("delete", None),
             (Statement::Update, 1 | 3 | 4) => ("update", Some((id, 4, p))),
             (Statement::Move, 3 | 4) => ("update", Some((id, n, 'z'))),
@@ -61,7 +88,11 @@ impl Scenario {
     }
 
     pub fn inserted(self) -> Vec<Row> {
-        if self.statement == Statement::Merge { vec![(9, 9, 'y')] } else { Vec::new() }
+        match self.statement {
+            Statement::Merge => vec![(9, 9, 'y')],
+            Statement::Overwrite => vec![(9, 9, 'a')],
+            _ => Vec::new(),
+        }
     }
 
     pub fn apply(self, rows: &[Row]) -> Vec<Row> {

@@ -177,7 +177,11 @@ impl Server {
             if world.spark_restarts != restarts
                 || (struck && job.dies)
                 || (world.refuses_new_files
-                    && source.contains("/new-")
+                    && source.contains(if world.warehouse.scenario.prelude().is_some() {
+                        "/old-"
+                    } else {
+                        "/new-"
+                    })
                     && !source.starts_with("t/")
                     && index >= 4 * usize::from(sources.len() > 1))
             {

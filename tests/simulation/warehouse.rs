@@ -7,6 +7,7 @@ use crate::files::Files;
 use crate::footers::SAMPLE_QUERY;
 use crate::scenario::{Layout, OLD_ROWS, Row, Scenario};
 use spark_dml_proxy::spark::{Error, Rows};
+use wildmatch::WildMatch;
 
 pub const STAGE: &str = "t__sequel_delete_emulate";
 
@@ -34,6 +35,7 @@ pub struct SessionState {
     pub listed_glob: String,
 }
 
+#[derive(Clone)]
 pub struct Warehouse {
     pub scenario: Scenario,
     pub tables: BTreeMap<String, Table>,
@@ -50,11 +52,11 @@ pub struct Warehouse {
 }
 
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
-    text.split_once(start).unwrap().1.split(end).next().unwrap()
+    text.split_once(start).expect(text).1.split(end).next().unwrap()
 }
 
 pub fn first_table(sql: &str) -> String {
-    between(sql, "`db`.`", "`").into()
+    between(sql, if sql.contains("`db`.`") { "`db`.`" } else { "`" }, "`").into()
 }
 
 pub fn literals(text: &str) -> Vec<String> {
@@ -128,7 +130,9 @@ impl Warehouse {
     /// Everything but the commit, which takes time.
     pub fn execute(&mut self, sql: &str, session: &mut SessionState) -> Result<Rows, Error> {
         let starts = |start| sql.starts_with(start);
-        if let Some(outcome) = self.execute_on_files(sql, session) {
+        if let Some(outcome) =
+            self.execute_for_history(sql, session).or_else(|| self.execute_on_files(sql, session))
+        {
             return outcome;
         } else if sql.contains("_delta_log") || sql.contains("/{_[^") {
             return Err(refuse("PATH_NOT_FOUND"));
@@ -179,7 +183,7 @@ impl Warehouse {
         } else if sql.starts_with("DROP TABLE") {
             assert_ne!(name, "t", "the table itself was dropped");
             let dropped = self.tables.remove(&name).unwrap_or_default();
-            self.orphans.extend(dropped.folder.filter(|_| !dropped.rows.is_empty()));
+            self.orphans.extend(dropped.folder.filter(|_| !dropped.rows.is_empty() && self.files.is_none()));
             for adopted in dropped.adopted {
                 assert!(!self.tables.contains_key(&adopted), "a sweep deleted a managed table's folder");
                 self.clear(&adopted);
@@ -232,13 +236,13 @@ impl Warehouse {
             rows(
                 self.tables
                     .keys()
-                    .filter(|name| name.starts_with(STAGE) && !self.hides_stages)
+                    .filter(|name| WildMatch::new(&literals(sql)[0]).matches(name) && !self.hides_stages)
                     .map(|name| ["db".into(), name.clone()]),
             )
         } else if sql.starts_with("SHOW TBLPROPERTIES") {
             rows(self.table(&first_table(sql))?.properties.clone().into_iter().map(<[_; 2]>::from))
         } else {
-            let name = if sql.ends_with("EXTENDED `t`") { "t".into() } else { first_table(sql) };
+            let name = first_table(sql);
             let (partitions, partition) = (self.table(&name)?.partitions.clone(), named(sql).pop_first());
             let folder = self.table(&name)?.folder.clone();
             let kind = if folder.is_some() { "EXTERNAL" } else { "MANAGED" };

@@ -14,6 +14,8 @@ use crate::table::Table;
 
 /// A property has room for a record with a name of this length.
 const MAX_USER: usize = 128;
+/// An empty folder in the history's. If somebody has deleted that, making this makes it anew, and private again.
+const WITNESS: &str = "_private";
 
 /// The table's history, in which [`next_version`] can be recorded by one statement.
 pub async fn open(
@@ -33,10 +35,8 @@ pub async fn open(
     };
     history.folder = beside(table, &history.folder)?;
     let folder = &history.folder.0;
-    // If somebody has deleted it, the next move would make it anew, for all to read.
-    let whole = Globs::of_files(&folder.parent().unwrap_or_default(), &[folder.name()]);
-    if folder.has_real_folders() && !cx.lister().any_exists(whole).await? {
-        cx.run(&directories::make_private(folder)).await?;
+    if folder.has_real_folders() && !cx.lister().any_exists(Globs::of_files(folder, &[WITNESS])).await? {
+        cx.run(&directories::make_private(&folder.join(WITNESS))).await?;
     }
     if let Some(operation) = &history.interrupted_by {
         let version =
@@ -122,6 +122,7 @@ async fn unstored(
         retention,
         oldest: 0,
         vacuumed: 0,
+        moved_back: 0,
         interrupted_by: None,
         recent: [].into(),
     };

@@ -78,7 +78,7 @@ pub async fn run(
         deleted = deleted.and(volume(&kept(history, last, cx).await?));
         let folders =
             Vec::from_iter((history.vacuumed + 1..=last).map(|number| history.folder.version(number)));
-        locked.delete_or_empty(&folders, cx).await?;
+        delete(locked, &folders, cx).await?;
         check_are_gone(&kept(history, last, cx).await?)?;
         history.vacuumed = last;
         store(history, &stored::vacuumed(last), cx).await?;
@@ -91,9 +91,14 @@ pub async fn remove(locked: LockedTable<'_>, history: &History, cx: Context<'_>)
     let cx = cx.uncancellable();
     cx.note(format!("deleting {} and the files that it keeps", history.name));
     store(history, &stored::removed(&history.folder), cx).await?;
-    locked.delete_or_empty(std::slice::from_ref(&history.folder.0), cx).await?;
+    delete(locked, std::slice::from_ref(&history.folder.0), cx).await?;
     check_are_gone(&all_kept(history, cx).await?)?;
     locked.drop_tables(std::slice::from_ref(&history.name), cx).await
+}
+
+/// Recovery drops the sweep, if that is left.
+async fn delete(locked: LockedTable<'_>, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
+    locked.delete_or_empty(folders, cx).await.inspect_err(|_| locked.engine.schedule_recovery(locked.name))
 }
 
 /// In HDFS's safe mode a DROP reports success, and deletes nothing.

@@ -22,6 +22,8 @@ pub struct History {
     pub oldest: u64,
     /// Up to this version, the files that were kept are gone.
     pub vacuumed: u64,
+    /// The latest time of a file after a commit that was taken back. Where a move is a copy, that gave it a new one.
+    pub moved_back: i64,
     /// An operation that kept no files has changed the table since the latest version, or may have.
     pub interrupted_by: Option<String>,
     /// Empty until the folder is private.

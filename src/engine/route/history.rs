@@ -8,7 +8,8 @@ use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::{self, Support, is_history_folder};
 use crate::spark::{Error, Session, catalog};
 use crate::sql::{
-    Command, CommandVerb, Concern, Ddl, HISTORY_PROPERTY, Name, Order, TableWrite, Target, WriteVerb,
+    Command, CommandVerb, Concern, Ddl, HISTORY_PROPERTY, Name, Order, Statement, TableWrite, Target,
+    WriteVerb,
 };
 use crate::table::{HISTORY_SUFFIX, Relation, Table, TableName};
 use crate::telemetry::StatementKind;
@@ -28,6 +29,19 @@ impl Taken {
 
 /// For a table without history it costs one question to the catalog.
 pub(super) async fn take(
+    engine: &Engine,
+    session: &dyn Session,
+    text: &str,
+    statement: &Statement<'_>,
+) -> Result<Option<Taken>, Failure> {
+    match statement.concern(text) {
+        // Boxed, since most statements have none, and each would carry room for it.
+        Some(concern) => Box::pin(look_into(engine, session, text, concern)).await,
+        None => Ok(None),
+    }
+}
+
+async fn look_into(
     engine: &Engine,
     session: &dyn Session,
     text: &str,

@@ -129,7 +129,7 @@ impl Engine {
         text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
-        let mut route = match statement {
+        let route = match statement {
             Statement::Dml(_) => resolve(self, session, text).await.and_then(|dml| match dml {
                 ResolvedDml::Rewrite(request) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
                 ResolvedDml::Native { .. } => Ok(relay(Access::of_native_dml())),
@@ -138,8 +138,7 @@ impl Engine {
             Statement::Write(_, access) => match resolve(self, session, text).await {
                 Ok(ResolvedDml::Rewrite(request)) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
                 Ok(ResolvedDml::Native { rereads }) => {
-                    let access = Access { rereads: rereads.as_ref().map(Into::into), ..access.clone() };
-                    unless_mistyped(session, text, &access).await.map(relay)
+                    Ok(relay(Access { rereads: rereads.as_ref().map(Into::into), ..access.clone() }))
                 }
                 Ok(ResolvedDml::UnfitTable(reason)) => Err(reason.into()),
                 Err(failure) => Err(failure),
@@ -149,15 +148,16 @@ impl Engine {
                 ResolvedDml::Native { .. } => relay(Access::default()),
                 ResolvedDml::UnfitTable(reason) => Route::Answer(Job(Work::Explain(Err(reason)))),
             }),
-            Statement::Other(access) => unless_mistyped(session, text, access).await.map(relay),
+            Statement::Other(access) => Ok(relay(access.clone())),
         };
-        if let (Ok(Route::Relay { .. }), Some(concern)) = (&route, statement.concern(text)) {
-            match Box::pin(history::take(self, session, text, concern)).await {
+        let route = match route {
+            Ok(Route::Relay { access, .. }) => match history::take(self, session, text, statement).await {
                 Ok(Some(taken)) => return taken.routed(),
-                Ok(None) => {}
-                Err(failure) => route = Err(failure),
-            }
-        }
+                Ok(None) => unless_mistyped(session, text, access).await.map(relay),
+                Err(failure) => Err(failure),
+            },
+            other => other,
+        };
         let route = route.unwrap_or_else(|it| Route::Refuse(it.unchanged()));
         let is_relayed = matches!(route, Route::Relay { .. });
         let mut summary = if is_relayed { Summary::of(statement) } else { Summary::of_own(statement) };
@@ -210,8 +210,8 @@ fn relay(access: Access) -> Route {
 }
 
 /// An unknown command takes turns with every write, so a typo must not be taken for one.
-async fn unless_mistyped(session: &dyn Session, text: &str, access: &Access) -> Result<Access, Failure> {
+async fn unless_mistyped(session: &dyn Session, text: &str, access: Access) -> Result<Access, Failure> {
     let is_typo =
         access.grammar != Grammar::Explainable && syntax::is_invalid(session, text, access.grammar).await?;
-    Ok(if is_typo { Access::default() } else { access.clone() })
+    Ok(if is_typo { Access::default() } else { access })
 }

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use spark_dml_proxy::spark::{Bounds, Error, Rows, Session};
-use spark_dml_proxy::wire::answers::{self, Column, Progress, Values};
+use spark_dml_proxy::wire::answers::{self, Column, Progress};
 use spark_dml_proxy::wire::{
     Channel, Handle, Link, Method, OperationHandle, OperationState, Request, SHORT_POLL,
 };
@@ -154,7 +154,7 @@ fn in_sparks_words(error: &Error) -> String {
 }
 
 fn columns(rows: &Rows) -> Vec<Column> {
-    let cells = |index: usize| rows.iter().map(|row| row[index].clone().unwrap()).collect();
+    let cells = |index: usize| rows.iter().map(|row| row[index].clone().unwrap()).collect::<Vec<_>>();
     let width = rows.first().map_or(1, Vec::len);
     (0..width).map(|index| Column::texts("c", cells(index))).collect()
 }

@@ -118,7 +118,6 @@ impl MoveFiles<'_> {
                     self.is_stage_unused &= !is_entering;
                     self.with_door(is_retry, lease, cx).await
                 }
-                None if self.direction == Direction::Back => return Ok(Pass::Complete),
                 None => match self.finish(lease, cx).await {
                     Ok(()) => return Ok(Pass::Complete),
                     failed => failed,
@@ -271,8 +270,36 @@ impl MoveFiles<'_> {
         self.work.surplus(&new_id())
     }
 
+    /// At an operator's word: the empty files that have the names of new ones, which would stop the next RESTORE.
+    async fn remove_cut_off_copies(
+        &mut self,
+        lease: &mut CommitLease<'_>,
+        cx: Context<'_>,
+    ) -> Result<(), Error> {
+        let mut door = self.take_door(lease, cx).await?;
+        let removed = async {
+            for moves in self.folders.iter().filter(|moves| moves.folder.has_real_folders()) {
+                let empty = Vec::from_iter(moves.new.iter().map(|(name, _)| (name.as_str(), 0)));
+                for names in moves::batches(&moves.folder, &empty) {
+                    door.carry(&names, [&moves.folder, &self.surplus()], lease, cx).await?;
+                }
+            }
+            Ok(())
+        };
+        let removed = removed.await;
+        self.door = Some(door);
+        removed
+    }
+
     /// Once every file has moved.
     async fn finish(&mut self, lease: &mut CommitLease<'_>, cx: Context<'_>) -> Result<(), Setback> {
+        match self.direction {
+            Direction::Back if self.is_restore() && self.authority == Authority::Undo => {
+                return Ok(self.remove_cut_off_copies(lease, cx).await?);
+            }
+            Direction::Back => return Ok(()),
+            Direction::Forward => {}
+        }
         if !self.register_partitions(cx).await? {
             return Err(Setback {
                 failure: Failure::conflict(&self.table.name, "got a partition in another folder"),

@@ -8,7 +8,7 @@ use crate::engine::journal::{Keeping, Version, WorkFolder};
 use crate::error::Failure;
 use crate::plan::{self, is_history_folder, side_tables};
 use crate::spark::{Error, Session, catalog};
-use crate::table::Table;
+use crate::table::{Location, Table};
 
 /// A manifest is not trusted to name any other folder than a history's.
 pub(super) fn work_folder(
@@ -30,28 +30,19 @@ impl MoveFiles<'_> {
         self.keeping.as_ref().is_some_and(|keeping| keeping.version.restored.is_some())
     }
 
-    /// It can be done again. An operator may undo a commit that was recorded, and whose stage is still sealed.
+    /// It can be done again.
     pub(super) async fn record_version(&self, cx: Context<'_>) -> Result<(), Error> {
-        let Some(Keeping { retention, version, .. }) = self.keeping.as_deref() else { return Ok(()) };
+        let Some(keeping) = self.keeping.as_deref() else { return Ok(()) };
         let name = self.table.name.history();
-        let outcome = async {
-            if self.direction == Direction::Forward {
-                let newest =
-                    self.listing.iter().map(|(.., status)| status.modified).max().unwrap_or_default();
-                let properties =
-                    [stored::recorded(&Version { newest, ..version.clone() }), stored::kept_for(*retention)];
-                cx.run(&side_tables::set_properties(&name, &properties.concat())).await?;
-            } else if self.is_resumed {
-                let (properties, slot) =
-                    (catalog::properties(&cx, &name).await?, stored::slot(version.number));
-                let recorded = properties.get(&slot).and_then(|it| Version::read(&hex::decode(it).ok()?));
-                if recorded.is_some_and(|it| it.id == version.id) {
-                    cx.run(&plan::history::unset(&name, &slot)).await?;
-                }
+        let recorded = match self.direction {
+            Direction::Forward => {
+                let version = Version { newest: self.newest(), ..keeping.version.clone() };
+                let properties = [stored::recorded(&version), stored::kept_for(keeping.retention)].concat();
+                cx.run(&side_tables::set_properties(&name, &properties)).await.map(drop)
             }
-            Ok::<_, Error>(())
+            Direction::Back => self.record_undo(&keeping.version, cx).await,
         };
-        match outcome.await {
+        match recorded {
             Err(error) if error.is_not_found() => {
                 cx.warn(format!(
                     "{name} was dropped, so nothing will delete the files in {}",
@@ -61,5 +52,30 @@ impl MoveFiles<'_> {
             }
             recorded => recorded,
         }
+    }
+
+    /// An operator may undo a commit that was recorded, and whose stage is still sealed.
+    async fn record_undo(&self, version: &Version, cx: Context<'_>) -> Result<(), Error> {
+        let name = self.table.name.history();
+        let properties = catalog::properties(&cx, &name).await?;
+        let Some(history) = stored::read(name.clone(), Location::default(), &properties) else {
+            return Ok(());
+        };
+        if history.recent.get(&version.number).is_some_and(|it| it.id == version.id) {
+            cx.run(&plan::history::unset(&name, &stored::slot(version.number))).await?;
+        }
+        let moved_back = stored::moved_back(history.moved_back.max(self.newest()));
+        cx.run(&side_tables::set_properties(&name, &moved_back)).await.map(drop)
+    }
+
+    /// The latest time of its files in the table and in the history.
+    fn newest(&self) -> i64 {
+        let is_staged = |folder: &str| self.work.folder.contains(&self.work.folder.with_path(folder));
+        self.listing
+            .iter()
+            .filter(|(folder, ..)| !is_staged(folder))
+            .map(|(.., it)| it.modified)
+            .max()
+            .unwrap_or_default()
     }
 }

@@ -112,6 +112,10 @@ pub fn vacuumed(number: u64) -> Properties {
     vec![property("vacuumed", number)]
 }
 
+pub fn moved_back(newest: i64) -> Properties {
+    vec![property("moved_back", newest)]
+}
+
 pub fn interrupted_by(operation: Option<&str>) -> Properties {
     vec![property("interrupted_by", operation.map_or(NO.into(), hex::encode))]
 }
@@ -137,6 +141,7 @@ pub fn read(name: TableName, folder: Location, properties: &BTreeMap<String, Str
         retention: Duration::from_millis(number("retention_millis")?),
         oldest: number("oldest")?,
         vacuumed: number("vacuumed")?,
+        moved_back: get("moved_back").map_or(Some(0), |text| text.parse().ok())?,
         interrupted_by: text("interrupted_by"),
         recent: slots.map(|index| version(index).map(|it| (it.number, it))).collect::<Option<_>>()?,
     })

@@ -41,6 +41,7 @@ fn what_cannot_be_read_is_never_taken_for_spare() {
     for (name, value) in [
         ("format", "2"),
         ("format", "3"),
+        ("format", "4"),
         ("method", "move"),
         ("chunks", "3"),
         ("chunks", "1"),
@@ -56,9 +57,30 @@ fn what_cannot_be_read_is_never_taken_for_spare() {
 }
 
 /// The example in the manual, whose names are the format.
-fn documented_moves() -> serde_json::Value {
-    let example = include_str!("../../../../docs/manifest.md").split_once("```json\n\"moves\": ").unwrap().1;
+fn documented(field: &str) -> serde_json::Value {
+    let example = include_str!("../../../../docs/manifest.md").split_once(&format!("```json\n\"{field}\": ")).unwrap().1;
     serde_json::from_str(example.split_once("```").unwrap().0).unwrap()
+}
+
+fn documented_moves() -> serde_json::Value {
+    documented("moves")
+}
+
+#[test]
+fn a_commit_that_is_a_version_is_stored_as_the_manual_says_and_as_format_3() {
+    let mut moves = documented_moves();
+    moves["keeping"] = documented("keeping");
+    let change = serde_json::from_value::<StoredMoves>(moves.clone()).unwrap().read().unwrap();
+    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), moves);
+
+    let mut properties = golden("sealed-partitioned");
+    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
+    (manifest.change, lease.server) = (Change::Move(change), Some("app-1".into()));
+    properties.extend(sealed(&manifest, &lease, "how".into()));
+    assert_eq!((&*properties[&key("format")], read(&properties)), ("3", Mark::Sealed(manifest, lease)));
+
+    moves["keeping"]["version"]["id"] = "../other".into();
+    assert!(serde_json::from_value::<StoredMoves>(moves).unwrap().read().is_none());
 }
 
 #[test]

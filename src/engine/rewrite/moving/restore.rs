@@ -215,8 +215,11 @@ impl Restoring<'_> {
             let status = listing
                 .get(&place, name)
                 .ok_or_else(|| self.refusal(format!("the file {} is gone", place.join(name))))?;
-            // In an object store, a commit that is taken back gives its files a new time.
-            if status.bytes != file.bytes || (place.is_on_disk() && status.modified > file.newest) {
+            // An object store may give one time in seconds, and then in milliseconds.
+            let slack = if place.is_on_disk() { 0 } else { 999 };
+            if status.bytes != file.bytes
+                || status.modified.saturating_sub(slack) > file.newest.max(self.history.moved_back)
+            {
                 return Err(self.clash(Clash::Changed((place, name.clone()))));
             }
         }
