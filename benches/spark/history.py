@@ -16,8 +16,10 @@ def history(_: Spark, proxy: Proxy) -> None:
         create(client, table, 10_000, 1, "USING parquet")
     keep(client, "young")
     keep(client, "old")
-    for number in range(VERSIONS - 1):
-        client(f"DELETE FROM old WHERE id = {9000 + number}")
+    # Each of these moves a file in and keeps another, as a DELETE does, in less time.
+    client("DELETE FROM old WHERE id = 9999")
+    for version in range(VERSIONS - 2):
+        client(f"RESTORE old VERSION AS OF {version}")
 
     heading("Work", "No history", "From version 1", f"From version {VERSIONS:,}", "Ratio of the last two")
     deletes = [lambda n, table=table: partial(client, f"DELETE FROM {table} WHERE id = {n}") for table in tables]

@@ -175,3 +175,16 @@ tests:
             exp_annotations:
               summary: a refused new settings and kept the old ones.
       - {eval_time: 70m, alertname: SparkDmlProxyReloadFailed, exp_alerts: []}
+
+  - interval: 1m
+    input_series:
+      - {series: 'spark_dml_proxy_expiry_failures_total{instance="a"}', values: 0x4 1x9 2x9 3x100}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: SparkDmlProxyExpiryFailed, exp_alerts: []}
+      - eval_time: 30m
+        alertname: SparkDmlProxyExpiryFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a cannot delete kept files that have expired.
+      - {eval_time: 100m, alertname: SparkDmlProxyExpiryFailed, exp_alerts: []}

@@ -81,3 +81,10 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} refused new settings and kept the old ones."
+
+      - alert: SparkDmlProxyExpiryFailed
+        expr: increase(spark_dml_proxy_expiry_failures_total[1h]) > 2
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot delete kept files that have expired."

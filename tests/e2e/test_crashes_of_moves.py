@@ -1,5 +1,6 @@
 """The crash grid of moves: each fault, at each statement that changes something, of a commit, an undo and their
-recovery. `--grid` runs all of it instead of a sample.
+recovery. On a table with history it also strikes RESTORE, OPTIMIZE and VACUUM. `--grid`
+runs all of it instead of a sample.
 
 One fault serves a batch of cells, each parked on its own table. A fault at a query is the same as at the next change.
 """
@@ -12,6 +13,7 @@ from itertools import product
 import pytest
 
 from harness import Client, Operation, Spark, wait_until
+from harness.history import keep, restore, versions
 from harness.java_servers import ZooKeeper
 from harness.tap import Hold
 from harness.targets import OLD, create, read, rows_promised
@@ -31,6 +33,34 @@ PARKING = 300
 
 
 @dataclass
+class Plot:
+    sql: str
+    before: list
+    after: list
+    entering: str = ""
+    """The folder beside the table that its last new file comes from."""
+    returning: str = ""
+    """The same for the old files, in an undo."""
+    prelude: str | None = None
+    """With one, the table has history."""
+
+
+# Each partition then has two files.
+TWICE = "INSERT INTO {0} SELECT /*+ COALESCE(1) */ * FROM {0}"
+PLOTS = {
+    "update": Plot(UPDATE, OLD, NEW, "p=d", "_old"),
+    "restore": Plot("RESTORE {} VERSION AS OF 0", NEW, OLD, r"_1/\w+/old/1", "_2/", UPDATE),
+    "optimize": Plot("OPTIMIZE {} WHERE p < 'c'", sorted(OLD * 2), sorted(OLD * 2), "p=b", "_2/", TWICE),
+    "vacuum": Plot("VACUUM {} RETAIN 0 HOURS", NEW, NEW, prelude=UPDATE),
+}
+
+
+@pytest.fixture(params=[pytest.param(it, marks=[] if it == "update" else pytest.mark.all_only) for it in PLOTS])
+def plot(request):
+    return PLOTS[request.param]
+
+
+@dataclass
 class Cell:
     story: str
     number: int
@@ -42,26 +72,25 @@ class Cell:
     def table(self):
         return f"{self.story}_{self.number}"
 
-    @property
-    def allowed(self):
+    def allowed(self, plot):
         if self.story.endswith("undo"):
-            return [OLD]
-        return [OLD, NEW] if (self.story, self.number) == ("commit", 0) else [NEW]
+            return [plot.before]
+        return [plot.before, plot.after] if (self.story, self.number) == ("commit", 0) else [plot.after]
 
 
 class Grid:
     def __init__(self, request, proxy, layout="partitioned"):
-        self.proxy, self.layout = proxy, layout
+        self.proxy, self.layout, self.refusals = proxy, layout, []
         self.is_whole = request.config.getoption("grid")
-        for name in ("spark", "schema", "tap", "warehouse", "connect", "subtests"):
+        for name in ("spark", "schema", "tap", "warehouse", "connect", "subtests", "plot"):
             setattr(self, name, request.getfixturevalue(name))
 
     def batches(self):
         """Gives parked cells, until each story has had one that ended before its fault."""
+        stories, first = STORIES if self.plot.entering else STORIES[:1], 0
         if not self.is_whole:
-            yield self._park([Cell(story, 4 if story == "commit" else 7) for story in STORIES[::3]])
+            yield self._park([Cell(story, 4 if story == "commit" else 7) for story in stories[::3]])
             return
-        stories, first = STORIES, 0
         while stories:
             numbers = range(first, first := first + BATCH // len(stories))
             cells = self._park([Cell(*cell) for cell in product(stories, numbers)])
@@ -85,12 +114,18 @@ class Grid:
     def _create(self, cell):
         with Client(self.spark.port, self.schema) as direct:
             create(direct, cell.table, self.layout)
+        if self.plot.prelude:
+            with Client(self.proxy.port, self.schema, timeout=PARKING) as client:
+                client("SET hive.exec.dynamic.partition.mode = nonstrict")
+                keep(client, cell.table)
+                client(self.plot.prelude.format(cell.table))
         if cell.story.endswith("undo"):
-            self.tap.refuse(MOVE_IN.format(cell.table, "p=d"), "Permission denied")
+            self.refusals.append(self.tap.refuse(MOVE_IN.format(cell.table, self.plot.entering), "Permission denied"))
 
     def _stop_halfway(self, cell):
-        hold = self.tap.hold(MOVE_IN.format(cell.table, "p=d" if cell.story.endswith("commit") else "_old"))
-        self.connect(self.proxy).start(UPDATE.format(cell.table))
+        source = self.plot.entering if cell.story.endswith("commit") else self.plot.returning
+        hold = self.tap.hold(MOVE_IN.format(cell.table, source))
+        self.connect(self.proxy).start(self.plot.sql.format(cell.table))
         wait_until(lambda: hold.reached, f"{cell.table} to get halfway", PARKING, interval=0.5)
 
     def _run_to_hold(self, cell):
@@ -98,7 +133,7 @@ class Grid:
             return cell.operation.status().done if cell.operation else not self.warehouse.leftovers(cell.table)
 
         if not cell.story.startswith("recovery"):
-            cell.operation = self.connect(self.proxy).start(UPDATE.format(cell.table))
+            cell.operation = self.connect(self.proxy).start(self.plot.sql.format(cell.table))
         wait_until(lambda: cell.hold.reached or has_ended(), f"{cell.table} to reach its hold", PARKING, interval=0.5)
         if not cell.hold.reached:
             self.tap.withdraw(cell.hold)
@@ -119,20 +154,33 @@ class Grid:
         return self.each(cells, step)
 
     def check(self, cells, seen, told=None):
-        client = self.connect(self.proxy)
+        client, plot = self.connect(self.proxy), self.plot
         for cell, rows, status in zip(cells, seen, told or [None] * len(cells), strict=True):
             with self.subtests.test(cell.table, before=(cell.hold.text or "")[:120]):
-                assert rows in cell.allowed
-                assert not status or rows in rows_promised(status, NEW), status
+                assert rows in cell.allowed(plot)
+                assert not status or rows in rows_promised(status, plot.after, plot.before), status
                 assert read(client, cell.table) == [*rows, LATER]
                 self.warehouse.wait_until_clean(cell.table)
+        if plot.prelude:
+            for refusal in self.refusals:
+                refusal.times = 0
+            self.each(cells, self._check_history)
+
+    def _check_history(self, cell):
+        with Client(self.proxy.port, self.schema, timeout=PARKING) as client:
+            if versions(client, cell.table)[0][1]:
+                assert restore(client, 0, cell.table) == OLD, cell
+            else:
+                assert not self.plot.entering, cell
+            client(f"VACUUM {cell.table} RETAIN 0 HOURS")
+        assert not self.warehouse.kept(cell.table), cell
 
 
 def answer(cell):
     return cell.operation and cell.operation.wait()
 
 
-def test_proxy_killed(request, start_tapped):
+def test_proxy_killed(request, start_tapped, plot):
     """Nothing waits for the lease, since the DROP of a door ends its moves."""
     grid = Grid(request, start_tapped({"commit": {"min_deadline": "1h"}}))
     for cells in grid.batches():
@@ -141,7 +189,7 @@ def test_proxy_killed(request, start_tapped):
 
 
 @pytest.mark.all_only
-def test_proxy_frozen(request, start_tapped, schema, tmp_path):
+def test_proxy_frozen(request, start_tapped, schema, tmp_path, plot):
     """Another proxy takes over. A move that was on its way lands after that, and after a later write."""
     with ZooKeeper(tmp_path) as zookeeper:
         shared = {"servers": [zookeeper.address], "path": f"/{schema}", "session_timeout": "6s"}
@@ -171,7 +219,7 @@ class TestWithItsOwnSpark:
         with Spark(**parts) as server:
             yield server
 
-    def test_spark_killed(self, request, start_tapped, spark, tap):
+    def test_spark_killed(self, request, start_tapped, spark, tap, plot):
         grid = Grid(request, start_tapped({"commit": {"min_deadline": "50s"}}))
         for cells in grid.batches():
             tap.stop_listening()

@@ -3,10 +3,11 @@
 import pytest
 
 from harness import Client, Spark, SqlError
+from harness.history import keep, undo_and_erase
 from harness.rig import rig
 from harness.storage import RemotePath
 from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
-from harness.warehouse import STAGE
+from harness.warehouse import HISTORY, STAGE
 
 pytestmark = pytest.mark.long
 
@@ -221,3 +222,19 @@ def test_what_the_metastore_fails_on_is_found_before_the_seal(connect, tapped, t
 
     assert not any("Commit */" in text for text in tap.texts())
     assert client("SELECT count(*) FROM t") == [(4,)]
+
+
+@pytest.mark.all_only
+def test_kept_files_are_private_and_are_erased_past_the_trash(direct, connect, start_proxy, warehouse, dfs, spark):
+    create(direct, "t", "partitioned")
+    proxy = start_proxy()
+    keep(client := connect(proxy))
+    [folder] = warehouse.root.glob(f"t{HISTORY}*")
+    assert dfs(f"-stat %a {folder}").strip() == "700"
+
+    dfs(f"-rm -r -skipTrash {folder}")
+    keep(client)
+    assert dfs(f"-stat %a {folder}").strip() == "700"
+
+    undo_and_erase(client, connect(proxy), warehouse)
+    assert not [it for it in RemotePath(spark.shell, "/").files() if folder.name in it]

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Client, Spark, SqlError
+from harness.history import undo_and_erase
 from harness.storage import CLOUD_COMMITTERS, S3, RemotePath
 from harness.targets import NEW, OLD, read, statement
 from harness.warehouse import STAGE
@@ -180,3 +181,10 @@ def test_a_stage_that_could_lie_only_on_sparks_own_disk_is_refused(connect, spar
         connect(start_proxy())(f"DELETE FROM {local}.t WHERE id = 1")
 
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.all_only
+def test_a_change_is_undone_and_then_erased(create, connect, start_proxy, warehouse):
+    create()
+    proxy = start_proxy()
+    undo_and_erase(connect(proxy), connect(proxy), warehouse)

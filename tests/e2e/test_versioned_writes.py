@@ -10,11 +10,11 @@ from harness.targets import OLD, create, read
 ALL_ONLY = pytest.mark.all_only
 MODE = "SET spark.sql.sources.partitionOverwriteMode = "
 TWO_LEVELS = "(id INT, s VARCHAR(5), a STRING, b INT) {} PARTITIONED BY (a, b)"
-ROWS = "VALUES (1, 'x', 'v1.0', 1), (2, 'x', 'v1.0', 2), (3, 'x', 'v100', 1), (4, 'x', NULL, 1), (5, 'x', 'a/b%', 3)"
+ROWS = "VALUES (1, 'x', 'v10', 1), (2, 'x', 'v10', 2), (3, 'x', 'v100', 1), (4, 'x', NULL, 1), (5, 'x', 'a/b%', 3)"
 
 PARTITIONED = [
     f"INSERT INTO {{}} {ROWS}",
-    "INSERT OVERWRITE {} PARTITION (a = 'v1.0', b) VALUES (6, 'y', 2), (7, 'y', 9)",
+    "INSERT OVERWRITE {} PARTITION (a = 'v10', b) VALUES (6, 'y', 2), (7, 'y', 9)",
     "INSERT INTO {} PARTITION (a = 'new', b = '07') (s, id) VALUES ('z', 8)",
     "INSERT OVERWRITE {} PARTITION (a = 'new', b = 7) IF NOT EXISTS VALUES (9, 'no')",
     "INSERT OVERWRITE {} PARTITION (a = NULL, b = 1) SELECT 1, 'no' WHERE false",
@@ -81,6 +81,16 @@ def test_an_overwrite_that_fails_half_way_leaves_the_table_whole(client, direct)
 
     assert client("TRUNCATE TABLE t") == read(client, "t") == []
     assert (client("DESCRIBE HISTORY t")[0][3:7], restore(client, 0)) == (("TRUNCATE", 0, 5, 0), OLD)
+
+
+@ALL_ONLY
+def test_a_value_is_never_taken_for_a_pattern_as_spark_takes_it(client, direct):
+    direct(f"CREATE TABLE t {TWO_LEVELS.format('USING parquet')} TBLPROPERTIES ('{PROPERTY}' = '7d')")
+    direct("INSERT INTO t VALUES (1, 'x', 'v1.0', 1), (2, 'x', 'v100', 1)")
+    client("INSERT OVERWRITE t PARTITION (a = 'v1.0', b) VALUES (3, 'y', 2)")
+    assert read(client, "t") == [(2, "x", "v100", 1), (3, "y", "v1.0", 2)]
+    client("TRUNCATE TABLE t PARTITION (a = 'v1.0')")
+    assert read(client, "t") == [(2, "x", "v100", 1)]
 
 
 @ALL_ONLY

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from harness import Spark, SqlError, State, increments, wait_until
+from harness.history import undo_and_erase
 from harness.java_servers import Metastore, ZooKeeper
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 
@@ -178,3 +179,10 @@ def test_a_write_that_ended_without_its_lock_is_not_acknowledged(connect, one, o
     assert connect(one.wait_until_ready())("DELETE FROM t WHERE id = 99") == [(0,)]
     with pytest.raises(SqlError, match=r"\[40003\].*lost touch with ZooKeeper"):
         insert.status()
+
+
+@pytest.mark.all_only
+def test_each_proxy_restores_what_the_other_has_changed(direct, one, other, connect, warehouse):
+    direct("DROP TABLE t")
+    create(direct, "t", "partitioned")
+    undo_and_erase(connect(one), connect(other), warehouse)

@@ -51,13 +51,13 @@ def read(client, table):
     return sorted(client(f"SELECT * FROM {table}"))
 
 
-def rows_promised(status, new):
+def rows_promised(status, new, old=OLD):
     """What the table may hold, given how the client's statement ended."""
     if status.state != State.ERROR:
-        return {State.FINISHED: [new], State.CANCELED: [OLD]}[status.state]
+        return {State.FINISHED: [new], State.CANCELED: [old]}[status.state]
     assert not SqlError(status.error_message, status.sql_state).flaws(), status
     if status.sql_state != "40003":
         assert "The table is unchanged." in status.error_message
-        return [OLD]
+        return [old]
     assert "unchanged" not in status.error_message
-    return [OLD, new] if "It is not known" in status.error_message else [new]
+    return [old, new] if "It is not known" in status.error_message else [new]
