@@ -139,7 +139,7 @@ async fn chore(
     cx: Context<'_>,
 ) -> Result<Chore, Failure> {
     let table = match catalog::relation_in_full(&cx, &name.sql()).await {
-        Ok(Relation::Table(table)) if history::belongs_to(history, &table, cx).await? => table,
+        Ok(Relation::Table(table)) if history::belongs_to(history, &table) => table,
         Err(error) if !error.is_not_found() => return Err(error.into()),
         _ => return Ok(Chore::Remove),
     };

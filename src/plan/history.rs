@@ -1,6 +1,6 @@
 //! Whether a table has history, and the statements on the table that holds it.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use ring::digest::{SHA256, digest};
 
@@ -19,6 +19,11 @@ pub fn retention(config: &History, table: &Table) -> Result<Option<Duration>, Re
         let name = table.name.to_string();
         return Ok(config.tables.iter().any(|pattern| pattern.matches(&name)).then_some(config.retention));
     };
+    read_retention(config, value)
+}
+
+/// For a value of the table property.
+pub fn read_retention(config: &History, value: &str) -> Result<Option<Duration>, Rejection> {
     match value.trim().to_lowercase().trim_start_matches("interval ") {
         "off" | "false" => Ok(None),
         "on" | "true" => Ok(Some(config.retention)),
@@ -26,10 +31,7 @@ pub fn retention(config: &History, table: &Table) -> Result<Option<Duration>, Re
             Ok(time) => Ok((!time.is_zero()).then_some(time.min(LONGEST))),
             Err(_) => Err(Rejection::new(
                 "22023",
-                format!(
-                    "The property {HISTORY_PROPERTY} of {} must be a time such as '7d', or 'off'.",
-                    table.name
-                ),
+                format!("The table property {HISTORY_PROPERTY} must be a time such as '7d', or 'off'."),
             )),
         },
     }
@@ -68,7 +70,27 @@ pub fn rename(old: &TableName, new: &TableName) -> String {
     format!("ALTER TABLE {} RENAME TO {}", old.sql(), Name::from(new).sql())
 }
 
-/// In milliseconds, for a `Created Time` such as `Wed Dec 30 04:01:04 UTC 2026`.
+/// For two values of `Created Time`, such as `Wed Dec 30 04:01:04 UTC 2026`. Each Spark gives it in its own time zone,
+/// whose name may stand for several. So in two zones they count as the same if any offset could make them so.
+pub fn is_same_time(a: &str, b: &str) -> bool {
+    const MONTHS: &str = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    let read = |text: &'_ str| {
+        let [_, month, day, time, zone, year] = Vec::from_iter(text.split(' '))[..] else { return None };
+        let local = format!("{year}-{:02}-{day}T{time}Z", MONTHS.find(month)? / 3 + 1);
+        Some((
+            humantime::parse_rfc3339(&local).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs(),
+            zone.to_owned(),
+        ))
+    };
+    match (read(a), read(b)) {
+        (Some((a, zone)), Some((b, other))) if zone != other => {
+            a.abs_diff(b) % 900 == 0 && a.abs_diff(b) <= 26 * 3600
+        }
+        _ => a == b,
+    }
+}
+
+/// In milliseconds, for a `Created Time`.
 pub fn created_query(created: &str) -> String {
     let text = quote::string(created.split_once(' ').map_or(created, |(_, rest)| rest));
     format!("SELECT unix_millis(to_timestamp({text}, 'MMM dd HH:mm:ss zzz yyyy')) FROM VALUES (0)")
@@ -103,6 +125,23 @@ mod tests {
         assert_eq!([Some("off"), Some("0"), Some("0d")].map(seconds), [Ok(None); 3]);
         assert_eq!([Some("7"), Some("")].map(seconds), [Err("22023"); 2]);
         assert_eq!(retention(&History::default(), &Table::named("t")), Ok(None));
+    }
+
+    #[test]
+    fn a_table_is_known_by_its_creation_in_any_time_zone() {
+        let is_same = |other| is_same_time("Thu Dec 31 20:01:04 UTC 2026", other);
+        assert!(
+            ["Thu Dec 31 20:01:04 UTC 2026", "Fri Jan 01 04:01:04 CST 2027", "Fri Jan 01 01:31:04 IST 2027"]
+                .map(is_same)
+                == [true; 3]
+        );
+        let others = [
+            "Thu Dec 31 21:01:04 UTC 2026",
+            "Fri Jan 01 04:01:05 CST 2027",
+            "Sat Jan 02 04:01:04 CST 2027",
+            "",
+        ];
+        assert!(others.map(is_same) == [false; 4]);
     }
 
     #[test]

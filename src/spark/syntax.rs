@@ -15,13 +15,21 @@ const KNOWN_EXTENSIONS: [&str; 5] = [
 /// Follows a statement, so that the parser fails on it unless it has failed before.
 const MARKER: &str = "spark_dml_proxy_checks_the_syntax";
 
+async fn extensions(session: &dyn Session) -> Result<Vec<String>, Error> {
+    let names = Settings::effective(session, "spark.sql.extensions").await?;
+    Ok(names.split(',').map(str::trim).filter(|name| name.contains('.')).map(String::from).collect())
+}
+
+/// Whether an extension is loaded that may have a VACUUM or RESTORE of its own.
+pub async fn may_have_table_commands(session: &dyn Session) -> Result<bool, Error> {
+    Ok(extensions(session).await?.iter().any(|name| !name.starts_with("org.apache.kyuubi.")))
+}
+
 /// Whether it is certain that Spark will refuse `text` before any of it runs.
 pub async fn is_invalid(session: &dyn Session, text: &str, grammar: Grammar) -> Result<bool, Error> {
     // An extension's parser reads only whole statements of its own, so neither question would reach it.
-    let extensions = Settings::effective(session, "spark.sql.extensions").await?;
-    let mut loaded = extensions.split(',').map(str::trim).filter(|name| name.contains('.'));
     let is_known = |name: &str| KNOWN_EXTENSIONS.iter().any(|start| name.starts_with(start));
-    if loaded.any(|name| grammar == Grammar::Extension || !is_known(name)) {
+    if extensions(session).await?.iter().any(|name| grammar == Grammar::Extension || !is_known(name)) {
         return Ok(false);
     }
     let question = match grammar {

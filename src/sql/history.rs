@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::access::{eat, insert_targets, written};
-use super::lex::{self, TokenKind, Tokens};
+use super::lex::{self, Token, TokenKind, Tokens};
 use super::{Access, Assignment, Expr, Grammar, Name, Target, Written};
 use crate::error::Rejection;
 
 /// The table property that turns history on.
 pub const HISTORY_PROPERTY: &str = "spark-dml-proxy.history";
+
+pub const DROP_PARTITION: &str = "DROP PARTITION";
 
 /// What a statement would mean to a table's history, from its text alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,10 +18,13 @@ pub enum Concern {
     /// It may be a [`Command`].
     Command,
     /// One INSERT or TRUNCATE, with its table unless that is computed.
-    Write(Option<Name>),
+    Write {
+        table: Option<Name>,
+        may_delete: bool,
+    },
     /// A script, or an INSERT with several targets, which cannot be made a version of any of them.
     Unrecordable(Vec<Name>),
-    Table(Name, Ddl),
+    Table(Target, Ddl),
     /// With all that it holds.
     DropSchema(String),
 }
@@ -27,9 +32,9 @@ pub enum Concern {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ddl {
     Drop,
-    Rename(Name),
-    /// It sets or unsets [`HISTORY_PROPERTY`].
-    Switch,
+    Rename(Target),
+    /// It sets or unsets [`HISTORY_PROPERTY`], to this value if that is plain to see.
+    Switch(Option<String>),
     /// An operation that takes files from the table without keeping them.
     Unrecorded(&'static str),
 }
@@ -109,22 +114,14 @@ impl Concern {
         let is_write = first.is_any(&["INSERT", "WITH", "FROM", "TRUNCATE"]);
         match &access.writes[..] {
             [] => None,
-            [only] if is_write => Some(Self::Write(name(only))),
+            [only] if is_write => Some(Self::Write {
+                table: name(only),
+                may_delete: first.is("TRUNCATE") || rest.any(|token| token.is("OVERWRITE")),
+            }),
             several if is_write => Some(Self::Unrecordable(several.iter().filter_map(name).collect())),
             [Written::Schema(schema)] => (first.is("DROP") && rest.any(|token| token.is("CASCADE")))
                 .then(|| Self::DropSchema(schema.clone())),
-            [Written::Table(table)] if first.is("LOAD") => rest
-                .any(|token| token.is("OVERWRITE"))
-                .then(|| Self::Table(table.clone(), Ddl::Unrecorded("LOAD DATA OVERWRITE"))),
-            _ if !eat(&mut rest, "TABLE") => None,
-            [Written::Table(table)] if first.is("DROP") => Some(Self::Table(table.clone(), Ddl::Drop)),
-            [Written::Table(table)] if first.is("ALTER") => {
-                Some(Self::Table(table.clone(), alteration(rest)?))
-            }
-            [Written::Table(old), Written::Table(new)] => {
-                Some(Self::Table(old.clone(), Ddl::Rename(new.clone())))
-            }
-            _ => None,
+            _ => table_ddl(text, &first, rest).map(|(target, ddl)| Self::Table(target, ddl)),
         }
     }
 }
@@ -133,24 +130,56 @@ fn name(written: &Written) -> Option<Name> {
     if let Written::Table(name) = written { Some(name.clone()) } else { None }
 }
 
-/// `rest` follows `ALTER TABLE`.
-fn alteration(mut rest: Tokens<'_>) -> Option<Ddl> {
-    written(&mut rest);
+/// The table named next in `text`, after any `IF EXISTS`.
+fn target(text: &str, rest: &mut Tokens<'_>) -> Option<Target> {
+    let mut ahead = rest.clone();
+    if let Written::Table(name) = written(rest) {
+        return Some(Target::Name(name));
+    }
+    ahead.by_ref().take(3).find(|token| token.is("IDENTIFIER"))?;
+    let (start, end) =
+        (ahead.next().filter(|token| token.is_symbol(b'('))?.end(), ahead.close_group()?.start);
+    *rest = ahead;
+    Some(Target::Computed(Expr::new(&text[start..end])))
+}
+
+/// `rest` follows the `verb` in `text`.
+fn table_ddl(text: &str, verb: &Token<'_>, mut rest: Tokens<'_>) -> Option<(Target, Ddl)> {
+    let overwrites = verb.is("LOAD")
+        && rest.by_ref().take(8).find(|token| token.is_any(&["OVERWRITE", "INTO"]))?.is("OVERWRITE")
+        && eat(&mut rest, "INTO");
+    ((overwrites || verb.is_any(&["DROP", "ALTER"])) && eat(&mut rest, "TABLE")).then_some(())?;
+    let table = target(text, &mut rest)?;
+    let ddl = match () {
+        () if overwrites => Ddl::Unrecorded("LOAD DATA OVERWRITE"),
+        () if verb.is("DROP") => Ddl::Drop,
+        () => alteration(text, rest)?,
+    };
+    Some((table, ddl))
+}
+
+/// `rest` follows the table's name.
+fn alteration(text: &str, mut rest: Tokens<'_>) -> Option<Ddl> {
     let of_partition = eat(&mut rest, "PARTITION") && rest.next().and_then(|_| rest.close_group()).is_some();
     let (verb, object) = (rest.next()?, rest.next()?);
     if verb.is("DROP") && (object.is("PARTITION") || object.is("IF")) {
-        Some(Ddl::Unrecorded("DROP PARTITION"))
+        Some(Ddl::Unrecorded(DROP_PARTITION))
     } else if verb.is("RENAME") && of_partition {
         Some(Ddl::Unrecorded("RENAME PARTITION"))
+    } else if verb.is("RENAME") && object.is("TO") {
+        target(text, &mut rest).map(Ddl::Rename)
     } else if verb.is("SET") && object.is("LOCATION") {
         Some(Ddl::Unrecorded("SET LOCATION"))
+    } else if object.is("TBLPROPERTIES") {
+        let mut list = rest.take_while(|token| !token.is_symbol(b';')).filter(|token| !token.is_symbol(b'='));
+        list.find(|token| token.text.trim_matches(['\'', '"', '`']) == HISTORY_PROPERTY)?;
+        Some(Ddl::Switch(list.next().and_then(|token| token.plain_string()).map(String::from)))
     } else {
-        (object.is("TBLPROPERTIES") && rest.any(|token| token.text.contains(HISTORY_PROPERTY)))
-            .then_some(Ddl::Switch)
+        None
     }
 }
 
-/// The tables that it names in an INSERT or TRUNCATE, also in the literal of an `EXECUTE IMMEDIATE`.
+/// The tables that it names in a write, a RENAME or DDL that takes files, also in the literal of an `EXECUTE IMMEDIATE`.
 fn written_by_script(script: &str) -> Vec<Name> {
     const MAX_TEXTS: usize = 256;
     let (mut texts, mut rest, mut names) = (vec![script], lex::tokens(script), Vec::new());
@@ -161,8 +190,14 @@ fn written_by_script(script: &str) -> Vec<Name> {
     }
     for text in texts {
         let (mut targets, mut rest) = (insert_targets(lex::tokens(text)), lex::tokens(text));
-        while targets.len() < MAX_TEXTS && rest.any(|token| token.is("TRUNCATE")) {
-            targets.extend(eat(&mut rest, "TABLE").then(|| written(&mut rest)));
+        while let Some(verb) = rest.next().filter(|_| targets.len() < MAX_TEXTS) {
+            if verb.is("TRUNCATE") && eat(&mut rest, "TABLE") {
+                targets.push(written(&mut rest));
+            } else if let Some((Target::Name(name), Ddl::Rename(_) | Ddl::Unrecorded(_))) =
+                table_ddl(text, &verb, rest.clone())
+            {
+                targets.push(Written::Table(name));
+            }
         }
         for target in targets.iter().filter_map(name) {
             if names.len() < MAX_TEXTS && !names.contains(&target) {
@@ -189,8 +224,12 @@ mod tests {
     fn what_takes_files_or_the_name_from_a_table_concerns_its_history() {
         for (text, ddl) in [
             ("DROP TABLE IF EXISTS t PURGE", Ddl::Drop),
-            ("ALTER TABLE t RENAME TO u", Ddl::Rename(Name::parse("u").unwrap())),
-            ("ALTER TABLE t UNSET TBLPROPERTIES ('spark-dml-proxy.history')", Ddl::Switch),
+            ("ALTER TABLE t RENAME TO u", Ddl::Rename(Target::Name(Name::parse("u").unwrap()))),
+            ("ALTER TABLE t UNSET TBLPROPERTIES ('spark-dml-proxy.history')", Ddl::Switch(None)),
+            (
+                "ALTER TABLE t SET TBLPROPERTIES ('a' 'b', `spark-dml-proxy.history` = '7')",
+                Ddl::Switch(Some("7".into())),
+            ),
             ("ALTER TABLE t DROP IF EXISTS PARTITION (p = 1)", Ddl::Unrecorded("DROP PARTITION")),
             (
                 "ALTER TABLE t PARTITION (p = 1) RENAME TO PARTITION (p = 2)",
@@ -199,8 +238,11 @@ mod tests {
             ("ALTER TABLE t PARTITION (p = 1) SET LOCATION '/x'", Ddl::Unrecorded("SET LOCATION")),
             ("LOAD DATA INPATH '/x' OVERWRITE INTO TABLE t", Ddl::Unrecorded("LOAD DATA OVERWRITE")),
         ] {
-            assert_eq!(concern(text), Some(Concern::Table(t(), ddl)), "{text}");
+            assert_eq!(concern(text), Some(Concern::Table(Target::Name(t()), ddl)), "{text}");
         }
+        let computed =
+            Concern::Table(Target::Computed(Expr::new("'t' || x")), Ddl::Unrecorded(DROP_PARTITION));
+        assert_eq!(concern("ALTER TABLE IDENTIFIER('t' || x) DROP PARTITION (p = 1)"), Some(computed));
         for text in [
             "SELECT 1",
             "WITH a AS (SELECT 1) SELECT * FROM a",
@@ -218,11 +260,12 @@ mod tests {
 
     #[test]
     fn only_a_write_that_stands_alone_can_be_a_version() {
-        for text in ["FROM s INSERT INTO t SELECT 1", "TRUNCATE TABLE t"] {
-            assert_eq!(concern(text), Some(Concern::Write(Some(t()))), "{text}");
+        for text in ["FROM s INSERT OVERWRITE t SELECT 1", "TRUNCATE TABLE t"] {
+            assert_eq!(concern(text), Some(Concern::Write { table: Some(t()), may_delete: true }), "{text}");
         }
         for text in [
             "BEGIN TRUNCATE TABLE t; INSERT INTO t VALUES (1); END",
+            "BEGIN DROP TABLE u; ALTER TABLE t DROP PARTITION (p = 1); END",
             r"EXECUTE IMMEDIATE 'INSERT INTO t VALUES (\'a\')'",
             "FROM s INSERT INTO t SELECT 1 INSERT INTO IDENTIFIER(x) SELECT 2",
         ] {

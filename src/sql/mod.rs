@@ -16,7 +16,9 @@ pub use access::{Access, Grammar, Reads, Written};
 pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
 pub use double_quotes::DoubleQuotes;
 pub use expr::{Clock, Expr};
-pub use history::{AsOf, Command, CommandVerb, Concern, Ddl, HISTORY_PROPERTY, Order, TableWrite, WriteVerb};
+pub use history::{
+    AsOf, Command, CommandVerb, Concern, DROP_PARTITION, Ddl, HISTORY_PROPERTY, Order, TableWrite, WriteVerb,
+};
 pub use name::Name;
 pub use parse::{Head, Target};
 pub use statement::{Statement, depends_on_variables, without_terminator};

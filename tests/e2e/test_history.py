@@ -154,6 +154,7 @@ def test_what_names_no_version_is_refused(client, table):
         "RESTORE t TIMESTAMP AS OF '9001-01-01'": "22003.*future",
         "RESTORE t TIMESTAMP AS OF NULL": "22007",
         "RESTORE t": "42601",
+        f"ALTER TABLE t SET TBLPROPERTIES ('{PROPERTY}' = '7')": "22023.*must be a time",
         "VACUUM t RETAIN 1 DAYS": "42601",
         "DESCRIBE HISTORY missing": "42P01",
     }.items():
@@ -161,7 +162,7 @@ def test_what_names_no_version_is_refused(client, table):
     client("SET spark_dml_proxy.commit_method = overwrite")
     assert_refused(client, DELETE, "0A000.*history only moves files")
     client("CREATE TABLE history (t INT) USING parquet")
-    client("DROP TABLE t")
+    keep(client, time="off")
     assert ("col_name", "t") in client("DESCRIBE history t")
 
 
@@ -181,13 +182,14 @@ def test_a_vacuum_deletes_what_its_dry_run_lists_and_no_more(client, warehouse, 
 
 def test_kept_files_expire_and_so_does_what_a_dropped_table_left(direct, connect, start_proxy, warehouse):
     create(direct, "t")
-    keep(direct, time="3s")
+    keep(direct, time="4s")
     client = connect(start_proxy())
     client(DELETE)
-    wait_until(lambda: not warehouse.kept("t") and not versions(client)[0][1], "the files to expire")
-    assert (versions(client), read(client, "t")) == ([("HISTORY BEGAN", False), ("DELETE", True)], NEW["DELETE"])
+    client("ALTER TABLE t RENAME TO u")
+    wait_until(lambda: not warehouse.kept("t"), "the files to expire")
+    assert (versions(client, "u"), read(client, "u")) == ([("HISTORY BEGAN", False), ("DELETE", True)], NEW["DELETE"])
 
-    direct("DROP TABLE t")
+    direct("DROP TABLE u")
     wait_until(lambda: not direct.tables(), "the history to go")
     assert not list(warehouse.root.iterdir())
 
@@ -236,16 +238,30 @@ def test_no_drop_through_the_proxy_leaves_kept_files_behind(client, direct, sche
 def test_a_change_that_keeps_no_files_ends_what_can_be_restored(client, direct, table):
     client(UPDATE)
     assert_refused(client, "ALTER TABLE t DROP PARTITION (p = 'none')", "428FT")
+    client("ALTER TABLE t DROP IF EXISTS PARTITION (p = 'none')")
     assert versions(client) == [("HISTORY BEGAN", True), ("UPDATE", True)]
 
-    client("ALTER TABLE t DROP PARTITION (p = 'c')")
+    client("ALTER TABLE IDENTIFIER('t' || '') DROP PARTITION (p = 'c')")
     assert versions(client) == [("HISTORY BEGAN", False), ("UPDATE", False), ("DROP PARTITION", True)]
     assert_refused(client, "RESTORE t VERSION AS OF 1", "22003")
 
-    keep(direct, time="off")
+    for number, sql in enumerate([DELETE, "TRUNCATE TABLE t"], 3):
+        keep(direct, time="off")
+        (change := client.start(sql)).result()
+        assert (sql == DELETE) == ("may still keep older copies" in "".join(change.logs()))
+        keep(client)
+        assert [row[0] for row in client("DESCRIBE HISTORY t") if row[-1]] == [number]
+        assert versions(client)[-1][0] == "UNRECORDED CHANGE"
+
+
+@ALL_ONLY
+def test_dropping_a_copy_of_a_historys_table_leaves_its_files(client, direct, schema, other_schema, table):
     client(DELETE)
-    keep(client)
-    assert versions(client)[2:] == [("DROP PARTITION", False), ("UNRECORDED CHANGE", True)]
+    [(definition,)] = direct(f"SHOW CREATE TABLE t{HISTORY}")
+    direct(definition.replace(f"{schema}.t{HISTORY} ", f"{other_schema}.t{HISTORY} ", 1))
+
+    client(f"DROP TABLE {other_schema}.t{HISTORY}")
+    assert (direct(f"SHOW TABLES IN {other_schema}"), restore(client, 0)) == ([], OLD)
 
 
 @ALL_ONLY

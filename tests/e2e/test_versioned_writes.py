@@ -119,9 +119,10 @@ def test_a_write_that_cannot_be_a_version_is_refused(client, direct):
         "FROM range(1) INSERT INTO u SELECT 1, 1, 'a' INSERT OVERWRITE t SELECT 1, 1, 'a'",
         "EXECUTE IMMEDIATE 'TRUNCATE TABLE t'",
     ):
-        with pytest.raises(SqlError, match=r"0A000.*cannot record|PARSE_SYNTAX_ERROR.*EXECUTE"):
+        with pytest.raises(SqlError, match=r"0A000.*cannot record"):
             client(sql)
-    keep(client, time="a while")
+    keep(direct, time="a while")
     with pytest.raises(SqlError, match=r"22023.*must be a time"):
         client("TRUNCATE TABLE t")
+    assert client("VACUUM t RETAIN 0 HOURS") == [(0, 0, 0)]
     assert read(client, "t") == read(client, "u") == OLD

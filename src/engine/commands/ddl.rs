@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use crate::engine::history::{self, vacuum};
 use crate::engine::journal::LockedTable;
+use crate::engine::journal::stored::history as stored;
 use crate::engine::{Context, Engine, recovery};
 use crate::error::Failure;
 use crate::lock::Footprint;
-use crate::plan;
+use crate::plan::{self, side_tables};
 use crate::spark::{Session, catalog, query};
+use crate::sql::DROP_PARTITION;
 use crate::table::{TableName, TablePattern};
 use crate::telemetry::Step;
 
@@ -73,8 +75,12 @@ async fn then_follow(
     cx.run(text).await?;
     if let Err(failure) = follow.await {
         cx.warn(format!("the history of {} could not follow ({})", locked.name, failure.sql_state));
-        locked.engine.schedule_expiry(locked.name, Duration::ZERO);
     }
+    let tables = locked.hold.footprint().writes;
+    tables
+        .iter()
+        .filter_map(TablePattern::table)
+        .for_each(|it| locked.engine.schedule_expiry(&it, Duration::ZERO));
     Ok(())
 }
 
@@ -88,15 +94,20 @@ async fn remove(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure>
 async fn rename(locked: LockedTable<'_>, new: &TableName, cx: Context<'_>) -> Result<(), Failure> {
     // No table had that name, so a history under it is an earlier table's.
     remove(LockedTable { name: new, ..locked }, cx).await?;
-    locked.engine.schedule_expiry(new, Duration::ZERO);
-    Ok(cx.run(&plan::history::rename(&locked.name.history(), &new.history())).await.map(drop)?)
+    cx.run(&plan::history::rename(&locked.name.history(), &new.history())).await?;
+    Ok(cx
+        .run(&side_tables::set_properties(&new.history(), &stored::named(&new.history())))
+        .await
+        .map(drop)?)
 }
 
 async fn switch(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
     let table = super::describe(locked.name, cx).await?;
-    locked.engine.schedule_expiry(locked.name, Duration::ZERO);
     match history::retention(locked.engine, &table)? {
-        Some(retention) => history::open(locked, &table, retention, cx).await.map(drop),
+        Some(retention) => {
+            let history = history::open(locked, &table, retention, cx).await?;
+            Ok(history::store(&history, &stored::kept_for(retention), cx).await?)
+        }
         None => history::interrupt_any(locked.name, cx).await,
     }
 }
@@ -113,12 +124,20 @@ async fn unrecorded(
     else {
         return Ok(cx.run(text).await.map(drop)?);
     };
+    // A job that drops old partitions often finds none.
+    let partitions = async || match operation {
+        DROP_PARTITION => catalog::partition_names(&cx, locked.name).await.ok(),
+        _ => None,
+    };
+    let before = partitions().await;
     history::interrupt(&mut history, Some(operation), cx).await?;
     if let Err(error) = cx.run(text).await {
         if error.precedes_execution() {
             history::interrupt(&mut history, None, cx).await?;
         }
         return Err(error.into());
+    } else if before.is_some() && before == partitions().await {
+        return Ok(history::interrupt(&mut history, None, cx).await?);
     }
     cx.warn(format!("{operation} keeps no files, so no earlier version of {} can be restored", locked.name));
     let version = history::next_version(locked.engine, &history, &table, operation, cx);

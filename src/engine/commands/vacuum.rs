@@ -39,12 +39,16 @@ pub async fn run(
     let (locked, cx) = (LockedTable { engine, hold: &*hold, name }, cx.under(&*hold).at(Step::Probe));
     let table = super::describe(name, cx).await?;
     query::rehearse(&cx, &moves::any_empty_write(&table)).await?;
-    let retention = history::retention(engine, &table)?;
+    let retention = match history::retention(engine, &table) {
+        // A mistyped property must not hold up an erasure.
+        Err(_) if retain.is_some() => retain,
+        retention => retention?,
+    };
     let Some(mut history) = history::find(name, cx).await? else {
         let nothing = Vacuumed::Deleted { files: Volume::default(), oldest: retention.map(|_| 0) };
         return Ok(if is_dry_run { Vacuumed::Listed(Vec::new()) } else { nothing });
     };
-    let is_own = history::belongs_to(&history, &table, cx).await?;
+    let is_own = history::belongs_to(&history, &table);
     let expired =
         vacuum::expired(engine, &history, retain.or(retention).unwrap_or(history.retention), cx).await?;
     // An earlier table's history goes whole, and so does one that is off once it keeps nothing.

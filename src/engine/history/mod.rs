@@ -52,32 +52,30 @@ pub async fn find(table: &TableName, cx: Context<'_>) -> Result<Option<History>,
     let (described, properties) =
         tokio::join!(biased; catalog::table(&cx, &name), catalog::properties(&cx, &name));
     let Some(described) = described? else { return Ok(None) };
-    let history = stored::history::read(name.clone(), described.storage.location, &properties?);
+    let properties = properties?;
     let message = format!(
         "{name} is no history that this proxy can read. Use a newer proxy, or drop or rename that table."
     );
+    let history = stored::history::read(name.clone(), described.storage.location, &properties);
     let sound = history.filter(|history| described.is_external && is_history_folder(&history.folder.0));
-    Ok(Some(sound.ok_or_else(|| Rejection::unsupported(message))?))
+    let mut history = sound.ok_or_else(|| Rejection::unsupported(message))?;
+    if let Some(original) = stored::history::read_name(&properties).filter(|original| *original != name) {
+        history.is_copy =
+            catalog::table(&cx, &original).await?.is_some_and(|it| it.storage.location.is(&history.folder.0));
+    }
+    Ok(Some(history))
 }
 
 /// The table's own, if it has begun one.
 pub async fn of(table: &Table, cx: Context<'_>) -> Result<Option<History>, Failure> {
-    match find(&table.name, cx).await? {
-        Some(history) if belongs_to(&history, table, cx).await? => Ok(Some(history)),
-        _ => Ok(None),
-    }
+    Ok(find(&table.name, cx).await?.filter(|history| belongs_to(history, table)))
 }
 
-/// A table keeps the time of its creation through a RENAME. Each Spark gives that in its own time zone.
-pub async fn belongs_to(history: &History, table: &Table, cx: Context<'_>) -> Result<bool, spark::Error> {
-    let (then, now) = (history.created.as_str(), table.created.as_str());
-    if history.recent.is_empty() || then.is_empty() {
-        return Ok(false);
-    } else if then.split(' ').nth(4) == now.split(' ').nth(4) {
-        return Ok(then == now);
-    }
-    let instant = async |text| cx.value(&plan::history::created_query(text)).await;
-    Ok(instant(then).await? == instant(now).await?)
+/// A table keeps the time of its creation through a RENAME.
+pub fn belongs_to(history: &History, table: &Table) -> bool {
+    !history.is_copy
+        && !history.recent.is_empty()
+        && plan::history::is_same_time(&history.created, &table.created)
 }
 
 /// Call it before a change that keeps no files. No version can be restored from then on.
@@ -100,7 +98,7 @@ pub async fn interrupt_any(table: &TableName, cx: Context<'_>) -> Result<(), Fai
     }
 }
 
-async fn store(history: &History, properties: &Properties, cx: Context<'_>) -> Result<(), spark::Error> {
+pub async fn store(history: &History, properties: &Properties, cx: Context<'_>) -> Result<(), spark::Error> {
     cx.uncancellable().run(&side_tables::set_properties(&history.name, properties)).await.map(drop)
 }
 

@@ -25,7 +25,7 @@ pub async fn open(
     cx: Context<'_>,
 ) -> Result<History, Failure> {
     let mut history = match find(&table.name, cx).await? {
-        Some(history) if belongs_to(&history, table, cx).await? => history,
+        Some(history) if belongs_to(&history, table) => history,
         earlier => {
             if let Some(earlier) = earlier {
                 vacuum::remove(locked, &earlier, cx).await?;
@@ -97,7 +97,11 @@ async fn begin(
     let mut history = unstored(engine, table, retention, cx).await?;
     let (first, folder) = (history.recent.remove(&0).unwrap_or_default(), &history.folder.0);
     cx.note(format!("beginning the history of {} in {folder}", table.name));
-    let create = plan::history::create(&history.name, folder, &stored::begun(&table.created, retention));
+    let create = plan::history::create(
+        &history.name,
+        folder,
+        &stored::begun(&history.name, &table.created, retention),
+    );
     for statement in [create, directories::make_private(folder)] {
         let made = cx.uncancellable().run(&statement).await;
         made.map_err(|error| Failure::hindered("its history cannot be made", error))?;
@@ -118,6 +122,7 @@ async fn unstored(
     let mut history = History {
         name: table.name.history(),
         folder: HistoryFolder(folder.ok_or_else(|| Obstacle::new("there is no place for its history"))?),
+        is_copy: false,
         created: table.created.clone(),
         retention,
         oldest: 0,

@@ -50,6 +50,9 @@ pub async fn kept(
 }
 
 pub async fn all_kept(history: &History, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Error> {
+    if history.is_copy {
+        return Ok(Vec::new());
+    }
     cx.lister()
         .contents(Globs::default().and_in(&history.folder.0, &[format!("_*/{}", HistoryFolder::KEPT)]))
         .await
@@ -89,10 +92,12 @@ pub async fn run(
 /// It is marked first, so that no table takes up what is left of it after a crash.
 pub async fn remove(locked: LockedTable<'_>, history: &History, cx: Context<'_>) -> Result<(), Failure> {
     let cx = cx.uncancellable();
-    cx.note(format!("deleting {} and the files that it keeps", history.name));
-    store(history, &stored::removed(&history.folder), cx).await?;
-    delete(locked, std::slice::from_ref(&history.folder.0), cx).await?;
-    check_are_gone(&all_kept(history, cx).await?)?;
+    if !history.is_copy {
+        cx.note(format!("deleting {} and the files that it keeps", history.name));
+        store(history, &stored::removed(&history.folder), cx).await?;
+        delete(locked, std::slice::from_ref(&history.folder.0), cx).await?;
+        check_are_gone(&all_kept(history, cx).await?)?;
+    }
     locked.drop_tables(std::slice::from_ref(&history.name), cx).await
 }
 

@@ -14,6 +14,8 @@ pub const PAGE: u64 = 16;
 pub struct History {
     pub name: TableName,
     pub folder: HistoryFolder,
+    /// Another table, from whose definition this one was made, is the history in that folder.
+    pub is_copy: bool,
     /// The `Created Time` of its table. Empty once it is being removed.
     pub created: String,
     /// As of the last change. It counts once history is off.

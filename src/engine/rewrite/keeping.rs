@@ -37,7 +37,10 @@ pub async fn open(rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<(), Fail
             locked.engine.schedule_expiry(locked.name, retention);
             rewrite.history = Some(history::open(locked, table, retention, cx).await?);
         }
-        (None, _) if rewrite.has_history => history::interrupt_any(locked.name, cx).await?,
+        (None, _) if rewrite.has_history => {
+            history::interrupt_any(locked.name, cx).await?;
+            cx.warn(format!("history is off, and may still keep older copies of these rows. VACUUM {} RETAIN 0 HOURS erases them", locked.name));
+        }
         (None, _) => {}
     }
     Ok(())

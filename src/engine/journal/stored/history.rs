@@ -81,14 +81,25 @@ fn millis(time: Duration) -> u64 {
 }
 
 /// For a new history's table.
-pub fn begun(created: &str, retention: Duration) -> Properties {
+pub fn begun(name: &TableName, created: &str, retention: Duration) -> Properties {
     let text = "spark-dml-proxy keeps a table's history here, with the files that were replaced. \
                 Drop it only through the proxy, which deletes those.";
     [
         vec![property("history_format", FORMAT), property("created", hex::encode(created)), comment(text)],
+        named(name),
         kept_for(retention),
     ]
     .concat()
+}
+
+/// The history's own name, which a copy of its table does not have.
+pub fn named(name: &TableName) -> Properties {
+    vec![property("name", hex::encode(name.to_string()))]
+}
+
+pub fn read_name(properties: &BTreeMap<String, String>) -> Option<TableName> {
+    let name = String::from_utf8(hex::decode(properties.get(&key("name"))?).ok()?).ok()?;
+    name.split_once('.').map(|(schema, table)| TableName::new(schema, table))
 }
 
 pub fn kept_for(retention: Duration) -> Properties {
@@ -137,6 +148,7 @@ pub fn read(name: TableName, folder: Location, properties: &BTreeMap<String, Str
     Some(History {
         name,
         folder: HistoryFolder(folder),
+        is_copy: false,
         created: if is_removed { String::new() } else { text("created")? },
         retention: Duration::from_millis(number("retention_millis")?),
         oldest: number("oldest")?,

@@ -58,7 +58,10 @@ fn what_cannot_be_read_is_never_taken_for_spare() {
 
 /// The example in the manual, whose names are the format.
 fn documented(field: &str) -> serde_json::Value {
-    let example = include_str!("../../../../docs/manifest.md").split_once(&format!("```json\n\"{field}\": ")).unwrap().1;
+    let example = include_str!("../../../../docs/manifest.md")
+        .split_once(&format!("```json\n\"{field}\": "))
+        .unwrap()
+        .1;
     serde_json::from_str(example.split_once("```").unwrap().0).unwrap()
 }
 

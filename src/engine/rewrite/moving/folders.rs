@@ -76,7 +76,9 @@ pub(super) async fn of(
     }
     let new = all.iter().filter(|moves| moves.is_new).map(|moves| &moves.folder);
     if !cx.lister().contents(Globs::of(new)).await?.is_empty() {
-        return obstacle("the folder of a new partition already has files, whose rows would appear");
+        return obstacle(
+            "the folder of a new partition already has files, whose rows would appear. Register it with ADD PARTITION, or delete them",
+        );
     }
     Ok(all)
 }
