@@ -201,11 +201,12 @@ def test_a_client_expires_what_the_proxys_own_login_cannot(direct, connect, star
     tap.refused_users.add("anonymous")
     proxy = start_tapped()
     client = connect(proxy)
+    [first] = snapshot(warehouse.folder("t"))
     client(UPDATE)
-    [first] = warehouse.kept("t")
     wait_until(lambda: proxy.metrics()["expiry_failures_total"], "expiry to fail")
 
-    wait_until(lambda: client(UPDATE) and not first.exists(), "a commit to delete the file")
+    wait_until(lambda: client(UPDATE) and not list(warehouse.root.rglob(first.name)), "a commit to delete the file")
+    assert versions(client)[0] == ("HISTORY BEGAN", False)
 
 
 @ALL_ONLY
