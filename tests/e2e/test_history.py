@@ -298,6 +298,6 @@ def test_a_table_that_spark_changes_by_itself_gets_each_statement_as_it_came(con
     client(insert := f"INSERT INTO {table} VALUES (1)")
     commands = [f"RESTORE {table} VERSION AS OF 0", f"VACUUM {table}", f"DESCRIBE HISTORY {table}"]
     for sql in commands:
-        with pytest.raises(SqlError, match="org.apache"):
+        with pytest.raises(SqlError, match=r"org\.apache"):
             client(sql)
     assert {insert, *commands} <= set(tap.texts())
