@@ -3,12 +3,12 @@
 use fastrand::Rng;
 use spark_dml_proxy::engine::{Answer, Decision, Engine};
 
-use crate::fences::{SCENARIO, decide, killed_before};
+use crate::fences::{SCENARIO, assert_fenced, decide, killed_before};
 use crate::moves::{self, add_a_file};
 use crate::run::{LATER_ROW, Run};
 use crate::scenario::{Layout, OLD_ROWS, Row, Scenario, Statement, sorted};
 use crate::server::{Server, World};
-use crate::warehouse::Warehouse;
+use crate::warehouse::{STAGE, Warehouse};
 use crate::{check, run_schedules};
 
 pub const TABLE: &str = "t__sequel_delete_emulate_history";
@@ -137,4 +137,20 @@ async fn a_version_that_an_operator_undoes_or_discards_cannot_be_restored() {
             (rows, usize::from(decision == Decision::Undo))
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_only_copy_of_a_half_moved_tables_rows_never_expires() {
+    let damage = |warehouse: &mut Warehouse| {
+        drop(warehouse.table(STAGE).unwrap().properties.remove("spark-dml-proxy.chunks"))
+    };
+    let (run, engine) = killed_before("Verify */", || server(SCENARIO, 0), damage).await;
+    assert_fenced(&run, &engine, "damaged").await;
+    assert!(decide(&run, Decision::Discard).await);
+
+    let paths = || Vec::from_iter(run.server.world.lock().warehouse.files().all.keys().cloned());
+    let before = paths();
+    run.send(&engine, "RESTORE t VERSION AS OF 0").await.unwrap();
+    run.send(&engine, "VACUUM t RETAIN 0 HOURS").await.unwrap();
+    assert!(before.iter().any(|path| path.starts_with(TABLE)) && paths() == before, "{before:?}");
 }

@@ -126,13 +126,9 @@ impl Engine {
                         }
                         None => keeps_folder = true,
                     }
-                    if manifest.change.is_version() {
-                        history::interrupt_any(table, cx).await?;
-                        cx.note(format!(
-                            "what it replaced is in the folder of {}, until it expires",
-                            table.history()
-                        ));
-                    }
+                }
+                if moves.map_or(keeps_folder, |manifest| manifest.change.is_version()) {
+                    end_history(locked, keeps_folder, cx).await?;
                 }
                 let mut placed =
                     side_tables::locate(own.into_iter().map(|(name, _)| name).collect(), &cx).await?;
@@ -144,6 +140,19 @@ impl Engine {
             }
         }
     }
+}
+
+/// For a stage that is discarded, and may have moved files into the history's folder.
+async fn end_history(locked: LockedTable<'_>, keeps_folder: bool, cx: Context<'_>) -> Result<(), Failure> {
+    if !keeps_folder {
+        return history::interrupt_any(locked.name, cx).await;
+    }
+    // Without its table, nothing expires there.
+    let Some(history) = catalog::table(&cx, &locked.name.history()).await?.filter(|it| it.is_external) else {
+        return Ok(());
+    };
+    cx.note(format!("keeping {}", history.storage.location));
+    locked.drop_tables(&[history.name], cx).await
 }
 
 /// `None` if the moves cannot be compared with the table: it is gone or another, or their list is damaged.

@@ -7,7 +7,6 @@ mod plan;
 pub(super) mod restore;
 mod surroundings;
 mod touched;
-mod undo;
 mod work_folder;
 pub(super) mod write;
 mod writing;

@@ -1,0 +1,60 @@
+//! Routes DESCRIBE HISTORY, RESTORE and VACUUM.
+
+use super::{Taken, unless_refused};
+use crate::engine::rewrite::{RewriteRequest, Task, target_name};
+use crate::engine::route::Work;
+use crate::engine::{Engine, history};
+use crate::error::Failure;
+use crate::plan::{self, Support};
+use crate::spark::{Error, Session, catalog, query, syntax};
+use crate::sql::{Command, CommandVerb, Name, Order};
+use crate::telemetry::StatementKind;
+
+pub(super) async fn take(
+    engine: &Engine,
+    session: &dyn Session,
+    text: &str,
+) -> Result<Option<Taken>, Failure> {
+    let Some(Command { verb, target, is_explained, order }) = Command::parse(text) else { return Ok(None) };
+    let kind = match verb {
+        _ if is_explained => StatementKind::Explain,
+        CommandVerb::Describe => StatementKind::History,
+        CommandVerb::Restore => StatementKind::Restore,
+        CommandVerb::Vacuum => StatementKind::Vacuum,
+    };
+    let name = target_name(session, target).await?;
+    let refuse = |failure| Ok(Some(Taken { kind, table: None, work: Err(failure) }));
+    let support = catalog::relation_in_full(session, &name.sql()).await.map(|it| plan::support(&name, it));
+    let is_on = matches!(&support, Ok(Ok(Support::Rewritten(table))) if history::retention(engine, table) != Ok(None));
+    if kind == StatementKind::History && !is_on && is_column_of_table_called_history(session, &name).await? {
+        return Ok(None);
+    }
+    let table = match support {
+        Ok(Ok(Support::Rewritten(table))) => *table,
+        Ok(Ok(Support::Native)) => return Ok(None),
+        Ok(Err(reason)) => return refuse(reason.into()),
+        Err(error) if error.is_refusal() && syntax::may_have_table_commands(session).await? => {
+            return Ok(None);
+        }
+        Err(error) => return refuse(error.into()),
+    };
+    let name = table.name.clone();
+    let work = |order| match order {
+        Order::Describe { limit } => Work::DescribeHistory(table.name, limit),
+        Order::Vacuum { retain, is_dry_run } => {
+            Work::Vacuum { table: table.name, retain, is_dry_run: is_dry_run || is_explained }
+        }
+        Order::Restore(as_of) => {
+            let request = Box::new(RewriteRequest { task: Task::Restore(as_of), table });
+            if is_explained { Work::Explain(Ok(request)) } else { Work::Rewrite(request) }
+        }
+    };
+    Ok(Taken::new(kind, &name, order.map(work)))
+}
+
+/// That is how Spark reads `DESCRIBE history name`, or `DESCRIBE history PARTITION (...)`.
+async fn is_column_of_table_called_history(session: &dyn Session, name: &Name) -> Result<bool, Error> {
+    let columns = unless_refused(query::columns(session, "TABLE history").await)?.unwrap_or_default();
+    let mut words = columns.iter().map(|column| column.name.as_str()).chain(["PARTITION", "AS"]);
+    Ok(!columns.is_empty() && words.any(|word| word.eq_ignore_ascii_case(&name.parts()[0])))
+}

@@ -1,0 +1,58 @@
+//! Routes DDL, which the proxy runs itself if a history has to follow it.
+
+use super::{Taken, computed_name, plain_table, with_history_table};
+use crate::engine::Engine;
+use crate::engine::commands::ddl::{DdlRequest, Effect};
+use crate::engine::rewrite::target_name;
+use crate::engine::route::Work;
+use crate::error::Failure;
+use crate::plan::{self, Support, is_history_folder};
+use crate::spark::Session;
+use crate::sql::{Ddl, Target};
+use crate::table::{HISTORY_SUFFIX, Relation, TableName};
+use crate::telemetry::StatementKind;
+
+pub(super) async fn take(
+    engine: &Engine,
+    session: &dyn Session,
+    text: &str,
+    target: Target,
+    change: Ddl,
+) -> Result<Option<Taken>, Failure> {
+    let Some(name) = computed_name(session, Some(target)).await? else { return Ok(None) };
+    let table = match matches!(change, Ddl::Switch(_)) || name.last().to_lowercase().ends_with(HISTORY_SUFFIX)
+    {
+        true => plain_table(session, &name).await?,
+        false => with_history_table(session, &name).await?,
+    };
+    let Some(table) = table else { return Ok(None) };
+    let own = table.name.clone();
+    let effect = match (change, own.history_owner()) {
+        (Ddl::Drop, Some(owner)) if is_history_folder(&table.storage.location) => {
+            return Ok(Some(taken(text, owner, Effect::DropHistory)));
+        }
+        (_, Some(_)) => return Ok(None),
+        (Ddl::Switch(value), _) => {
+            let Ok(Support::Rewritten(_)) = plan::support(&name, Relation::Table(table)) else {
+                return Ok(None);
+            };
+            if let Some(Err(mistake)) =
+                value.map(|value| plan::history::read_retention(&engine.config().history, &value))
+            {
+                return Ok(Taken::new(StatementKind::Ddl, &own, Err(mistake)));
+            }
+            Effect::Switch
+        }
+        (Ddl::Drop, _) => Effect::Drop,
+        (Ddl::Rename(new), _) => {
+            Effect::Rename(TableName::new(own.schema(), target_name(session, new).await?.last()))
+        }
+        (Ddl::Unrecorded(operation), _) => Effect::Unrecorded(operation),
+    };
+    Ok(Some(taken(text, own, effect)))
+}
+
+pub(super) fn taken(text: &str, table: TableName, effect: Effect) -> Taken {
+    let request = DdlRequest { text: text.into(), table: table.clone(), effect };
+    Taken { kind: StatementKind::Ddl, table: Some(table), work: Ok(Work::Ddl(request)) }
+}

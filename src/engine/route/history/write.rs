@@ -1,0 +1,88 @@
+//! Routes an INSERT or TRUNCATE, which is a version if its table has history.
+
+use super::{Taken, computed_name, ddl, unless_refused, with_history_table};
+use crate::engine::commands::ddl::Effect;
+use crate::engine::journal::stored::history as stored;
+use crate::engine::rewrite::{RewriteRequest, Task, with_backticks};
+use crate::engine::route::Work;
+use crate::engine::{Engine, history};
+use crate::error::{Failure, Rejection};
+use crate::plan::{self, Support, side_tables};
+use crate::spark::{Session, catalog};
+use crate::sql::{HISTORY_PROPERTY, Name, TableWrite, WriteVerb};
+use crate::table::{Relation, Table};
+use crate::telemetry::StatementKind;
+
+/// A table that a pattern names, and that cannot be rewritten, has no history. One that asks for it is refused.
+async fn with_history(engine: &Engine, session: &dyn Session, name: &Name) -> Result<Option<Table>, Failure> {
+    let relation = if !engine.config().history.tables.is_empty() {
+        unless_refused(catalog::relation_in_full(session, &name.sql()).await)?
+    } else if unless_refused(catalog::has_property(session, name, HISTORY_PROPERTY).await)? == Some(true) {
+        Some(catalog::relation_in_full(session, &name.sql()).await?)
+    } else {
+        None
+    };
+    let Some(Relation::Table(table)) = relation else { return Ok(None) };
+    if session.version().await?.objection().is_some() {
+        return Ok(None);
+    }
+    let (retention, is_asked_for) =
+        (history::retention(engine, &table), table.properties.contains_key(HISTORY_PROPERTY));
+    match plan::support(name, Relation::Table(table)) {
+        Ok(Support::Rewritten(table)) => Ok(retention?.map(|_| *table)),
+        Err(reason) if is_asked_for && retention != Ok(None) => Err(Rejection::unsupported(format!(
+            "{reason} So it can have no history: unset {HISTORY_PROPERTY}."
+        ))
+        .into()),
+        _ => Ok(None),
+    }
+}
+
+pub(super) async fn take(
+    engine: &Engine,
+    session: &dyn Session,
+    text: &str,
+    name: Option<Name>,
+    may_delete: bool,
+) -> Result<Option<Taken>, Failure> {
+    let parse = async || Ok::<_, Failure>(TableWrite::parse(&with_backticks(session, text).await?));
+    let name = match name {
+        None => computed_name(session, parse().await?.ok().map(|(target, _)| target)).await?,
+        named => named,
+    };
+    let Some(name) = name else { return Ok(None) };
+    let Some(table) = with_history(engine, session, &name).await? else {
+        if may_delete && let Some(table) = with_history_table(session, &name).await? {
+            // History is off, and what is left of it must not seem whole if it is turned on again.
+            let interrupted = stored::interrupted_by(Some(history::UNRECORDED));
+            unless_refused(
+                session.run(&side_tables::set_properties(&table.name.history(), &interrupted)).await,
+            )?;
+        }
+        return Ok(None);
+    };
+    let (name, write) = (table.name.clone(), parse().await?.map(|(_, write)| write));
+    let is_truncate = write.as_ref().is_ok_and(|write| write.verb == WriteVerb::Truncate);
+    if is_truncate && table.is_external {
+        // Spark refuses that, unless it deletes the files by a rule of its own.
+        return Ok(Some(ddl::taken(text, name, Effect::Unrecorded("TRUNCATE"))));
+    }
+    let work = write.map(|write| Work::Rewrite(Box::new(RewriteRequest { task: Task::Write(write), table })));
+    Ok(Taken::new(if is_truncate { StatementKind::Truncate } else { StatementKind::Insert }, &name, work))
+}
+
+pub(super) async fn unrecordable(
+    engine: &Engine,
+    session: &dyn Session,
+    names: &[Name],
+) -> Result<Option<Taken>, Failure> {
+    for name in names {
+        if let Some(Table { name, .. }) = with_history(engine, session, name).await? {
+            let message = format!(
+                "{name} has history, which cannot record a script or an INSERT with several targets. Send each statement by itself."
+            );
+            return Ok(Taken::new(StatementKind::Insert, &name, Err(Rejection::unsupported(message))));
+        }
+    }
+    Ok(None)
+}
