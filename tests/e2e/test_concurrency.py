@@ -114,9 +114,7 @@ def test_other_tables_neither_wait_nor_delay_a_commit(
     assert read(here, "t") == UPDATED
 
 
-def test_relayed_statements_cost_no_extra_call(tapped, tap, schema):
-    """But for the polls of a write, whose number depends on how long it runs."""
-
+def test_a_relayed_read_costs_no_extra_call_and_a_write_only_the_question_of_its_history(tapped, tap, schema):
     def calls(port):
         tap.calls.clear()
         with Client(port, schema) as client:
@@ -126,12 +124,15 @@ def test_relayed_statements_cost_no_extra_call(tapped, tap, schema):
             get_tables(client, schema)
             before_write = len(tap.calls)
             client(insert_extra("t"))
-        own = [(index, call.text) for index, call in enumerate(tap.calls) if call.user == USER]
-        return [text for index, text in own if index < before_write or text != "GetOperationStatus"]
+        reads, write = tap.calls[:before_write], tap.calls[before_write:]
+        statements = [call.text for call in write if call.user == USER and " " in call.text]
+        return [call.text for call in reads if call.user == USER], statements
 
     wait_until(lambda: "searched for stages" in tapped.log(), "the search at start")
 
-    assert calls(tapped.port) == calls(tap.port) != []
+    (reads, write), (direct_reads, direct_write) = calls(tapped.port), calls(tap.port)
+    assert reads == direct_reads != []
+    assert write == ["SHOW TBLPROPERTIES `t`", *direct_write]
 
 
 def test_two_statements_that_read_each_others_targets_run_one_after_the_other(direct, connect, tapped, tap):

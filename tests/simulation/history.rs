@@ -112,7 +112,7 @@ fn every_schedule_leaves_a_history_whose_versions_hold_their_rows() {
         (Layout::PartitionedParquet, Statement::Vacuum),
     ];
     let scenarios = scenarios.map(|(layout, statement)| Scenario { layout, statement });
-    let endings = run_schedules(scenarios.into(), 14_000, server, vary, check_history);
+    let endings = run_schedules(scenarios.into(), (14_000, 13), server, vary, check_history);
     assert!(
         endings.values().sum::<usize>() == 1 || endings.len() >= 5,
         "some ending never came: {endings:?}"

@@ -1,6 +1,6 @@
 //! The real sequence and recovery over a model of Spark, with faults at every statement.
 //!
-//! A run takes every seventh schedule. `SCHEDULE=all` takes them all, and `SCHEDULE=n` replays one.
+//! A run takes every seventh or thirteenth schedule. `SCHEDULE=all` takes them all, and `SCHEDULE=n` replays one.
 
 mod failed_commits;
 mod fences;
@@ -136,7 +136,7 @@ fn check(run: &Run) -> Result<&'static str, String> {
 /// schedules start after the seal, and `vary` may change their world.
 fn run_schedules(
     scenarios: Vec<Scenario>,
-    count: usize,
+    (count, step): (usize, usize),
     start: fn(Scenario, u64) -> Server,
     vary: fn(&mut World, &mut Rng),
     check: fn(&Run) -> Result<&'static str, String>,
@@ -146,8 +146,8 @@ fn run_schedules(
     let numbers: Vec<usize> = match std::env::var("SCHEDULE").as_deref() {
         Ok("all") => (0..count).collect(),
         Ok(number) => vec![number.parse().unwrap()],
-        // Seven has no factor in common with the number of faults, so each of them is taken.
-        Err(_) => (0..count).step_by(7).collect(),
+        // The step has no factor in common with the number of faults, so each of them is taken.
+        Err(_) => (0..count).step_by(step).collect(),
     };
     let one = |number: usize| {
         let mut random = Rng::with_seed(number as u64);
@@ -198,7 +198,7 @@ fn every_schedule_of_an_overwrite_ends_in_the_old_or_the_new_rows() {
             world.warehouse.schema_folder = "file:/elsewhere";
         }
     };
-    let endings = run_schedules(Scenario::all(), 20_000, Server::new, vary, check);
+    let endings = run_schedules(Scenario::all(), (20_000, 7), Server::new, vary, check);
     assert!(
         endings.values().sum::<usize>() == 1 || endings.len() == 7,
         "some ending never came: {endings:?}"

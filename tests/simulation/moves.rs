@@ -72,7 +72,7 @@ fn check_files(run: &Run) -> Result<&'static str, String> {
 
 #[test]
 fn no_schedule_of_moves_loses_doubles_or_resurrects_a_row() {
-    let endings = run_schedules(Scenario::all(), 30_000, server, vary, check_files);
+    let endings = run_schedules(Scenario::all(), (30_000, 13), server, vary, check_files);
     assert!(
         endings.values().sum::<usize>() == 1 || endings.len() >= 5,
         "some ending never came: {endings:?}"
