@@ -7,7 +7,7 @@ from measuring import alternate, create, expect, heading, row
 from harness import Client, Proxy, Spark
 from harness.history import keep
 
-VERSIONS, ROUNDS = 1000, 32
+VERSIONS, ROUNDS = 1000, 16
 
 
 def history(_: Spark, proxy: Proxy) -> None:
@@ -16,10 +16,12 @@ def history(_: Spark, proxy: Proxy) -> None:
         create(client, table, 10_000, 1, "USING parquet")
     keep(client, "young")
     keep(client, "old")
-    # Each of these moves a file in and keeps another, as a DELETE does, in less time.
-    client("DELETE FROM old WHERE id = 9999")
-    for version in range(VERSIONS - 2):
-        client(f"RESTORE old VERSION AS OF {version}")
+    for version in range(VERSIONS - 1):
+        # A RESTORE of the latest version is the quickest way to another.
+        moves_files = version % 10 == 0
+        client(
+            f"DELETE FROM old WHERE id = {9000 + version}" if moves_files else f"RESTORE old VERSION AS OF {version}"
+        )
 
     heading("Work", "No history", "From version 1", f"From version {VERSIONS:,}", "Ratio of the last two")
     deletes = [lambda n, table=table: partial(client, f"DELETE FROM {table} WHERE id = {n}") for table in tables]
