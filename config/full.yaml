@@ -5,6 +5,7 @@ backend: 127.0.0.1:10000          # the Spark Thrift Server
 admin:                            # metrics and probes; unset, 127.0.0.1:9410 if that is free
 blind_tunnel: false               # pass on Kerberos auth-int and auth-conf connections, without locks or DML
 shutdown_timeout: 5m              # how long SIGTERM waits for commits and running writes
+admin_users: []                   # who may KILL other users' operations
 
 tls:                              # towards clients; once set, plain connections are refused
   certificate:                    # PEM file with the chain
@@ -26,7 +27,11 @@ log:
 
 locks:
   wait_timeout: 10m               # how long a statement waits for its turn
-  drain_timeout: 1m               # how long a rewrite waits for running readers
+  drain_timeout: 1m               # how long a rewrite holds new readers up at a stretch, while it waits for running ones
+
+transactions:
+  idle_timeout: 5m                # a transaction without a statement for this long is rolled back
+  deadlock_timeout: 10s           # a wait this long for a transaction at another proxy counts as a deadlock
 
 zookeeper:                        # for several proxies over one metastore
   servers: []                     # e.g. [zk1:2181, zk2:2181, zk3:2181]; empty, locks stay in the process

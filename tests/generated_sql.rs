@@ -72,10 +72,7 @@ fn plan(
     if let Some(query) = changes.cardinality_query() {
         all.extend([("seen", changes.seen_rows_query(&scope)), ("cardinality", query)]);
     }
-    all.push((
-        "stage",
-        side_tables::fill(&table.name.side_table(SideTable::Stage), &changes.rows_query(&scope, &scope)),
-    ));
+    all.push(("stage", side_tables::fill(&table.stage(), &changes.rows_query(&scope, &scope))));
     (changes, all)
 }
 
@@ -84,7 +81,7 @@ fn steps(sql: &str, table: &Table, types: &[&str]) -> String {
 }
 
 fn fill_partition(table: &Table, partition: &Partition, query: &str) -> String {
-    let stage = table.name.side_table(SideTable::Stage);
+    let stage = table.stage();
     side_tables::fill_with(table, &stage, Some(partition), &side_tables::data_columns(table), query)
 }
 
@@ -229,7 +226,7 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
         side_tables::set_properties(&table.name, &mark),
         overwrite::statement(&table, &scope),
         overwrite::drop_partitions(&table, &scope),
-        side_tables::drop(&table.name.side_table(SideTable::Stage)),
+        side_tables::drop(&table.stage()),
     ];
     sections(steps) + &rest.join("\n")
 }

@@ -24,7 +24,9 @@ impl Reloader {
             let outcome = self.reload();
             METRICS.count_reload(outcome.is_ok());
             match outcome {
-                Ok(()) => tracing::info!("reloaded the guards, the certificates and the log level"),
+                Ok(()) => {
+                    tracing::info!("reloaded the guards, the admin users, the certificates and the log level")
+                }
                 Err(error) => tracing::error!(%error, "kept the old settings"),
             }
         }
@@ -40,7 +42,8 @@ impl Reloader {
         {
             return Err("turning TLS on or off takes a restart".into());
         }
-        (config.guards, config.log.level) = (read.guards, read.log.level);
+        (config.guards, config.admin_users, config.log.level) =
+            (read.guards, read.admin_users, read.log.level);
         (config.tls, config.backend_tls) = (read.tls, read.backend_tls);
         let (acceptor, connector) = (tls::Acceptor::load(&config.tls)?, tls::Connector::load(&config)?);
         self.logging.set_level(config.log.level);

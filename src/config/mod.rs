@@ -32,6 +32,8 @@ pub struct Config {
     pub blind_tunnel: bool,
     #[serde(with = "duration")]
     pub shutdown_timeout: Duration,
+    /// Who may kill other users' operations.
+    pub admin_users: Vec<String>,
     pub tls: Tls,
     pub backend_tls: BackendTls,
     pub kerberos: Kerberos,
@@ -40,6 +42,7 @@ pub struct Config {
     pub zookeeper: ZooKeeper,
     pub commit: Commit,
     pub history: History,
+    pub transactions: Transactions,
     pub recovery: Recovery,
     pub guards: Guards,
     pub limits: Limits,
@@ -53,6 +56,7 @@ impl Default for Config {
             admin: None,
             blind_tunnel: false,
             shutdown_timeout: 5 * MINUTE,
+            admin_users: Vec::new(),
             tls: Tls::default(),
             backend_tls: BackendTls::default(),
             kerberos: Kerberos::default(),
@@ -61,6 +65,7 @@ impl Default for Config {
             zookeeper: ZooKeeper::default(),
             commit: Commit::default(),
             history: History::default(),
+            transactions: Transactions::default(),
             recovery: Recovery::default(),
             guards: Guards::default(),
             limits: Limits::default(),
@@ -229,6 +234,21 @@ pub struct History {
 impl Default for History {
     fn default() -> Self {
         Self { tables: Vec::new(), retention: 7 * 24 * 60 * MINUTE }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Transactions {
+    #[serde(with = "duration")]
+    pub idle_timeout: Duration,
+    #[serde(with = "duration")]
+    pub deadlock_timeout: Duration,
+}
+
+impl Default for Transactions {
+    fn default() -> Self {
+        Self { idle_timeout: 5 * MINUTE, deadlock_timeout: Duration::from_secs(10) }
     }
 }
 

@@ -120,6 +120,14 @@ impl Address {
     }
 }
 
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self)
+    }
+}
+
 impl FromStr for Address {
     type Err = String;
 

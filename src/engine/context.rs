@@ -1,11 +1,14 @@
 //! Where a rewrite runs, who hears of it, and whether it may still be cancelled.
 
+use std::net::SocketAddr;
+
 use async_trait::async_trait;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::Transaction;
 use crate::error::Failure;
-use crate::lock::{Blocker, Hold};
+use crate::lock::{Blocker, Hold, Holder};
 use crate::spark::listing::Lister;
 use crate::spark::{self, Bounds, Rows, Session};
 use crate::table::TableName;
@@ -39,6 +42,8 @@ pub struct Context<'a> {
     pub step: Step,
     /// Whose session it is, unless it is the proxy's own.
     pub user: Option<&'a str>,
+    client: Option<SocketAddr>,
+    pub(super) transaction: Option<&'a Transaction>,
     /// No statement starts, and no result counts, unless this is still held.
     hold: Option<&'a dyn Hold>,
     /// Its listings leave their view, which is dropped once at the end.
@@ -47,15 +52,44 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(id: &'a str, session: &'a dyn Session, observer: &'a dyn Observer, step: Step) -> Self {
-        Self { id, session, observer, cancel: None, step, user: None, hold: None, leaves_view: false }
+        Self {
+            id,
+            session,
+            observer,
+            cancel: None,
+            step,
+            user: None,
+            client: None,
+            transaction: None,
+            hold: None,
+            leaves_view: false,
+        }
     }
 
     pub fn until(self, cancel: &'a CancellationToken) -> Self {
         Self { cancel: Some(cancel), ..self }
     }
 
-    pub fn for_user(self, user: &'a str) -> Self {
-        Self { user: Some(user), ..self }
+    pub fn for_user(self, user: &'a str, client: SocketAddr) -> Self {
+        Self { user: Some(user), client: Some(client), ..self }
+    }
+
+    pub fn within(self, transaction: Option<&'a Transaction>) -> Self {
+        Self { transaction, ..self }
+    }
+
+    /// For a hold of this statement, which is the `operation` of `table`.
+    pub(super) fn holder(&self, operation: &str, table: &TableName) -> Holder {
+        let label = format!("the {operation} {} of {table}{}", self.id, self.whose());
+        Holder { label, party: self.transaction.map(Transaction::party).unwrap_or_default() }
+    }
+
+    /// What follows the name of something that a client does.
+    pub(super) fn whose(&self) -> String {
+        self.user
+            .zip(self.client)
+            .map(|(user, client)| format!(" by {user} from {client}"))
+            .unwrap_or_default()
     }
 
     pub(super) fn under(self, hold: &'a dyn Hold) -> Self {

@@ -111,9 +111,9 @@ impl Engine {
         if let Chore::Wait(pause) = chore(self, table, &history, cx).await? {
             return Ok(Some(pause));
         }
-        let label = format!("the expiry of the history of {table}");
+        let label = format!("the expiry of the history of {table}").into();
         let hold = recovery::hold_recovered(self, Footprint::writing(table.into()), label, cx).await?;
-        do_chores(LockedTable { engine: self, hold: &*hold, name: table }, cx.under(&*hold)).await
+        do_chores(LockedTable::new(self, &*hold, table), cx.under(&*hold)).await
     }
 }
 

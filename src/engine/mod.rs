@@ -17,6 +17,8 @@ mod history;
 
 mod commit;
 
+mod transaction;
+
 mod journal;
 
 mod checksums;
@@ -36,10 +38,12 @@ pub use recovery::{Decision, StageReport};
 pub use rewrite::Restored;
 pub use route::{Answer, Job, Route, Summary};
 use tokio::sync::watch;
+pub use transaction::{State as TransactionState, Transaction};
 
 use self::commit::EndedLeases;
 use self::expiry::Expiry;
 use self::recovery::Scheduler;
+use self::transaction::WaitGraph;
 use crate::config::Config;
 use crate::lock::Locks;
 use crate::spark::Login;
@@ -63,6 +67,7 @@ pub struct Engine {
     scheduler: Arc<Scheduler>,
     ended_leases: Arc<EndedLeases>,
     expiry: Arc<Expiry>,
+    waits: Arc<WaitGraph>,
 }
 
 impl Engine {
@@ -73,6 +78,7 @@ impl Engine {
             scheduler: Arc::default(),
             ended_leases: Arc::default(),
             expiry: Arc::default(),
+            waits: Arc::default(),
         }
     }
 

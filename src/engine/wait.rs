@@ -3,26 +3,30 @@
 use std::time::Duration;
 
 use humantime::format_duration;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Context, Engine};
+use crate::config;
 use crate::error::{Failure, FailureKind};
-use crate::lock::{Blocker, Exclusion, Hold, Standing, decided};
+use crate::lock::{Blocker, Exclusion, Hold, Standing, Ticket, decided};
 use crate::spark::{self, Session};
 use crate::telemetry::METRICS;
 
 /// A holder whose client does not poll ends without a signal, so waiters ask this often.
 const ASK_AGAIN: Duration = Duration::from_millis(250);
+/// A rewrite that has given way to readers looks this often whether the slow ones have left.
+const GIVE_WAY: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// Waits until the hold is granted. Returns whether there was a wait.
     ///
     /// Where recovery cannot act through its own login, it borrows the waiting session.
     pub async fn acquire(&self, hold: &dyn Hold, cx: Context<'_>) -> Result<bool, Failure> {
-        let mut wait = Wait::new(self.config().locks.wait_timeout);
-        let mut fences_tried = Vec::new();
+        let (config, alone) = (self.config(), cx.within(None));
+        let (mut wait, mut fences_tried) = (Wait::new(hold, config.locks.wait_timeout, cx), Vec::new());
         loop {
-            self.search_if_needed(cx).await?;
+            self.search_if_needed(alone).await?;
             let changes = hold.changes();
             match decided(hold).await {
                 Standing::Granted => return Ok(wait.has_waited() || !fences_tried.is_empty()),
@@ -30,13 +34,14 @@ impl Engine {
                     return Err(Failure::fenced(&table, &fence));
                 }
                 Standing::Fenced(table, fence) => {
-                    self.recheck_fence(&table, &fence, cx).await?;
+                    self.recheck_fence(&table, &fence, alone).await?;
                     fences_tried.push(table);
                 }
                 Standing::Unavailable => return Err(Failure::unlocked()),
                 Standing::Waiting(blockers) => {
-                    self.recover_in_session(hold, &blockers, cx).await?;
-                    wait.pause(&blockers, changes, cx).await?;
+                    wait.check_for_deadlock(&blockers, config.transactions.deadlock_timeout)?;
+                    self.recover_in_session(hold, &blockers, alone).await?;
+                    wait.pause(&blockers, changes).await?;
                 }
             }
         }
@@ -54,45 +59,111 @@ pub(super) async fn exclude(
     until_granted(hold, timeout, cx).await.inspect_err(|_| hold.exclude(Exclusion::Nobody))
 }
 
+/// [`exclude`]s readers. If some stay for `drain_timeout`, it lets others in until those have left, and tries again.
+pub(super) async fn drain_readers(
+    hold: &dyn Hold,
+    config: &config::Locks,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let (mut wait, mut slow) =
+        (Wait::new(hold, config.wait_timeout.max(config.drain_timeout), cx), Vec::new());
+    let drained = async {
+        loop {
+            hold.exclude(Exclusion::Readers);
+            let limit = Instant::now() + config.drain_timeout;
+            loop {
+                let changes = hold.changes();
+                let Some(inside) = blockers(hold).await? else { return Ok(()) };
+                if inside.iter().any(|reader| slow.contains(reader)) {
+                    break slow.retain(|reader| inside.contains(reader));
+                } else if Instant::now() >= limit {
+                    cx.note("letting other readers in until the slow ones have left");
+                    break slow = inside;
+                }
+                wait.pause(&inside, changes).await?;
+            }
+            hold.exclude(Exclusion::Nobody);
+            let limit = Instant::now() + GIVE_WAY;
+            while Instant::now() < limit {
+                wait.pause(&slow, hold.changes()).await?;
+            }
+        }
+    };
+    drained.await.inspect_err(|_| hold.exclude(Exclusion::Nobody))
+}
+
 /// For a hold that no fence applies to.
 pub(super) async fn until_granted(
     hold: &dyn Hold,
     timeout: Duration,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
-    let mut wait = Wait::new(timeout);
+    let mut wait = Wait::new(hold, timeout, cx);
     loop {
         let changes = hold.changes();
-        match decided(hold).await {
-            Standing::Granted => return Ok(()),
-            Standing::Fenced(table, fence) => return Err(Failure::fenced(&table, &fence)),
-            Standing::Unavailable => return Err(Failure::unlocked()),
-            Standing::Waiting(blockers) => wait.pause(&blockers, changes, cx).await?,
-        }
+        let Some(blockers) = blockers(hold).await? else { return Ok(()) };
+        wait.pause(&blockers, changes).await?;
     }
 }
 
-struct Wait {
+/// `None` once the hold is granted.
+async fn blockers(hold: &dyn Hold) -> Result<Option<Vec<Blocker>>, Failure> {
+    match decided(hold).await {
+        Standing::Granted => Ok(None),
+        Standing::Fenced(table, fence) => Err(Failure::fenced(&table, &fence)),
+        Standing::Unavailable => Err(Failure::unlocked()),
+        Standing::Waiting(blockers) => Ok(Some(blockers)),
+    }
+}
+
+struct Wait<'a> {
+    ticket: Ticket,
+    cx: Context<'a>,
     timeout: Duration,
     started: Instant,
     announced: Option<String>,
+    /// The transaction at another proxy that it waits for, and since when.
+    senior: Option<(Blocker, Instant)>,
 }
 
-impl Wait {
-    fn new(timeout: Duration) -> Self {
-        Self { timeout, started: Instant::now(), announced: None }
+impl<'a> Wait<'a> {
+    fn new(hold: &dyn Hold, timeout: Duration, cx: Context<'a>) -> Self {
+        Self { ticket: hold.ticket(), cx, timeout, started: Instant::now(), announced: None, senior: None }
     }
 
     fn has_waited(&self) -> bool {
         self.announced.is_some()
     }
 
-    async fn pause(
-        &mut self,
-        blockers: &[Blocker],
-        mut changes: tokio::sync::watch::Receiver<()>,
-        cx: Context<'_>,
-    ) -> Result<(), Failure> {
+    /// Nobody sees a circle that passes through other proxies. But it has a wait for a senior one, and that gives up.
+    fn check_for_deadlock(&mut self, blockers: &[Blocker], patience: Duration) -> Result<(), Failure> {
+        let Some(transaction) = self.cx.transaction.filter(|it| it.writes() > 0) else { return Ok(()) };
+        // While the back end is deciding, it names no blocker.
+        self.senior.take_if(|(senior, _)| !blockers.is_empty() && !blockers.contains(senior));
+        if let (None, Some(senior)) =
+            (&self.senior, blockers.iter().find(|it| matches!(it, Blocker::Senior(_))))
+        {
+            self.senior = Some((senior.clone(), Instant::now()));
+        }
+        let is_circle = transaction.waits(self.ticket, blockers.iter().filter_map(Blocker::ticket).collect());
+        let message = match (&self.senior, blockers.first()) {
+            (_, Some(first)) if is_circle => {
+                format!(
+                    "Deadlock: the statement would wait for {first}, and this transaction is waited for in turn."
+                )
+            }
+            (Some((senior, since)), _) if since.elapsed() >= patience => format!(
+                "Deadlock, most likely: the statement has waited {} (transactions.deadlock_timeout) for {senior}.",
+                format_duration(patience)
+            ),
+            _ => return Ok(()),
+        };
+        transaction.abort("of a deadlock");
+        Err(transaction.abort_after(Failure::new(FailureKind::Conflict, "40001", message)))
+    }
+
+    async fn pause(&mut self, blockers: &[Blocker], mut changes: watch::Receiver<()>) -> Result<(), Failure> {
+        let cx = self.cx;
         if cx.is_lost() {
             return Err(spark::Error::Lost("the connection was closed".into()).into());
         }
@@ -119,8 +190,11 @@ impl Wait {
     }
 }
 
-impl Drop for Wait {
+impl Drop for Wait<'_> {
     fn drop(&mut self) {
+        if let Some(transaction) = self.cx.transaction {
+            transaction.waits(self.ticket, Vec::new());
+        }
         if self.has_waited() {
             METRICS.lock_waiters.dec();
             METRICS.lock_wait_seconds.observe(self.started.elapsed().as_secs_f64());

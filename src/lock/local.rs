@@ -8,7 +8,9 @@ use tokio::sync::watch;
 
 use super::queue::{Queue, QueueEntry};
 use super::versions::Versions;
-use super::{Blocker, Exclusion, Footprint, Hold, Locks, Role, Standing, TableFault, Ticket, Version};
+use super::{
+    Blocker, Exclusion, Footprint, Hold, Holder, Locks, Role, Standing, TableFault, Ticket, Version,
+};
 use crate::table::TableName;
 
 #[derive(Clone, Default)]
@@ -30,9 +32,9 @@ impl Shared {
 
 #[async_trait]
 impl Locks for Local {
-    fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
+    fn request(&self, role: Role, footprint: Footprint, holder: Holder) -> Box<dyn Hold> {
         let (mut queue, redefines) = (self.0.queue.lock(), !footprint.redefines.is_empty());
-        let entry = QueueEntry { came: queue.last_ticket(), ..QueueEntry::new(role, footprint, label) };
+        let entry = QueueEntry { came: queue.last_ticket(), ..QueueEntry::new(role, footprint, holder) };
         Box::new(LocalHold { shared: self.0.clone(), ticket: queue.join(entry), redefines })
     }
 

@@ -2,8 +2,10 @@
 //!
 //! A statement asks for all of its tables at once and gets a ticket. It waits only for earlier
 //! tickets, or for a holder that is shutting readers out, and such a holder waits only for
-//! statements that already run and wait for nothing. So no wait can form a circle.
+//! statements that already run and wait for nothing. So only transactions, which keep some tables
+//! while they ask for others, can wait in a circle.
 
+mod holder;
 mod local;
 mod queue;
 mod until_decided;
@@ -13,6 +15,7 @@ mod zookeeper;
 use std::fmt;
 
 use async_trait::async_trait;
+pub use holder::{Holder, Party};
 pub use local::Local;
 use tokio::sync::watch;
 pub use until_decided::decided;
@@ -85,13 +88,21 @@ pub enum Blocker {
         ticket: Option<Ticket>,
         label: String,
     },
+    /// A transaction at a proxy whose transactions win a deadlock with this one's.
+    Senior(String),
     Unfinished(TableName),
+}
+
+impl Blocker {
+    pub fn ticket(&self) -> Option<Ticket> {
+        if let Self::Holder { ticket, .. } = self { *ticket } else { None }
+    }
 }
 
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Holder { label, .. } => f.write_str(label),
+            Self::Holder { label, .. } | Self::Senior(label) => f.write_str(label),
             Self::Unfinished(table) => write!(f, "the recovery of an unfinished commit to {table}"),
         }
     }
@@ -110,8 +121,8 @@ pub enum Standing {
 /// A lock back end.
 #[async_trait]
 pub trait Locks: Send + Sync {
-    /// Joins the queue. `label` tells those who wait what they wait for.
-    fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold>;
+    /// Joins the queue.
+    fn request(&self, role: Role, footprint: Footprint, holder: Holder) -> Box<dyn Hold>;
 
     fn version(&self) -> Version;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Blocker, Exclusion, Footprint, Role, Standing, TableFault, Ticket};
+use super::{Blocker, Exclusion, Footprint, Holder, Party, Role, Standing, TableFault, Ticket};
 use crate::table::{TableName, TablePattern};
 
 const MAX_BLOCKERS: usize = 64;
@@ -13,6 +13,8 @@ pub(super) struct QueueEntry {
     pub role: Role,
     pub footprint: Footprint,
     pub label: String,
+    /// Only its own process knows that.
+    pub party: Party,
     pub granted: bool,
     pub excludes: Exclusion,
     /// Has release 0.1.0 make it take turns with other relayed writes, although it names no table.
@@ -28,11 +30,12 @@ fn meet(a: &[TablePattern], b: &[TablePattern]) -> bool {
 }
 
 impl QueueEntry {
-    pub fn new(role: Role, footprint: Footprint, label: String) -> Self {
+    pub fn new(role: Role, footprint: Footprint, Holder { label, party }: Holder) -> Self {
         Self {
             role,
             footprint,
             label,
+            party,
             granted: false,
             excludes: Exclusion::Nobody,
             widened: false,
@@ -105,6 +108,8 @@ impl QueueEntry {
     pub fn waits_for(&self, other: &Self, other_is_earlier: bool) -> bool {
         if self.granted {
             return other.granted && self.shuts_out(other);
+        } else if self.party.passes(other.party, other.granted) {
+            return false;
         }
         let other_goes_first = match (self.role, other.role) {
             _ if other.granted => true,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::side_tables::data_columns;
 use super::{Packing, partition_filter};
-use crate::table::{Partition, SideTable, Table};
+use crate::table::{Partition, Table};
 
 /// What S3A's staging committers do about the files in a table's folder. With `replace`, the `directory`
 /// committer deletes every other partition, and with `fail` nothing can be written. Spark clears what it
@@ -87,7 +87,7 @@ pub fn packed_statement(
     packing: &BTreeMap<Partition, Packing>,
 ) -> String {
     let columns = data_columns(table);
-    let mut sql = format!("FROM {}", table.name.side_table(SideTable::Stage).sql());
+    let mut sql = format!("FROM {}", table.stage().sql());
     for partition in partitions {
         let within = partition_filter::within(
             table,

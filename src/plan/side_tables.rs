@@ -67,7 +67,7 @@ pub fn stage(table: &Table, mark: &Properties) -> Definition {
             || FORMAT_KEYS.contains(&key.as_str());
         steers && !value.ends_with("(redacted)")
     });
-    let stage = table.name.side_table(SideTable::Stage);
+    let stage = table.stage();
     let spellings: [fn(&TableName) -> String; 2] = [TableName::sql, |name| Name::from(name).sql()];
     let starts = spellings.map(|spell| format!("CREATE TABLE {} LIKE {}", spell(&stage), spell(&table.name)));
     Definition { kind: SideTable::Stage, starts: starts.into(), end: properties(format.chain(pairs(mark))) }
@@ -119,7 +119,19 @@ pub fn set_properties(name: &TableName, values: &Properties) -> String {
 
 /// PURGE keeps the copy of the rows out of the file system's trash. A door may lie in the target's own folder.
 pub fn drop(name: &TableName) -> String {
+    if name.transaction().is_some() {
+        return format!("DROP VIEW IF EXISTS {}", name.sql());
+    }
     format!("DROP TABLE IF EXISTS {}{}", name.sql(), if name.is_door() { "" } else { " PURGE" })
+}
+
+/// A view has no folder, so the metastore alone decides which of two that make it succeeds.
+pub fn create_outcome(view: &TableName, mark: &Properties) -> String {
+    format!("CREATE VIEW {} {} AS SELECT 1 AS decided", view.sql(), properties(pairs(mark)))
+}
+
+pub fn set_view_properties(view: &TableName, values: &Properties) -> String {
+    format!("ALTER VIEW {} SET {}", view.sql(), properties(pairs(values)))
 }
 
 /// `LOAD DATA` takes any Hive table, and does not look at the files that it moves.

@@ -8,6 +8,9 @@ mod layers;
 
 mod dispatch;
 
+mod overview;
+mod supervisor;
+
 mod relay;
 
 mod session;

@@ -42,6 +42,7 @@ pub async fn relation(session: &dyn Session, name: &str) -> Result<Relation, Err
         partitions_in_catalog: detail("Partition Provider") == Some("Catalog"),
         has_statistics: detail("Statistics").is_some(),
         properties: BTreeMap::new(),
+        stage_number: 1,
     })))
 }
 

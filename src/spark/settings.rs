@@ -38,6 +38,11 @@ impl Settings {
         Ok(rows.first().map(|row| cell(row, 1).into()).unwrap_or_default())
     }
 
+    /// Gives `key` the `value`, or its default for `None`.
+    pub async fn assign(session: &dyn Session, key: &str, value: Option<&str>) -> Result<(), Error> {
+        session.run(&statement(key, value)?).await.map(drop)
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str)
     }

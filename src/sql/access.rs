@@ -21,6 +21,8 @@ pub struct Access {
     pub lists_tables: bool,
     /// It may change its session's settings, variables, current schema or temporary views.
     pub changes_session: bool,
+    /// It may change the catalog, even if it names no table.
+    pub is_ddl: bool,
     /// It may run a job that writes files, which takes any length of time.
     pub writes_files: bool,
     /// A table that it overwrites with rows from that table. Only its plan shows that.
@@ -161,6 +163,7 @@ impl Access {
         access.changes_session =
             temporary || object_is(&["FUNCTION"]) || (object_is(&["VIEW"]) && !verb.is("CREATE"));
         access.lists_tables = object_is(&["TABLES", "DATABASE", "SCHEMA", "NAMESPACE"]);
+        access.is_ddl = !(temporary && !global || object_is(&["VARIABLE", "VAR"]));
         if temporary && !global {
             return access;
         } else if global {
@@ -223,6 +226,12 @@ fn may_redefine(script: &str) -> bool {
         }
     }
     ["view", "function", "drop", "rename"].iter().any(|word| lower.contains(word))
+}
+
+/// Whether it is an `INSERT OVERWRITE [LOCAL] DIRECTORY`.
+pub fn writes_directory(text: &str) -> bool {
+    let mut rest = lex::tokens(text);
+    rest.any(|token| token.is("OVERWRITE")) && (eat(&mut rest, "LOCAL") | eat(&mut rest, "DIRECTORY"))
 }
 
 pub(super) fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {

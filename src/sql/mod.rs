@@ -1,6 +1,7 @@
 //! Text to statement: the lexer, the classifier, the parser and quoting. Nothing here does I/O.
 
 mod access;
+mod control;
 mod dml;
 mod double_quotes;
 mod expr;
@@ -12,7 +13,8 @@ pub mod quote;
 mod statement;
 pub mod variables;
 
-pub use access::{Access, Grammar, Reads, Written};
+pub use access::{Access, Grammar, Reads, Written, writes_directory};
+pub use control::Control;
 pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
 pub use double_quotes::DoubleQuotes;
 pub use expr::{Clock, Expr};

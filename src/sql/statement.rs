@@ -1,6 +1,7 @@
 //! The one classifier: what kind of statement a text is.
 
-use super::{Access, Concern, Head, lex};
+use super::{Access, Concern, Control, Head, lex};
+use crate::error::Rejection;
 
 pub enum Statement<'a> {
     /// A DELETE, UPDATE or MERGE.
@@ -9,6 +10,8 @@ pub enum Statement<'a> {
     Write(Head<'a>, Access),
     /// EXPLAIN of one of those.
     Explain(Head<'a>),
+    /// About a transaction, or about others' operations.
+    Control(Result<Control, Rejection>),
     /// Anything else, which is Spark's to run.
     Other(Access),
 }
@@ -25,7 +28,7 @@ impl<'a> Statement<'a> {
             Some(head) if is_explain => Self::Explain(head),
             Some(head) if head.verb.changes_rows_in_place() => Self::Dml(head),
             Some(head) => Self::Write(head, Access::of(text)),
-            None => Self::Other(Access::of(text)),
+            None => Control::parse(text).map_or_else(|| Self::Other(Access::of(text)), Self::Control),
         }
     }
 
@@ -38,7 +41,7 @@ impl<'a> Statement<'a> {
     pub fn head(&self) -> Option<Head<'a>> {
         match self {
             Self::Dml(head) | Self::Write(head, _) | Self::Explain(head) => Some(*head),
-            Self::Other(_) => None,
+            Self::Control(_) | Self::Other(_) => None,
         }
     }
 }

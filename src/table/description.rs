@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Location, TableName, Type};
+use super::{Location, SideTable, TableName, Type};
 
 /// What Spark shows in place of a value whose key or text matches one of its redaction patterns.
 pub const REDACTED: &str = "*********(redacted)";
@@ -40,6 +40,8 @@ pub struct Table {
     pub has_statistics: bool,
     /// Table properties, and options under `option.`.
     pub properties: BTreeMap<String, String>,
+    /// That of the stage which a rewrite of it uses: see [`TableName::stage`].
+    pub stage_number: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,7 +86,16 @@ impl Table {
             partitions_in_catalog: true,
             has_statistics: false,
             properties: BTreeMap::new(),
+            stage_number: 1,
         }
+    }
+
+    pub fn stage(&self) -> TableName {
+        self.name.stage(self.stage_number)
+    }
+
+    pub fn side_table(&self, kind: SideTable) -> TableName {
+        if kind == SideTable::Stage { self.stage() } else { self.name.side_table(kind) }
     }
 
     pub fn is_hive(&self) -> bool {

@@ -8,6 +8,6 @@ mod types;
 
 pub use description::{Column, FILE_FORMATS, REDACTED, Relation, Storage, Table, is_redacted};
 pub use location::{Contents, FileStatus, Location};
-pub use name::{HISTORY_SUFFIX, SideTable, TableName, TablePattern};
+pub use name::{HISTORY_SUFFIX, SideTable, TableName, TablePattern, is_id};
 pub use partition::{NULL_PARTITION, Partition};
 pub use types::{Field, Type};

@@ -20,6 +20,11 @@ pub enum SideTable {
 /// Stands between a table's name and a committer's id in the name of a door.
 const DOOR: &str = "__sequel_delete_emulate_door_";
 
+/// The same for the number of a transaction's second or later write to the table, in the name of that write's stage.
+const LATER_STAGE: &str = "__sequel_delete_emulate_write_";
+/// The same for a transaction's id, in the name of the view that says how it ended.
+const OUTCOME: &str = "__sequel_delete_emulate_tx_";
+
 /// Ends the name of the table that holds a table's history. Unlike a side table, that outlives each rewrite.
 pub const HISTORY_SUFFIX: &str = "__sequel_delete_emulate_history";
 
@@ -36,13 +41,25 @@ impl SideTable {
     }
 
     fn owner(table: &str) -> Option<&str> {
-        Self::ALL.iter().find_map(|kind| table.strip_suffix(kind.suffix())).or_else(|| door_owner(table))
+        let fixed = Self::ALL.iter().find_map(|kind| table.strip_suffix(kind.suffix()));
+        fixed
+            .or_else(|| [DOOR, OUTCOME].iter().find_map(|infix| Some(split_id(table, infix)?.0)))
+            .or_else(|| Some(split_later_stage(table)?.0))
     }
 }
 
-fn door_owner(table: &str) -> Option<&str> {
-    let (owner, id) = table.rsplit_once(DOOR)?;
-    (id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(owner)
+/// Whether `text` can be the id of a statement or a transaction.
+pub fn is_id(text: &str) -> bool {
+    text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn split_id<'a>(table: &'a str, infix: &str) -> Option<(&'a str, &'a str)> {
+    table.rsplit_once(infix).filter(|(_, id)| is_id(id))
+}
+
+fn split_later_stage(table: &str) -> Option<(&str, u32)> {
+    let (owner, digits) = table.rsplit_once(LATER_STAGE)?;
+    Some((owner, digits.parse().ok().filter(|number: &u32| *number > 1 && number.to_string() == digits)?))
 }
 
 /// A table of the session catalog. The metastore ignores case, so both parts are lower case.
@@ -71,6 +88,30 @@ impl TableName {
         Self { schema: self.schema.clone(), table: format!("{}{}", self.table, kind.suffix()) }
     }
 
+    /// A transaction keeps the stage of each write, so its writes to one table are numbered from 1.
+    pub fn stage(&self, number: u32) -> Self {
+        match number {
+            ..=1 => self.side_table(SideTable::Stage),
+            _ => Self::new(&self.schema, &format!("{}{LATER_STAGE}{number}", self.table)),
+        }
+    }
+
+    /// The inverse of [`Self::stage`].
+    pub fn stage_number(&self) -> Option<u32> {
+        let first = self.table.ends_with(SideTable::Stage.suffix()).then_some(1);
+        first.or_else(|| Some(split_later_stage(&self.table)?.1))
+    }
+
+    /// The view that decides a `transaction` whose first write was to this table.
+    pub fn outcome(&self, transaction: &str) -> Self {
+        Self::new(&self.schema, &format!("{}{OUTCOME}{transaction}", self.table))
+    }
+
+    /// The inverse of [`Self::outcome`].
+    pub fn transaction(&self) -> Option<&str> {
+        Some(split_id(&self.table, OUTCOME)?.1)
+    }
+
     /// The external table through which one committer moves files. `LOAD DATA` moves them into its folder.
     pub fn door(&self, committer: &str) -> Self {
         Self::new(&self.schema, &format!("{}{DOOR}{committer}", self.table))
@@ -86,7 +127,7 @@ impl TableName {
     }
 
     pub fn is_door(&self) -> bool {
-        door_owner(&self.table).is_some()
+        split_id(&self.table, DOOR).is_some()
     }
 
     /// If this is a side table's name, the table that it belongs to.
@@ -203,6 +244,9 @@ mod tests {
         for kind in SideTable::ALL {
             assert_eq!(pattern(&format!("db.t{}", kind.suffix())), pattern("db.t"));
         }
-        assert_eq!(pattern(&TableName::new("db", "t").door("0a1b2c3d").to_string()), pattern("db.t"));
+        let table = TableName::new("db", "t");
+        for name in [table.door("0a1b2c3d"), table.outcome("0a1b2c3d"), table.stage(12)] {
+            assert_eq!(pattern(&name.to_string()), pattern("db.t"));
+        }
     }
 }

@@ -15,6 +15,9 @@ pub struct Audit<'a> {
     pub user: &'a str,
     pub client: SocketAddr,
     pub table: Option<&'a str>,
+    pub transaction: Option<&'a str>,
+    /// The id that a KILL names.
+    pub killed: Option<&'a str>,
     pub kind: StatementKind,
     pub handling: Handling,
     pub failure: Option<FailureKind>,
@@ -58,6 +61,8 @@ impl Audit<'_> {
             bytes_written = written.map(|written| written.bytes),
             lossy = self.extent.map(|extent| extent.is_lossy),
             version = self.extent.and_then(|extent| extent.version),
+            transaction = self.transaction,
+            killed = self.killed,
             millis = u64::try_from(self.took.as_millis()).ok(),
             statement = self.statement,
             "audit"

@@ -64,11 +64,16 @@ pub enum StatementKind {
     /// On a table with history.
     Ddl,
     Explain,
+    Begin,
+    Commit,
+    Rollback,
+    Operations,
+    Kill,
     Other,
 }
 
 impl StatementKind {
-    pub(super) const ALL: [Self; 12] = [
+    pub(super) const ALL: [Self; 17] = [
         Self::Delete,
         Self::Update,
         Self::Merge,
@@ -80,6 +85,11 @@ impl StatementKind {
         Self::History,
         Self::Ddl,
         Self::Explain,
+        Self::Begin,
+        Self::Commit,
+        Self::Rollback,
+        Self::Operations,
+        Self::Kill,
         Self::Other,
     ];
 
@@ -96,6 +106,11 @@ impl StatementKind {
             Self::History => "history",
             Self::Ddl => "ddl",
             Self::Explain => "explain",
+            Self::Begin => "begin",
+            Self::Commit => "commit",
+            Self::Rollback => "rollback",
+            Self::Operations => "operations",
+            Self::Kill => "kill",
             Self::Other => "other",
         }
     }

@@ -34,6 +34,8 @@ pub struct Metrics {
     bytes: IntCounterVec,
     recoveries: IntCounterVec,
     pub expiry_failures: IntCounter,
+    pub open_transactions: IntGauge,
+    transactions: IntCounterVec,
     pub fenced_tables: IntGauge,
     pub unfinished_tables: IntGauge,
     pub ready: IntGauge,
@@ -124,6 +126,16 @@ impl Metrics {
                 "expiry_failures_total",
                 "Failed attempts to delete kept files that have expired.",
             )?,
+            open_transactions: gauge(
+                "open_transactions",
+                "Transactions that have begun, and have not ended.",
+            )?,
+            transactions: counters(
+                "transactions_total",
+                "Transactions that have ended. A forced one was rolled back without its client's word.",
+                "outcome",
+                &["committed", "rolled_back", "forced"],
+            )?,
             fenced_tables: gauge(
                 "fenced_tables",
                 "Tables on which statements fail until an operator decides.",
@@ -159,6 +171,10 @@ impl Metrics {
 
     pub fn count_recovery(&self, outcome: &'static str) {
         self.recoveries.with_label_values(&[outcome]).inc();
+    }
+
+    pub fn count_transaction(&self, outcome: &'static str) {
+        self.transactions.with_label_values(&[outcome]).inc();
     }
 
     pub fn count_reload(&self, succeeded: bool) {

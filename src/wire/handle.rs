@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use ring::digest::{SHA256, digest};
 use uuid::Uuid;
 
 use super::tcli;
@@ -16,6 +17,11 @@ pub struct Handle {
 impl Handle {
     pub fn random() -> Self {
         Self { guid: Uuid::new_v4().into_bytes(), secret: Uuid::new_v4().into_bytes() }
+    }
+
+    /// Tells it from the others of one server, and gives nothing of it away.
+    pub fn fingerprint(&self) -> String {
+        hex::encode(&digest(&SHA256, &self.guid).as_ref()[..6])
     }
 
     /// Like Spark, it ignores the bytes of either part past the sixteenth.

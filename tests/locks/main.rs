@@ -18,7 +18,7 @@ fn table(name: &str) -> TableName {
 fn request(locks: &dyn Locks, role: Role, reads: &[&str], writes: &[&str]) -> Box<dyn Hold> {
     let pattern = |name: &&str| if *name == "*" { TablePattern::ANY } else { (&table(name)).into() };
     let [reads, writes] = [reads, writes].map(|names| names.iter().map(pattern).collect());
-    locks.request(role, Footprint { reads, writes, ..Footprint::default() }, String::new())
+    locks.request(role, Footprint { reads, writes, ..Footprint::default() }, Default::default())
 }
 
 /// The first standing of `hold` that `is_wanted`.
@@ -142,7 +142,7 @@ async fn a_plan_is_not_trusted_across_a_redefinition_of_one_of_its_names(a: &dyn
         |names: &[&str]| names.iter().map(|name| (&table(name)).into()).collect::<Vec<TablePattern>>();
     let redefine = || {
         let footprint = Footprint { writes: names(&["v"]), redefines: names(&["v"]), ..Footprint::default() };
-        runs(a.request(Role::Relayed, footprint, String::new()))
+        runs(a.request(Role::Relayed, footprint, Default::default()))
     };
     let read = || runs(request(b, Role::Relayed, &["*"], &[]));
     let narrow = |reader: &dyn Hold, view| {
@@ -164,7 +164,7 @@ async fn a_plan_is_not_trusted_across_a_redefinition_of_one_of_its_names(a: &dyn
     rewrite.exclude(Exclusion::Readers);
     let outdated = [planned_before, planned_after, came_meanwhile];
     let blockers =
-        outdated.iter().map(|it| Blocker::Holder { ticket: Some(it.ticket()), label: String::new() });
+        outdated.iter().map(|it| Blocker::Holder { ticket: Some(it.ticket()), label: Default::default() });
     let expected = Standing::Waiting(blockers.collect());
     until(&*rewrite, |standing| *standing == expected).await;
     drop(outdated);
@@ -207,7 +207,7 @@ async fn recovery_goes_before_those_who_wait_for_it(a: &dyn Locks, b: &dyn Locks
 
 async fn a_stage_is_suspect_only_if_nobody_is_rewriting_its_table(a: &dyn Locks, b: &dyn Locks) {
     let _rewrite = runs(request(a, Role::Rewrite, &[], &["busy"])).await;
-    let search = b.request(Role::Search, Footprint::writing(TablePattern::ANY), String::new());
+    let search = b.request(Role::Search, Footprint::writing(TablePattern::ANY), Default::default());
     search.standing();
     search.exclude(Exclusion::Readers);
     let busy = waits(request(b, Role::Relayed, &["busy"], &[])).await;
@@ -221,8 +221,9 @@ async fn a_stage_is_suspect_only_if_nobody_is_rewriting_its_table(a: &dyn Locks,
 }
 
 async fn a_drop_and_a_listing_never_overlap(a: &dyn Locks, b: &dyn Locks) {
-    let listing =
-        || b.request(Role::Relayed, Footprint { lists_tables: true, ..Footprint::default() }, String::new());
+    let listing = || {
+        b.request(Role::Relayed, Footprint { lists_tables: true, ..Footprint::default() }, Default::default())
+    };
     let (early, rewrite) = (runs(listing()).await, runs(request(a, Role::Rewrite, &[], &["t"])).await);
     rewrite.exclude(Exclusion::Listings);
     is_held_up(&*rewrite).await;

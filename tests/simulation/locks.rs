@@ -6,7 +6,7 @@ use crate::run::target;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use spark_dml_proxy::lock::{
-    Blocker, Exclusion, Footprint, Hold, Local, Locks, Role, Standing, TableFault, Ticket, Version,
+    Blocker, Exclusion, Footprint, Hold, Holder, Local, Locks, Role, Standing, TableFault, Ticket, Version,
 };
 use spark_dml_proxy::table::TableName;
 use tokio::sync::watch;
@@ -42,8 +42,8 @@ impl LosableHold {
 
 #[async_trait]
 impl Locks for LosableLocks {
-    fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
-        let slot = Arc::new(Mutex::new(Some(self.inner.request(role, footprint, label))));
+    fn request(&self, role: Role, footprint: Footprint, holder: Holder) -> Box<dyn Hold> {
+        let slot = Arc::new(Mutex::new(Some(self.inner.request(role, footprint, holder))));
         if matches!(role, Role::Rewrite | Role::Recovery) {
             self.rewrites.lock().push(Arc::downgrade(&slot));
         }

@@ -30,7 +30,8 @@ async fn orphan(server: Server, left_to_run: Duration, stopped_after: Duration) 
 }
 
 async fn insert(run: &Run, engine: &Engine, takes: Duration) {
-    let hold = engine.locks().request(Role::Relayed, Footprint::writing((&target()).into()), String::new());
+    let hold =
+        engine.locks().request(Role::Relayed, Footprint::writing((&target()).into()), Default::default());
     engine.acquire(&*hold, context("insert", &run.connect().await)).await.unwrap();
     write_task(&run.server, LATER_ROW);
     sleep(takes).await;

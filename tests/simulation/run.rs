@@ -123,7 +123,7 @@ impl Run {
         let cancel = self.server.world.lock().cancel.clone();
         // The session has listed the table before somebody else's insert.
         session.state.lock().listing = Some(OLD_ROWS[..6].into());
-        match engine.route(&session, sql, &Statement::classify(sql)).await.0 {
+        match engine.route(&session, None, sql, &Statement::classify(sql)).await.0 {
             Route::Answer(job) => engine.run(&job, context(&id, &session).until(&cancel)).await,
             Route::Relay { .. } => panic!("the statement was relayed"),
             Route::Refuse(failure) => Err(failure),

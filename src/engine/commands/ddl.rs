@@ -46,12 +46,10 @@ pub async fn run(
     let redefines =
         if matches!(effect, Effect::Switch | Effect::Unrecorded(_)) { Vec::new() } else { writes.clone() };
     let footprint = Footprint { writes, redefines, ..Footprint::default() };
-    let hold = recovery::hold_recovered(engine, footprint, format!("the DDL {} on {table}", cx.id), cx).await;
+    let hold = recovery::hold_recovered(engine, footprint, cx.holder("DDL", table), cx).await;
     let hold = hold.map_err(Failure::unchanged)?;
-    let (locked, cx) = (
-        LockedTable { engine, hold: &*hold, name: table },
-        cx.under(&*hold).uncancellable().at(Step::Commit),
-    );
+    let (locked, cx) =
+        (LockedTable::new(engine, &*hold, table), cx.under(&*hold).uncancellable().at(Step::Commit));
     match effect {
         Effect::Drop => then_follow(text, remove(locked, cx), locked, cx).await,
         Effect::Rename(new) => then_follow(text, rename(locked, new, cx), locked, cx).await,

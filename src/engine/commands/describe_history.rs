@@ -28,8 +28,7 @@ pub async fn run(
     cx: Context<'_>,
 ) -> Result<Vec<HistoryRow>, Failure> {
     let footprint = Footprint { reads: vec![name.into()], ..Footprint::default() };
-    let hold =
-        engine.locks().request(Role::Relayed, footprint, format!("the DESCRIBE HISTORY {} of {name}", cx.id));
+    let hold = engine.locks().request(Role::Relayed, footprint, cx.holder("DESCRIBE HISTORY", name));
     engine.acquire(&*hold, cx).await?;
     let cx = cx.under(&*hold).at(Step::Probe);
     query::rehearse(&cx, &format!("SELECT * FROM {}", name.sql())).await?;

@@ -4,6 +4,7 @@ pub mod ddl;
 pub mod describe_history;
 pub mod explain;
 pub mod optimize;
+mod transaction;
 pub mod vacuum;
 
 use super::Context;

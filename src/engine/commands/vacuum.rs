@@ -34,9 +34,10 @@ pub async fn run(
     is_dry_run: bool,
     cx: Context<'_>,
 ) -> Result<Vacuumed, Failure> {
-    let label = format!("the VACUUM {} of {name}", cx.id);
-    let hold = recovery::hold_recovered(engine, Footprint::writing(name.into()), label, cx).await?;
-    let (locked, cx) = (LockedTable { engine, hold: &*hold, name }, cx.under(&*hold).at(Step::Probe));
+    let hold =
+        recovery::hold_recovered(engine, Footprint::writing(name.into()), cx.holder("VACUUM", name), cx)
+            .await?;
+    let (locked, cx) = (LockedTable::new(engine, &*hold, name), cx.under(&*hold).at(Step::Probe));
     let table = super::describe(name, cx).await?;
     query::rehearse(&cx, &moves::any_empty_write(&table)).await?;
     let retention = match history::retention(engine, &table) {

@@ -82,10 +82,18 @@ pub enum Aftermath {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Authority {
     Automatic,
+    /// As automatic, for a write of a transaction that will never commit.
+    Rollback,
     /// Commit the stage, whatever has become of the old rows.
     Finish,
     /// Bring back those of the old files that are left.
     Undo,
+}
+
+impl Authority {
+    pub fn is_operators(self) -> bool {
+        matches!(self, Self::Finish | Self::Undo)
+    }
 }
 
 /// The method of a commit that somebody else began.

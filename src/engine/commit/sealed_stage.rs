@@ -32,22 +32,31 @@ impl SealedStage<'_> {
         outcome
     }
 
-    /// After an [`Ending`]: lets readers back in, and drops `side_tables`, the stage first.
-    /// Fails only if the stage is still marked as sealed.
-    pub async fn clean_up(self, side_tables: &[Placed], cx: Context<'_>) -> Result<(), Failure> {
+    /// Lets readers back in, and drops `side_tables`, the stage first. Fails only if that is sealed and should not be.
+    /// A transaction goes on keeping its readers out, and the stage of a write that stands.
+    pub async fn clean_up(
+        self,
+        ending: &Ending,
+        side_tables: &[Placed],
+        cx: Context<'_>,
+    ) -> Result<(), Failure> {
         let (cx, locked, mut side_tables) =
             (cx.uncancellable().at(Step::Drop), self.locked, side_tables.to_vec());
         self.method.tidy(cx).await?;
         locked.hold.note_rewritten(locked.name);
-        locked.hold.set_fault(locked.name, None);
-        cx.note(format!("dropping {}", locked.stage()));
+        let is_record = self.manifest.outcome().is_some() && matches!(ending, Ending::Committed);
+        if self.manifest.outcome().is_none() {
+            locked.hold.set_fault(locked.name, None);
+        }
+        side_tables.retain(|table| !is_record || table.name != locked.stage());
+        cx.note(format!("{} {}", if is_record { "keeping" } else { "dropping" }, locked.stage()));
         let door = self.lease.door().filter(|door| !side_tables.iter().any(|it| it.name == *door));
         side_tables.extend(door.map(|name| Placed { name, external_folder: None }));
         let dropped = match self.sweep {
             Some(sweep) => sweep.drop_after(&side_tables, cx).await,
             None => locked.drop_side_tables(&side_tables, cx).await,
         };
-        if dropped.is_ok() {
+        if dropped.is_ok() || is_record {
             return Ok(());
         }
         cx.note("it will be dropped later");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use super::MoveChange;
+use super::{MoveChange, Outcome};
 use crate::plan::Tally;
 use crate::table::{Partition, Table};
 
@@ -16,6 +16,8 @@ pub enum Mark {
         id: String,
     },
     Sealed(Box<Manifest>, Lease),
+    /// It is the view that decides a transaction.
+    Outcome(Outcome),
     Unreadable(String),
 }
 
@@ -71,7 +73,7 @@ impl Mark {
         match self {
             Self::Spare { id } => Some(id),
             Self::Sealed(manifest, _) => Some(&manifest.id),
-            Self::Foreign | Self::Unreadable(_) => None,
+            Self::Foreign | Self::Outcome(_) | Self::Unreadable(_) => None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{HistoryFolder, Keeping};
 use crate::plan::moves::can_move;
-use crate::table::{FileStatus, Location, Partition, Table};
+use crate::table::{FileStatus, Location, Partition, Table, TableName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MoveChange {
@@ -13,6 +13,8 @@ pub struct MoveChange {
     /// The folders whose Parquet summary names files that go.
     pub summarised: Vec<Location>,
     pub keeping: Option<Box<Keeping>>,
+    /// In a transaction: the view that decides whether it stands.
+    pub outcome: Option<TableName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

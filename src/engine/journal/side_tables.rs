@@ -16,7 +16,7 @@ const LISTING_WAIT: Duration = Duration::from_secs(10);
 
 /// The side tables of `table` that exist, the stage first.
 pub async fn find(table: &TableName, session: &dyn Session) -> Result<Vec<(TableName, Mark)>, Failure> {
-    marks(table, list(table, session).await?, session).await
+    marks(table, 1, list(table, session).await?, session).await
 }
 
 /// At least the tables beside `table` that are named after it, its history too.
@@ -24,18 +24,26 @@ pub async fn list(table: &TableName, session: &dyn Session) -> Result<Vec<TableN
     Ok(catalog::tables_like(session, &pattern(table)).await?)
 }
 
-/// [`find`], among the `names` of a [`list`].
+/// [`find`], among the `names` of a [`list`], and without the stages before the one of the number `first`.
 pub async fn marks(
     table: &TableName,
+    first: u32,
     mut names: Vec<TableName>,
     session: &dyn Session,
 ) -> Result<Vec<(TableName, Mark)>, Failure> {
     names.retain(|name| name.owner().is_some_and(|owner| owner == *table));
-    // An authorizer may leave a table out of a listing, so the one that matters is asked for by name.
-    names.push(table.side_table(SideTable::Stage));
+    let (mut marked, mut last) = (Vec::new(), first);
+    // An authorizer may leave a table out of a listing, so those that matter are asked for by name.
+    while let Some(mark) = mark(&table.stage(last), session).await? {
+        let has_next = matches!(&mark, Mark::Sealed(manifest, _) if manifest.outcome().is_some());
+        marked.push((table.stage(last), mark));
+        if !has_next {
+            break;
+        }
+        last += 1;
+    }
+    names.retain(|name| name.stage_number().is_none_or(|number| number > last));
     names.sort();
-    names.dedup();
-    let mut marked = Vec::new();
     for name in names {
         marked.extend(mark(&name, session).await?.map(|mark| (name, mark)));
     }
@@ -81,11 +89,21 @@ pub struct LockedTable<'a> {
     pub engine: &'a Engine,
     pub hold: &'a dyn Hold,
     pub name: &'a TableName,
+    /// That of [`Self::stage`].
+    pub stage_number: u32,
 }
 
-impl LockedTable<'_> {
+impl<'a> LockedTable<'a> {
+    pub fn new(engine: &'a Engine, hold: &'a dyn Hold, name: &'a TableName) -> Self {
+        Self { engine, hold, name, stage_number: 1 }
+    }
+
+    pub fn at_stage(self, stage_number: u32) -> Self {
+        Self { stage_number, ..self }
+    }
+
     pub fn stage(self) -> TableName {
-        self.name.side_table(SideTable::Stage)
+        self.name.stage(self.stage_number)
     }
 
     pub async fn mark_stage(
@@ -164,7 +182,7 @@ impl LockedTable<'_> {
     /// Drops those that are marked with the id of `cx`.
     pub async fn drop_own_side_tables(self, cx: Context<'_>) -> Result<(), Failure> {
         let cx = cx.uncancellable();
-        let marked = find(self.name, &cx).await?.into_iter();
+        let marked = marks(self.name, self.stage_number, list(self.name, &cx).await?, &cx).await?.into_iter();
         let own = marked.filter(|(_, mark)| mark.id() == Some(cx.id)).map(|(name, _)| name).collect();
         self.drop_side_tables(&locate(own, &cx).await?, cx).await
     }

@@ -6,7 +6,7 @@ use crate::lock::{Fence, TableFault};
 use crate::telemetry::METRICS;
 
 /// Returns what a client is told. Unless `cause` is [`Failure::unrecoverable`], recovery keeps trying.
-pub fn fence(LockedTable { engine, hold, name }: LockedTable<'_>, cause: Failure) -> Failure {
+pub fn fence(LockedTable { engine, hold, name, .. }: LockedTable<'_>, cause: Failure) -> Failure {
     let retryable = cause.kind != FailureKind::Fenced;
     let fence = Fence { reason: cause.message, retryable };
     let failure = Failure::fenced(name, &fence);
@@ -20,7 +20,7 @@ pub fn fence(LockedTable { engine, hold, name }: LockedTable<'_>, cause: Failure
 }
 
 /// For a table that has no sealed stage any more.
-pub fn lift(LockedTable { engine, hold, name }: LockedTable<'_>) {
+pub fn lift(LockedTable { engine, hold, name, .. }: LockedTable<'_>) {
     if engine.locks().fault(name).is_some() {
         hold.note_rewritten(name);
         hold.set_fault(name, None);

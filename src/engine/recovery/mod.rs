@@ -8,6 +8,9 @@ mod recovery_guard;
 mod resume;
 mod scheduler;
 pub mod search;
+pub mod transaction;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use fence::fence;
 pub use operator::{Decision, StageReport};
@@ -16,10 +19,10 @@ pub use scheduler::Scheduler;
 
 pub use super::commit::Authority;
 use super::commit::Ending;
-use super::journal::{LockedTable, Mark, side_tables};
+use super::journal::{Lease, LockedTable, Manifest, Mark, outcome, side_tables};
 use super::{Context, Engine};
 use crate::error::{Failure, FailureKind};
-use crate::lock::{Footprint, Hold, Role, TableFault};
+use crate::lock::{Footprint, Hold, Holder, Role, TableFault};
 use crate::table::{TableName, TablePattern};
 use crate::telemetry::{METRICS, Step};
 
@@ -35,66 +38,98 @@ pub struct Recovered {
 pub async fn hold_recovered(
     engine: &Engine,
     footprint: Footprint,
-    label: String,
+    holder: Holder,
     cx: Context<'_>,
 ) -> Result<Box<dyn Hold>, Failure> {
     let tables = Vec::from_iter(footprint.writes.iter().filter_map(TablePattern::table));
-    let hold = engine.locks().request(Role::Rewrite, footprint, label);
+    let hold = engine.locks().request(Role::Rewrite, footprint, holder);
     engine.acquire(&*hold, cx).await?;
     for name in &tables {
-        recover(LockedTable { engine, hold: &*hold, name }, Authority::Automatic, cx).await?;
+        recover(LockedTable::new(engine, &*hold, name), Authority::Automatic, cx).await?;
     }
     Ok(hold)
 }
 
-/// Deals with whatever side tables the table has.
+/// Deals with whatever side tables the table has, but for the stages before the `locked` one.
 pub async fn recover(
     locked: LockedTable<'_>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<Recovered, Failure> {
-    let (mut own, mut foreign, mut sealed) = (Vec::new(), Vec::new(), None);
+    let (mut spare, mut foreign, mut sealed, mut outcomes) =
+        (Vec::new(), Vec::new(), BTreeMap::new(), Vec::new());
     let (table, cx) = (locked.name, cx.under(locked.hold));
     let listed = side_tables::list(table, &cx).await?;
     let has_history = listed.contains(&table.history());
-    for (name, mark) in side_tables::marks(table, listed, &cx).await? {
-        match mark {
-            Mark::Unreadable(reason) if name == locked.stage() => {
+    for (name, mark) in side_tables::marks(table, locked.stage_number, listed, &cx).await? {
+        match (mark, name.stage_number()) {
+            (Mark::Unreadable(reason), Some(_)) => {
                 return Err(fence(locked, Failure::unrecoverable(&reason)));
             }
-            Mark::Sealed(manifest, lease) if name == locked.stage() => {
-                sealed = Some((*manifest, lease));
-                own.push(name);
+            (Mark::Sealed(manifest, lease), Some(number)) if number == 1 || manifest.outcome().is_some() => {
+                sealed.insert(number, (*manifest, lease));
             }
-            Mark::Spare { .. } => own.push(name),
+            (Mark::Spare { .. }, _) => spare.push(name),
+            // The table is in an open transaction, whose own view must stay.
+            (Mark::Outcome(_), _) if locked.stage_number > 1 => {}
+            (Mark::Outcome(_), _) => outcomes.push(name),
             _ => foreign.push(name),
         }
     }
-    let cx = cx.uncancellable().at(Step::Recover);
-    let Some((manifest, lease)) = sealed else {
+    let (cx, has_committed) = (cx.uncancellable().at(Step::Recover), !sealed.is_empty());
+    outcomes.extend(sealed.values().filter_map(|(manifest, _)| manifest.outcome().cloned()));
+    if has_committed {
+        settle(locked, sealed, spare, authority, cx).await?;
+    } else {
         fence::lift(locked);
-        if !own.is_empty() {
+        if !spare.is_empty() {
             cx.note(format!("dropping what an earlier rewrite of {table} left"));
-            locked.drop_side_tables(&side_tables::locate(own, &cx).await?, cx).await?;
+            locked.drop_side_tables(&side_tables::locate(spare, &cx).await?, cx).await?;
             METRICS.count_recovery("dropped");
         }
-        return Ok(Recovered { foreign, has_committed: false, has_history });
-    };
-    cx.note(format!("finishing the rewrite {} of {table}", manifest.id));
+    }
+    for view in BTreeSet::from_iter(outcomes) {
+        if let Err(failure) = outcome::drop_unless_needed(&view, locked, cx).await {
+            cx.note(format!("{view} stays for now ({})", failure.sql_state));
+        }
+    }
+    Ok(Recovered { foreign, has_committed, has_history })
+}
+
+/// The sealed stages of one table, by their numbers.
+type Stages = BTreeMap<u32, (Manifest, Lease)>;
+
+/// Keeps statements off the table until its `sealed` stages are finished or undone.
+async fn settle(
+    locked: LockedTable<'_>,
+    mut sealed: Stages,
+    spare: Vec<TableName>,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
     let _delays_shutdown = locked.engine.scheduler.committing.read().await;
     let guard = RecoveryGuard::arm(locked);
-    locked.hold.set_fault(table, Some(TableFault::Unfinished));
-    match resume::commit(locked, manifest, lease, own, authority, cx).await {
+    locked.hold.set_fault(locked.name, Some(TableFault::Unfinished));
+    let is_alone = sealed.len() == 1 && sealed.values().all(|(manifest, _)| manifest.outcome().is_none());
+    let ended = match is_alone.then(|| sealed.remove(&1)).flatten() {
+        Some(stage) => {
+            cx.note(format!("finishing the rewrite {} of {}", stage.0.id, locked.name));
+            let side_tables = [vec![locked.stage()], spare].concat();
+            resume::commit(locked, stage, side_tables, authority, cx)
+                .await
+                .map(|it| matches!(it, Ending::Committed).then(Vec::new))
+        }
+        None => Box::pin(transaction::settle(locked, sealed, spare, authority, cx)).await,
+    };
+    match ended {
         Err(failure) if matches!(failure.kind, FailureKind::Unavailable | FailureKind::TimedOut) => {
             Err(failure)
         }
-        outcome => {
+        ended => {
             guard.disarm();
-            METRICS.count_recovery(match outcome.map_err(|failure| fence(locked, failure))? {
-                Ending::Committed => "finished",
-                Ending::Undone(_) => "undone",
-            });
-            Ok(Recovered { foreign, has_committed: true, has_history })
+            let kept = ended.map_err(|failure| fence(locked, failure))?;
+            METRICS.count_recovery(if kept.is_some() { "finished" } else { "undone" });
+            transaction::drop_records(locked, &kept.unwrap_or_default(), cx).await
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Authority, recover, search};
-use crate::engine::journal::{Identity, LockedTable, Manifest, Mark, side_tables, stored};
+use crate::engine::journal::{Identity, LockedTable, Manifest, Mark, Outcome, side_tables, stored};
 use crate::engine::settings::SessionSettings;
 use crate::engine::{Context, Engine, commit, history, wait};
 use crate::error::{Failure, FailureKind, Rejection};
@@ -36,6 +36,10 @@ impl fmt::Display for StageReport {
             Mark::Foreign => f.write_str("not made by the proxy, which never touches it"),
             Mark::Spare { id } => write!(f, "not sealed, or done (rewrite {id}); the table is whole"),
             Mark::Unreadable(reason) => write!(f, "unreadable: {reason}"),
+            Mark::Outcome(Outcome::Aborted) => f.write_str("says that its transaction is aborted"),
+            Mark::Outcome(Outcome::Committed { tables, .. }) => {
+                write!(f, "says that its transaction is committed, on {} tables", tables.len())
+            }
             Mark::Sealed(manifest, lease) => write!(
                 f,
                 "sealed (rewrite {}), {} partitions, commit deadline {}",
@@ -44,6 +48,11 @@ impl fmt::Display for StageReport {
                 humantime::format_rfc3339_seconds(lease.deadline)
             ),
         }?;
+        if let Mark::Sealed(manifest, _) = &self.mark
+            && let Some(view) = manifest.outcome()
+        {
+            write!(f, ", in the transaction that {view} decides")?;
+        }
         self.details.iter().try_for_each(|line| write!(f, "\n  {line}"))
     }
 }
@@ -66,12 +75,16 @@ impl Engine {
     /// With how each partition of a sealed stage stands now.
     pub async fn show_stages(&self, table: &TableName, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
         let mut reports = Vec::new();
-        for (name, mark) in side_tables::find(table, &cx).await? {
-            let details = match &mark {
-                Mark::Sealed(manifest, _) => {
+        let marked = side_tables::find(table, &cx).await?;
+        // Of a transaction's writes, only the newest can be compared with the table's files.
+        let newest = newest_sealed(&marked).map(|(number, _)| number);
+        for (name, mark) in marked {
+            let details = match (&mark, name.stage_number()) {
+                (Mark::Sealed(manifest, _), Some(number)) if Some(number) == newest => {
                     let cause = stored::read_failure(&catalog::properties(&cx, &name).await?);
-                    let state =
-                        details(table, manifest, cx).await.unwrap_or_else(|failure| vec![failure.message]);
+                    let state = details(table, (number, manifest), cx)
+                        .await
+                        .unwrap_or_else(|failure| vec![failure.message]);
                     cause
                         .map(|cause| format!("The last commit failed: {cause}"))
                         .into_iter()
@@ -94,15 +107,12 @@ impl Engine {
         let hold =
             self.locks().request(Role::Recovery, Footprint::writing(table.into()), "an operator".into());
         wait::until_granted(&*hold, self.config().locks.wait_timeout, cx).await?;
-        let (locked, cx) = (LockedTable { engine: self, hold: &*hold, name: table }, cx.under(&*hold));
+        let (locked, cx) = (LockedTable::new(self, &*hold, table), cx.under(&*hold));
         let mut own = side_tables::find(table, &cx).await?;
-        own.retain(|(_, mark)| *mark != Mark::Foreign);
+        own.retain(|(name, mark)| *mark != Mark::Foreign && name.transaction().is_none());
         let is_running = |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < self.ended_leases.end_of(table, lease));
         let refuse = |message: String| Err(Rejection::new("55000", message).into());
-        let moves = own.iter().find_map(|(_, mark)| match mark {
-            Mark::Sealed(manifest, _) if manifest.change.is_move() => Some(manifest),
-            _ => None,
-        });
+        let moves = newest_sealed(&own).filter(|(_, manifest)| manifest.change.is_move());
         match decision {
             _ if own.is_empty() => refuse(format!("The proxy has no stage beside {table}.")),
             Decision::Finish => recover(locked, Authority::Finish, cx).await.map(drop),
@@ -116,8 +126,13 @@ impl Engine {
             Decision::Discard => {
                 // Nobody can tell whether the folder of such a stage holds the table's own files.
                 let mut keeps_folder = own.iter().any(|(_, mark)| matches!(mark, Mark::Unreadable(_)));
-                if let Some(manifest) = moves {
-                    match may_discard(locked, &own, manifest, cx).await? {
+                if let Some((number, manifest)) = moves {
+                    match may_discard(locked.at_stage(number), &own, manifest, cx).await? {
+                        Some(_) if manifest.outcome().is_some() && !keeps_folder => {
+                            return refuse(format!(
+                                "{table} has writes of a transaction, whose stages hold the only copy of its old rows. Use --finish or --undo."
+                            ));
+                        }
                         Some(true) => {}
                         Some(false) => {
                             return refuse(format!(
@@ -127,7 +142,7 @@ impl Engine {
                         None => keeps_folder = true,
                     }
                 }
-                if moves.map_or(keeps_folder, |manifest| manifest.change.is_version()) {
+                if moves.map_or(keeps_folder, |(_, manifest)| manifest.change.is_version()) {
                     end_history(locked, keeps_folder, cx).await?;
                 }
                 let mut placed =
@@ -140,6 +155,15 @@ impl Engine {
             }
         }
     }
+}
+
+/// With its stage's number.
+fn newest_sealed(marked: &[(TableName, Mark)]) -> Option<(u32, &Manifest)> {
+    let sealed = marked.iter().filter_map(|(name, mark)| match mark {
+        Mark::Sealed(manifest, _) => Some((name.stage_number()?, &**manifest)),
+        _ => None,
+    });
+    sealed.max_by_key(|(number, _)| *number)
 }
 
 /// For a stage that is discarded, and may have moved files into the history's folder.
@@ -166,6 +190,7 @@ async fn may_discard(
     locked.drop_tables(&doors, cx).await?;
     let table = catalog::table(&cx, locked.name).await?;
     let Some(table) = table.filter(|table| Identity::of(table) == manifest.target) else { return Ok(None) };
+    let table = Table { stage_number: locked.stage_number, ..table };
     match commit::resume(&table, manifest, Authority::Automatic, cx).await {
         Err(failure) if failure.kind == FailureKind::Fenced => Ok(None),
         method => method?.may_discard(cx).await.map(Some),
@@ -178,8 +203,12 @@ async fn existing(name: &TableName, cx: Context<'_>) -> Result<Table, Failure> {
         .ok_or_else(|| Rejection::new("42P01", format!("{name} does not exist.")))?)
 }
 
-async fn details(name: &TableName, manifest: &Manifest, cx: Context<'_>) -> Result<Vec<String>, Failure> {
-    let table = existing(name, cx).await?;
+async fn details(
+    name: &TableName,
+    (stage_number, manifest): (u32, &Manifest),
+    cx: Context<'_>,
+) -> Result<Vec<String>, Failure> {
+    let table = Table { stage_number, ..existing(name, cx).await? };
     let mut settings = SessionSettings::read(cx).await?;
     let report = async {
         settings.replay(&table, &manifest.settings, cx).await?;

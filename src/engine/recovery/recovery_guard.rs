@@ -19,7 +19,7 @@ impl<'a> RecoveryGuard<'a> {
 
 impl Drop for RecoveryGuard<'_> {
     fn drop(&mut self) {
-        if let Some(LockedTable { engine, hold, name }) = self.0 {
+        if let Some(LockedTable { engine, hold, name, .. }) = self.0 {
             hold.set_fault(name, Some(TableFault::Unfinished));
             engine.schedule_recovery(name);
         }

@@ -24,8 +24,7 @@ const COMMIT_TIME_FACTOR: u32 = 10;
 
 pub async fn commit(
     locked: LockedTable<'_>,
-    manifest: Manifest,
-    lease: Lease,
+    (manifest, lease): (Manifest, Lease),
     side_tables: Vec<TableName>,
     authority: Authority,
     cx: Context<'_>,
@@ -33,6 +32,7 @@ pub async fn commit(
     let config = locked.engine.config();
     wait::exclude(locked.hold, Exclusion::Readers, config.locks.drain_timeout, cx).await?;
     let table = same_table(locked.name, &manifest.target, authority, cx).await?;
+    let table = Table { stage_number: locked.stage_number, ..table };
     let side_tables = side_tables::locate(side_tables, &cx).await?;
     let mut settings = SessionSettings::read(cx).await?;
     let committed = async {
@@ -44,6 +44,9 @@ pub async fn commit(
         let ending = match take_over(&mut sealed, authority, cx).await? {
             Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
             Takeover::NothingMissing => Ending::Committed,
+            Takeover::FinishedElsewhere if sealed.manifest.outcome().is_some() => {
+                return Err(Failure::overtaken("a stage of its transaction is gone"));
+            }
             Takeover::FinishedElsewhere => {
                 fence::lift(locked);
                 return Ok(Ending::Committed);
@@ -55,7 +58,7 @@ pub async fn commit(
                 failure.sql_state
             ));
         }
-        sealed.clean_up(&side_tables, cx).await.map(|()| ending)
+        sealed.clean_up(&ending, &side_tables, cx).await.map(|()| ending)
     };
     let committed = committed.await;
     locked.hold.exclude(Exclusion::Nobody);
@@ -91,7 +94,7 @@ async fn same_table(
     }
     if (&now.columns, &now.partition_by) != (&then.columns, &then.partition_by) {
         Err(Failure::unrecoverable("the table's columns have changed since."))
-    } else if now != *then && authority == Authority::Automatic {
+    } else if now != *then && !authority.is_operators() {
         Err(Failure::unrecoverable("the table was recreated or moved since."))
     } else {
         Ok(table)
@@ -141,7 +144,7 @@ async fn take_over(
                 sleep(LOOK_AGAIN.max(elapsed()).min(left + Duration::from_millis(1))).await;
                 continue;
             }
-            (inspected, None) if authority == Authority::Automatic => inspected?,
+            (inspected, None) if !authority.is_operators() => inspected?,
             (_, None) => {}
         }
         sealed.method.check_resumable(cx).await?;

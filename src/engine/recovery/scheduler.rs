@@ -281,12 +281,10 @@ impl Engine {
         let hold = self.locks().request(
             Role::Recovery,
             Footprint::writing(table.into()),
-            format!("the recovery of {table}"),
+            format!("the recovery of {table}").into(),
         );
         wait::until_granted(&*hold, self.config().locks.wait_timeout, cx).await?;
-        recover(LockedTable { engine: self, hold: &*hold, name: table }, Authority::Automatic, cx)
-            .await
-            .map(drop)
+        recover(LockedTable::new(self, &*hold, table), Authority::Automatic, cx).await.map(drop)
     }
 
     pub(super) fn needs_client_session(&self) -> bool {

@@ -35,6 +35,10 @@ pub async fn after_seal(
     cx: Context<'_>,
 ) -> Failure {
     let (locked, cx) = (rewrite.locked, cx.uncancellable());
+    if let Some(transaction) = cx.transaction {
+        let is_fenced = failure.kind == FailureKind::Fenced;
+        return transaction.abort_after(if is_fenced { fence(locked, failure) } else { failure });
+    }
     match sealed.method.aftermath(&failure, cx).await {
         // A client that may not write to the table must not fence it, or have recovery write for it.
         Aftermath::Untouched if failure.kind == FailureKind::Fenced => {

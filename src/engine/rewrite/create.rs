@@ -39,7 +39,7 @@ impl Rewrite<'_> {
         match (external(self.table, definition, &folder, cx).await, place) {
             (Err(failure), Place::Beside(parent)) if failure.kind == FailureKind::Failed => {
                 cx.note(format!("Spark cannot make a table in {parent}; using the schema's folder. Set commit.work_root to choose another"));
-                self.locked.drop_tables(&[self.table.name.side_table(definition.kind)], cx).await?;
+                self.locked.drop_tables(&[self.table.side_table(definition.kind)], cx).await?;
                 self.place = Some(Place::Schema);
                 self.create_managed(definition, cx).await
             }
@@ -78,7 +78,7 @@ impl Rewrite<'_> {
 
     /// A killed job's files are never the only copy of anything: a side table is registered before it gets a row.
     async fn clear_leftover_folder(&mut self, kind: SideTable, cx: Context<'_>) -> Result<(), Failure> {
-        let folder = catalog::default_location(&cx, &self.table.name.side_table(kind)).await?;
+        let folder = catalog::default_location(&cx, &self.table.side_table(kind)).await?;
         check_is_outside_table(self.table, &folder)?;
         cx.note(format!("clearing files that were left in {folder}"));
         self.locked.delete_folders(&[folder], cx).await
@@ -109,7 +109,7 @@ pub(super) async fn external(
 }
 
 async fn folder_of(table: &Table, kind: SideTable, cx: Context<'_>) -> Result<Location, Failure> {
-    let name = table.name.side_table(kind);
+    let name = table.side_table(kind);
     // The session may still have cached an earlier table of this name that another session dropped.
     let (refreshed, made) = tokio::join!(biased; catalog::refresh(&cx, &name), catalog::table(&cx, &name));
     let folder =

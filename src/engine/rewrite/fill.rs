@@ -10,7 +10,7 @@ use crate::error::{Failure, FailureKind};
 use crate::plan::form::Writer;
 use crate::plan::{Spread, altered, side_tables};
 use crate::spark::Session;
-use crate::table::{Partition, SideTable, Table};
+use crate::table::{Partition, Table};
 
 /// With this on, Spark drops the sort of a query whose rows it writes to several partitions (SPARK-44512).
 const PLANNED_WRITE: &str = "spark.sql.optimizer.plannedWrite.enabled";
@@ -52,7 +52,7 @@ impl Fill {
         writer: Option<Writer>,
         query: impl Fn(&[Partition]) -> String,
     ) -> Self {
-        let (only, stage) = (staging.only_partition(table), table.name.side_table(SideTable::Stage));
+        let (only, stage) = (staging.only_partition(table), table.stage());
         let insert = |batch| match (&writer, &only) {
             (Some(writer), _) => {
                 side_tables::fill_with(table, &writer.name, only.as_ref(), &writer.values, &query(batch))

@@ -43,6 +43,11 @@ pub async fn open(rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<(), Fail
         }
         (None, _) => {}
     }
+    // The earlier writes of its transaction are recorded only once that has committed.
+    if let Some((history, transaction)) = rewrite.history.as_mut().zip(cx.transaction) {
+        let pending = transaction.records(locked.name).into_iter().filter_map(|record| record.keeping);
+        history.recent.extend(pending.map(|keeping| (keeping.version.number, keeping.version)));
+    }
     Ok(())
 }
 
@@ -92,7 +97,7 @@ pub(super) async fn after_commit(rewrite: &Rewrite<'_>, extent: &Extent, is_clea
             extent.replaced, locked.name
         ),
     });
-    if is_clean {
+    if is_clean && cx.transaction.is_none() {
         locked.engine.expire_in_session(locked, cx.uncancellable()).await;
     }
 }

@@ -36,6 +36,7 @@ impl Choice {
         };
         let only_moves = match task {
             _ if task.is_optimize() => Some("OPTIMIZE only moves files"),
+            _ if lock.is_in_transaction => Some("A transaction only moves files, so that it can be undone"),
             Task::Rows(_) if lock.retention.is_none() => None,
             _ => Some("A change to a table with history only moves files"),
         };

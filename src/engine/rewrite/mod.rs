@@ -7,6 +7,7 @@ mod create;
 mod fill;
 mod form;
 mod guards;
+mod in_transaction;
 mod indexes;
 pub mod keeping;
 mod method;
@@ -84,6 +85,7 @@ async fn steps(rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<Done, Failu
     let Some(checked) = checked else { return Ok(done) };
 
     let (extent, cx) = (checked.extent.clone(), rewrite.will_list(cx));
+    in_transaction::keep_table(rewrite.locked, cx.at(Step::Seal)).await?;
     let (mut sealed, guard) = seal::write(rewrite, checked, cx.at(Step::Seal)).await?;
     let ending = match sealed.commit_and_verify(&mut rewrite.settings, cx).await {
         Ok(ending) => ending,
@@ -92,13 +94,18 @@ async fn steps(rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<Done, Failu
         }
     };
 
-    let is_clean = sealed.clean_up(&rewrite.side_tables(), cx.at(Step::Drop)).await.is_ok();
+    in_transaction::record(rewrite, &sealed.manifest, cx);
+    let cleaned = sealed.clean_up(&ending, &rewrite.side_tables(), cx.at(Step::Drop)).await;
+    let is_clean = cleaned.is_ok();
     if is_clean {
         guard.disarm();
     }
-    match ending {
-        Ending::Committed => METRICS.count_commit(&extent),
-        Ending::Undone(cause) => return Err(cause.unchanged()),
+    match (ending, cleaned, cx.transaction) {
+        (Ending::Undone(cause), _, Some(transaction)) | (_, Err(cause), Some(transaction)) => {
+            return Err(transaction.abort_after(cause));
+        }
+        (Ending::Undone(cause), ..) => return Err(cause.unchanged()),
+        (Ending::Committed, ..) => METRICS.count_commit(&extent),
     }
     keeping::after_commit(rewrite, &extent, is_clean, cx.at(Step::Drop)).await;
     Ok(Done { extent: Some(extent), ..done })

@@ -3,7 +3,7 @@
 use super::analyse::{Analysis, analyse};
 use super::moving::{Found, Survey, compaction};
 use super::scratch_table::ScratchTable;
-use super::{Mode, Rewrite, guards};
+use super::{Mode, Rewrite};
 use crate::engine::Context;
 use crate::error::{Failure, Rejection};
 use crate::plan::{Changes, Effects, SourceCopy};
@@ -90,8 +90,7 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
         cx.note("no row is affected");
     }
     check_scope(probed.effects.scope().len())?;
-    rewrite
-        .obey(guards::check_rows(&rewrite.locked.engine.config().guards, probed.effects.counts.affected()))?;
+    rewrite.obey(rewrite.limits.check_rows(probed.effects.counts.affected()))?;
     Ok(probed)
 }
 

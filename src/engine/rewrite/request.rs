@@ -15,7 +15,7 @@ use crate::table::{Table, TableName};
 pub enum Task {
     /// The proxy works out the new rows.
     Rows(Box<Dml>),
-    /// Spark could run it by itself, and the table's history must record it.
+    /// Spark could run it by itself, and a history or a transaction must record it.
     Write(TableWrite),
     Restore(AsOf),
 }

@@ -8,7 +8,6 @@ use crate::engine::journal::{Change, Identity, Manifest, Sweep, stored};
 use crate::engine::recovery::RecoveryGuard;
 use crate::engine::{Context, wait};
 use crate::error::Failure;
-use crate::lock::Exclusion;
 use crate::spark::catalog;
 use crate::telemetry::Extent;
 
@@ -28,7 +27,7 @@ pub(super) struct CheckedStage<'a> {
 /// Also lets go of the tables that the statement reads.
 pub(super) async fn drain_readers(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
     let locked = rewrite.locked;
-    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await
+    wait::drain_readers(locked.hold, &locked.engine.config().locks, cx).await
 }
 
 pub(super) async fn check_is_same_table(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
@@ -56,8 +55,14 @@ pub(super) async fn write<'a>(
     rewrite.has_reached_seal = true;
     let guard = RecoveryGuard::arm(locked);
     if let Err(error) = locked.mark_stage(&properties, cx.uncancellable()).await {
-        return Err(abort::withdraw(rewrite, guard, error.into(), cx).await);
+        return Err(match cx.transaction {
+            Some(transaction) => transaction.abort_after(error.into()),
+            None => abort::withdraw(rewrite, guard, error.into(), cx).await,
+        });
     }
-    cx.note("sealed; from here on a cancel or a crash does not stop the change");
+    cx.note(match cx.transaction {
+        Some(_) => "sealed; from here on a failure rolls the transaction back",
+        None => "sealed; from here on a cancel or a crash does not stop the change",
+    });
     Ok((SealedStage { locked, manifest, method, lease, sweep }, guard))
 }

@@ -38,6 +38,6 @@ pub async fn is_taken_over(
 ) -> Result<bool, Error> {
     let (Some(dml), table) = (request.task.dml(), &request.table) else { return Ok(false) };
     let settings = Settings::of(session).await?;
-    Ok(guards::check_statement(&engine.config().guards, &table.name, dml).is_ok()
+    Ok(guards::check_statement(&engine.config().guards, &table.name, &request.task).is_ok()
         && matches!(&dml.body, Body::Replace(it) if !overwrites_dynamically(it, table, settings.get(OVERWRITE_MODE))))
 }

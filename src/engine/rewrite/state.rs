@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Task;
+use super::guards::Limits;
 use super::method::Choice;
 use super::table_lock::TableLock;
 use crate::engine::journal::{History, LockedTable, Placed};
@@ -32,6 +33,7 @@ pub struct Rewrite<'a> {
     pub table: &'a Table,
     pub query_plan: &'a QueryPlan,
     pub settings: SessionSettings,
+    pub(super) limits: &'a Limits,
     /// How long replaced files are kept, if history is on.
     pub retention: Option<Duration>,
     /// Once it is known that it will get a version.
@@ -65,11 +67,12 @@ impl<'a> Rewrite<'a> {
         Ok(Self {
             mode,
             choice: Choice::make(engine, &settings, lock, task, met)?,
-            locked: LockedTable { engine, hold: &*lock.hold, name: &lock.table.name },
+            locked: LockedTable::new(engine, &*lock.hold, &lock.table.name).at_stage(lock.table.stage_number),
             task,
             table: &lock.table,
             query_plan: &lock.query_plan,
             settings,
+            limits: &lock.limits,
             retention: lock.retention,
             history: None,
             has_history: lock.has_history,
@@ -151,7 +154,7 @@ impl<'a> Rewrite<'a> {
     /// Call it before the statement that makes the table, whose reply may be lost.
     pub(super) fn will_make(&mut self, kind: SideTable, external_folder: Option<Location>) {
         self.has_dropped(kind);
-        self.side_tables.push(Placed { name: self.table.name.side_table(kind), external_folder });
+        self.side_tables.push(Placed { name: self.table.side_table(kind), external_folder });
     }
 
     pub(super) fn will_make_door(&mut self, name: TableName) {
@@ -159,7 +162,7 @@ impl<'a> Rewrite<'a> {
     }
 
     pub(super) fn has_dropped(&mut self, kind: SideTable) {
-        let name = self.table.name.side_table(kind);
+        let name = self.table.side_table(kind);
         self.side_tables.retain(|table| table.name != name);
     }
 }

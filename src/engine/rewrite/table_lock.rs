@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Mode, RewriteRequest, Task, guards};
+use super::guards::{self, Limits};
+use super::{Mode, RewriteRequest, Task};
 use crate::engine::journal::LockedTable;
 use crate::engine::recovery::{self, Authority, Recovered};
 use crate::engine::settings::{self, SessionSettings};
@@ -27,6 +28,8 @@ pub struct TableLock {
     pub retention: Option<Duration>,
     /// Whether there is a history under its name, on or not. A dry run does not know.
     pub has_history: bool,
+    pub is_in_transaction: bool,
+    pub limits: Limits,
 }
 
 pub async fn lock_table(
@@ -35,12 +38,11 @@ pub async fn lock_table(
     mode: Mode,
     cx: Context<'_>,
 ) -> Result<(TableLock, SessionSettings), Failure> {
-    let name = &request.table.name;
+    let (name, config) = (&request.table.name, engine.config());
+    guards::check_statement(&config.guards, name, &request.task)?;
+    let stage_number = cx.transaction.map_or(Ok(1), |transaction| transaction.next_stage(name))?;
     let query = match &request.task {
-        Task::Rows(dml) => {
-            guards::check_statement(&engine.config().guards, name, dml)?;
-            analysis_query(dml, &request.table)
-        }
+        Task::Rows(dml) => analysis_query(dml, &request.table),
         Task::Write(write) => Ok(write.text.clone()),
         Task::Restore(_) => Ok(format!("TABLE {}", name.sql())),
     };
@@ -48,6 +50,7 @@ pub async fn lock_table(
     let (settings, early_plan) = tokio::join!(biased; SessionSettings::read(cx), explained);
     let settings = settings?;
     settings::checks::check(&settings.original, &request.table)?;
+    let limits = Limits::of(&config.guards, &settings, &request.task)?;
 
     let (early_plan, query) = (early_plan?, query?);
     let sources = early_plan.as_ref().and_then(QueryPlan::tables);
@@ -58,16 +61,16 @@ pub async fn lock_table(
         Mode::DryRun => (Role::Relayed, Vec::new()),
     };
     let footprint = Footprint { reads, writes, ..Footprint::default() };
-    let label = format!("the {} {} of {name}", request.task.operation(), cx.id);
+    let holder = cx.holder(&request.task.operation(), name);
     let mut waited = false;
     let (hold, has_history) = loop {
-        let hold = engine.locks().request(role, footprint.clone(), label.clone());
+        let hold = engine.locks().request(role, footprint.clone(), holder.clone());
         waited |= engine.acquire(&*hold, cx).await?;
         if mode == Mode::DryRun {
             break (hold, false);
         }
         // A commit has the hold give up the tables that it reads.
-        match clear_leftovers(LockedTable { engine, hold: &*hold, name }, cx).await? {
+        match clear_leftovers(LockedTable::new(engine, &*hold, name).at_stage(stage_number), cx).await? {
             Recovered { has_committed: true, .. } => waited = true,
             Recovered { has_history, .. } => break (hold, has_history),
         }
@@ -78,9 +81,13 @@ pub async fn lock_table(
     };
     let (refreshed, table) =
         tokio::join!(biased; refresh(name, sources, &query_plan, cx), describe(name, &query_plan, cx));
-    let (table, version) = (refreshed.and(table)?, cx.version().await?);
+    let (table, version) = (Table { stage_number, ..refreshed.and(table)? }, cx.version().await?);
     let retention = history::retention(engine, &table)?;
-    Ok((TableLock { hold, table, query_plan, version, retention, has_history }, settings))
+    let is_in_transaction = cx.transaction.is_some();
+    Ok((
+        TableLock { hold, table, query_plan, version, retention, has_history, is_in_transaction, limits },
+        settings,
+    ))
 }
 
 /// Recovers what an earlier rewrite left.

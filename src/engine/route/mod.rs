@@ -1,6 +1,7 @@
 //! The one match on a statement: relay it, answer it, or refuse it.
 
 mod history;
+mod transaction;
 
 use std::time::Duration;
 
@@ -10,11 +11,11 @@ use super::commands::describe_history::{self, HistoryRow};
 use super::commands::vacuum::{self, Vacuumed};
 use super::commands::{explain, optimize};
 use super::rewrite::{self, ResolvedDml, Restored, RewriteRequest, Task, resolve};
-use super::{Context, Engine};
-use crate::error::{Failure, Rejection};
+use super::{Context, Engine, Transaction};
+use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::Counts;
 use crate::spark::{self, Session, syntax, variables};
-use crate::sql::{Access, Grammar, Statement, Target, Verb, depends_on_variables};
+use crate::sql::{Access, Control, Grammar, Statement, Target, Verb, depends_on_variables};
 use crate::table::TableName;
 use crate::telemetry::{StatementKind, Volume};
 
@@ -30,6 +31,8 @@ pub enum Route {
     },
     /// The proxy answers it, through [`Engine::run`].
     Answer(Job),
+    /// It is about sessions and their operations, which the engine does not know.
+    Control(Control),
     Refuse(Failure),
 }
 
@@ -70,10 +73,16 @@ pub struct Summary {
 impl Summary {
     /// As far as the text shows it. A statement that is mostly Spark's counts as such until it is routed.
     pub fn of(statement: &Statement<'_>) -> Self {
-        match statement.head() {
-            Some(head) if head.verb.changes_rows_in_place() => Self::of_own(statement),
-            _ => Self { kind: StatementKind::Other, table: None, is_accepted: false },
-        }
+        let kind = match (statement, statement.head()) {
+            (_, Some(head)) if head.verb.changes_rows_in_place() => return Self::of_own(statement),
+            (Statement::Control(Ok(Control::Begin)), _) => StatementKind::Begin,
+            (Statement::Control(Ok(Control::Commit)), _) => StatementKind::Commit,
+            (Statement::Control(Ok(Control::Rollback)), _) => StatementKind::Rollback,
+            (Statement::Control(Ok(Control::ShowOperations)), _) => StatementKind::Operations,
+            (Statement::Control(Ok(Control::Kill(_))), _) => StatementKind::Kill,
+            _ => StatementKind::Other,
+        };
+        Self { kind, table: None, is_accepted: false }
     }
 
     fn of_own(statement: &Statement<'_>) -> Self {
@@ -100,22 +109,26 @@ impl Engine {
     pub async fn route(
         &self,
         session: &dyn Session,
+        transaction: Option<&Transaction>,
         text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
         if !depends_on_variables(text) {
-            return self.route_resolved(session, text, statement).await;
+            return self.route_resolved(session, transaction, text, statement).await;
         }
         let route = match variables::resolve(session, text).await {
             Ok(resolved) => {
-                let (mut route, summary) =
-                    self.route_resolved(session, &resolved, &Statement::classify(&resolved)).await;
+                let (mut route, summary) = self
+                    .route_resolved(session, transaction, &resolved, &Statement::classify(&resolved))
+                    .await;
                 if let Route::Relay { resolved: slot, .. } = &mut route {
                     *slot = Some(resolved.into());
                 }
                 return (route, summary);
             }
-            Err(spark::Error::Refused(_)) if Summary::of(statement).kind == StatementKind::Other => {
+            Err(spark::Error::Refused(_))
+                if transaction.is_none() && Summary::of(statement).kind == StatementKind::Other =>
+            {
                 relay(Access::of_script())
             }
             Err(error) => Route::Refuse(Failure::from(error).unchanged()),
@@ -126,10 +139,22 @@ impl Engine {
     async fn route_resolved(
         &self,
         session: &dyn Session,
+        transaction: Option<&Transaction>,
         text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
+        let is_always_taken = matches!(
+            statement,
+            Statement::Control(Ok(Control::Rollback | Control::ShowOperations | Control::Kill(_)))
+        );
+        if let Some(Err(failure)) = transaction.filter(|_| !is_always_taken).map(Transaction::check) {
+            return (Route::Refuse(failure), Summary::of(statement));
+        }
         let route = match statement {
+            Statement::Control(control) => {
+                let route = control.clone().map_or_else(|it| Route::Refuse(it.into()), Route::Control);
+                return (route, Summary { is_accepted: control.is_ok(), ..Summary::of(statement) });
+            }
             Statement::Dml(_) => resolve(self, session, text).await.and_then(|dml| match dml {
                 ResolvedDml::Rewrite(request) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
                 ResolvedDml::Native { .. } => Ok(relay(Access::of_native_dml())),
@@ -151,11 +176,17 @@ impl Engine {
             Statement::Other(access) => Ok(relay(access.clone())),
         };
         let route = match route {
-            Ok(Route::Relay { access, .. }) => match history::take(self, session, text, statement).await {
-                Ok(Some(taken)) => return taken.routed(),
-                Ok(None) => unless_mistyped(session, text, access).await.map(relay),
-                Err(failure) => Err(failure),
-            },
+            Ok(Route::Relay { access, .. }) => {
+                let taken = match transaction {
+                    Some(_) => Box::pin(transaction::take(self, session, text, statement, &access)).await,
+                    None => history::take(self, session, text, statement).await,
+                };
+                match taken {
+                    Ok(Some(taken)) => return taken.routed(),
+                    Ok(None) => unless_mistyped(session, text, access).await.map(relay),
+                    Err(failure) => Err(failure),
+                }
+            }
             other => other,
         };
         let route = route.unwrap_or_else(|it| Route::Refuse(it.unchanged()));
@@ -168,6 +199,14 @@ impl Engine {
     }
 
     pub async fn run(&self, Job(work): &Job, cx: Context<'_>) -> Result<Answer, Failure> {
+        cx.transaction.map_or(Ok(()), Transaction::check)?;
+        self.work(work, cx).await.map_err(|failure| match (cx.transaction, failure.kind) {
+            (Some(it), FailureKind::Unavailable) if it.check().is_ok() => it.abort_after(failure),
+            _ => failure,
+        })
+    }
+
+    async fn work(&self, work: &Work, cx: Context<'_>) -> Result<Answer, Failure> {
         match work {
             Work::Rewrite(request) if request.task.is_optimize() => {
                 Box::pin(optimize::run(self, request, cx)).await.map(Answer::Compacted)

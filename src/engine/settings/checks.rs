@@ -1,7 +1,7 @@
 //! The settings under which a table cannot be rewritten safely.
 
 use super::recorded::RECORDED;
-use super::{ALTER_VARIANTS, COMMIT_METHOD, MIN_SPLIT, SKIP_DATA, STAGING_FOLDER};
+use super::{ALTER_VARIANTS, MIN_SPLIT, OWN_SETTINGS, SKIP_DATA, STAGING_FOLDER};
 use crate::error::{Failure, Rejection};
 use crate::plan::overwrite::{CONFLICT_MODE, PRUNING_FALLBACK};
 use crate::spark::{Session, Settings};
@@ -15,7 +15,7 @@ const REDACTION: [&str; 2] = ["spark.sql.redaction.options.regex", "spark.redact
 const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "access.key", "accesskey", "url"];
 /// Settings outside [`RECORDED`] whose value a rewrite must know, to go by it or to put it back.
 const CONSULTED: [&str; 12] = [
-    COMMIT_METHOD,
+    OWN_SETTINGS,
     CONFLICT_MODE,
     PRUNING_FALLBACK,
     STAGING_FOLDER,
@@ -101,10 +101,16 @@ pub async fn check_redaction(
         "failure",
         "server",
         "undoing",
+        "table.0",
+        "confirmed",
+        "pending_version",
     ]
     .map(|name| format!("spark-dml-proxy.{name}"));
-    let sample =
-        format!("{} open sealed done overwrite move {}", keys.join(" "), "0123456789abcdef".repeat(16));
+    let sample = format!(
+        "{} open sealed done overwrite move committed aborted {}",
+        keys.join(" "),
+        "0123456789abcdef".repeat(16)
+    );
     if is_redacted(&Settings::effective(session, &sample).await?) {
         return Err(hidden("the properties that the proxy gives a stage").into());
     }

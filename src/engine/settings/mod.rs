@@ -16,6 +16,7 @@ use crate::plan::{OWN_STAGING, Spread, keeps_every_value, overwrite};
 use crate::spark::{Borrowed, Error, Settings};
 use crate::table::{Table, Type, is_redacted};
 
+const OWN_SETTINGS: &str = "spark_dml_proxy.";
 pub const COMMIT_METHOD: &str = "spark_dml_proxy.commit_method";
 const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
 const STAGING_FOLDER: &str = "hive.exec.stagingdir";
@@ -77,19 +78,22 @@ impl SessionSettings {
         }
     }
 
+    /// The value of one of the proxy's own settings, without the quotes that SET keeps.
+    pub fn own(&self, key: &str) -> Option<&str> {
+        Some(self.original.get(key)?.trim().trim_matches(['\'', '"']))
+    }
+
     /// The one that the session has chosen, if any.
     pub fn commit_method(&self) -> Result<Option<CommitMethod>, Rejection> {
-        let Some(value) = self.original.get(COMMIT_METHOD) else { return Ok(None) };
-        let method = serde_json::from_value(value.trim().trim_matches(['\'', '"']).to_lowercase().into());
+        let Some(value) = self.own(COMMIT_METHOD) else { return Ok(None) };
+        let method = serde_json::from_value(value.to_lowercase().into());
         method
             .map(Some)
             .map_err(|_| Rejection::new("22023", format!("{COMMIT_METHOD} must be auto, move or overwrite.")))
     }
 
     pub fn allows_loss(&self) -> bool {
-        self.original
-            .get(ALLOW_LOSS)
-            .is_some_and(|value| value.trim().trim_matches(['\'', '"']).eq_ignore_ascii_case("true"))
+        self.own(ALLOW_LOSS).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
     /// Tells this run of Spark from any other. Empty if it does not say.

@@ -26,7 +26,9 @@ use tokio_util::sync::CancellationToken;
 use self::document::LastingChange;
 use self::replica::Replica;
 use super::queue::QueueEntry;
-use super::{Blocker, Exclusion, Footprint, Hold, Locks, Role, Standing, TableFault, Ticket, Version};
+use super::{
+    Blocker, Exclusion, Footprint, Hold, Holder, Locks, Role, Standing, TableFault, Ticket, Version,
+};
 use crate::config;
 use crate::table::TableName;
 
@@ -83,8 +85,8 @@ impl Drop for ZooKeeper {
 
 #[async_trait]
 impl Locks for ZooKeeper {
-    fn request(&self, role: Role, footprint: Footprint, label: String) -> Box<dyn Hold> {
-        let entry = QueueEntry::new(role, footprint, label);
+    fn request(&self, role: Role, footprint: Footprint, holder: Holder) -> Box<dyn Hold> {
+        let entry = QueueEntry::new(role, footprint, holder);
         let only_reads = entry.only_reads();
         let ticket = self.shared.replica.lock().request(entry);
         if !only_reads {

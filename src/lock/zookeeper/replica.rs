@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use super::document::{Document, LastingChange, Member};
+use crate::lock::holder::TRANSACTION;
 use crate::lock::queue::QueueEntry;
 use crate::lock::versions::Versions;
 use crate::lock::{Blocker, Footprint, Role, Standing, TableFault, Ticket};
@@ -171,6 +172,9 @@ impl Replica {
                     Some(claim) if claim.owner == member => {
                         Blocker::Holder { ticket: Some(claim.local), label }
                     }
+                    Some(claim) if claim.owner < member && label.starts_with(TRANSACTION) => {
+                        Blocker::Senior(foreign(label).to_string())
+                    }
                     _ => foreign(label),
                 }
             }
@@ -225,6 +229,11 @@ impl Replica {
             self.versions.note(&table);
         }
         self.mirror = document;
+        for (place, claim) in self.mirror.claims.iter().filter(|(_, claim)| claim.owner == member) {
+            if let Some(own) = self.own.get(&claim.local) {
+                self.mirror.queue.change(*place, |entry| entry.party = own.entry.party);
+            }
+        }
         self.distrust_outdated_plans();
         let Some(&applied) = self.mirror.members.get(&member) else {
             let was_member = self.lease.is_some();

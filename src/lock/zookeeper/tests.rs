@@ -60,7 +60,7 @@ impl Proxy {
         } else {
             Footprint { reads: table, ..Footprint::default() }
         };
-        let ticket = self.replica.request(QueueEntry::new(role, footprint, String::new()));
+        let ticket = self.replica.request(QueueEntry::new(role, footprint, Default::default()));
         self.statements.push((ticket, role, writes, Phase::Queued));
     }
 
@@ -164,7 +164,7 @@ fn write(proxy: &mut Proxy, world: &mut World, tables: &[String]) -> bool {
     let ticket = proxy.replica.request(QueueEntry::new(
         Role::Relayed,
         Footprint { writes, ..Footprint::default() },
-        String::new(),
+        Default::default(),
     ));
     (0..4).for_each(|_| proxy.talk(world, false));
     proxy.replica.advance(ticket) == Standing::Granted

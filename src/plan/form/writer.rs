@@ -7,7 +7,7 @@ use super::parquet::seed;
 use crate::plan::directories;
 use crate::plan::side_tables::{self, Properties, location};
 use crate::sql::quote;
-use crate::table::{Location, SideTable, Table, TableName, Type, is_redacted};
+use crate::table::{Location, Table, TableName, Type, is_redacted};
 
 pub struct Writer {
     /// That of a door, since nothing may ever be deleted with it.
@@ -78,7 +78,7 @@ impl Writer {
     /// Has the stage read what was written.
     pub fn publish(table: &Table) -> String {
         let verb = if table.is_partitioned() { "MSCK REPAIR" } else { "REFRESH" };
-        format!("{verb} TABLE {}", table.name.side_table(SideTable::Stage).sql())
+        format!("{verb} TABLE {}", table.stage().sql())
     }
 }
 

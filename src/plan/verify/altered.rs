@@ -5,7 +5,7 @@ use crate::error::Rejection;
 use crate::plan::Row;
 use crate::plan::form::some_of;
 use crate::sql::quote;
-use crate::table::{Column, SideTable, Table, Type};
+use crate::table::{Column, Table, Type};
 
 /// A row for `selected` and one for the stage. Each has, for every column, a sum and whether it has a line break.
 pub fn query(table: &Table, selected: &str) -> String {
@@ -17,7 +17,7 @@ pub fn query(table: &Table, selected: &str) -> String {
         )
     };
     let columns = quote::list(table.data_columns().map(about));
-    let stage = table.name.side_table(SideTable::Stage).sql();
+    let stage = table.stage().sql();
     format!("SELECT {columns} FROM (\n{selected}\n)\nUNION ALL\nSELECT {columns} FROM {stage}")
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::Rejection;
 use crate::plan::{Row, Tasks, number, partition_filter, unreadable};
 use crate::sql::quote;
-use crate::table::{Column, Partition, SideTable, Table, Type};
+use crate::table::{Column, Partition, Table, Type};
 
 /// A hash is summed in three parts of this width, so that no BIGINT sum overflows. That is
 /// several times as fast as one DECIMAL sum, and the parts add up to the same number.
@@ -42,7 +42,7 @@ impl Measure {
     }
 
     pub fn stage(table: &Table) -> Self {
-        Self(table.name.side_table(SideTable::Stage).sql())
+        Self(table.stage().sql())
     }
 
     pub fn selected(query: &str) -> Self {

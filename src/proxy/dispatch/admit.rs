@@ -12,7 +12,7 @@ use super::synchronous;
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Hold, Standing, decided};
 use crate::proxy::call::read_reply;
-use crate::proxy::relay::{Relayed, blockers, footprint, refresh};
+use crate::proxy::relay::{Origin, Relayed, blockers, footprint, refresh};
 use crate::proxy::session::SessionLock;
 use crate::sql::{Access, Reads};
 use crate::wire::OperationState;
@@ -50,8 +50,14 @@ impl<'a> Admission<'a> {
         if access.changes_session {
             blockers::before_session_change(statements, &statements.all_in(session), &link).await;
         }
-        let (relayed, hold) =
-            statements.enter(proxy.engine.locks(), (session.clone(), session_lock), link, access, text);
+        let origin = Origin {
+            id: arrival.id.clone(),
+            session: session.clone(),
+            link,
+            client: call.client.address,
+            transaction: arrival.transaction.get().cloned(),
+        };
+        let (relayed, hold) = statements.enter(proxy.engine.locks(), origin, session_lock, access, text);
         Self { arrival, relayed, hold }
     }
 
@@ -97,6 +103,7 @@ impl<'a> Admission<'a> {
             refresh::before(&self.relayed, proxy.engine.locks()).await?;
         }
         proxy.check_running()?;
+        self.relayed.transaction.iter().try_for_each(|transaction| transaction.check())?;
         if self.hold.is_kept() { Ok(()) } else { Err(Failure::unlocked()) }
     }
 

@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
+
 use super::arrival::{Arrival, Handled};
-use super::results;
-use crate::engine::{Job, Summary};
+use super::{kill, results, transaction};
+use crate::engine::{Answer, Job, Summary};
 use crate::error::Failure;
+use crate::proxy::overview;
 use crate::proxy::session::{AuditSubject, Operation};
+use crate::sql::Control;
+use crate::table::is_id;
 use crate::telemetry::StatementKind;
 
 /// `place` keeps later statements of the session behind this one.
@@ -18,10 +23,38 @@ pub async fn run(
     job: Job,
 ) -> Result<Handled, Failure> {
     let kind = summary.kind;
-    let operation = audited(arrival, summary, text).await?;
+    let operation = audited(arrival, summary, text, None).await?;
     let _alone = arrival.after_earlier(arrival.session.order.rewrites.clone().lock_owned(), place).await?;
     let answer = arrival.proxy.engine.run(&job, operation.context(arrival)).await?;
     Ok(Handled::Answered(results::finished(kind, answer)))
+}
+
+/// Showing and killing need not wait for the session's rewrites.
+pub async fn control(
+    arrival: &Arrival,
+    summary: Summary,
+    text: &str,
+    place: impl Send,
+    control: Control,
+) -> Result<Handled, Failure> {
+    let kind = summary.kind;
+    let killed =
+        if let Control::Kill(id) = &control { Some(id.clone()).filter(|id| is_id(id)) } else { None };
+    let operation = audited(arrival, summary, text, killed).await?;
+    let rewrites = control.changes_session().then(|| arrival.session.order.rewrites.clone().lock_owned());
+    let _alone = arrival.after_earlier(OptionFuture::from(rewrites), place).await?;
+    match control {
+        Control::Begin => transaction::begin(arrival).await?,
+        Control::Commit => transaction::commit(arrival, &operation).await?,
+        Control::Rollback => transaction::roll_back(arrival, &operation).await?,
+        Control::ShowOperations => {
+            return Ok(Handled::Answered(results::operations(&overview::entries(&arrival.proxy))));
+        }
+        Control::Kill(id) => {
+            return Ok(Handled::Answered(results::killed(&id, kill::run(arrival, &id).await?)));
+        }
+    }
+    Ok(Handled::Answered(results::finished(kind, Answer::Done(None))))
 }
 
 /// DML that is refused becomes an operation too, so that it fails as Spark's own does.
@@ -32,16 +65,23 @@ pub async fn refuse(
     failure: Failure,
 ) -> Result<Handled, Failure> {
     if summary.kind != StatementKind::Other {
-        audited(arrival, Summary { is_accepted: false, ..summary }, text).await?;
+        audited(arrival, Summary { is_accepted: false, ..summary }, text, None).await?;
     }
     Err(failure)
 }
 
-async fn audited(arrival: &Arrival, summary: Summary, text: &str) -> Result<Arc<Operation>, Failure> {
+async fn audited(
+    arrival: &Arrival,
+    summary: Summary,
+    text: &str,
+    killed: Option<String>,
+) -> Result<Arc<Operation>, Failure> {
     *arrival.relayed_as.lock() = None;
     arrival.session.confirm_user(&arrival.call.client.link).await;
     let text = arrival.proxy.engine.config().log.statements.then(|| text.into());
     let operation = arrival.operation().await?;
-    operation.subject.get_or_init(|| AuditSubject { summary, text });
+    let begun = (summary.kind == StatementKind::Begin).then_some(&arrival.id);
+    let transaction = arrival.transaction.get().map(|transaction| &transaction.id).or(begun).cloned();
+    operation.subject.get_or_init(|| AuditSubject { summary, text, transaction, killed });
     Ok(operation)
 }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::task::{unconstrained, yield_now};
 use tokio::time::{sleep, timeout};
 
-use crate::engine::Observer;
+use crate::engine::{Observer, Transaction, new_id};
 use crate::error::{Failure, FailureKind};
 use crate::lock::Blocker;
 use crate::proxy::Proxy;
@@ -25,9 +25,12 @@ use crate::telemetry::{Extent, StatementKind, Step};
 use crate::wire::{Reply, Response, Status, answers};
 
 pub struct Arrival {
+    pub id: String,
     pub proxy: Arc<Proxy>,
     pub call: Call,
     pub session: Arc<ClientSession>,
+    /// The one that it runs in, once its session's earlier statements have settled that.
+    pub transaction: OnceLock<Arc<Transaction>>,
     /// Its kind, for as long as it seems to be Spark's to answer.
     pub relayed_as: Mutex<Option<StatementKind>>,
     operation: OnceLock<Arc<Operation>>,
@@ -44,6 +47,8 @@ pub enum Handled {
 impl Arrival {
     pub fn new(proxy: Arc<Proxy>, call: Call, session: Arc<ClientSession>) -> Arc<Self> {
         Arc::new(Self {
+            id: new_id(),
+            transaction: OnceLock::new(),
             proxy,
             call,
             session,
@@ -108,12 +113,27 @@ impl Arrival {
             return Ok(operation);
         }
         self.call.client.link.check_login().await?;
-        let operation = Operation::new(&self.call, self.session.clone());
+        let operation = Operation::new(&self.id, &self.call, self.session.clone());
         let operation = self.operation.get_or_init(|| operation).clone();
+        self.join_operation();
         self.proxy.sessions.add_operation(&operation);
         // Here `reply` takes the work off the client's call.
         yield_now().await;
         Ok(operation)
+    }
+
+    /// Call it under the session's lock. A call for metadata is no part of a transaction.
+    pub fn join_transaction(&self) -> Option<&Transaction> {
+        let transaction = self.session.transaction().filter(|_| self.call.request.statement().is_some())?;
+        let transaction = self.transaction.get_or_init(|| transaction);
+        self.join_operation();
+        Some(transaction)
+    }
+
+    fn join_operation(&self) {
+        if let Some((operation, transaction)) = self.operation.get().zip(self.transaction.get()) {
+            operation.transaction.get_or_init(|| transaction.clone());
+        }
     }
 
     pub fn own_operation(&self) -> Option<Arc<Operation>> {
@@ -167,7 +187,7 @@ impl Observer for Arrival {
 
     fn blocked(&self, waits_for: &[Blocker]) {
         if let Some(operation) = self.operation.get() {
-            operation.position.lock().waits_for = waits_for.first().map(ToString::to_string);
+            operation.position.lock().waits_for = waits_for.into();
         }
         blockers::investigate_all(&self.proxy.relayed, waits_for, Some(&self.call.client.link));
     }

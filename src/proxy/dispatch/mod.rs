@@ -3,8 +3,10 @@
 mod admit;
 mod answer;
 mod arrival;
+mod kill;
 mod results;
 mod synchronous;
+mod transaction;
 
 use std::sync::Arc;
 
@@ -14,7 +16,7 @@ use super::call::{Call, Outcome};
 use super::session::{ClientSession, SessionLock};
 use crate::engine::{Route, Summary};
 use crate::error::{Failure, FailureKind};
-use crate::sql::Statement;
+use crate::sql::{Control, Statement};
 use crate::telemetry::StatementKind;
 
 /// Reading more text than this would keep other clients' calls waiting.
@@ -27,6 +29,7 @@ pub async fn dispatch(
     session: Arc<ClientSession>,
     text: String,
 ) -> (Outcome, Option<StatementKind>) {
+    session.touch();
     let arrival = Arrival::new(proxy, call, session);
     let working = arrival.clone();
     let outcome = arrival.clone().reply(async move { handle(&working, text).await }).await;
@@ -59,6 +62,7 @@ async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
             answer::refuse(arrival, summary, &text, failure).await
         }
         Route::Answer(job) => answer::run(arrival, summary, &text, place, job).await,
+        Route::Control(control) => Box::pin(answer::control(arrival, summary, &text, place, control)).await,
         Route::Refuse(failure) => answer::refuse(arrival, summary, &text, failure).await,
     }
 }
@@ -70,7 +74,11 @@ async fn route(
     statement: &Statement<'_>,
 ) -> Result<(Route, Summary, SessionLock), Failure> {
     let session = arrival.session.over(&arrival.call.client.link);
-    let mut changes_session = matches!(statement, Statement::Other(access) if access.changes_session);
+    let mut changes_session = match statement {
+        Statement::Other(access) => access.changes_session,
+        Statement::Control(control) => control.as_ref().is_ok_and(Control::changes_session),
+        _ => false,
+    };
     loop {
         let lock = arrival.after_earlier(arrival.session.order.lock(changes_session), ()).await?;
         // Planning it caches listings, which must not happen in the middle of an earlier statement's refresh.
@@ -78,9 +86,14 @@ async fn route(
             Statement::Write(..) => Some(arrival.session.listings.lock().await),
             _ => None,
         };
-        let (route, summary) = arrival.proxy.engine.route(&session, text, statement).await;
+        let (route, summary) =
+            arrival.proxy.engine.route(&session, arrival.join_transaction(), text, statement).await;
         // Its variables may have shown it to be a change after all.
-        changes_session = matches!(&route, Route::Relay { access, .. } if access.changes_session);
+        changes_session = match &route {
+            Route::Relay { access, .. } => access.changes_session,
+            Route::Control(control) => control.changes_session(),
+            _ => false,
+        };
         if lock.is_exclusive() || !changes_session {
             return Ok((route, summary, lock));
         }

@@ -89,7 +89,9 @@ async fn session(proxy: &Proxy, call: &Call, handle: Handle) -> Result<Option<Ar
     call.client.link.check_login().await?;
     match Remote::new(call.client.link.clone(), handle).is_columnar().await {
         Ok(columnar) => {
-            Ok(Some(proxy.sessions.add(ClientSession::new(handle, &call.client, None, columnar, 0))))
+            let session = ClientSession::new(handle, &call.client, None, columnar, 0);
+            session.find_lost_transaction(&proxy.engine, &call.client).await?;
+            Ok(Some(proxy.sessions.add(session)))
         }
         Err(spark::Error::Refused(refusal)) if refusal.message.contains("Invalid SessionHandle") => Ok(None),
         Err(error) => Err(error.into()),

@@ -97,6 +97,7 @@ async fn close_session(
 
 async fn follow(proxy: Arc<Proxy>, relayed: Arc<Relayed>, call: Call, mut inner: impl Inner) -> Outcome {
     let statements = &proxy.relayed;
+    relayed.session.touch();
     match call.request.method {
         Method::GetOperationStatus => {
             let (reply, response) = read_reply(inner.call(call)).await?;

@@ -25,12 +25,8 @@ impl Observer for RecoveryObserver {
 }
 
 pub fn investigate_all(statements: &Arc<RelayedStatements>, blockers: &[Blocker], waiter: Option<&Link>) {
-    for blocker in blockers {
-        if let Blocker::Holder { ticket: Some(ticket), .. } = blocker
-            && let Some(relayed) = statements.by_ticket(*ticket)
-        {
-            investigate(statements, relayed, waiter);
-        }
+    for relayed in blockers.iter().filter_map(|blocker| statements.by_ticket(blocker.ticket()?)) {
+        investigate(statements, relayed, waiter);
     }
 }
 

@@ -8,4 +8,4 @@ mod relayed;
 
 pub use blockers::RecoveryObserver;
 pub use registry::{POLL_PAUSE, RelayedStatements};
-pub use relayed::{Certainty, Relayed};
+pub use relayed::{Certainty, Origin, Relayed};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use super::Relayed;
+use super::{Origin, Relayed};
 use crate::lock::{Hold, Locks, Ticket};
 use crate::proxy::session::{ClientSession, SessionLock};
 use crate::sql::Access;
@@ -36,14 +36,14 @@ impl RelayedStatements {
     pub(in crate::proxy) fn enter(
         &self,
         locks: &dyn Locks,
-        session: (Arc<ClientSession>, SessionLock),
-        link: Link,
+        origin: Origin,
+        session_lock: SessionLock,
         access: Access,
         text: String,
     ) -> (Arc<Relayed>, Arc<dyn Hold>) {
         let mut maps = self.0.lock();
         maps.session_changes += u64::from(access.changes_session);
-        let (relayed, hold) = Relayed::new(maps.session_changes, locks, session, link, access, text);
+        let (relayed, hold) = Relayed::new(maps.session_changes, locks, origin, session_lock, access, text);
         maps.by_session.entry(relayed.session.handle).or_default().insert(relayed.ticket);
         maps.by_ticket.insert(relayed.ticket, relayed.clone());
         (relayed, hold)
@@ -149,6 +149,21 @@ impl RelayedStatements {
         }
         let known = response.ok().filter(|response| response.status() == Status::Success);
         self.saw(relayed, known.map_or(OperationState::Canceled, |response| response.operation_state()));
+    }
+
+    /// Cancels it over `link`, or closes its result if that is still being read from the table. Returns false if
+    /// Spark has given it no handle, as to a synchronous one.
+    pub async fn stop(&self, relayed: &Relayed, link: &Link) -> Result<bool, wire::Error> {
+        if let Some(operation) = relayed.running() {
+            link.ask(calls::on_operation(Method::CancelOperation, &operation)).await?;
+            self.poll(relayed, Some(link)).await;
+        }
+        let Some(operation) = relayed.operation() else { return Ok(relayed.hold().is_none()) };
+        if relayed.is_finished() && !self.release_unless_reading(relayed, link).await {
+            link.ask(calls::on_operation(Method::CloseOperation, &operation)).await?;
+            self.release(relayed);
+        }
+        Ok(true)
     }
 
     /// For a statement whose client has left: keeps a write's hold until it has ended.

@@ -1,12 +1,14 @@
 //! A statement that Spark runs as it came, and the locks that it has in each of its states.
 
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use crate::engine::Transaction;
 use crate::error::{Failure, FailureKind};
-use crate::lock::{Footprint, Hold, Locks, Role, Ticket};
+use crate::lock::{Footprint, Hold, Holder, Locks, Role, Ticket};
 use crate::proxy::session::{ClientSession, SessionLock};
 use crate::spark::{self, CANCELLED_WRITE, Settings};
 use crate::sql::{Access, Grammar, Reads};
@@ -37,10 +39,23 @@ pub enum Certainty {
     PlannedSinceSent,
 }
 
-pub struct Relayed {
-    pub ticket: Ticket,
+/// Where a statement comes from.
+pub struct Origin {
+    pub id: String,
     pub session: Arc<ClientSession>,
     pub link: Link,
+    pub client: SocketAddr,
+    pub transaction: Option<Arc<Transaction>>,
+}
+
+pub struct Relayed {
+    pub ticket: Ticket,
+    pub id: String,
+    pub session: Arc<ClientSession>,
+    pub link: Link,
+    pub client: SocketAddr,
+    pub transaction: Option<Arc<Transaction>>,
+    pub started: Instant,
     pub access: Access,
     /// As Spark's parser will see it, as far as [`Self::access`] depends on its variables.
     pub text: String,
@@ -58,8 +73,8 @@ impl Relayed {
     pub(super) fn new(
         session_changes: u64,
         locks: &dyn Locks,
-        (session, session_lock): (Arc<ClientSession>, SessionLock),
-        link: Link,
+        Origin { id, session, link, client, transaction }: Origin,
+        session_lock: SessionLock,
         access: Access,
         text: String,
     ) -> (Arc<Self>, Arc<dyn Hold>) {
@@ -76,13 +91,20 @@ impl Relayed {
             redefines: access.redefines.iter().map(Into::into).collect(),
             lists_tables: access.lists_tables,
         };
-        let hold: Arc<dyn Hold> =
-            locks.request(Role::Relayed, footprint, format!("a {kind} by {}", session.user())).into();
+        let holder = Holder {
+            label: format!("a {kind} by {} from {client} ({id})", session.user()),
+            party: transaction.as_deref().map(Transaction::party).unwrap_or_default(),
+        };
+        let hold: Arc<dyn Hold> = locks.request(Role::Relayed, footprint, holder).into();
         let relayed = Arc::new(Self {
             ticket: hold.ticket(),
             session_changes,
+            id,
             session,
             link,
+            client,
+            transaction,
+            started: Instant::now(),
             access,
             text,
             inquiry: Arc::default(),

@@ -17,8 +17,8 @@ use tokio::time::timeout;
 use super::accept;
 use crate::lock::{Fence, TableFault};
 use crate::proxy::Proxy;
-use crate::proxy::session::OperationStatus;
-use crate::telemetry::{METRICS, Step};
+use crate::proxy::overview::{self, Entry, Role};
+use crate::telemetry::METRICS;
 
 const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_TIME: Duration = Duration::from_secs(15);
@@ -86,33 +86,8 @@ async fn metrics(proxy: &Proxy) -> String {
 
 /// Holds no handle, and nothing from a statement but its kind and its table.
 fn operations(proxy: &Proxy) -> Value {
-    let mut running = proxy.sessions.operations();
-    running.retain(|operation| matches!(operation.status(), OperationStatus::Running));
-    running.sort_by_key(|operation| operation.started);
-    let (mut rewrites, mut waiters, mut fences, mut unfinished) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for operation in running {
-        let (position, subject) = (operation.position.lock().clone(), operation.subject.get());
-        let extent = position.extent.as_ref();
-        let written = extent.and_then(|extent| extent.written);
-        let entry = json!({
-            "id": operation.id,
-            "user": operation.session.user(),
-            "client": operation.client.to_string(),
-            "kind": subject.map_or("other", |subject| subject.summary.kind.label()),
-            "table": subject.and_then(|subject| subject.summary.table.as_ref()),
-            "step": position.step.label(),
-            "waits_for": position.waits_for,
-            "method": extent.map(|extent| extent.method.label()),
-            "files_replaced": extent.map(|extent| extent.replaced.files),
-            "bytes_replaced": extent.map(|extent| extent.replaced.bytes),
-            "files_written": written.map(|written| written.files),
-            "bytes_written": written.map(|written| written.bytes),
-            "seconds": operation.started.elapsed().as_secs(),
-        });
-        let is_queued = subject.is_none() || (position.step == Step::Lock && position.waits_for.is_some());
-        if is_queued { &mut waiters } else { &mut rewrites }.push(entry);
-    }
+    let (entries, mut fences, mut unfinished) = (overview::entries(proxy), Vec::new(), Vec::new());
+    let all = |role| Vec::from_iter(entries.iter().filter(|entry| entry.role == role).map(entry));
     for (table, fault) in proxy.engine.locks().faults() {
         match fault {
             TableFault::Unfinished => unfinished.push(table.to_string()),
@@ -123,5 +98,35 @@ fn operations(proxy: &Proxy) -> Value {
             }
         }
     }
-    json!({"rewrites": rewrites, "waiters": waiters, "fences": fences, "unfinished": unfinished})
+    json!({
+        "rewrites": all(Role::Rewrite),
+        "transactions": all(Role::Transaction),
+        "waiters": all(Role::Waiter),
+        "readers": all(Role::Reader),
+        "writers": all(Role::Writer),
+        "fences": fences,
+        "unfinished": unfinished,
+    })
+}
+
+fn entry(entry: &Entry) -> Value {
+    let extent = entry.extent.as_ref();
+    let written = extent.and_then(|extent| extent.written);
+    json!({
+        "id": entry.id,
+        "user": entry.user,
+        "client": entry.client.to_string(),
+        "kind": entry.kind,
+        "table": entry.table,
+        "step": entry.step,
+        "progress": entry.progress,
+        "waits_for": entry.waits_for.first().map(ToString::to_string),
+        "transaction": entry.transaction,
+        "method": extent.map(|extent| extent.method.label()),
+        "files_replaced": extent.map(|extent| extent.replaced.files),
+        "bytes_replaced": extent.map(|extent| extent.replaced.bytes),
+        "files_written": written.map(|written| written.files),
+        "bytes_written": written.map(|written| written.bytes),
+        "seconds": entry.age.as_secs(),
+    })
 }

@@ -12,6 +12,9 @@ pub struct AuditSubject {
     pub summary: Summary,
     /// Only with `log.statements`.
     pub text: Option<String>,
+    pub transaction: Option<String>,
+    /// The id that a KILL names.
+    pub killed: Option<String>,
 }
 
 impl AuditSubject {
@@ -30,6 +33,8 @@ impl AuditSubject {
             user,
             client,
             table: table.as_deref(),
+            transaction: self.transaction.as_deref(),
+            killed: self.killed.as_deref(),
             kind: *kind,
             handling: if *is_accepted { Handling::Emulated } else { Handling::Refused },
             failure: failure.map(|failure| failure.kind),

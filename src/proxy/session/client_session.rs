@@ -1,8 +1,8 @@
 //! What the proxy keeps for one of Spark's sessions.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -10,7 +10,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::SessionTransaction;
 use super::order::Order;
+use crate::engine::Transaction;
 use crate::lock::Version;
 use crate::proxy::call::Client;
 use crate::spark::{Remote, catalog};
@@ -31,6 +33,8 @@ pub struct ClientSession {
     /// Locked while a statement of the proxy's could cache a listing.
     pub listings: Mutex<CachedListings>,
     pub order: Order,
+    /// It changes only under the exclusive lock of `order`.
+    pub begun: parking_lot::Mutex<Option<SessionTransaction>>,
     remote: Remote,
     claimed_user: String,
     /// As Spark has authenticated it.
@@ -65,6 +69,7 @@ impl ClientSession {
             tasks,
             listings: Mutex::new(CachedListings { version, stale: BTreeSet::new() }),
             order: Order::default(),
+            begun: None.into(),
             remote: Remote::new(client.link.clone(), handle),
             claimed_user: printable(claimed_user.unwrap_or("another client")),
             user: client.user.as_deref().map(printable).map_or_else(OnceLock::new, OnceLock::from),
@@ -74,6 +79,15 @@ impl ClientSession {
 
     pub fn user(&self) -> &str {
         self.user.get().unwrap_or(&self.claimed_user)
+    }
+
+    /// `None` while the client's own word is all there is.
+    pub fn confirmed_user(&self) -> Option<&str> {
+        self.user.get().map(String::as_str)
+    }
+
+    pub fn transaction(&self) -> Option<Arc<Transaction>> {
+        self.begun.lock().as_ref().map(|begun| begun.transaction.clone())
     }
 
     /// Asks Spark who the user is, unless the handshake showed that.

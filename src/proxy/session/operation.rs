@@ -11,12 +11,13 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{AuditSubject, ClientSession};
-use crate::engine::{Context, Engine, Observer, new_id};
+use crate::engine::{Context, Engine, Observer, Transaction};
 use crate::error::{Failure, FailureKind};
+use crate::lock::Blocker;
 use crate::plan::Counts;
 use crate::proxy::call::Call;
 use crate::spark::Remote;
-use crate::telemetry::{Extent, METRICS, Step};
+use crate::telemetry::{Extent, METRICS, StatementKind, Step};
 use crate::wire::answers::Column;
 use crate::wire::{Handle, Link, OperationHandle};
 
@@ -50,7 +51,9 @@ pub struct Position {
     since: Instant,
     /// In each step so far. A commit goes back and forth between two.
     spent: BTreeMap<Step, Duration>,
-    pub waits_for: Option<String>,
+    pub waits_for: Vec<Blocker>,
+    /// The last line of its log that says what it does.
+    pub progress: Option<String>,
     pub extent: Option<Extent>,
 }
 
@@ -62,6 +65,7 @@ pub struct Operation {
     pub client: SocketAddr,
     /// Empty for a relayed statement.
     pub subject: OnceLock<AuditSubject>,
+    pub transaction: OnceLock<Arc<Transaction>>,
     pub started: Instant,
     pub position: Mutex<Position>,
     /// Cancelled by the client's CancelOperation, CloseOperation or CloseSession.
@@ -70,6 +74,8 @@ pub struct Operation {
     pub fetched: Mutex<bool>,
     /// Also cancelled by a timeout or a lost client.
     stop: CancellationToken,
+    /// What its client is told, if somebody else has stopped it.
+    killed: OnceLock<Failure>,
     remote: Remote,
     status: watch::Sender<OperationStatus>,
     /// Lines that the client has not fetched yet.
@@ -77,22 +83,25 @@ pub struct Operation {
 }
 
 impl Operation {
-    pub fn new(call: &Call, session: Arc<ClientSession>) -> Arc<Self> {
+    pub fn new(id: &str, call: &Call, session: Arc<ClientSession>) -> Arc<Self> {
         let cancel = session.closing.child_token();
         Arc::new(Self {
             handle: OperationHandle::for_statement(Handle::random()),
-            id: new_id(),
+            id: id.into(),
             remote: session.over(&call.client.link),
             session,
             link: call.client.link.clone(),
             client: call.client.address,
             subject: OnceLock::new(),
+            transaction: OnceLock::new(),
+            killed: OnceLock::new(),
             started: Instant::now(),
             position: Mutex::new(Position {
                 step: Step::Lock,
                 since: Instant::now(),
                 spent: BTreeMap::new(),
-                waits_for: None,
+                waits_for: Vec::new(),
+                progress: None,
                 extent: None,
             }),
             stop: cancel.child_token(),
@@ -150,6 +159,9 @@ impl Operation {
                 let message = format!("The statement timed out after {seconds} s.");
                 OperationStatus::Failed(Failure::new(FailureKind::TimedOut, "HYT00", message).unchanged())
             }
+            Ok(Err(failure)) if failure.kind == FailureKind::Cancelled => {
+                OperationStatus::Failed(self.killed.get().cloned().unwrap_or(failure))
+            }
             Ok(Err(failure)) => OperationStatus::Failed(failure),
             Err(_) => OperationStatus::Failed(Failure::new(
                 FailureKind::Unfinished,
@@ -180,7 +192,22 @@ impl Operation {
     pub fn context<'a>(&'a self, observer: &'a dyn Observer) -> Context<'a> {
         Context::new(&self.id, &self.remote, observer, Step::Lock)
             .until(&self.stop)
-            .for_user(self.session.user())
+            .for_user(self.session.user(), self.client)
+            .within(self.transaction.get().map(Arc::as_ref))
+    }
+
+    /// Stops it as a cancel would. If that works, it ends in `failure`.
+    pub fn kill(&self, failure: Failure) {
+        self.killed.get_or_init(|| failure);
+        self.stop.cancel();
+    }
+
+    pub fn is_rollback(&self) -> bool {
+        self.subject.get().is_some_and(|subject| subject.summary.kind == StatementKind::Rollback)
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(*self.status.borrow(), OperationStatus::Running)
     }
 
     fn time_steps(&self) {
@@ -215,6 +242,9 @@ impl Operation {
     /// Adds a line to the client's log and to the proxy's.
     pub fn note(&self, step: Step, text: &str) {
         self.works_on(step);
+        if !["waiting ", "warning: "].iter().any(|start| text.starts_with(start)) {
+            self.position.lock().progress = Some(text.into());
+        }
         tracing::info!(id = self.id, %step, "{text}");
         let mut log = self.log.lock();
         if log.len() == MAX_LOG_LINES {
@@ -225,7 +255,7 @@ impl Operation {
 
     pub fn works_on(&self, step: Step) {
         let mut position = self.position.lock();
-        position.waits_for = None;
+        position.waits_for.clear();
         if position.step != step {
             position.end_step();
             position.step = step;

@@ -97,6 +97,16 @@ impl Sessions {
         self.0.lock().operations.values().cloned().collect()
     }
 
+    pub fn running_in(&self, session: &ClientSession) -> Vec<Arc<Operation>> {
+        let maps = self.0.lock();
+        let handles = maps.sessions.get(&session.handle).into_iter().flat_map(|(_, handles)| handles);
+        handles
+            .filter_map(|handle| maps.operations.get(handle))
+            .filter(|it| it.is_running())
+            .cloned()
+            .collect()
+    }
+
     pub fn remove_operation(&self, operation: &Operation) {
         self.0.lock().remove_operation(operation);
     }

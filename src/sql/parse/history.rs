@@ -82,7 +82,7 @@ impl TableWrite {
         let target = table(&mut cursor)?;
         if options(&mut cursor) {
             return Err(Rejection::unsupported(
-                "An INSERT into a table with history takes no WITH (options).",
+                "An INSERT in a transaction, or into a table with history, takes no WITH (options).",
             ));
         }
         let clause_start = cursor.offset();

@@ -3,17 +3,20 @@
 use super::MoveFiles;
 use super::survey::{Direction, Finding, Survey, Transfer};
 use crate::engine::journal::stored::MAX_PROPERTY;
-use crate::table::SideTable;
 
 const LINES_SHOWN: usize = 200;
 
 impl MoveFiles<'_> {
     fn warning(&self) -> String {
         let name = &self.table.name;
+        let transaction = self.outcome.as_ref().map(|view| {
+            format!(" It stands only if the view {view} says committed; if not, undo each stage of {name}, newest first.")
+        });
         format!(
             "spark-dml-proxy: do not drop {} or delete its folder, which may hold the only copy of some rows of {name}. \
-             Never overwrite {name} from it. Use `spark-dml-proxy recover {name}`, or move the files by hand.",
-            name.side_table(SideTable::Stage)
+             Never overwrite {name} from it. Use `spark-dml-proxy recover {name}`, or move the files by hand.{}",
+            self.table.stage(),
+            transaction.unwrap_or_default()
         )
     }
 

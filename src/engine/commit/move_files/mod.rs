@@ -19,7 +19,7 @@ use crate::error::{Failure, FailureKind};
 use crate::plan::{indexes, moves};
 use crate::spark::listing::Listing;
 use crate::spark::{self, Session, catalog};
-use crate::table::{FileStatus, Location, Partition, SideTable, Table};
+use crate::table::{FileStatus, Location, Partition, Table, TableName};
 
 pub struct MoveFiles<'a> {
     table: &'a Table,
@@ -29,6 +29,8 @@ pub struct MoveFiles<'a> {
     folders: Vec<FolderMoves>,
     summarised: Vec<Location>,
     keeping: Option<Box<Keeping>>,
+    /// In a transaction: the view that decides it.
+    pub outcome: Option<TableName>,
     authority: Authority,
     direction: Direction,
     /// Recovery makes its own, when it first has a file to move.
@@ -72,6 +74,7 @@ impl<'a> MoveFiles<'a> {
             folders,
             summarised,
             keeping: None,
+            outcome: None,
             authority: Authority::Automatic,
             direction: Direction::Forward,
             door,
@@ -88,7 +91,7 @@ impl<'a> MoveFiles<'a> {
         authority: Authority,
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
-        let stage = catalog::table(&cx, &table.name.side_table(SideTable::Stage)).await?;
+        let stage = catalog::table(&cx, &table.stage()).await?;
         let stage = stage.ok_or_else(|| Failure::overtaken("its stage is gone"))?;
         let mut work = WorkFolder::new(table.storage.location.with_path(stage.storage.location.path()));
         if let Some(keeping) = &change.keeping {
@@ -111,6 +114,7 @@ impl<'a> MoveFiles<'a> {
         let resumed = Self {
             authority,
             keeping: change.keeping.clone(),
+            outcome: change.outcome.clone(),
             is_resumed: true,
             is_stage_unused: false,
             ..Self::new(table, id, work, folders, change.summarised.clone(), None)
@@ -131,7 +135,14 @@ impl<'a> MoveFiles<'a> {
             MoveList::InFile { checksum }
         };
         let partitions = self.folders.chunk_by(|a, b| a.values == b.values).count();
-        Ok(MoveChange { list, partitions, rows, summarised: self.summarised.clone(), keeping: None })
+        Ok(MoveChange {
+            list,
+            partitions,
+            rows,
+            summarised: self.summarised.clone(),
+            keeping: None,
+            outcome: self.outcome.clone(),
+        })
     }
 
     /// Makes the commit a version, here and in its `change`.
@@ -177,7 +188,7 @@ impl CommitMethod for MoveFiles<'_> {
         let survey = self.survey(Direction::Forward);
         let has_more_to_do = self.folders.iter().any(|moves| moves.is_new) || !self.summarised.is_empty();
         let is_open = survey.finding.is_some()
-            || self.authority == Authority::Undo
+            || matches!(self.authority, Authority::Undo | Authority::Rollback)
             || (has_more_to_do && !self.are_partitions_registered);
         survey.remaining() + usize::from(is_open)
     }
@@ -223,7 +234,7 @@ impl CommitMethod for MoveFiles<'_> {
         self.drop_empty_partitions(cx).await?;
         // This also renews what CACHE TABLE holds, for every session. If it fails, each session tries it again.
         let mut outcome = catalog::refresh(&cx, &self.table.name).await;
-        if self.direction == Direction::Forward {
+        if self.direction == Direction::Forward || self.outcome.is_some() {
             outcome = outcome.and(self.renew_statistics(cx).await);
         }
         if let Err(error) = outcome {

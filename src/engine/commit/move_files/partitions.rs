@@ -1,5 +1,7 @@
 //! Registers the partitions that a commit makes, and drops those that it leaves without files.
 
+use std::collections::BTreeSet;
+
 use super::MoveFiles;
 use super::survey::Direction;
 use crate::engine::Context;
@@ -22,9 +24,7 @@ impl MoveFiles<'_> {
         for moves in self.folders.iter().filter(|moves| !self.table.storage.location.contains(&moves.folder))
         {
             let registered = if self.table.is_partitioned() { self.location(moves, cx).await? } else { None };
-            if self.authority == super::Authority::Automatic
-                && !registered.is_some_and(|it| it.contains(&moves.folder))
-            {
+            if !self.authority.is_operators() && !registered.is_some_and(|it| it.contains(&moves.folder)) {
                 return Err(Failure::unrecoverable(
                     "its list of moves names a folder that is not, or no longer, the table's.",
                 ));
@@ -72,8 +72,12 @@ impl MoveFiles<'_> {
             table.is_partitioned() && moves.values.default_folders(table).contains(&moves.folder)
         };
         let candidates: Vec<_> = self.folders.iter().filter(may_be_empty).filter(is_default).collect();
-        let mut touched = Vec::new();
-        let dropped = self.drop_each(candidates.clone(), &mut touched, cx).await;
+        // After an undo, those that the table had before are registered, with files or without.
+        let new = BTreeSet::from_iter(self.folders.iter().filter(|it| it.is_new).map(|it| &it.values));
+        let returns = |moves: &FolderMoves| self.direction == Direction::Back && !new.contains(&moves.values);
+        let (mut touched, to_drop) =
+            (Vec::new(), candidates.iter().copied().filter(|it| !returns(it)).collect());
+        let dropped = self.drop_each(to_drop, &mut touched, cx).await;
         if let Err(error) = &dropped {
             cx.note(format!("emptied partitions stay registered. {}", error.for_log()));
         }
@@ -86,7 +90,7 @@ impl MoveFiles<'_> {
                     Some(folder) if folder.is(&moves.folder.join(STAND_IN)) => {
                         drop(cx.run(&moves::point_partition(table, &moves.values, &moves.folder)).await?)
                     }
-                    None if has_files => self.add(&[moves], cx).await?,
+                    None if has_files || returns(moves) => self.add(&[moves], cx).await?,
                     _ => {}
                 }
             }

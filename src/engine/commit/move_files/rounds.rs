@@ -13,7 +13,7 @@ use crate::error::{Failure, FailureKind, Obstacle};
 use crate::plan::{indexes, moves};
 use crate::spark::listing::Globs;
 use crate::spark::{Error, catalog};
-use crate::table::{Location, SideTable};
+use crate::table::Location;
 use crate::telemetry::{Step, Volume};
 
 /// Spark holds a whole file in memory to compare it. Two larger ones of one name and one size count as the same.
@@ -72,15 +72,19 @@ impl MoveFiles<'_> {
         lease: &mut CommitLease<'_>,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
-        let properties = catalog::properties(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
+        let properties = catalog::properties(&cx, &self.table.stage()).await?;
         self.look(cx).await?;
         let forward = self.survey(Direction::Forward);
         // Readers may have seen a complete change, and the word that it is being undone may have landed late.
         let is_complete = forward.remaining() == 0 && forward.finding.is_none();
-        match (self.authority, stored::is_undoing(&self.id, &properties)) {
-            (Authority::Undo, _) => self.turn(Direction::Back, lease, cx).await?,
-            (Authority::Finish, true) => self.turn(Direction::Forward, lease, cx).await?,
-            (Authority::Automatic, true) if !is_complete => self.direction = Direction::Back,
+        match (self.authority, stored::is_undoing(&self.id, &properties), forward.finding) {
+            (Authority::Rollback, true, _) => self.direction = Direction::Back,
+            (Authority::Rollback, false, Some(Finding::Unexplained(reason))) => {
+                return Err(Failure::unrecoverable(reason));
+            }
+            (Authority::Undo | Authority::Rollback, ..) => self.turn(Direction::Back, lease, cx).await?,
+            (Authority::Finish, true, _) => self.turn(Direction::Forward, lease, cx).await?,
+            (Authority::Automatic, true, _) if !is_complete => self.direction = Direction::Back,
             _ => {}
         }
         Ok(())
@@ -226,7 +230,7 @@ impl MoveFiles<'_> {
             // file goes back to, such a file may be another writer's.
             let is_name_ours = (self.direction == Direction::Forward && !self.is_restore())
                 || self.work.holds(to)
-                || self.authority != Authority::Automatic;
+                || self.authority.is_operators();
             for names in moves::batches(from, files) {
                 if is_retry && to.has_real_folders() {
                     if is_name_ours {

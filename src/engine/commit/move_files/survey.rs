@@ -1,7 +1,6 @@
 //! Works out from a listing which moves are left, in either direction.
 
 use super::MoveFiles;
-use crate::engine::commit::Authority;
 use crate::table::{FileStatus, Location};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +61,7 @@ type Sides = (Option<FileStatus>, Option<FileStatus>);
 
 impl<'a> Survey<'a> {
     pub fn of(commit: &'a MoveFiles<'_>, direction: Direction) -> Self {
-        let (mut survey, is_forced) = (Self::default(), commit.authority != Authority::Automatic);
+        let (mut survey, is_forced) = (Self::default(), commit.authority.is_operators());
         for (number, moves) in commit.folders.iter().enumerate() {
             let (outside, table) = (commit.work.old(number), &moves.folder);
             let old = moves.old.iter().map(|(name, status)| {

@@ -37,6 +37,11 @@ impl MoveFiles<'_> {
         let recorded = match self.direction {
             Direction::Forward => {
                 let version = Version { newest: self.newest(), ..keeping.version.clone() };
+                if self.outcome.is_some() {
+                    let pending =
+                        side_tables::set_properties(&self.table.stage(), &stored::pending(&version));
+                    return cx.run(&pending).await.map(drop);
+                }
                 let properties = [stored::recorded(&version), stored::kept_for(keeping.retention)].concat();
                 cx.run(&side_tables::set_properties(&name, &properties)).await.map(drop)
             }

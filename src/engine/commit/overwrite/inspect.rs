@@ -7,7 +7,7 @@ use crate::engine::{Context, scope_files};
 use crate::error::Failure;
 use crate::plan::{Measure, Tallies, Tasks};
 use crate::spark::{Session, catalog};
-use crate::table::{Partition, SideTable};
+use crate::table::Partition;
 
 impl Overwrite<'_> {
     /// A query that fails says nothing of the partitions, so it never makes a finished one count as missing.
@@ -30,7 +30,7 @@ impl Overwrite<'_> {
 
     /// Fails unless the stage still has the missing partitions as they were sealed.
     pub(super) async fn check_stage(&self, cx: Context<'_>) -> Result<(), Failure> {
-        catalog::refresh(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
+        catalog::refresh(&cx, &self.table.stage()).await?;
         let [staged] = measure(self.table, [Measure::stage(self.table)], self.batches.tasks, cx).await?;
         if self.differing(&staged).iter().any(|partition| self.missing.contains(partition)) {
             return Err(Failure::unrecoverable(
@@ -49,7 +49,7 @@ impl Overwrite<'_> {
         if partial.is_empty() {
             return Ok(());
         }
-        catalog::refresh(&cx, &self.table.name.side_table(SideTable::Stage)).await?;
+        catalog::refresh(&cx, &self.table.stage()).await?;
         if cx.value(&Measure::strays(self.table, &partial)).await? == "0" {
             return Ok(());
         }

@@ -98,8 +98,7 @@ pub fn named(name: &TableName) -> Properties {
 }
 
 pub fn read_name(properties: &BTreeMap<String, String>) -> Option<TableName> {
-    let name = String::from_utf8(hex::decode(properties.get(&key("name"))?).ok()?).ok()?;
-    name.split_once('.').map(|(schema, table)| TableName::new(schema, table))
+    super::outcome::read_name(&String::from_utf8(hex::decode(properties.get(&key("name"))?).ok()?).ok()?)
 }
 
 pub fn kept_for(retention: Duration) -> Properties {
@@ -113,6 +112,15 @@ pub fn slot(number: u64) -> String {
 
 pub fn recorded(version: &Version) -> Properties {
     vec![(slot(version.number), hex::encode(version.line()))]
+}
+
+/// For the stage of a transaction's write: the version that it will be, once the transaction has committed.
+pub fn pending(version: &Version) -> Properties {
+    vec![property("pending_version", hex::encode(version.line()))]
+}
+
+pub fn read_pending(properties: &BTreeMap<String, String>) -> Option<Version> {
+    Version::read(&hex::decode(properties.get(&key("pending_version"))?).ok()?)
 }
 
 pub fn oldest(number: u64) -> Properties {

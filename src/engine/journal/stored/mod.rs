@@ -5,6 +5,7 @@
 
 pub mod history;
 mod moves;
+pub mod outcome;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::moves::StoredMoves;
 pub use self::moves::{list_lines, read_list};
-use super::{Change, Identity, Lease, Manifest, Mark, PartitionChange};
+use super::{Change, Identity, Lease, Manifest, Mark, Outcome, PartitionChange};
 use crate::plan::Tally;
 use crate::table::{Partition, TableName};
 
@@ -26,6 +27,8 @@ const MOVE_FORMAT: &str = "2";
 const MOVE: &str = "move";
 /// The same, if the commit is a version in the table's history.
 const KEEPING_FORMAT: &str = "3";
+/// The same, if it is a write of a transaction, with history or without. The transaction's outcome has it too.
+const TRANSACTION_FORMAT: &str = "4";
 /// Some metastores keep at most 4,000 characters in a property.
 pub const MAX_PROPERTY: usize = 3800;
 
@@ -110,6 +113,7 @@ pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) ->
 fn format_and_method(change: &Change) -> (&'static str, &'static str) {
     match change {
         Change::Overwrite { .. } => (FORMAT, OVERWRITE),
+        Change::Move(moves) if moves.outcome.is_some() => (TRANSACTION_FORMAT, MOVE),
         Change::Move(moves) => (if moves.keeping.is_some() { KEEPING_FORMAT } else { MOVE_FORMAT }, MOVE),
     }
 }
@@ -178,10 +182,16 @@ pub fn read(properties: &BTreeMap<String, String>) -> Mark {
     // Release 0.1.0 names no method.
     match (get("format"), get("id"), get("state"), get("method").unwrap_or(OVERWRITE)) {
         (None, ..) => Mark::Foreign,
-        (Some(format), ..) if ![FORMAT, MOVE_FORMAT, KEEPING_FORMAT].contains(&format) => {
+        (Some(format), ..)
+            if ![FORMAT, MOVE_FORMAT, KEEPING_FORMAT, TRANSACTION_FORMAT].contains(&format) =>
+        {
             newer(format!("format {format}"))
         }
         (_, Some(id), Some("open" | "done"), _) => Mark::Spare { id: id.into() },
+        (Some(TRANSACTION_FORMAT), _, Some("aborted"), _) => Mark::Outcome(Outcome::Aborted),
+        (Some(TRANSACTION_FORMAT), _, Some("committed"), _) => {
+            outcome::read_committed(get).map_or_else(damaged, Mark::Outcome)
+        }
         (Some(format), Some(id), Some("sealed"), method @ (OVERWRITE | MOVE)) => {
             sealed(id, (format, method)).unwrap_or_else(damaged)
         }

@@ -1,9 +1,10 @@
-//! The part of a manifest that formats 2 and 3 add, and its list of moves as lines of a file.
+//! The part of a manifest that formats 2 to 4 add, and its list of moves as lines of a file.
 
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use super::history::StoredKeeping;
+use super::outcome::read_name;
 use crate::engine::journal::{FolderMoves, MoveChange, MoveList, WorkFolder};
 use crate::table::{FileStatus, Location, Partition};
 
@@ -15,6 +16,8 @@ pub(super) struct StoredMoves {
     summarised: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     keeping: Option<StoredKeeping>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outcome: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,7 +113,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
 }
 
 impl From<&MoveChange> for StoredMoves {
-    fn from(MoveChange { list, partitions, rows, summarised, keeping }: &MoveChange) -> Self {
+    fn from(MoveChange { list, partitions, rows, summarised, keeping, outcome }: &MoveChange) -> Self {
         let list = match list {
             MoveList::Inline(folders) => StoredList::Folders(store(folders).collect()),
             MoveList::InFile { checksum } => {
@@ -123,6 +126,7 @@ impl From<&MoveChange> for StoredMoves {
             rows: *rows,
             summarised: summarised.iter().map(Location::to_string).collect(),
             keeping: keeping.as_deref().map(Into::into),
+            outcome: outcome.as_ref().map(ToString::to_string),
         }
     }
 }
@@ -140,6 +144,10 @@ impl StoredMoves {
             Some(keeping) => Some(Box::new(keeping.read()?)),
             None => None,
         };
-        Some(MoveChange { list, partitions: self.partitions, rows: self.rows, summarised, keeping })
+        let outcome = match self.outcome {
+            Some(name) => Some(read_name(&name).filter(|view| view.transaction().is_some())?),
+            None => None,
+        };
+        Some(MoveChange { list, partitions: self.partitions, rows: self.rows, summarised, keeping, outcome })
     }
 }

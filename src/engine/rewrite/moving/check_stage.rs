@@ -14,7 +14,7 @@ use crate::plan::form::{Sample, sample};
 use crate::plan::{Measure, Tasks, moves, rows_by_file, touched};
 use crate::spark::Session;
 use crate::spark::listing::{Listing, glob_of};
-use crate::table::{Location, Partition, SideTable, Table};
+use crate::table::{Location, Partition, Table};
 
 /// For each partition that has rows: its folder below the stage's, and the names and sizes of the files there.
 pub(super) type Staged = BTreeMap<Partition, (String, Vec<(String, u64)>)>;
@@ -107,7 +107,7 @@ async fn count_by_file(
     tasks: Tasks,
     cx: Context<'_>,
 ) -> Result<Counted, Failure> {
-    let rows = cx.run(&rows_by_file(table, &table.name.side_table(SideTable::Stage).sql(), tasks)).await;
+    let rows = cx.run(&rows_by_file(table, &table.stage().sql(), tasks)).await;
     let (mut counts, mut files) = (BTreeMap::<_, u64>::new(), Vec::new());
     for row in rows.map_err(failed_on_files)? {
         let (partition, rows, file) = touched::staged_file(table, work, &row).ok_or_else(unmatched)?;

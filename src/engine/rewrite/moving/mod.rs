@@ -83,6 +83,7 @@ async fn check_and_drain<'a>(
     cx.observer.learns(&extent);
     let checksum = keeping::prepare(rewrite, &folders, cx).await?;
     let mut method = MoveFiles::new(rewrite.table, cx.id, work, folders, summarised, Some(door));
+    method.outcome = cx.transaction.map(|transaction| transaction.outcome(&rewrite.table.name));
     let mut change = method
         .record(rows, cx)
         .await

@@ -7,7 +7,7 @@ use super::{folders, surroundings, touched, work_folder};
 use crate::engine::Context;
 use crate::engine::journal::{FolderMoves, WorkFolder};
 use crate::engine::rewrite::probe::Probed;
-use crate::engine::rewrite::{Mode, Rewrite, Staging, guards};
+use crate::engine::rewrite::{Mode, Rewrite, Staging};
 use crate::error::Failure;
 use crate::plan::Part;
 use crate::plan::touched::TouchedFile;
@@ -37,7 +37,7 @@ impl<'a> MovePlan<'a> {
         mut probed: Probed,
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
-        let (table, config) = (rewrite.table, rewrite.locked.engine.config());
+        let table = rewrite.table;
         let work = work_folder::choose(rewrite, cx)?;
         let found = match probed.joined.take() {
             Some(joined) => joined,
@@ -59,7 +59,7 @@ impl<'a> MovePlan<'a> {
             "{} rows affected; replacing {replaced}, and rewriting {read}",
             probed.effects.counts.affected()
         ));
-        rewrite.obey(guards::check_bytes(&config.guards, read.bytes))?;
+        rewrite.obey(rewrite.limits.check_bytes(read.bytes))?;
 
         let (reading, changes) = Reading::plan(rewrite, &mut probed, &files, samples, cx).await?;
         let staging = Staging::plan(rewrite, &mut probed, Some(changes), cx).await?;

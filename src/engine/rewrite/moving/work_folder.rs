@@ -46,7 +46,8 @@ pub(super) async fn make_helpers<'a>(
     let door = Door::create(table.name.door(cx.id), &table.name, work, cx).await;
     let mut door = door.map_err(|error| Failure::hindered("an external Hive table cannot be made", error))?;
     // A metastore that could make a folder in the private one has the rights of Spark's user.
-    let can_sweep = door.points_at(&work.old(0));
+    // A transaction deletes nothing until it ends.
+    let can_sweep = door.points_at(&work.old(0)) && cx.transaction.is_none();
     let rehearsed = door.rehearse(&table.storage.location, work, cx).await;
     rehearsed.map_err(|error| Failure::hindered("LOAD DATA is refused", error))?;
     Ok((door, if can_sweep { Sweep::prepare(locked, &work.folder, cx).await? } else { None }))

@@ -1,4 +1,4 @@
-//! An INSERT or TRUNCATE on a table with history. Spark runs the INSERT on the stage, whose files are then moved in.
+//! An INSERT or TRUNCATE on a table with history, or in a transaction. Spark runs the INSERT on the stage, whose files are then moved in.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -108,7 +108,7 @@ async fn fill(
     work: &WorkFolder,
     cx: Context<'_>,
 ) -> Result<(Staged, u64), Failure> {
-    let stage = table.name.side_table(SideTable::Stage);
+    let stage = table.stage();
     let Some(statement) = write.redirected(&stage.sql()) else { return Ok((Staged::new(), 0)) };
     cx.note(format!("writing the new rows to {stage}"));
     cx.run(&statement).await?;

@@ -5,7 +5,7 @@ use crate::engine::commit::Overwrite;
 use crate::engine::journal::PartitionChange;
 use crate::engine::rewrite::form::{self, OldFiles, TextFiles};
 use crate::engine::rewrite::probe::Probed;
-use crate::engine::rewrite::{Fill, Mode, Rewrite, Staging, guards, indexes};
+use crate::engine::rewrite::{Fill, Mode, Rewrite, Staging, indexes};
 use crate::engine::scope_files::ScopeFiles;
 use crate::error::Failure;
 use crate::plan::form::{Loss, hidden_files};
@@ -46,7 +46,7 @@ impl<'a> OverwritePlan<'a> {
                 .map(|(scope, before)| (scope, Some(before)))?
         };
         cx.note(scope.summary(table, staging.effects.counts));
-        rewrite.obey(guards::check_bytes(&rewrite.locked.engine.config().guards, scope.files.bytes()))?;
+        rewrite.obey(rewrite.limits.check_bytes(scope.files.bytes()))?;
 
         let old = old_files(&scope);
         check_hidden_files(rewrite, &scope, cx).await?;

@@ -226,6 +226,7 @@ impl From<QueueEntry> for queue::QueueEntry {
                 lists_tables: entry.footprint.lists_tables,
             },
             label: entry.label,
+            party: lock::Party::Alone,
             granted: entry.granted,
             excludes: match entry.excludes {
                 Exclusion::Nobody => lock::Exclusion::Nobody,

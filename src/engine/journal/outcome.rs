@@ -1,0 +1,116 @@
+//! Decides a transaction by creating a view, which only one of its COMMIT and a recovery can do.
+//!
+//! A COMMIT's CREATE may land after a recovery has undone a table and dropped its own view. So a view that says
+//! committed counts only if each table still has its first record, and is confirmed before any record goes.
+
+use super::{Change, Keeping, LockedTable, Manifest, Mark, Placed, side_tables, stored};
+use crate::engine::Context;
+use crate::error::Failure;
+use crate::plan::side_tables as sql;
+use crate::spark::{Error, Session};
+use crate::table::TableName;
+
+/// A write of a transaction: its stage, which stays sealed, and whose folder has the replaced files.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub stage: Placed,
+    /// On a table with history.
+    pub keeping: Option<Box<Keeping>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Aborted,
+    Committed { tables: Vec<TableName>, is_confirmed: bool },
+}
+
+impl Manifest {
+    /// The view that decides it, if it is a write of a transaction.
+    pub fn outcome(&self) -> Option<&TableName> {
+        if let Change::Move(change) = &self.change { change.outcome.as_ref() } else { None }
+    }
+
+    pub fn record(&self, stage: Placed) -> Record {
+        Record {
+            stage,
+            keeping: if let Change::Move(change) = &self.change { change.keeping.clone() } else { None },
+        }
+    }
+}
+
+/// Fails if the view exists.
+pub async fn create(view: &TableName, outcome: &Outcome, cx: Context<'_>) -> Result<(), Error> {
+    cx.run(&sql::create_outcome(view, &stored::outcome::decided(view, outcome))).await.map(drop)
+}
+
+pub async fn read(view: &TableName, cx: Context<'_>) -> Result<Option<Outcome>, Failure> {
+    match side_tables::mark(view, &cx).await? {
+        None => Ok(None),
+        Some(Mark::Outcome(outcome)) => Ok(Some(outcome)),
+        Some(_) => Err(Failure::unrecoverable(&format!("{view} does not say how its transaction ended."))),
+    }
+}
+
+/// For recovery: aborts the transaction, unless it is decided. Returns whether it has committed.
+pub async fn decide(view: &TableName, cx: Context<'_>) -> Result<bool, Failure> {
+    let is_committed = match read(view, cx).await? {
+        Some(Outcome::Committed { tables, is_confirmed: false }) => confirm(view, &tables, cx).await?,
+        Some(outcome) => Some(outcome != Outcome::Aborted),
+        None => match create(view, &Outcome::Aborted, cx).await {
+            Ok(()) => Some(false),
+            Err(error) if error.is_refusal() && read(view, cx).await?.is_some() => None,
+            Err(error) => return Err(error.into()),
+        },
+    };
+    is_committed.ok_or_else(|| Failure::overtaken("its transaction has just been decided"))
+}
+
+/// For a view that says committed: whether that counts. `None` if somebody has settled the transaction meanwhile.
+pub async fn confirm(
+    view: &TableName,
+    tables: &[TableName],
+    cx: Context<'_>,
+) -> Result<Option<bool>, Failure> {
+    if count_unsettled(view, tables, cx).await? == tables.len() {
+        cx.run(&sql::set_view_properties(view, &stored::outcome::confirmed())).await?;
+        return Ok(Some(true));
+    }
+    Ok(match read(view, cx).await? {
+        Some(Outcome::Committed { is_confirmed, .. }) => Some(is_confirmed),
+        _ => None,
+    })
+}
+
+/// For a transaction of which the `locked` table has no record any more. Only a confirmed view may still be needed.
+pub async fn drop_unless_needed(
+    view: &TableName,
+    locked: LockedTable<'_>,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    match read(view, cx).await? {
+        Some(Outcome::Committed { tables, is_confirmed: true })
+            if count_unsettled(view, &tables, cx).await? > 0 =>
+        {
+            Ok(())
+        }
+        Some(_) => locked.drop_tables(std::slice::from_ref(view), cx).await,
+        None => Ok(()),
+    }
+}
+
+/// A table's first record is the last to go, whichever way it is settled.
+async fn count_unsettled(view: &TableName, tables: &[TableName], cx: Context<'_>) -> Result<usize, Failure> {
+    let mut count = 0;
+    for table in tables {
+        match side_tables::mark(&table.stage(1), &cx).await? {
+            Some(Mark::Sealed(manifest, _)) => count += usize::from(manifest.outcome() == Some(view)),
+            Some(Mark::Unreadable(reason)) => {
+                return Err(Failure::unrecoverable(&format!(
+                    "its transaction also wrote to {table}, and {reason}"
+                )));
+            }
+            _ => {}
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,125 @@
+//! Settles one table of a transaction: undoes its writes, or deletes the files that they replaced.
+
+use super::{Authority, Stages, fence, resume};
+use crate::engine::Context;
+use crate::engine::history::{self, records};
+use crate::engine::journal::stored::history as stored;
+use crate::engine::journal::{LockedTable, Record, outcome, side_tables};
+use crate::error::Failure;
+use crate::spark::catalog;
+use crate::table::TableName;
+
+/// For a table that statements are kept off. If the writes stand, it returns their records, for [`drop_records`].
+pub(super) async fn settle(
+    locked: LockedTable<'_>,
+    stages: Stages,
+    spare: Vec<TableName>,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<Option<Vec<Record>>, Failure> {
+    let mut views = stages.values().map(|(manifest, _)| manifest.outcome());
+    let view = views.next().flatten().filter(|first| views.all(|other| other == Some(first)));
+    let view = view.ok_or_else(|| Failure::unrecoverable("it has stages of different transactions."))?;
+    let (id, table) = (view.transaction().unwrap_or_default(), locked.name);
+    let stands = match authority {
+        Authority::Automatic => outcome::decide(view, cx).await?,
+        Authority::Rollback => false,
+        // An operator's word holds even if the outcome cannot be read.
+        Authority::Finish | Authority::Undo => {
+            outcome::decide(view, cx).await.ok();
+            authority == Authority::Finish
+        }
+    };
+    cx.note(format!(
+        "{} the writes of the transaction {id} to {table}",
+        if stands { "keeping" } else { "taking back" }
+    ));
+    let kept = match stands {
+        true => Some(keep(locked, stages, spare, authority, cx).await?),
+        false => undo(locked, stages, spare, authority, cx).await.map(|()| None)?,
+    };
+    fence::lift(locked);
+    Ok(kept)
+}
+
+/// Newest first. Each stage is retired before the next is begun, since its undo would not be the same twice.
+async fn undo(
+    locked: LockedTable<'_>,
+    stages: Stages,
+    mut spare: Vec<TableName>,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let authority = if authority.is_operators() { authority } else { Authority::Rollback };
+    for (number, stage) in stages.into_iter().rev() {
+        let locked = locked.at_stage(number);
+        resume::commit(
+            locked,
+            stage,
+            [vec![locked.stage()], std::mem::take(&mut spare)].concat(),
+            authority,
+            cx,
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+async fn keep(
+    locked: LockedTable<'_>,
+    stages: Stages,
+    mut spare: Vec<TableName>,
+    authority: Authority,
+    cx: Context<'_>,
+) -> Result<Vec<Record>, Failure> {
+    // No COMMIT is sent before every write is whole, but an operator may keep a transaction that had none.
+    if let Some((&number, newest)) = stages.last_key_value().filter(|_| authority == Authority::Finish) {
+        resume::commit(locked.at_stage(number), newest.clone(), std::mem::take(&mut spare), authority, cx)
+            .await?;
+    }
+    let placed =
+        side_tables::locate(stages.keys().map(|&number| locked.name.stage(number)).collect(), &cx).await?;
+    let records =
+        Vec::from_iter(stages.values().zip(placed).map(|((manifest, _), stage)| manifest.record(stage)));
+    record_versions(locked.name, &records, cx).await?;
+    locked.drop_side_tables(&side_tables::locate(spare, &cx).await?, cx).await?;
+    Ok(records)
+}
+
+/// Adds the writes of a committed transaction to the table's history. It can be done again.
+pub async fn record_versions(table: &TableName, records: &[Record], cx: Context<'_>) -> Result<(), Failure> {
+    let kept = Vec::from_iter(records.iter().filter_map(|it| Some((&it.stage.name, it.keeping.as_ref()?))));
+    let Some((_, first)) = kept.first() else { return Ok(()) };
+    let Some(mut history) = history::find(table, cx).await?.filter(|it| it.folder.0.is(&first.folder.0))
+    else {
+        cx.warn(format!(
+            "{} was dropped, so nothing will delete the files in {}",
+            table.history(),
+            first.folder.0
+        ));
+        return Ok(());
+    };
+    for (stage, keeping) in kept {
+        if keeping.version.number > history.latest() {
+            let version = stored::read_pending(&catalog::properties(&cx, stage).await?);
+            let version = version.unwrap_or_else(|| keeping.version.clone());
+            records::append(&mut history, version, stored::kept_for(keeping.retention), cx).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the replaced files of a committed transaction, and then its stages, newest first.
+pub async fn drop_records(
+    locked: LockedTable<'_>,
+    records: &[Record],
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let folders = Vec::from_iter(records.iter().filter_map(|record| record.stage.external_folder.clone()));
+    if !folders.is_empty() {
+        locked.delete_or_empty(&folders, cx).await?;
+    }
+    locked
+        .drop_tables(&Vec::from_iter(records.iter().rev().map(|record| record.stage.name.clone())), cx)
+        .await
+}

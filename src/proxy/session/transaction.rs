@@ -1,0 +1,54 @@
+//! A session's transaction, and the setting by which a proxy that takes the session over learns of it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::ClientSession;
+use crate::engine::{Engine, Transaction};
+use crate::proxy::call::Client;
+use crate::spark::{Error, Settings};
+use crate::table::is_id;
+use crate::wire::Link;
+
+#[derive(Clone)]
+pub struct SessionTransaction {
+    pub transaction: Arc<Transaction>,
+    pub client: SocketAddr,
+    pub started: Instant,
+}
+
+impl ClientSession {
+    /// With `singleSession`, all sessions have one set of settings.
+    fn marker(&self) -> String {
+        format!("spark_dml_proxy.transaction.{}", self.handle.fingerprint())
+    }
+
+    pub async fn begin(&self, transaction: &Arc<Transaction>, client: &Client) -> Result<(), Error> {
+        Settings::assign(&self.over(&client.link), &self.marker(), Some(&transaction.id)).await?;
+        self.remember(transaction.clone(), client);
+        Ok(())
+    }
+
+    /// If Spark keeps the setting, a proxy that takes the session over asks for a needless ROLLBACK.
+    pub async fn end_transaction(&self, link: &Link) {
+        *self.begun.lock() = None;
+        Settings::assign(&self.over(link), &self.marker(), None).await.ok();
+    }
+
+    /// Over HTTP a session outlives its proxy. The rest of its transaction must not run as if it had none.
+    pub async fn find_lost_transaction(&self, engine: &Engine, client: &Client) -> Result<(), Error> {
+        match Settings::effective(&self.over(&client.link), &self.marker()).await {
+            Ok(id) if is_id(&id) => self.remember(engine.lost_transaction(&id), client),
+            Err(error) if !error.is_refusal() => return Err(error),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn remember(&self, transaction: Arc<Transaction>, client: &Client) {
+        *self.begun.lock() =
+            Some(SessionTransaction { transaction, client: client.address, started: Instant::now() });
+    }
+}
