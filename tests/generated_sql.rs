@@ -28,6 +28,7 @@ fn table(columns: &[(&str, &str)], partition_by: &[usize]) -> Table {
         bucketed: false,
         partitions_in_catalog: true,
         has_statistics: false,
+        stage_number: 1,
         properties: [("serialization.null.format", ""), ("owner.team", "bi")]
             .map(|(k, v)| (k.into(), v.into()))
             .into(),

@@ -13,10 +13,11 @@ from contextlib import ExitStack, nullcontext
 import pytest
 
 from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, spark_for_tests
+from harness.proxy import released_binary
 from harness.rig import STORAGES, rig
 from harness.spark import spark_version
 
-pytest.register_assert_rewrite("acceptance", "harness.foreign")
+pytest.register_assert_rewrite("acceptance", "harness.foreign", "harness.transactions")
 
 
 def pytest_addoption(parser):
@@ -31,6 +32,7 @@ def pytest_addoption(parser):
     group.addoption("--seed", type=int, default=1, help="the first table's seed; each further table adds one")
     group.addoption("--kinds", default="delete,update,merge", help="the kinds of statement, separated by commas")
     group.addoption("--workers", type=int, default=2, help="how many tables, or acceptance cases, to run at once")
+    parser.addoption("--transfers", type=int, default=8, help="how many transactions commit while proxies are killed")
     parser.addoption("--grid", action="store_true", help="run every cell of the crash grid instead of a sample")
     parser.addoption("--two-servers", action="store_true", help="give each of the ZooKeeper tests' proxies a Spark")
 
@@ -79,6 +81,11 @@ def proxy(spark):
     """Shared, with default settings. A test that kills or configures a proxy uses `start_proxy`."""
     with Proxy(spark.port) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def released():
+    return released_binary()
 
 
 @pytest.fixture

@@ -41,3 +41,12 @@ def test_prints_an_error_with_its_state_and_no_stack_trace(beeline, client):
     assert re.search(r"Error: .*nope.*\(state=[0-9A-Z]{5},", done.stderr, re.DOTALL), done.stderr
     assert not STACK_TRACE.search(done.stdout + done.stderr), done.stderr
     assert client("SELECT * FROM t ORDER BY id") == ROWS
+
+
+def test_a_script_commits_one_transaction_and_loses_the_one_that_it_leaves_open(beeline, client):
+    replace = ["DELETE FROM t WHERE id < 3", "INSERT INTO t VALUES (1, 11)"]
+
+    done = beeline("BEGIN", *replace, "COMMIT", "START TRANSACTION", "TRUNCATE TABLE t")
+
+    assert done.returncode == 0, done.stderr
+    assert client("SELECT * FROM t ORDER BY id") == [(1, 11), (3, 30)]

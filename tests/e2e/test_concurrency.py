@@ -167,7 +167,7 @@ def test_a_client_updates_while_it_iterates_a_result(connect, tapped):
 
 def test_an_update_times_out_behind_its_own_clients_incremental_read(connect, start_tapped):
     """Spark reads on as the client fetches, so a commit would pull the files from under it."""
-    client = connect(start_tapped({"locks": {"drain_timeout": "2s"}}))
+    client = connect(start_tapped({"locks": {"drain_timeout": "2s", "wait_timeout": "4s"}}))
     client("SET spark.sql.thriftServer.incrementalCollect = true")
     with closing(client.connection.cursor(arraysize=1)) as cursor:
         cursor.execute("SELECT * FROM t")

@@ -73,6 +73,7 @@ def test_three_builds_over_changing_input(project, build, client):
         (3, "basic", 2, None),
     ]
     assert client("SELECT * FROM revenue ORDER BY region") == [("asia", 50), ("eu", 20), ("us", 11)]
+    assert client("SELECT DISTINCT id FROM erased_orders ORDER BY id") == [(3,), (4,), (6,)]
     for table in ("orders", "customers", "customer_history"):
         assert ("Provider", "parquet", "") in client(f"DESCRIBE EXTENDED {table}")
     assert [table for table in client.tables() if "__" in table] == []

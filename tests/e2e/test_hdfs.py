@@ -7,6 +7,7 @@ from harness.history import keep, undo_and_erase
 from harness.rig import rig
 from harness.storage import RemotePath
 from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
+from harness.transactions import create_both, roll_back_and_commit
 from harness.warehouse import HISTORY, STAGE
 
 pytestmark = pytest.mark.long
@@ -238,3 +239,10 @@ def test_kept_files_are_private_and_are_erased_past_the_trash(direct, connect, s
 
     undo_and_erase(client, connect(proxy), warehouse)
     assert not [it for it in RemotePath(spark.shell, "/").files() if folder.name in it]
+
+
+@pytest.mark.all_only
+def test_a_transaction_is_rolled_back_and_then_committed(direct, connect, start_proxy, warehouse):
+    create_both(direct)
+    proxy = start_proxy()
+    roll_back_and_commit(connect(proxy), connect(proxy), warehouse)

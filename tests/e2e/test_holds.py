@@ -155,9 +155,7 @@ def test_a_refresh_that_is_refused_is_not_taken_for_done(direct, connect, tapped
 
 MISTAKES = [
     "SELCT 1",
-    "COMMIT",
-    "BEGIN",
-    "START TRANSACTION",
+    "START TRANSACTON",
     "OPTIMIZE t ZORDER BY id",
     "BEGIN SELCT 1; END",
     "BEGIN SELECT 1;",
@@ -214,7 +212,7 @@ def test_what_reads_a_table_without_being_a_query_is_not_taken_for_a_syntax_erro
 
 def test_a_change_to_a_session_neither_widens_nor_frees_the_holds_of_its_open_cursors(direct, connect, start_tapped):
     create(direct, "u")
-    proxy = start_tapped({"locks": {"drain_timeout": "2s"}})
+    proxy = start_tapped({"locks": {"drain_timeout": "2s", "wait_timeout": "4s"}})
     reader, writer = connect(proxy), connect(proxy)
     reader("SET spark.sql.thriftServer.incrementalCollect = true")
     with closing(reader.connection.cursor(arraysize=1)) as one, closing(reader.connection.cursor(arraysize=1)) as rows:

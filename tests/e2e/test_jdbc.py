@@ -96,6 +96,16 @@ def test_an_error_a_cancel_and_a_timeout_leave_the_table_and_the_connection(jdbc
     assert [tuple(row.values()) for row in jdbc.execute_query("SELECT * FROM t ORDER BY id")] == OLD
 
 
+def test_only_statements_make_a_transaction(jdbc, client):
+    create(client, "t")
+
+    assert jdbc.refusals_of_transactions() == [None, "Method not supported", "Method not supported"]
+    for sql in (statement("UPDATE", "t"), "BEGIN", "DELETE FROM t", "ROLLBACK"):
+        jdbc.execute_update(sql)
+
+    assert read(client, "t") == NEW["UPDATE"]
+
+
 def test_database_metadata_is_sparks_own(jdbc, direct, spark, schema):
     direct("CREATE TABLE t (id INT COMMENT 'the key', paid DECIMAL(6, 2), p STRING) USING parquet PARTITIONED BY (p)")
 

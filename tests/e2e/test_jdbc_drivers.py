@@ -24,6 +24,7 @@ def test_counts_rows_and_errors(proxy, schema, client, version, counted, counted
         with pytest.raises(SqlError, match="nope") as failed:
             jdbc.execute_update("DELETE FROM t WHERE nope = 1")
         assert failed.value.sql_state == "42703"
+        assert jdbc.refusals_of_transactions() == [None, "Method not supported", "Method not supported"]
         jdbc.disconnect()
 
     assert read(client, "t") == NEW["DELETE"]

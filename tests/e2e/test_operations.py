@@ -49,7 +49,7 @@ def test_operations_metrics_and_audit_records_after_real_statements(direct, conn
     [rewrite], [waiter] = listed["rewrites"], listed["waiters"]
     assert (rewrite["kind"], rewrite["step"], rewrite["user"]) == ("delete", "stage", USER)
     assert (rewrite["method"], rewrite["files_replaced"]) == ("move", 2)
-    assert waiter["waits_for"] == f"the DELETE {rewrite['id']} of {rewrite['table']}"
+    assert waiter["waits_for"] == f"the DELETE {rewrite['id']} of {rewrite['table']} by {USER} from {rewrite['client']}"
     assert proxy.metrics()["lock_waiters"] == 1
 
     staged.release()
@@ -75,7 +75,9 @@ def test_operations_metrics_and_audit_records_after_real_statements(direct, conn
         "lock_waiters": 0,
     }
     assert {name: metrics[name] for name in expected} == expected
-    assert proxy.operations() == {"rewrites": [], "waiters": [], "fences": [], "unfinished": []}
+    assert proxy.operations() == {
+        name: [] for name in ("rewrites", "transactions", "waiters", "readers", "writers", "fences", "unfinished")
+    }
 
     records = [line for line in map(json.loads, proxy.log().splitlines()) if line["message"] == "audit"]
     assert [(record["kind"], record["outcome"] == "ok") for record in records] == [

@@ -1,5 +1,6 @@
 """PyHive, SQLAlchemy and impyla, and Thrift's own client for the protocol versions that they do not speak."""
 
+import re
 from contextlib import closing, contextmanager
 from datetime import date
 
@@ -10,13 +11,14 @@ import sqlalchemy
 from pyhive import hive
 from TCLIService import ttypes
 
-from harness import Operation, State, wait_until
+from harness import ROOT, Operation, State, wait_until
 from harness.client import USER
 from harness.errors import checked
 from harness.process import HOST
 from harness.targets import NEW, OLD, create, read, statement
 
 AWKWARD = 'it\'s 100% \\ "so";\n-- é'
+MANUAL = ROOT / "docs" / "transactions.md"
 MERGE_COLUMNS = ["num_affected_rows", "num_updated_rows", "num_deleted_rows", "num_inserted_rows"]
 # While a rewrite stands at a gate, each call on its connection waits for Spark to answer a poll: 5 s by default.
 SHORT_POLLS = {"set:hiveconf:hive.server2.long.polling.timeout": "50ms"}
@@ -85,6 +87,20 @@ def test_sqlalchemy_delete_and_update(proxy, schema, client):
         assert (updated.rowcount, updated.scalar()) == (-1, 1)
 
     assert read(client, "t") == [(2, 20, "a", None), (4, 41, AWKWARD, "2024-02-29")]
+
+
+def test_sqlalchemy_commits_and_rolls_back_with_the_manuals_lines(proxy, schema, client):
+    engine = sqlalchemy.create_engine(f"hive://{USER}@{HOST}:{proxy.port}/{schema}", poolclass=sqlalchemy.NullPool)
+    [lines] = re.findall(r"```python\n(from sqlalchemy import event.*?)```", MANUAL.read_text(), re.DOTALL)
+    exec(lines, {"engine": engine})
+
+    with engine.connect() as connection:
+        connection.exec_driver_sql("DELETE FROM t")
+        connection.rollback()
+        connection.exec_driver_sql(statement("UPDATE", "t"))
+        connection.commit()
+
+    assert read(client, "t") == NEW["UPDATE"]
 
 
 def test_impyla_cursors_share_a_connection_and_not_a_session(impyla, gate, warehouse):

@@ -1,19 +1,15 @@
 """A table that is half moved, in the hands of an operator and of the previous release."""
 
-import os
 import re
-import subprocess
 
 import pytest
 
 from harness import ROOT, Beeline, SqlError, wait_until
-from harness.process import TARGET
 from harness.targets import NEW, OLD, create, read, statement
 from harness.warehouse import STAGE
 
 pytestmark = pytest.mark.long
 
-RELEASE = "7e63043"
 MOVES_IN_COMMENT = r"In (\S+): old files (\S+) go to (\S+); new files (\S+) come from (\S+);"
 
 
@@ -26,20 +22,6 @@ def half_moved(direct, connect, start_tapped, tap):
     hold.wait()
     proxy.kill()
     return proxy
-
-
-@pytest.fixture(scope="session")
-def released():
-    """RELEASED_BIN if that is set, else the release, built from the repository's history."""
-    if given := os.environ.get("RELEASED_BIN"):
-        return given
-    folder = TARGET / "tmp" / "released"
-    folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run(
-        ["tar", "-x"], input=subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT), cwd=folder, check=True
-    )
-    subprocess.run(["cargo", "build", "--locked", "--quiet", "--target-dir", "target"], cwd=folder, check=True)
-    return folder / "target" / "debug" / "spark-dml-proxy"
 
 
 def documented(heading, schema):

@@ -6,6 +6,7 @@ from harness import Client, Spark, SqlError
 from harness.history import undo_and_erase
 from harness.storage import CLOUD_COMMITTERS, S3, RemotePath
 from harness.targets import NEW, OLD, read, statement
+from harness.transactions import create_both, roll_back_and_commit
 from harness.warehouse import STAGE
 
 pytestmark = pytest.mark.long
@@ -188,3 +189,10 @@ def test_a_change_is_undone_and_then_erased(create, connect, start_proxy, wareho
     create()
     proxy = start_proxy()
     undo_and_erase(connect(proxy), connect(proxy), warehouse)
+
+
+@pytest.mark.all_only
+def test_a_transaction_is_rolled_back_and_then_committed(direct, connect, start_proxy, warehouse):
+    create_both(direct)
+    proxy = start_proxy()
+    roll_back_and_commit(connect(proxy), connect(proxy), warehouse)

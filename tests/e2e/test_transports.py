@@ -211,6 +211,22 @@ class TestHttp:
         is_told_the_transport(proxy.port, "HTTP")
         is_told_the_transport(proxy.port, "HTTP", sasl=False)
 
+    def test_the_rest_of_a_transaction_does_not_run_alone_at_the_next_proxy(self, spark):
+        config = {"commit": {"min_deadline": "3s"}, "recovery": {"password": PASSWORD}}
+        with Proxy(spark.port, config) as proxy, Client(proxy.port, http=True, password=PASSWORD) as client:
+            client(CREATE.format("lost"))
+            rows = client.rows("TABLE lost")
+            client("BEGIN")
+            client("DELETE FROM lost")
+
+            proxy.restart()
+
+            for sql in ("INSERT INTO lost VALUES (7)", "COMMIT"):
+                with pytest.raises(SqlError, match=r"\[25P02\].*lost its proxy"):
+                    client(sql)
+            client("ROLLBACK")
+            assert client.rows("TABLE lost") == rows
+
     def test_abandoned_state_expires_and_the_session_stays_usable(self, spark):
         config = {
             "limits": {"http_session_timeout": "2s"},

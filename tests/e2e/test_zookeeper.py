@@ -82,7 +82,7 @@ def test_a_commit_waits_for_the_others_reader_holds_its_new_ones_and_refreshes_t
     early = connect(other).start(f"SELECT /*+ COALESCE(1) */ n FROM t WHERE {reading.sql} IS NOT NULL")
     reading.wait()
     update = connect(one).start(UPDATE)
-    update.wait_for_log("Seal: waiting for a read by tester at another proxy")
+    update.wait_for_log("Seal: waiting for a read by tester from .* at another proxy")
     late = stale.start("SELECT * FROM t")
     late.wait_for_log("waiting for the UPDATE .* at another proxy")
     assert connect(other)("SELECT 1") == [(1,)]

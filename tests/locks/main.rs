@@ -5,7 +5,8 @@ mod zookeeper;
 use std::time::Duration;
 
 use spark_dml_proxy::lock::{
-    Blocker, Exclusion, Fence, Footprint, Hold, Local, Locks, Role, Standing, TableFault, ZooKeeper,
+    Blocker, Exclusion, Fence, Footprint, Hold, Holder, Local, Locks, Party, Role, Standing, TableFault,
+    ZooKeeper,
 };
 use spark_dml_proxy::table::{TableName, TablePattern};
 
@@ -88,6 +89,7 @@ contract! {
     a_stage_is_suspect_only_if_nobody_is_rewriting_its_table,
     a_drop_and_a_listing_never_overlap,
     a_reader_that_is_let_in_learns_each_rewritten_table_once,
+    a_transaction_passes_its_own_hold_and_those_who_wait_for_it,
 }
 
 async fn join(config: &spark_dml_proxy::config::ZooKeeper) -> Box<ZooKeeper> {
@@ -95,6 +97,30 @@ async fn join(config: &spark_dml_proxy::config::ZooKeeper) -> Box<ZooKeeper> {
     // A server that has only just started may take longer than `join` waits.
     runs(request(&locks, Role::Relayed, &[], &["warm-up"])).await;
     locks.into()
+}
+
+async fn a_transaction_passes_its_own_hold_and_those_who_wait_for_it(a: &dyn Locks, b: &dyn Locks) {
+    let write = |locks: &dyn Locks, name, party| {
+        let holder = Holder { party, ..Holder::default() };
+        locks.request(Role::Rewrite, Footprint::writing((&table(name)).into()), holder)
+    };
+    let next = Party::Statement { transaction: 1, goes_first: true };
+    let first = runs(write(a, "t", Party::Statement { transaction: 1, goes_first: false })).await;
+    let both = waits(request(b, Role::Relayed, &[], &["t", "u"])).await;
+    let kept = runs(write(a, "t", Party::Transaction(1))).await;
+    kept.exclude(Exclusion::Readers);
+    drop(first);
+    goes_on(&*kept).await;
+
+    let reader = waits(request(b, Role::Relayed, &["t"], &[])).await;
+    waits(write(a, "t", Party::Statement { transaction: 2, goes_first: true })).await;
+    runs(write(a, "t", next)).await;
+    runs(write(a, "u", next)).await;
+    is_held_up(&*both).await;
+
+    drop(kept);
+    goes_on(&*reader).await;
+    goes_on(&*both).await;
 }
 
 async fn writes_to_a_table_take_turns_in_the_order_they_came(a: &dyn Locks, b: &dyn Locks) {

@@ -34,8 +34,8 @@ pub struct Files {
     pub texts: BTreeMap<String, Vec<String>>,
     /// The partitions that do not lie in their own folder.
     elsewhere: BTreeMap<char, String>,
-    /// The old files that have left the table at some time.
-    replaced: BTreeSet<String>,
+    /// The old files that have left the table at some time, by how the files that replace them are named.
+    replaced: BTreeMap<&'static str, BTreeSet<String>>,
     clock: usize,
 }
 
@@ -74,6 +74,10 @@ impl Files {
         self.texts.retain(|path, _| !below(path, folder));
     }
 
+    pub fn forget_replaced(&mut self) {
+        self.replaced.clear();
+    }
+
     pub fn location(&self, partition: char) -> String {
         self.elsewhere.get(&partition).cloned().unwrap_or(format!("t/p={partition}"))
     }
@@ -87,7 +91,7 @@ impl Warehouse {
             all: BTreeMap::new(),
             texts: BTreeMap::new(),
             elsewhere: BTreeMap::new(),
-            replaced: BTreeSet::new(),
+            replaced: BTreeMap::new(),
             clock: 0,
         };
         for (name, rows) in [
@@ -130,10 +134,10 @@ impl Warehouse {
         let has = |test: &dyn Fn(&String) -> bool| {
             visible.iter().any(|(path, file)| test(path) && !file.rows.is_empty())
         };
-        assert!(
-            !(has(&|path| path.contains("/new-")) && has(&|path| replaced.contains(path))),
-            "old and new files at once: {visible:?}"
-        );
+        for (new, old) in replaced {
+            let has_both = has(&|path| path.contains(new)) && has(&|path| old.contains(path));
+            assert!(!has_both, "old and new files at once: {visible:?}");
+        }
         self.target().rows = visible.into_iter().flat_map(|(_, file)| file.rows).collect();
     }
 
@@ -158,13 +162,17 @@ impl Warehouse {
         self.visible().into_iter().filter(|(path, _)| is_named(path)).collect()
     }
 
+    fn new_name(&self) -> &'static str {
+        if self.stage == STAGE { "/new-" } else { "/next-" }
+    }
+
     /// Writes two files for a partition with several rows.
     pub fn write_stage(&mut self, staged: &[Row]) {
-        let root = self.tables[STAGE].folder.clone().unwrap();
+        let root = self.tables[&self.stage].folder.clone().unwrap();
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
         for &row in staged {
             by_file
-                .entry(format!("{}/new-{}", self.folder_in(&root, row.2), row.0 % 2))
+                .entry(format!("{}{}{}", self.folder_in(&root, row.2), self.new_name(), row.0 % 2))
                 .or_default()
                 .push(row);
         }
@@ -184,14 +192,18 @@ impl Warehouse {
 
     /// One of the four steps of moving `source` into `folder`.
     pub fn move_step(&mut self, source: &str, folder: &str, step: usize, copy: &mut String) {
-        let files = self.files();
+        let (new_name, files) = (self.new_name(), self.files());
         let Some(file) = files.all.get(source).cloned() else { return };
         if step == 0 {
             *copy = format!("{folder}/{}", source.rsplit('/').next().unwrap());
             if files.disk != Disk::Copies && files.all.contains_key(copy) {
                 copy.push_str("_copy_1");
             }
-            files.replaced.extend(source.contains("/old-").then(|| source.to_owned()));
+            files
+                .replaced
+                .entry(new_name)
+                .or_default()
+                .extend(source.contains("/old-").then(|| source.to_owned()));
         }
         match (files.disk, step) {
             (Disk::Renames, 1) => {
@@ -320,10 +332,10 @@ impl Warehouse {
                 .map(Some)
                 .collect()
         };
-        if first_table(sql) != STAGE {
+        if first_table(sql) != self.stage {
             return self.named_files(sql).into_iter().map(line).collect();
         }
-        let work = self.tables.get(STAGE).and_then(|stage| stage.folder.clone()).unwrap_or_default();
+        let work = self.tables.get(&self.stage).and_then(|stage| stage.folder.clone()).unwrap_or_default();
         let all = self.files.as_ref().unwrap().all.clone().into_iter();
         all.filter(|(path, _)| below(path, &work) && !path.contains("/_")).map(line).collect()
     }

@@ -12,7 +12,7 @@ use crate::warehouse::{STAGE, Warehouse};
 use crate::{check, run_schedules};
 
 pub const TABLE: &str = "t__sequel_delete_emulate_history";
-const PROPERTY: &str = "spark-dml-proxy.history";
+pub const PROPERTY: &str = "spark-dml-proxy.history";
 
 fn server(scenario: Scenario, seed: u64) -> Server {
     let server = moves::server(scenario, seed);
@@ -21,7 +21,7 @@ fn server(scenario: Scenario, seed: u64) -> Server {
 }
 
 /// A run without faults, over a copy of the warehouse, whose proxy has no recovery to do.
-fn calm(warehouse: &Warehouse) -> (Run, Engine) {
+pub fn calm(warehouse: &Warehouse) -> (Run, Engine) {
     let run = Run::new(Server::new(warehouse.scenario, 0));
     run.server.world.lock().warehouse = warehouse.clone();
     let engine = run.engine(Default::default());

@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, Weak};
 
-use crate::run::target;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use spark_dml_proxy::lock::{
     Blocker, Exclusion, Footprint, Hold, Holder, Local, Locks, Role, Standing, TableFault, Ticket, Version,
 };
-use spark_dml_proxy::table::TableName;
+use spark_dml_proxy::table::{TableName, TablePattern};
 use tokio::sync::watch;
 
 /// Empty once the hold is lost.
@@ -21,14 +20,13 @@ pub struct LosableLocks {
 }
 
 impl LosableLocks {
-    /// Does what another proxy would: frees the holds of rewrites and recoveries, and flags their table.
+    /// Does what another proxy would: frees the holds of rewrites and recoveries, and flags their tables.
     pub fn lose(&self) {
         let lost: Vec<_> =
             self.rewrites.lock().drain(..).filter_map(|slot| slot.upgrade()?.lock().take()).collect();
-        if !lost.is_empty() {
-            drop(lost);
-            self.inner.suspect(&target());
-        }
+        let written = Vec::from_iter(lost.iter().flat_map(|hold| hold.footprint().writes));
+        drop(lost);
+        written.iter().filter_map(TablePattern::table).for_each(|table| self.inner.suspect(&table));
     }
 }
 

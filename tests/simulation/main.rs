@@ -1,6 +1,6 @@
 //! The real sequence and recovery over a model of Spark, with faults at every statement.
 //!
-//! A run takes every seventh or thirteenth schedule. `SCHEDULE=all` takes them all, and `SCHEDULE=n` replays one.
+//! A run takes a sample of the schedules. `SCHEDULE=all` takes them all, and `SCHEDULE=n` replays one.
 
 mod failed_commits;
 mod fences;
@@ -15,6 +15,8 @@ mod proxy;
 mod run;
 mod scenario;
 mod server;
+mod transactions;
+mod two_schemas;
 mod warehouse;
 
 use std::collections::BTreeMap;
@@ -42,6 +44,10 @@ fn simulate(prepare: impl FnOnce() -> Server) -> Run {
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let run = Run::new(prepare());
+        if run.server.world.lock().other.is_some() {
+            transactions::run(&run).await;
+            return run;
+        }
         history::prelude(&run).await;
         run.to_the_end().await;
         history::epilogue(&run).await;
@@ -53,6 +59,7 @@ fn simulate(prepare: impl FnOnce() -> Server) -> Run {
 fn first_faults(
     scenarios: Vec<Scenario>,
     start: impl Fn(Scenario) -> Server,
+    check: fn(&Run) -> Result<&'static str, String>,
 ) -> [Vec<(Scenario, usize, Fault)>; 2] {
     let mut lists = [Vec::new(), Vec::new()];
     for scenario in scenarios {
@@ -141,7 +148,7 @@ fn run_schedules(
     vary: fn(&mut World, &mut Rng),
     check: fn(&Run) -> Result<&'static str, String>,
 ) -> BTreeMap<&'static str, usize> {
-    let [everywhere, after_seal] = first_faults(scenarios, |scenario| start(scenario, 0));
+    let [everywhere, after_seal] = first_faults(scenarios, |scenario| start(scenario, 0), check);
     assert!(everywhere.len() < count, "{} first faults need more schedules", everywhere.len());
     let numbers: Vec<usize> = match std::env::var("SCHEDULE").as_deref() {
         Ok("all") => (0..count).collect(),

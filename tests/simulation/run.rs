@@ -5,11 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use crate::locks::LosableLocks;
 use crate::scenario::{OLD_ROWS, Row, sorted};
-use crate::server::{ModelSession, Server};
+use crate::server::{ModelSession, Server, World};
 use crate::warehouse::Warehouse;
 use parking_lot::Mutex;
 use spark_dml_proxy::config::{CommitMethod, Config};
-use spark_dml_proxy::engine::{Answer, Context, Decision, Engine, Observer, Parts, Route, new_id};
+use spark_dml_proxy::engine::{
+    Answer, Context, Decision, Engine, Observer, Parts, Route, Transaction, new_id,
+};
 use spark_dml_proxy::error::Failure;
 use spark_dml_proxy::lock::{Blocker, Footprint, Role};
 use spark_dml_proxy::spark::ORPHANED_WRITE;
@@ -45,7 +47,7 @@ pub struct Seen {
     pub has_written: bool,
     /// How the checks of the table's history ended, which are made on a copy of the warehouse.
     pub epilogue: Option<Result<(), String>>,
-    was_sent: bool,
+    pub was_sent: bool,
 }
 
 pub struct Run {
@@ -83,18 +85,32 @@ impl Run {
         })
     }
 
-    /// Starts a proxy again whenever one is killed, until all is done and every job has ended.
     pub async fn to_the_end(&self) {
+        let write = async |engine: &Engine| {
+            self.send_once(engine).await;
+            self.write_once(engine).await;
+        };
+        self.with_restarts(write, async |engine| self.read(engine).await).await;
+    }
+
+    /// Starts a proxy again whenever one is killed, until all is done and every job has ended.
+    pub async fn with_restarts(&self, write: impl AsyncFn(&Engine), read: impl AsyncFn(&Engine)) {
         loop {
             let engine = self.start_proxy();
+            let keep_reading = async {
+                loop {
+                    read(&engine).await;
+                    sleep(Duration::from_millis(20)).await;
+                }
+            };
             let work = async {
                 tokio::select! {
                     biased;
-                    () = async { self.send_once(&engine).await; self.write_once(&engine).await } => {}
-                    () = self.keep_reading(&engine) => {}
+                    () = write(&engine) => {}
+                    () = keep_reading => {}
                 }
                 sleep(Duration::from_secs(100)).await;
-                self.read(&engine).await;
+                read(&engine).await;
             };
             let was_killed = tokio::select! {
                 biased;
@@ -119,13 +135,25 @@ impl Run {
     }
 
     pub async fn send(&self, engine: &Engine, sql: &str) -> Result<Answer, Failure> {
-        let (session, id) = (self.connect().await, new_id());
-        let cancel = self.server.world.lock().cancel.clone();
+        let session = self.connect().await;
         // The session has listed the table before somebody else's insert.
         session.state.lock().listing = Some(OLD_ROWS[..6].into());
-        match engine.route(&session, None, sql, &Statement::classify(sql)).await.0 {
-            Route::Answer(job) => engine.run(&job, context(&id, &session).until(&cancel)).await,
-            Route::Relay { .. } => panic!("the statement was relayed"),
+        self.send_in(engine, &session, None, sql).await
+    }
+
+    pub async fn send_in(
+        &self,
+        engine: &Engine,
+        session: &ModelSession,
+        transaction: Option<&Transaction>,
+        sql: &str,
+    ) -> Result<Answer, Failure> {
+        let (id, cancel) = (new_id(), self.server.world.lock().cancel.clone());
+        match engine.route(session, transaction, sql, &Statement::classify(sql)).await.0 {
+            Route::Answer(job) => {
+                engine.run(&job, context(&id, session).until(&cancel).within(transaction)).await
+            }
+            Route::Relay { .. } | Route::Control(_) => panic!("the statement is not the engine's"),
             Route::Refuse(failure) => Err(failure),
         }
     }
@@ -146,11 +174,20 @@ impl Run {
         footprint: Footprint,
         work: impl FnOnce(&mut Warehouse) -> T,
     ) -> Result<T, Failure> {
+        self.under_hold(engine, footprint, |world| work(&mut world.warehouse)).await
+    }
+
+    pub async fn under_hold<T>(
+        &self,
+        engine: &Engine,
+        footprint: Footprint,
+        work: impl FnOnce(&mut World) -> T,
+    ) -> Result<T, Failure> {
         let (session, id) = (self.connect().await, new_id());
         let hold = engine.locks().request(Role::Relayed, footprint, "a client".into());
         engine.acquire(&*hold, context(&id, &session)).await?;
         sleep(Duration::from_millis(25)).await;
-        Ok(work(&mut self.server.world.lock().warehouse))
+        Ok(work(&mut self.server.world.lock()))
     }
 
     pub async fn try_read(&self, engine: &Engine) -> Result<Vec<Row>, Failure> {
@@ -166,13 +203,6 @@ impl Run {
         }
     }
 
-    async fn keep_reading(&self, engine: &Engine) {
-        loop {
-            self.read(engine).await;
-            sleep(Duration::from_millis(20)).await;
-        }
-    }
-
     async fn write_once(&self, engine: &Engine) {
         for _ in 0..20 {
             let insert = |warehouse: &mut Warehouse| {
@@ -183,16 +213,19 @@ impl Run {
             };
             match self.relayed(engine, Footprint::writing((&target()).into()), insert).await {
                 Ok(()) => return,
-                // Only a person can tell a copy that was cut off at once from a file that another writer has begun.
-                Err(fence) if fence.message.contains("an empty file has the name") => {
-                    let operator = self.engine(Arc::default());
-                    operator.stop_recovery();
-                    let session = self.connect().await;
-                    operator.decide(&target(), Decision::Undo, context("operator", &session)).await.ok();
-                }
-                Err(_) => {}
+                Err(failure) => self.undo_if_asked(&target(), &failure).await,
             }
             sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// Only a person can tell a copy that was cut off at once from a file that another writer has begun.
+    pub async fn undo_if_asked(&self, table: &TableName, fence: &Failure) {
+        if fence.message.contains("an empty file has the name") {
+            let operator = self.engine(Arc::default());
+            operator.stop_recovery();
+            let session = self.connect().await;
+            operator.decide(table, Decision::Undo, context("operator", &session)).await.ok();
         }
     }
 }

@@ -21,6 +21,9 @@ pub enum Statement {
     /// These two follow a `Move`.
     Restore,
     Vacuum,
+    /// These two end a transaction.
+    Commit,
+    Rollback,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +59,8 @@ impl Scenario {
             Statement::Overwrite => "INSERT OVERWRITE t PARTITION (p = 'a') VALUES (9, 9)",
             Statement::Restore => "RESTORE t VERSION AS OF 0",
             Statement::Vacuum => "VACUUM t RETAIN 0 HOURS",
+            Statement::Commit => "COMMIT",
+            Statement::Rollback => "ROLLBACK",
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::locks::LosableLocks;
 use crate::scenario::{Layout, Row, Scenario};
+use crate::two_schemas::{self, OTHER};
 use crate::warehouse::{STAGE, SessionState, Warehouse, named};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -45,6 +46,8 @@ pub struct Fault {
 
 pub struct World {
     pub warehouse: Warehouse,
+    /// The schema [`OTHER`], for transactions.
+    pub other: Option<Warehouse>,
     /// By the number of the statement that they strike, counted over all sessions.
     pub faults: BTreeMap<usize, Fault>,
     /// Each statement that contains one of these is refused, as for a user who lacks the right.
@@ -113,6 +116,7 @@ impl Server {
     pub fn new(scenario: Scenario, seed: u64) -> Self {
         let world = World {
             warehouse: Warehouse::new(scenario),
+            other: None,
             faults: BTreeMap::new(),
             denied: Vec::new(),
             denied_late: Vec::new(),
@@ -160,7 +164,7 @@ impl Server {
         if self.world.lock().spark_restarts != restarts {
             return Err(Error::Stopped);
         }
-        let (sources, folder) = self.world.lock().warehouse.plan_load(&sql)?;
+        let (sources, folder) = self.world.lock().schema(job.is_in_other).plan_load(&sql)?;
         self.world.lock().loads += 1;
         let (mut outcome, mut copy) = (Ok(()), String::new());
         for (index, (source, step)) in
@@ -190,7 +194,7 @@ impl Server {
             } else if world.ignored_failures > 0 {
                 world.ignored_failures -= usize::from(step == 3);
             } else {
-                world.warehouse.move_step(source, &folder, step, &mut copy);
+                world.schema(job.is_in_other).move_step(source, &folder, step, &mut copy);
             }
         }
         self.world.lock().loads -= 1;
@@ -264,6 +268,7 @@ impl Server {
 struct Job {
     /// Its folder in `_temporary`.
     attempt: String,
+    is_in_other: bool,
     deadline: Instant,
     struck_at: Option<usize>,
     stall: Duration,
@@ -286,36 +291,38 @@ impl ModelSession {
     }
 
     async fn execute(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
+        let (sql, is_in_other) = two_schemas::translate(sql, &mut self.state.lock());
         if !sql.starts_with("FROM ") && bounds.deadline.is_none() {
             self.server.catalog().await;
-            return self.server.world.lock().warehouse.execute(sql, &mut self.state.lock());
+            return self.server.world.lock().execute(&sql, is_in_other, &mut self.state.lock());
         }
         let deadline = bounds.deadline.expect("a commit has a deadline");
-        let job = Job { attempt: self.attempt(), deadline, struck_at: None, stall: TICK, dies: false };
+        let job =
+            Job { attempt: self.attempt(), is_in_other, deadline, struck_at: None, stall: TICK, dies: false };
         // The job outlives this call if the proxy is killed.
-        tokio::spawn(self.server.clone().commit(sql.into(), job)).await.unwrap()?;
+        tokio::spawn(self.server.clone().commit(sql, job)).await.unwrap()?;
         self.state.lock().listing = None;
         Ok(Rows::new())
     }
 
     /// Sets `sql` going in the background, and returns when the harm is due.
     async fn execute_behind(&self, sql: &str, bounds: Bounds<'_>, harm: Harm) {
-        let (server, state, sql) = (self.server.clone(), self.state.clone(), sql.to_owned());
+        let (server, state) = (self.server.clone(), self.state.clone());
+        let (sql, is_in_other) = two_schemas::translate(sql, &mut state.lock());
         let outlives = matches!(harm, Harm::ConnectionLost | Harm::ProxyKilled);
         let mut random = server.world.lock().random.fork();
         if let Some(deadline) = bounds.deadline {
             let (phase, dies) = (random.usize(..7), !outlives || random.bool());
             let stall = if dies { TICK } else { Duration::from_millis(random.u64(..12_000)) };
-            let job =
-                tokio::spawn(server.commit(
-                    sql,
-                    Job { attempt: self.attempt(), deadline, struck_at: Some(phase), stall, dies },
-                ));
+            let job = tokio::spawn(server.commit(
+                sql,
+                Job { attempt: self.attempt(), is_in_other, deadline, struck_at: Some(phase), stall, dies },
+            ));
             if outlives { sleep(TICK * phase as u32).await } else { drop(job.await) }
         } else if outlives {
             tokio::spawn(async move {
                 sleep(Duration::from_millis(random.u64(..30))).await;
-                drop(server.world.lock().warehouse.execute(&sql, &mut state.lock()));
+                drop(server.world.lock().execute(&sql, is_in_other, &mut state.lock()));
             });
         }
     }
@@ -353,7 +360,12 @@ impl Session for ModelSession {
 
     async fn tables_matching(&self, _: &TableName) -> Result<Vec<TableName>, Error> {
         self.run("/* GetTables Recover */ SET").await?;
-        Ok(self.server.world.lock().warehouse.tables.keys().map(|name| TableName::new("db", name)).collect())
+        let world = self.server.world.lock();
+        let schemas = [("db", Some(&world.warehouse)), (OTHER, world.other.as_ref())];
+        let names = schemas.iter().flat_map(|(schema, warehouse)| {
+            warehouse.iter().flat_map(|it| it.tables.keys()).map(|name| TableName::new(schema, name))
+        });
+        Ok(names.collect())
     }
 
     async fn run_within(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {

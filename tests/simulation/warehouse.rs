@@ -33,6 +33,8 @@ pub struct SessionState {
     /// The target as this session listed it, until it refreshes.
     pub listing: Option<Vec<Row>>,
     pub listed_glob: String,
+    /// The last table that it named is in the second schema.
+    pub is_in_other: bool,
 }
 
 #[derive(Clone)]
@@ -49,6 +51,8 @@ pub struct Warehouse {
     pub files: Option<Files>,
     /// What writers have added around the proxy.
     pub others_rows: Vec<Row>,
+    /// The one that was made last. A transaction has one for each write.
+    pub stage: String,
 }
 
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
@@ -97,6 +101,7 @@ impl Warehouse {
             schema_folder: "file:/w",
             files: None,
             others_rows: Vec::new(),
+            stage: STAGE.into(),
         }
     }
 
@@ -106,6 +111,10 @@ impl Warehouse {
 
     pub fn table(&mut self, name: &str) -> Result<&mut Table, Error> {
         self.tables.get_mut(name).ok_or_else(|| refuse("TABLE_OR_VIEW_NOT_FOUND"))
+    }
+
+    fn staged(&mut self) -> Result<Vec<Row>, Error> {
+        Ok(self.table(&self.stage.clone())?.rows.clone())
     }
 
     pub fn target(&mut self) -> &mut Table {
@@ -150,7 +159,9 @@ impl Warehouse {
         } else if starts("REFRESH") || starts("MSCK") {
             self.table(&first_table(sql))?;
             session.listing.take_if(|_| first_table(sql) == "t");
-        } else if starts("CREATE OR REPLACE TEMPORARY VIEW") || starts("DROP VIEW") {
+        } else if starts("CREATE OR REPLACE TEMPORARY VIEW")
+            || (starts("DROP VIEW") && !sql.contains("`db`."))
+        {
             session.listed_glob = sql.into();
         } else if starts("INSERT OVERWRITE DIRECTORY") {
             self.clear(between(sql, "file:/w/", "'"));
@@ -177,10 +188,13 @@ impl Warehouse {
             } else if self.orphans.contains(&name) {
                 return Err(refuse("LOCATION_ALREADY_EXISTS"));
             }
+            if name == STAGE || name.contains("_write_") {
+                self.stage.clone_from(&name);
+            }
             let folder = sql.contains(" LOCATION ").then(|| between(sql, "file:/w/", "'").into());
             self.tables
                 .insert(name, Table { properties: properties(sql).collect(), folder, ..Table::default() });
-        } else if sql.starts_with("DROP TABLE") {
+        } else if sql.starts_with("DROP ") {
             assert_ne!(name, "t", "the table itself was dropped");
             let dropped = self.tables.remove(&name).unwrap_or_default();
             self.orphans.extend(dropped.folder.filter(|_| !dropped.rows.is_empty() && self.files.is_none()));
@@ -191,10 +205,10 @@ impl Warehouse {
         } else if sql.starts_with("INSERT INTO") {
             // A door that takes rows writes the stage's lines.
             self.table(&name)?;
-            let name = if name.contains("_door_") { STAGE.into() } else { name };
-            let selected = if name == STAGE { self.selected(sql, session)? } else { Vec::new() };
+            let name = if name.contains("_door_") { self.stage.clone() } else { name };
+            let selected = if name == self.stage { self.selected(sql, session)? } else { Vec::new() };
             self.table(&name)?.rows.extend(&selected);
-            if self.files.is_some() && name == STAGE {
+            if self.files.is_some() && name == self.stage {
                 self.write_stage(&selected);
             }
         } else if sql.contains(" SET TBLPROPERTIES") {
@@ -315,7 +329,7 @@ impl Warehouse {
             let listed = folders.iter().filter(|folder| session.listed_glob.contains(&format!("{folder},")));
             rows(listed.map(|folder| [format!("file:/{folder}"), "1".into(), "100".into(), "100".into()]))
         } else if sql.contains("\nEXCEPT ") {
-            let staged = self.table(STAGE)?.rows.clone();
+            let staged = self.staged()?;
             value(self.within(sql, session).iter().filter(|row| !staged.contains(row)).count())
         } else if let Some((stage, sifted)) = sql.split_once("\nUNION ALL\nSELECT stack(") {
             let scope = self.within(sifted, session);
@@ -359,8 +373,8 @@ impl Warehouse {
     fn tally(&mut self, (side, sql): (usize, &str), session: &mut SessionState) -> Result<Rows, Error> {
         let measured = if sql.contains("__sdp_new") {
             self.selected(sql, session)?
-        } else if first_table(sql) == STAGE {
-            self.table(STAGE)?.rows.clone()
+        } else if first_table(sql) == self.stage {
+            self.staged()?
         } else if !self.target().holes.is_disjoint(&named(sql)) {
             return Err(refuse("INPUT_PATH_DOES_NOT_EXIST"));
         } else {

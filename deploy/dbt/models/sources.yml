@@ -5,3 +5,4 @@ sources:
       - name: raw_orders
       - name: raw_customers
       - name: erasure_requests
+      - name: erased_orders

@@ -76,6 +76,12 @@ class Client:
         """The names in the current schema, without temporary views."""
         return sorted(name for _, name, temporary in self("SHOW TABLES") if not temporary)
 
+    def operations(self):
+        """SHOW OPERATIONS, as dictionaries by column."""
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute("SHOW OPERATIONS")
+            return [dict(zip([it[0] for it in cursor.description], row, strict=True)) for row in cursor.fetchall()]
+
     def start(self, sql, query_timeout=0):
         """Sends a statement with runAsync. The timeout is in seconds."""
         request = TExecuteStatementReq(self.connection.sessionHandle, sql, runAsync=True, queryTimeout=query_timeout)

@@ -61,6 +61,16 @@ class Jdbc:
     def finish(self):
         return self._ask("finish")
 
+    def refusals_of_transactions(self):
+        """What setAutoCommit(false), commit() and rollback() throw."""
+        messages = []
+        for call in ("manualCommit", "commit", "rollback"):
+            try:
+                messages.append(self._ask(call))
+            except SqlError as error:
+                messages.append(error.message)
+        return messages
+
     def metadata(self, schema):
         """What DatabaseMetaData says of the server and of one schema."""
         return self._ask("metadata", schema)

@@ -13,6 +13,8 @@ import yaml
 
 from .process import HOST, ROOT, TARGET, Server, free_port, wait_until
 
+RELEASE = "7e63043"
+
 
 @functools.cache
 def binary():
@@ -21,6 +23,19 @@ def binary():
         return Path(given).resolve()
     subprocess.run(["cargo", "build", "--locked", "--quiet"], cwd=ROOT, check=True)
     return TARGET / "debug" / "spark-dml-proxy"
+
+
+def released_binary():
+    """RELEASED_BIN if that is set, else the release, built from the repository's history."""
+    if given := os.environ.get("RELEASED_BIN"):
+        return given
+    folder = TARGET / "tmp" / "released"
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(
+        ["tar", "-x"], input=subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT), cwd=folder, check=True
+    )
+    subprocess.run(["cargo", "build", "--locked", "--quiet", "--target-dir", "target"], cwd=folder, check=True)
+    return folder / "target" / "debug" / "spark-dml-proxy"
 
 
 class Proxy(Server):

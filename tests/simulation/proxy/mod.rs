@@ -120,7 +120,7 @@ async fn a_reader_that_outlasts_the_drain_leaves_the_table_unchanged() {
 
     let error = update.error().await;
 
-    assert_took(started, Config::default().locks.drain_timeout);
+    assert_took(started, Config::default().locks.wait_timeout);
     assert!(error.starts_with("[55P03]") && error.contains("unchanged"), "{error}");
     assert_eq!(rig.rows(), sorted(OLD_ROWS.into()));
     assert_eq!(rig.spark.model.world.lock().warehouse.tables.len(), 1);

@@ -42,6 +42,7 @@ fn what_cannot_be_read_is_never_taken_for_spare() {
         ("format", "2"),
         ("format", "3"),
         ("format", "4"),
+        ("format", "5"),
         ("method", "move"),
         ("chunks", "3"),
         ("chunks", "1"),
@@ -84,6 +85,29 @@ fn a_commit_that_is_a_version_is_stored_as_the_manual_says_and_as_format_3() {
 
     moves["keeping"]["version"]["id"] = "../other".into();
     assert!(serde_json::from_value::<StoredMoves>(moves).unwrap().read().is_none());
+}
+
+#[test]
+fn a_transaction_is_stored_as_the_manual_says_and_as_format_4() {
+    let mut moves = documented_moves();
+    moves["outcome"] = documented("outcome");
+    let change = serde_json::from_value::<StoredMoves>(moves.clone()).unwrap().read().unwrap();
+    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), moves);
+
+    let (view, mut properties) = (change.outcome.clone().unwrap(), golden("sealed-partitioned"));
+    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
+    (manifest.change, lease.server) = (Change::Move(change), Some("app-1".into()));
+    properties.extend(sealed(&manifest, &lease, "how".into()));
+    assert_eq!((&*properties[&key("format")], read(&properties)), ("4", Mark::Sealed(manifest, lease)));
+
+    let tables = vec![TableName::new("sales", "orders"), TableName::new("hr", "zoë")];
+    for decided in [Outcome::Aborted, Outcome::Committed { tables, is_confirmed: false }] {
+        let mut properties = BTreeMap::from_iter(outcome::decided(&view, &decided));
+        assert_eq!(read(&properties), Mark::Outcome(decided));
+        if properties.remove(&key("table.1")).is_some() {
+            assert!(matches!(read(&properties), Mark::Unreadable(_)));
+        }
+    }
 }
 
 #[test]

@@ -58,6 +58,9 @@ public class JdbcClient {
       case "close" -> connection.close();
       case "start" -> start(text, command.get(2).asInt());
       case "cancel" -> cancel();
+      case "manualCommit" -> connection.setAutoCommit(false);
+      case "commit" -> connection.commit();
+      case "rollback" -> connection.rollback();
       case "finish" -> {
         return finish();
       }

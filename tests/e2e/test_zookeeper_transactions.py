@@ -1,0 +1,83 @@
+"""Transactions beside other proxies, and while proxies are killed."""
+
+import pytest
+
+from harness import SqlError, State, wait_until
+from harness.bank import Bank
+from harness.java_servers import ZooKeeper
+from harness.targets import NEW, OLD, read, statement
+from harness.transactions import AFTER, BEFORE, create_both, read_both, write_both
+
+pytestmark = pytest.mark.long
+
+ALONE = {"commit": {"min_deadline": "5s"}}
+
+
+@pytest.fixture(scope="module")
+def zookeeper(tmp_path_factory):
+    with ZooKeeper(tmp_path_factory.mktemp("zookeeper")) as server:
+        yield server
+
+
+@pytest.fixture
+def shared(zookeeper, schema):
+    return {"zookeeper": {"servers": [zookeeper.address], "path": f"/tests/{schema}", "session_timeout": "6s"}}
+
+
+@pytest.mark.parametrize("count", [pytest.param(1, marks=pytest.mark.all_only), 2], ids=["alone", "zookeeper"])
+def test_the_total_is_constant_while_proxies_are_killed(request, direct, start_proxy, schema, warehouse, background, count):
+    transfers = request.config.getoption("transfers")
+    config = ALONE | (request.getfixturevalue("shared") if count > 1 else {})
+    proxies = [start_proxy(config) for _ in range(count)]
+
+    tally = Bank(direct, proxies, schema).run(transfers, background)
+
+    print(dict(tally))
+    assert tally["committed"] >= transfers
+    assert min(tally["kills"], tally["totals"]) >= 2
+    warehouse.wait_until_clean("checking")
+    warehouse.wait_until_clean("savings")
+
+
+def test_a_deadlock_between_proxies_rolls_back_only_one(direct, connect, start_proxy, shared):
+    create_both(direct)
+    config = shared | {"transactions": {"deadlock_timeout": "1s"}}
+    first, second = (connect(start_proxy(config).wait_until_ready()) for _ in range(2))
+    for client, table in ((first, "t"), (second, "u")):
+        client("BEGIN")
+        client(statement("UPDATE", table))
+
+    one, other = first.start(statement("DELETE", "u")), second.start(statement("DELETE", "t"))
+
+    assert (one.wait().state, other.wait().sql_state) == (State.FINISHED, "40001")
+    first("COMMIT")
+    second("ROLLBACK")
+    assert read_both(second) == (NEW["UPDATE"], NEW["DELETE"])
+
+
+@pytest.mark.all_only
+def test_the_release_serves_no_uncommitted_row(direct, connect, start_proxy, shared, released, warehouse):
+    create_both(direct)
+    proxy, old = start_proxy(shared | ALONE).wait_until_ready(), start_proxy(shared)
+    old.binary, _ = released, old.config.pop("commit")
+    writer, reader = connect(proxy), connect(old.restart().wait_until_ready())
+    assert read_both(reader) == BEFORE
+
+    write_both(writer)
+    waiting = reader.start("SELECT * FROM u")
+    waiting.wait_for_log("waiting for the transaction")
+    writer("ROLLBACK")
+    assert (sorted(waiting.result()), read_both(reader)) == (OLD, BEFORE)
+
+    write_both(writer)
+    proxy.kill()
+    for table in "tu":
+        with pytest.raises(SqlError, match=r"\[55000\].*format 4"):
+            read(reader, table)
+    writer = connect(proxy.start())
+    assert wait_until(lambda: read_both(writer), "recovery") == read_both(reader) == BEFORE
+
+    write_both(writer)
+    writer("COMMIT")
+    assert read_both(reader) == AFTER
+    assert warehouse.leftovers("t") + warehouse.leftovers("u") == []
