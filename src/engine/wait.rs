@@ -6,7 +6,7 @@ use humantime::format_duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Context, Engine};
+use super::{Context, Engine, Transaction};
 use crate::config;
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Blocker, Exclusion, Hold, Standing, Ticket, decided};
@@ -29,7 +29,10 @@ impl Engine {
             self.search_if_needed(alone).await?;
             let changes = hold.changes();
             match decided(hold).await {
-                Standing::Granted => return Ok(wait.has_waited() || !fences_tried.is_empty()),
+                Standing::Granted => {
+                    cx.transaction.map_or(Ok(()), Transaction::check)?;
+                    return Ok(wait.has_waited() || !fences_tried.is_empty());
+                }
                 Standing::Fenced(table, fence) if fences_tried.contains(&table) => {
                     return Err(Failure::fenced(&table, &fence));
                 }

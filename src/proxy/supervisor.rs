@@ -68,8 +68,8 @@ impl Supervisor {
             let is_in_the_way = transaction.writes() > 0;
             if session.idle_for() >= patience {
                 return format!("it was idle for {} (transactions.idle_timeout)", format_duration(patience));
-            } else if !transaction.has_its_holds() {
-                return "the proxy lost its locks in ZooKeeper".into();
+            } else if let Err(failure) = transaction.check() {
+                return failure.message;
             } else if client.link.has_failed()
                 || (is_in_the_way && client.link.is_http() && proxy.backend.is_down().await)
             {

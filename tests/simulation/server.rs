@@ -291,16 +291,16 @@ impl ModelSession {
     }
 
     async fn execute(&self, sql: &str, bounds: Bounds<'_>) -> Result<Rows, Error> {
-        let (sql, is_in_other) = two_schemas::translate(sql, &mut self.state.lock());
+        let is_in_other = self.state.lock().is_in_other;
         if !sql.starts_with("FROM ") && bounds.deadline.is_none() {
             self.server.catalog().await;
-            return self.server.world.lock().execute(&sql, is_in_other, &mut self.state.lock());
+            return self.server.world.lock().execute(sql, is_in_other, &mut self.state.lock());
         }
         let deadline = bounds.deadline.expect("a commit has a deadline");
         let job =
             Job { attempt: self.attempt(), is_in_other, deadline, struck_at: None, stall: TICK, dies: false };
         // The job outlives this call if the proxy is killed.
-        tokio::spawn(self.server.clone().commit(sql, job)).await.unwrap()?;
+        tokio::spawn(self.server.clone().commit(sql.into(), job)).await.unwrap()?;
         self.state.lock().listing = None;
         Ok(Rows::new())
     }
@@ -308,7 +308,7 @@ impl ModelSession {
     /// Sets `sql` going in the background, and returns when the harm is due.
     async fn execute_behind(&self, sql: &str, bounds: Bounds<'_>, harm: Harm) {
         let (server, state) = (self.server.clone(), self.state.clone());
-        let (sql, is_in_other) = two_schemas::translate(sql, &mut state.lock());
+        let (sql, is_in_other) = (sql.to_owned(), state.lock().is_in_other);
         let outlives = matches!(harm, Harm::ConnectionLost | Harm::ProxyKilled);
         let mut random = server.world.lock().random.fork();
         if let Some(deadline) = bounds.deadline {
@@ -391,6 +391,7 @@ impl Session for ModelSession {
         };
         let is_denied_late = self.server.world.lock().denied_late.iter().any(|text| sql.contains(text));
         let sql = sql.split_once(" */ ").map_or(sql, |(_, sql)| sql);
+        let sql = &two_schemas::translate(sql, &mut self.state.lock());
         let Some(Fault { harm, moment }) = fault else {
             let outcome = self.execute(sql, bounds).await;
             let outcome = if is_denied_late { Err(denial()) } else { outcome };

@@ -1,5 +1,6 @@
 //! Three writes to two tables, and a COMMIT or a ROLLBACK. Whatever strikes them, both tables change or neither.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -149,15 +150,18 @@ fn check_rows(run: &Run, ending: Statement, reads: &[(Option<Both>, bool)]) -> R
     // A CREATE can land after the search that follows a crash. The next rewrite clears its empty table.
     let created_late =
         world.history.iter().any(|line| line.contains("During") && line.contains("*/ CREATE "));
+    // An empty partition then stays registered.
+    let drop_was_refused =
+        world.history.iter().any(|line| line.contains("Refused") && line.contains(" Drop */ "));
     for is_other in [false, true] {
         let warehouse = world.schema(is_other);
         let left = warehouse.tables.iter().find(|(name, table)| {
             *name != "t" && *name != history::TABLE && !(created_late && table.rows.is_empty())
         });
         require(left.is_none(), &format!("{:?} was left behind", left.map(|(name, _)| name)))?;
-        let partitions = warehouse.target().rows.iter().map(|row| row.2).collect();
-        let is_as_before =
-            !warehouse.is_partitioned() || last == new || warehouse.target().partitions == partitions;
+        let (needed, listed) =
+            (BTreeSet::from(OLD_ROWS.map(|row| row.2)), warehouse.target().partitions.clone());
+        let is_as_before = !warehouse.is_partitioned() || last == new || listed == needed || drop_was_refused;
         require(is_as_before, "the partitions are not those from before")?;
         let is_kept = |path: &str| last == new && path.starts_with(history::TABLE);
         let in_files =

@@ -7,11 +7,11 @@ use crate::warehouse::{SessionState, Warehouse, rows};
 
 pub const OTHER: &str = "other";
 
-/// `sql` as a warehouse reads it, and whether it is for the second. One that names only paths goes where the last went.
-pub fn translate(sql: &str, session: &mut SessionState) -> (String, bool) {
+/// `sql` as a warehouse reads it. The `session` notes which it is for: one that names only paths goes where the last went.
+pub fn translate(sql: &str, session: &mut SessionState) -> String {
     let quoted = format!("`{OTHER}`");
     session.is_in_other = sql.contains(&quoted) || (session.is_in_other && !sql.contains("`db`"));
-    (sql.replace(&quoted, "`db`"), session.is_in_other)
+    sql.replace(&quoted, "`db`")
 }
 
 impl World {

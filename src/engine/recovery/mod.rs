@@ -89,9 +89,13 @@ pub async fn recover(
         }
     }
     for view in BTreeSet::from_iter(outcomes) {
-        if let Err(failure) = outcome::drop_unless_needed(&view, locked, cx).await {
-            cx.note(format!("{view} stays for now ({})", failure.sql_state));
+        let Err(failure) = outcome::drop_unless_needed(&view, locked, cx).await else { continue };
+        // The view harms no client. Only the scheduler, which comes back for it, must fail so that it pauses.
+        if cx.user.is_none() && !has_committed {
+            return Err(failure);
         }
+        cx.note(format!("{view} will be dropped later ({})", failure.sql_state));
+        view.owner().inspect(|owner| locked.engine.schedule_recovery(owner));
     }
     Ok(Recovered { foreign, has_committed, has_history })
 }

@@ -96,6 +96,10 @@ impl Transaction {
 
     /// Fails once it has, with what each of its later statements is told.
     pub fn check(&self) -> Result<(), Failure> {
+        // Recovery may have undone its earlier writes already.
+        if !self.has_its_holds() {
+            self.abort("the proxy lost its locks in ZooKeeper");
+        }
         let State::Failed(reason) = self.state() else { return Ok(()) };
         let message = format!(
             "The transaction {} {reason}. Statements fail until this session says ROLLBACK.",
