@@ -140,7 +140,7 @@ impl<'a> Wait<'a> {
 
     /// Nobody sees a circle that passes through other proxies. But it has a wait for a senior one, and that gives up.
     fn check_for_deadlock(&mut self, blockers: &[Blocker], patience: Duration) -> Result<(), Failure> {
-        let Some(transaction) = self.cx.transaction.filter(|it| it.writes() > 0) else { return Ok(()) };
+        let Some(transaction) = self.cx.transaction.filter(|it| it.keeps_tables()) else { return Ok(()) };
         // While the back end is deciding, it names no blocker.
         self.senior.take_if(|(senior, _)| !blockers.is_empty() && !blockers.contains(senior));
         if let (None, Some(senior)) =

@@ -1,6 +1,6 @@
 //! What runs and what waits, for SHOW OPERATIONS and the admin port. It has no handle, and no statement's text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub enum Role {
     Rewrite,
     Transaction,
     Waiter,
-    /// These two are relayed statements that somebody waits for.
+    /// These two are relayed statements that somebody waits for, or that have waited.
     Reader,
     Writer,
 }
@@ -55,9 +55,13 @@ pub fn entries(proxy: &Proxy) -> Vec<Entry> {
         operation.is_running()
             && operation.subject.get().is_none_or(|it| it.summary.kind != StatementKind::Operations)
     };
-    let mut entries = Vec::from_iter(
-        proxy.sessions.operations().iter().filter(|it| is_listed(it)).map(|it| of_operation(it)),
-    );
+    // A synchronous statement that has waited keeps its operation while Spark runs it.
+    let sent = proxy.relayed.all_where(|relayed| !relayed.is_waiting());
+    let sent = HashMap::<_, _>::from_iter(sent.iter().map(|relayed| (&relayed.id, relayed)));
+    let entry =
+        |it: &Operation| sent.get(&it.id).map_or_else(|| of_operation(it), |relayed| of_relayed(relayed));
+    let mut entries =
+        Vec::from_iter(proxy.sessions.operations().iter().filter(|it| is_listed(it)).map(|it| entry(it)));
     let for_others = proxy.engine.locks().in_the_way();
     let blockers = entries.iter().flat_map(|entry| &entry.waits_for).chain(&for_others);
     for ticket in BTreeSet::from_iter(blockers.filter_map(Blocker::ticket)) {

@@ -61,17 +61,16 @@ impl Supervisor {
             sleep(LONGEST_PAUSE.min(patience / 4)).await;
             // A statement that Spark runs asynchronously counts for as long as its client asks about it.
             if !proxy.sessions.running_in(session).is_empty()
-                || proxy.relayed.all_in(session).iter().any(|relayed| relayed.operation().is_none())
+                || proxy.relayed.all_in(session).iter().any(|relayed| relayed.keeps_its_client_waiting())
             {
                 session.touch();
             }
-            let is_in_the_way = transaction.writes() > 0;
             if session.idle_for() >= patience {
                 return format!("it was idle for {} (transactions.idle_timeout)", format_duration(patience));
             } else if let Err(failure) = transaction.check() {
                 return failure.message;
             } else if client.link.has_failed()
-                || (is_in_the_way && client.link.is_http() && proxy.backend.is_down().await)
+                || (transaction.keeps_tables() && client.link.is_http() && proxy.backend.is_down().await)
             {
                 return "Spark went away".into();
             }
@@ -118,7 +117,7 @@ impl Supervisor {
 /// Its own reads would hold up its undo.
 pub async fn stop_reads(proxy: &Proxy, session: &ClientSession, transaction: &Arc<Transaction>, link: &Link) {
     for relayed in proxy.relayed.all_in(session) {
-        if transaction.writes() > 0
+        if transaction.keeps_tables()
             && relayed.transaction.as_ref().is_some_and(|own| Arc::ptr_eq(own, transaction))
         {
             proxy.relayed.stop(&relayed, link).await.ok();

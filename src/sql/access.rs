@@ -234,6 +234,12 @@ pub fn writes_directory(text: &str) -> bool {
     rest.any(|token| token.is("OVERWRITE")) && (eat(&mut rest, "LOCAL") | eat(&mut rest, "DIRECTORY"))
 }
 
+/// Whether it is a RESET without a key.
+pub fn resets_all(text: &str) -> bool {
+    let mut rest = lex::tokens(super::without_terminator(text));
+    eat(&mut rest, "RESET") && rest.next().is_none()
+}
+
 pub(super) fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {
     rest.take_if(|token| token.is(keyword)).is_some()
 }

@@ -13,7 +13,7 @@ pub mod quote;
 mod statement;
 pub mod variables;
 
-pub use access::{Access, Grammar, Reads, Written, writes_directory};
+pub use access::{Access, Grammar, Reads, Written, resets_all, writes_directory};
 pub use control::Control;
 pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
 pub use double_quotes::DoubleQuotes;

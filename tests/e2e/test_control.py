@@ -83,6 +83,24 @@ def test_a_rewrite_and_then_its_transaction_are_killed(connect, proxy, client, g
 
 
 @pytest.mark.long
+def test_a_long_synchronous_read_is_not_idle_and_does_not_hold_up_a_kill(connect, start_proxy, gate, background):
+    proxy, reading = start_proxy({"transactions": {"idle_timeout": "1s"}}), gate()
+    victim, client = connect(proxy), connect(proxy)
+    victim("BEGIN")
+    victim(UPDATE)
+    report = background(victim, slow_read(reading))
+    reading.wait()
+    age = client.operations()[0]["age_seconds"]
+    wait_until(lambda: client.operations()[0]["age_seconds"] > age + 2, "the timeout to pass", interval=0.2)
+
+    client(f"KILL OPERATION '{client.operations()[0]['id']}'")
+
+    assert read(client, "t") == OLD
+    with pytest.raises(SqlError, match=r"\[25P02\].*killed it"):
+        report.result()
+
+
+@pytest.mark.long
 def test_a_rewrite_lets_readers_pass_while_a_slow_one_stays_and_then_commits(connect, start_proxy, gate):
     proxy, reading = start_proxy({"locks": {"drain_timeout": "1s"}}), gate()
     report = connect(proxy).start(slow_read(reading))

@@ -90,15 +90,18 @@ def test_sqlalchemy_delete_and_update(proxy, schema, client):
 
 
 def test_sqlalchemy_commits_and_rolls_back_with_the_manuals_lines(proxy, schema, client):
-    engine = sqlalchemy.create_engine(f"hive://{USER}@{HOST}:{proxy.port}/{schema}", poolclass=sqlalchemy.NullPool)
-    [lines] = re.findall(r"```python\n(from sqlalchemy import event.*?)```", MANUAL.read_text(), re.DOTALL)
+    engine = sqlalchemy.create_engine(f"hive://{USER}@{HOST}:{proxy.port}/{schema}", pool_size=1, max_overflow=0)
+    [lines] = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     exec(lines, {"engine": engine})
 
+    with pytest.raises(sqlalchemy.exc.OperationalError, match="killed it"), engine.begin():
+        client(f"KILL OPERATION '{client.operations()[0]['id']}'")
     with engine.connect() as connection:
         connection.exec_driver_sql("DELETE FROM t")
         connection.rollback()
         connection.exec_driver_sql(statement("UPDATE", "t"))
         connection.commit()
+    engine.dispose()
 
     assert read(client, "t") == NEW["UPDATE"]
 

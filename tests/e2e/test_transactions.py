@@ -58,6 +58,7 @@ def test_what_cannot_be_undone_is_refused_and_a_mistake_leaves_it_open(client, c
         (f"INSERT OVERWRITE DIRECTORY '{tmp_path}' USING parquet SELECT 1", "0A000", "directory"),
         ("FROM t INSERT INTO t SELECT * WHERE id = 1 INSERT INTO t SELECT * WHERE id = 2", "0A000", "several targets"),
         ("VACUUM t", "0A000", "committed"),
+        ("RESET", "0A000", "Name the setting"),
         ("BEGIN", "25001", "open already"),
         ("DELETE FROM t WHERE nope = 1", "42703", "nope"),
         ("INSERT INTO t SELECT id, raise_error('no such luck'), p FROM t", None, "no such luck"),
@@ -76,6 +77,25 @@ def test_what_cannot_be_undone_is_refused_and_a_mistake_leaves_it_open(client, c
     assert read(connect(proxy), "t") == [*NEW["UPDATE"], EXTRA]
     assert client(f"TABLE oracle.{schema}.native") == []
     assert client.tables() == ["t"]
+
+
+def test_a_write_that_changes_nothing_keeps_other_writers_out_and_lets_readers_in(client, connect, proxy, warehouse):
+    create_both(client)
+    other = connect(proxy)
+    for session in (client, other):
+        session("BEGIN")
+    assert client("DELETE FROM t WHERE id = 9") == [(0,)]
+    assert read(other, "t") == OLD
+    second = other.start("DELETE FROM t WHERE id = 9")
+    second.wait_for_log("waiting for the transaction")
+
+    for sql in (insert_extra("u"), insert_extra("t", "partitioned"), "COMMIT"):
+        client(sql)
+
+    assert second.result() == [(1,)]
+    other("COMMIT")
+    assert read_both(client) == (OLD, [*OLD, EXTRA])
+    assert warehouse.leftovers("t") + warehouse.leftovers("u") == []
 
 
 @pytest.mark.parametrize("verb", ["COMMIT", "ROLLBACK"])

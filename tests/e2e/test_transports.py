@@ -12,6 +12,7 @@ from thrift.transport.TTransport import TTransportException
 from harness import Beeline, Client, Gate, Proxy, Spark, SqlError, wait_until
 from harness.certificates import Certificates
 from harness.client import USER, basic_login
+from harness.java_servers import ZooKeeper
 from harness.kerberos import PRINCIPAL, Kdc, build_with_kerberos
 from harness.process import HOST
 from harness.wire import Wire
@@ -226,6 +227,22 @@ class TestHttp:
                     client(sql)
             client("ROLLBACK")
             assert client.rows("TABLE lost") == rows
+
+    def test_a_write_does_not_run_alone_at_a_proxy_that_knew_its_session_before_its_begin(self, spark, tmp_path):
+        with ZooKeeper(tmp_path) as zookeeper:
+            config = {"zookeeper": {"servers": [zookeeper.address]}, "recovery": {"password": PASSWORD}}
+            with (
+                Proxy(spark.port, config) as home,
+                Proxy(spark.port, config) as away,
+                Client(home.wait_until_ready().port, http=True, password=PASSWORD) as client,
+            ):
+                client(CREATE.format("moved"))
+                client.transport.port = away.port
+                client("BEGIN")
+                client.transport.port = home.port
+
+                with pytest.raises(SqlError, match=r"\[25P02\]"):
+                    client(DELETE.format("moved"))
 
     def test_abandoned_state_expires_and_the_session_stays_usable(self, spark):
         config = {

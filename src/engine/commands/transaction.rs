@@ -25,7 +25,8 @@ impl Engine {
         if !transaction.change(&State::Open, State::Committing) {
             return transaction.check();
         }
-        let (tables, cx) = (transaction.tables(), cx.within(None).uncancellable().at(Step::Commit));
+        let (mut tables, cx) = (transaction.tables(), cx.within(None).uncancellable().at(Step::Commit));
+        tables.extract_if(.., |table| table.records.is_empty()).for_each(|table| transaction.release(table));
         if let Some(first) = tables.first() {
             let (view, cx) = (first.name.outcome(&transaction.id), cx.under(&*first.hold));
             match decide(transaction, &view, cx).await {
@@ -87,8 +88,7 @@ impl Engine {
             self.schedule_recovery(&table.name);
             transaction.release(table);
         }
-        let reason = "stands in all of its tables or in none, because its COMMIT was interrupted";
-        transaction.change(&State::Committing, State::Failed(reason.into()));
+        transaction.change(&State::Committing, State::Undecided);
         let message = format!(
             "It is not known whether the transaction {} stands. It does in all of its tables or in none. Say ROLLBACK, \
              which changes nothing now, and read one of them to see which. The cause: {cause}",

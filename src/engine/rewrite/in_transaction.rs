@@ -3,23 +3,38 @@
 use super::Rewrite;
 use crate::engine::journal::{LockedTable, Manifest};
 use crate::engine::{Context, wait};
-use crate::error::Failure;
+use crate::error::{Failure, Rejection};
 use crate::lock::{Exclusion, Footprint, Role};
 
-/// Just before the seal, when the table's readers have left: has the transaction keep them out until it ends.
-pub(super) async fn keep_table(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
-    let (LockedTable { engine, name, .. }, Some(transaction)) = (locked, cx.transaction) else {
-        return Ok(());
-    };
+/// Each takes one of the places in ZooKeeper's document, which all proxies share.
+const MAX_TABLES_WITH_ZOOKEEPER: usize = 100;
+
+/// Has the transaction keep other writers off the table until it ends, and those whom `exclusion` names.
+pub(super) async fn keep_table(
+    LockedTable { engine, name, .. }: LockedTable<'_>,
+    exclusion: Exclusion,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let (Some(transaction), config) = (cx.transaction, engine.config()) else { return Ok(()) };
     transaction.check()?;
-    if locked.stage_number == 1 {
-        let (holder, timeout) = (transaction.holder(&cx.whose()), engine.config().locks.drain_timeout);
-        let hold = engine.locks().request(Role::Rewrite, Footprint::writing(name.into()), holder);
-        wait::until_granted(&*hold, timeout, cx).await?;
-        wait::exclude(&*hold, Exclusion::Readers, timeout, cx).await?;
-        transaction.keep(name, hold);
-    }
-    Ok(())
+    let hold = match transaction.tables().into_iter().find(|table| table.name == *name) {
+        Some(kept) if !kept.records.is_empty() => return Ok(()),
+        Some(kept) => kept.hold,
+        None if !config.zookeeper.servers.is_empty()
+            && transaction.tables().len() >= MAX_TABLES_WITH_ZOOKEEPER =>
+        {
+            let message =
+                format!("With ZooKeeper, a transaction writes at most {MAX_TABLES_WITH_ZOOKEEPER} tables.");
+            return Err(Rejection::new("54000", message).into());
+        }
+        None => {
+            let holder = transaction.holder(&cx.whose());
+            let hold = engine.locks().request(Role::Rewrite, Footprint::writing(name.into()), holder);
+            wait::until_granted(&*hold, config.locks.drain_timeout, cx).await?;
+            transaction.keep(name, hold)
+        }
+    };
+    wait::exclude(&*hold, exclusion, config.locks.drain_timeout, cx).await
 }
 
 pub(super) fn record(rewrite: &Rewrite<'_>, manifest: &Manifest, cx: Context<'_>) {

@@ -37,6 +37,7 @@ use self::seal::CheckedStage;
 use super::commit::Ending;
 use super::{Context, Engine};
 use crate::error::{Failure, Obstacle};
+use crate::lock::Exclusion;
 use crate::plan::Counts;
 use crate::sql::Dml;
 use crate::telemetry::{Extent, METRICS, Method, Step};
@@ -82,10 +83,13 @@ async fn steps(rewrite: &mut Rewrite<'_>, cx: Context<'_>) -> Result<Done, Failu
         Task::Write(write) => Box::pin(moving::write::stage_and_check(rewrite, write, cx)).await?,
         Task::Restore(as_of) => Box::pin(moving::restore::stage_and_check(rewrite, as_of, cx)).await?,
     };
-    let Some(checked) = checked else { return Ok(done) };
+    let Some(checked) = checked else {
+        // Two transactions that each replace some rows must take turns, also if there were none.
+        return in_transaction::keep_table(rewrite.locked, Exclusion::Nobody, cx).await.map(|()| done);
+    };
 
     let (extent, cx) = (checked.extent.clone(), rewrite.will_list(cx));
-    in_transaction::keep_table(rewrite.locked, cx.at(Step::Seal)).await?;
+    in_transaction::keep_table(rewrite.locked, Exclusion::Readers, cx.at(Step::Seal)).await?;
     let (mut sealed, guard) = seal::write(rewrite, checked, cx.at(Step::Seal)).await?;
     let ending = match sealed.commit_and_verify(&mut rewrite.settings, cx).await {
         Ok(ending) => ending,

@@ -8,7 +8,7 @@ use crate::engine::rewrite::{RewriteRequest, Task, target_name, with_backticks};
 use crate::error::{Failure, Rejection};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog};
-use crate::sql::{Access, Concern, Grammar, Statement, TableWrite, WriteVerb, writes_directory};
+use crate::sql::{Access, Concern, Grammar, Statement, TableWrite, WriteVerb, resets_all, writes_directory};
 use crate::telemetry::StatementKind;
 
 const NATIVE: &str = "Spark changes that table by itself, so the proxy cannot undo a write to it";
@@ -40,6 +40,9 @@ pub(super) async fn take(
             None if !access.writes.is_empty() => NATIVE,
             taken => return Ok(taken),
         },
+        _ if resets_all(text) => {
+            "a RESET of every setting would clear the one that marks it. Name the setting"
+        }
         _ if access.is_ddl => "DDL cannot be undone",
         _ if access.writes.is_empty()
             || unless_mistyped(session, text, access.clone()).await?.writes.is_empty() =>

@@ -25,7 +25,7 @@ pub struct Transaction {
 
 struct Inner {
     state: State,
-    /// In the order of their first writes.
+    /// In the order of their first records. Those that have none come last.
     tables: Vec<HeldTable>,
 }
 
@@ -36,6 +36,8 @@ pub enum State {
     Committing,
     /// For this reason, which is the rest of a sentence about it. It stays so until its client says ROLLBACK.
     Failed(String),
+    /// Its COMMIT was interrupted, and recovery finds out whether it stands. To its client it has failed.
+    Undecided,
     Ended,
 }
 
@@ -80,13 +82,17 @@ impl Transaction {
         self.inner.borrow().tables.iter().map(|table| table.records.len()).sum()
     }
 
+    pub fn keeps_tables(&self) -> bool {
+        !self.inner.borrow().tables.is_empty()
+    }
+
     pub fn has_its_holds(&self) -> bool {
         self.inner.borrow().tables.iter().all(|table| table.hold.is_kept())
     }
 
     /// For the hold of one of its statements.
     pub fn party(&self) -> Party {
-        Party::Statement { transaction: self.number, goes_first: !self.inner.borrow().tables.is_empty() }
+        Party::Statement { transaction: self.number, goes_first: self.keeps_tables() }
     }
 
     /// Decides that it will be rolled back, `because` of something. Returns false if it is not open.
@@ -100,7 +106,13 @@ impl Transaction {
         if !self.has_its_holds() {
             self.abort("the proxy lost its locks in ZooKeeper");
         }
-        let State::Failed(reason) = self.state() else { return Ok(()) };
+        let reason = match self.state() {
+            State::Failed(reason) => reason,
+            State::Undecided => {
+                "stands in all of its tables or in none, because its COMMIT was interrupted".into()
+            }
+            _ => return Ok(()),
+        };
         let message = format!(
             "The transaction {} {reason}. Statements fail until this session says ROLLBACK.",
             self.id
@@ -113,7 +125,7 @@ impl Transaction {
 
     /// Returns once it has failed or ended.
     pub async fn decided(&self) {
-        self.wait_for(|inner| matches!(inner.state, State::Failed(_) | State::Ended)).await;
+        self.wait_for(|inner| !matches!(inner.state, State::Open | State::Committing)).await;
     }
 
     /// Returns once it keeps no table.
@@ -166,7 +178,9 @@ impl Transaction {
 
     /// The view that will decide it, if its next write is to `table`.
     pub(super) fn outcome(&self, table: &TableName) -> TableName {
-        self.inner.borrow().tables.first().map_or(table, |first| &first.name).outcome(&self.id)
+        let inner = self.inner.borrow();
+        let first = inner.tables.first().filter(|first| !first.records.is_empty());
+        first.map_or(table, |first| &first.name).outcome(&self.id)
     }
 
     /// For a hold that it will keep. `whose` follows its id.
@@ -174,10 +188,11 @@ impl Transaction {
         Holder::transaction(self.number, &format!("{}{whose}", self.id))
     }
 
-    pub(super) fn keep(&self, name: &TableName, hold: Box<dyn Hold>) {
+    pub(super) fn keep(&self, name: &TableName, hold: Box<dyn Hold>) -> Arc<dyn Hold> {
         self.graph.keeps(self.number, hold.ticket());
         let table = HeldTable { name: name.clone(), hold: hold.into(), records: Vec::new() };
-        self.inner.send_modify(|inner| inner.tables.push(table));
+        self.inner.send_modify(|inner| inner.tables.push(table.clone()));
+        table.hold
     }
 
     pub(super) fn record(&self, table: &TableName, record: Record) {
@@ -185,6 +200,7 @@ impl Transaction {
             if let Some(held) = inner.tables.iter_mut().find(|held| held.name == *table) {
                 held.records.push(record);
             }
+            inner.tables.sort_by_key(|held| held.records.is_empty());
         });
     }
 

@@ -56,6 +56,7 @@ impl<'a> Admission<'a> {
             link,
             client: call.client.address,
             transaction: arrival.transaction.get().cloned(),
+            is_async: call.request.is_async(),
         };
         let (relayed, hold) = statements.enter(proxy.engine.locks(), origin, session_lock, access, text);
         Self { arrival, relayed, hold }

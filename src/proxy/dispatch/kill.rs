@@ -7,6 +7,7 @@ use tokio::time::timeout;
 use super::arrival::Arrival;
 use crate::engine::TransactionState;
 use crate::error::{Failure, FailureKind, Rejection};
+use crate::proxy::relay::Stop;
 use crate::proxy::session::{ClientSession, OperationStatus};
 
 /// Long enough for most, so that the reply can say how it ended.
@@ -33,7 +34,8 @@ pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
             .map_or("rolling back", |()| "rolled back"));
     }
     let running = proxy.sessions.operations().into_iter().find(|it| it.id == id && it.is_running());
-    if let Some(operation) = running {
+    let is_with_spark = !proxy.relayed.all_where(|it| it.id == id && !it.is_waiting()).is_empty();
+    if let Some(operation) = running.filter(|_| !is_with_spark) {
         check_right(arrival, &operation.session).await?;
         let message = format!("The statement was cancelled: {killer} killed it.");
         operation.kill(Failure::new(FailureKind::Cancelled, "HY008", message).unchanged());
@@ -51,8 +53,9 @@ pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
     let synchronous =
         format!("The statement {id} is synchronous, and has no handle by which anybody could cancel it.");
     match proxy.relayed.stop(&relayed, &call.client.link).await? {
-        true => Ok("cancelled"),
-        false => Err(Rejection::new("55000", synchronous).into()),
+        Stop::Cancelled => Ok("cancelled"),
+        Stop::TooLate => Ok("ended; it may have taken effect"),
+        Stop::NoHandle => Err(Rejection::new("55000", synchronous).into()),
     }
 }
 

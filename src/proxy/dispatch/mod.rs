@@ -81,6 +81,9 @@ async fn route(
     };
     loop {
         let lock = arrival.after_earlier(arrival.session.order.lock(changes_session), ()).await?;
+        if may_have_begun_elsewhere(arrival, statement) {
+            arrival.session.find_lost_transaction(&arrival.proxy.engine, &arrival.call.client).await?;
+        }
         // Planning it caches listings, which must not happen in the middle of an earlier statement's refresh.
         let _listings = match statement {
             Statement::Write(..) => Some(arrival.session.listings.lock().await),
@@ -98,4 +101,19 @@ async fn route(
             return Ok((route, summary, lock));
         }
     }
+}
+
+/// Whether it is a write of an HTTP session that may have been at another proxy since its last statement here.
+fn may_have_begun_elsewhere(
+    Arrival { proxy, session, call, .. }: &Arrival,
+    statement: &Statement<'_>,
+) -> bool {
+    call.client.link.is_http()
+        && !proxy.engine.config().zookeeper.servers.is_empty()
+        && session.transaction().is_none()
+        && match statement {
+            Statement::Other(access) => !access.writes.is_empty(),
+            Statement::Dml(_) | Statement::Write(..) => true,
+            Statement::Explain(_) | Statement::Control(_) => false,
+        }
 }

@@ -12,7 +12,8 @@ use crate::proxy::relay::{Relayed, RelayedStatements};
 use crate::spark::Bounds;
 use crate::wire::{Method, OperationState, answers, calls};
 
-/// Whether the call would be a long one on a connection that has a running write, its own or another.
+/// Whether the call would be a long one on a connection that has a running write, its own or another, or that a
+/// transaction may need for its rollback.
 pub fn is_needed(statements: &RelayedStatements, relayed: &Relayed, call: &Call) -> bool {
     let is_writing = |other: &Relayed| {
         other.access.writes_files && other.link.is(&relayed.link) && other.running().is_some()
@@ -22,7 +23,10 @@ pub fn is_needed(statements: &RelayedStatements, relayed: &Relayed, call: &Call)
             && !statements.all_where(is_writing).is_empty()
     };
     let is_synchronous = call.request.method == Method::ExecuteStatement && !call.request.is_async();
-    is_synchronous && !relayed.link.is_http() && (relayed.access.writes_files || is_beside_write())
+    let keeps_tables = relayed.transaction.as_ref().is_some_and(|transaction| transaction.keeps_tables());
+    is_synchronous
+        && !relayed.link.is_http()
+        && (relayed.access.writes_files || keeps_tables || is_beside_write())
 }
 
 pub async fn send(statements: &RelayedStatements, relayed: &Relayed, call: &Call) -> Result<Bytes, Failure> {
@@ -43,6 +47,7 @@ pub async fn send(statements: &RelayedStatements, relayed: &Relayed, call: &Call
         let (sql_state, trace) = last.operation_error();
         return Ok(answers::failed_statement(&call.request, sql_state, trace.unwrap_or_default()));
     }
+    relayed.transaction.iter().try_for_each(|transaction| transaction.check())?;
     // Spark itself would report success.
     let advice = if relayed.writes() { " Read the table before you send it again." } else { "" };
     let message = format!("Spark stopped the statement, as it does after a timeout.{advice}");

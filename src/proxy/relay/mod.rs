@@ -7,5 +7,5 @@ mod registry;
 mod relayed;
 
 pub use blockers::RecoveryObserver;
-pub use registry::{POLL_PAUSE, RelayedStatements};
+pub use registry::{POLL_PAUSE, RelayedStatements, Stop};
 pub use relayed::{Certainty, Origin, Relayed};

@@ -31,6 +31,14 @@ struct Maps {
     session_changes: u64,
 }
 
+pub enum Stop {
+    Cancelled,
+    /// It has ended, in a way that only its own client may know.
+    TooLate,
+    /// Spark gives a synchronous statement none.
+    NoHandle,
+}
+
 impl RelayedStatements {
     /// Puts a statement into the queue for its hold.
     pub(in crate::proxy) fn enter(
@@ -151,19 +159,26 @@ impl RelayedStatements {
         self.saw(relayed, known.map_or(OperationState::Canceled, |response| response.operation_state()));
     }
 
-    /// Cancels it over `link`, or closes its result if that is still being read from the table. Returns false if
-    /// Spark has given it no handle, as to a synchronous one.
-    pub async fn stop(&self, relayed: &Relayed, link: &Link) -> Result<bool, wire::Error> {
-        if let Some(operation) = relayed.running() {
+    /// Cancels it over `link`, or closes its result if that is still being read from the table.
+    pub async fn stop(&self, relayed: &Relayed, link: &Link) -> Result<Stop, wire::Error> {
+        let Some(operation) = relayed.operation() else {
+            return Ok(if relayed.hold().is_some() { Stop::NoHandle } else { Stop::TooLate });
+        };
+        let mut stop = Stop::TooLate;
+        if relayed.running().is_some() {
             link.ask(calls::on_operation(Method::CancelOperation, &operation)).await?;
+            let status = link.ask(calls::on_operation(Method::GetOperationStatus, &operation)).await?;
+            if status.status() == Status::Success && status.operation_state() == OperationState::Canceled {
+                stop = Stop::Cancelled;
+            }
             self.poll(relayed, Some(link)).await;
         }
-        let Some(operation) = relayed.operation() else { return Ok(relayed.hold().is_none()) };
         if relayed.is_finished() && !self.release_unless_reading(relayed, link).await {
             link.ask(calls::on_operation(Method::CloseOperation, &operation)).await?;
             self.release(relayed);
+            stop = Stop::Cancelled;
         }
-        Ok(true)
+        Ok(stop)
     }
 
     /// For a statement whose client has left: keeps a write's hold until it has ended.

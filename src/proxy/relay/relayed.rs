@@ -46,6 +46,7 @@ pub struct Origin {
     pub link: Link,
     pub client: SocketAddr,
     pub transaction: Option<Arc<Transaction>>,
+    pub is_async: bool,
 }
 
 pub struct Relayed {
@@ -55,6 +56,7 @@ pub struct Relayed {
     pub link: Link,
     pub client: SocketAddr,
     pub transaction: Option<Arc<Transaction>>,
+    is_async: bool,
     pub started: Instant,
     pub access: Access,
     /// As Spark's parser will see it, as far as [`Self::access`] depends on its variables.
@@ -73,7 +75,7 @@ impl Relayed {
     pub(super) fn new(
         session_changes: u64,
         locks: &dyn Locks,
-        Origin { id, session, link, client, transaction }: Origin,
+        Origin { id, session, link, client, transaction, is_async }: Origin,
         session_lock: SessionLock,
         access: Access,
         text: String,
@@ -104,6 +106,7 @@ impl Relayed {
             link,
             client,
             transaction,
+            is_async,
             started: Instant::now(),
             access,
             text,
@@ -146,6 +149,10 @@ impl Relayed {
 
     pub fn is_waiting(&self) -> bool {
         matches!(*self.state.lock(), RelayState::Waiting(..))
+    }
+
+    pub fn keeps_its_client_waiting(&self) -> bool {
+        self.operation().is_none() || (!self.is_async && self.running().is_some())
     }
 
     /// Spark's handle, while the statement is not known to have ended.

@@ -33,7 +33,7 @@ pub struct ClientSession {
     /// Locked while a statement of the proxy's could cache a listing.
     pub listings: Mutex<CachedListings>,
     pub order: Order,
-    /// It changes only under the exclusive lock of `order`.
+    /// An open one comes and goes only under the exclusive lock of `order`.
     pub begun: parking_lot::Mutex<Option<SessionTransaction>>,
     remote: Remote,
     claimed_user: String,
