@@ -56,11 +56,14 @@ impl SealedStage<'_> {
             Some(sweep) => sweep.drop_after(&side_tables, cx).await,
             None => locked.drop_side_tables(&side_tables, cx).await,
         };
-        if dropped.is_ok() || is_record {
+        if dropped.is_ok() {
             return Ok(());
         }
         cx.note("it will be dropped later");
         locked.engine.schedule_recovery(locked.name);
+        if is_record {
+            return Ok(());
+        }
         // Left as sealed, it would make recovery undo or fence the writes that come next.
         Ok(locked.mark_done(cx).await?)
     }
