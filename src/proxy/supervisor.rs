@@ -88,7 +88,7 @@ impl Supervisor {
                 .running_in(session)
                 .into_iter()
                 .filter(|it| it.transaction.get().is_some_and(is_own));
-            running.filter(|it| !it.is_rollback()).for_each(|operation| operation.kill(failure.clone()));
+            running.for_each(|operation| operation.kill(failure.clone()));
         }
         stop_reads(proxy, session, transaction, &client.link).await;
 

@@ -45,6 +45,11 @@ impl Control {
         }
     }
 
+    /// Whether it runs whatever has become of the session's transaction.
+    pub fn is_outside_transaction(&self) -> bool {
+        matches!(self, Self::Rollback | Self::ShowOperations | Self::Kill(_))
+    }
+
     pub fn changes_session(&self) -> bool {
         matches!(self, Self::Begin | Self::Commit | Self::Rollback)
     }

@@ -25,7 +25,9 @@ def shared(zookeeper, schema):
 
 
 @pytest.mark.parametrize("count", [pytest.param(1, marks=pytest.mark.all_only), 2], ids=["alone", "zookeeper"])
-def test_the_total_is_constant_while_proxies_are_killed(request, direct, start_proxy, schema, warehouse, background, count):
+def test_the_total_is_constant_while_proxies_are_killed(
+    request, direct, start_proxy, schema, warehouse, background, count
+):
     transfers = request.config.getoption("transfers")
     config = ALONE | (request.getfixturevalue("shared") if count > 1 else {})
     proxies = [start_proxy(config) for _ in range(count)]

@@ -79,7 +79,13 @@ pub async fn recover(
     let (cx, has_committed) = (cx.uncancellable().at(Step::Recover), !sealed.is_empty());
     outcomes.extend(sealed.values().filter_map(|(manifest, _)| manifest.outcome().cloned()));
     if has_committed {
-        settle(locked, sealed, spare, authority, cx).await?;
+        let settled = settle(locked, sealed, spare, authority, cx).await;
+        // Its last stage may be gone, and then only the table beside which the view lies still leads to that.
+        if settled.as_ref().is_err_and(|failure| failure.kind != FailureKind::Fenced) {
+            let others = outcomes.iter().filter_map(TableName::owner).filter(|owner| owner != table);
+            others.for_each(|owner| locked.engine.schedule_recovery(&owner));
+        }
+        settled?;
     } else {
         fence::lift(locked);
         if !spare.is_empty() {

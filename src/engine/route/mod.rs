@@ -143,11 +143,7 @@ impl Engine {
         text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
-        let is_always_taken = matches!(
-            statement,
-            Statement::Control(Ok(Control::Rollback | Control::ShowOperations | Control::Kill(_)))
-        );
-        if let Some(Err(failure)) = transaction.filter(|_| !is_always_taken).map(Transaction::check) {
+        if let Some(Err(failure)) = transaction.map(Transaction::check) {
             return (Route::Refuse(failure), Summary::of(statement));
         }
         let route = match statement {

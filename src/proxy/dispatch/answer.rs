@@ -81,7 +81,7 @@ async fn audited(
     let text = arrival.proxy.engine.config().log.statements.then(|| text.into());
     let operation = arrival.operation().await?;
     let begun = (summary.kind == StatementKind::Begin).then_some(&arrival.id);
-    let transaction = arrival.transaction.get().map(|transaction| &transaction.id).or(begun).cloned();
+    let transaction = arrival.session.transaction().map(|it| it.id.clone()).or(begun.cloned());
     operation.subject.get_or_init(|| AuditSubject { summary, text, transaction, killed });
     Ok(operation)
 }

@@ -89,8 +89,11 @@ async fn route(
             Statement::Write(..) => Some(arrival.session.listings.lock().await),
             _ => None,
         };
-        let (route, summary) =
-            arrival.proxy.engine.route(&session, arrival.join_transaction(), text, statement).await;
+        let transaction = match statement {
+            Statement::Control(Ok(control)) if control.is_outside_transaction() => None,
+            _ => arrival.join_transaction(),
+        };
+        let (route, summary) = arrival.proxy.engine.route(&session, transaction, text, statement).await;
         // Its variables may have shown it to be a change after all.
         changes_session = match &route {
             Route::Relay { access, .. } => access.changes_session,

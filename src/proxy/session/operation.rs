@@ -17,7 +17,7 @@ use crate::lock::Blocker;
 use crate::plan::Counts;
 use crate::proxy::call::Call;
 use crate::spark::Remote;
-use crate::telemetry::{Extent, METRICS, StatementKind, Step};
+use crate::telemetry::{Extent, METRICS, Step};
 use crate::wire::answers::Column;
 use crate::wire::{Handle, Link, OperationHandle};
 
@@ -200,10 +200,6 @@ impl Operation {
     pub fn kill(&self, failure: Failure) {
         self.killed.get_or_init(|| failure);
         self.stop.cancel();
-    }
-
-    pub fn is_rollback(&self) -> bool {
-        self.subject.get().is_some_and(|subject| subject.summary.kind == StatementKind::Rollback)
     }
 
     pub fn is_running(&self) -> bool {

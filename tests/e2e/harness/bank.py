@@ -3,6 +3,7 @@
 import random
 import threading
 from collections import Counter
+from concurrent.futures import wait
 from contextlib import suppress
 from itertools import count
 
@@ -46,8 +47,9 @@ class Bank:
                 self.tally["kills"] += 1
         finally:
             self.done.set()
-            for worker in workers:
-                worker.result()
+            wait(workers)
+        for worker in workers:
+            worker.result()
         return self.tally | Counter(committed=sum(self.committed))
 
     def _keep_at(self, work, number):
