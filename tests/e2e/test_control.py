@@ -43,7 +43,7 @@ def test_a_reader_in_the_way_is_shown_and_killed_by_its_user_or_an_admin(connect
         with pytest.raises(SqlError, match=rf"\[{state}\]"):
             stranger(sql)
     assert connect(proxy, user="bi")(f"KILL OPERATION '{waiter['id']}'") == [(waiter["id"], "cancelled")]
-    with pytest.raises(SqlError, match="bi from .* killed it"):
+    with pytest.raises(SqlError, match=r"bi from .* killed it"):
         late.result()
     assert connect(proxy, user="root")(f"KILL OPERATION '{reader['id']}'") == [(reader["id"], "cancelled")]
 
@@ -72,7 +72,7 @@ def test_a_rewrite_and_then_its_transaction_are_killed(connect, proxy, client, g
     assert "writing" in rewrite["progress"]
 
     client(f"KILL OPERATION '{rewrite['id']}'")
-    with pytest.raises(SqlError, match="killed it.*unchanged"):
+    with pytest.raises(SqlError, match=r"killed it.*unchanged"):
         delete.result()
     assert read(victim, "t") == NEW["UPDATE"]
     client(f"KILL OPERATION '{transaction['id']}'")

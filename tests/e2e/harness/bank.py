@@ -63,7 +63,8 @@ class Bank:
                             if work(client, number, chance, doubt):
                                 return
                         except SqlError as error:
-                            assert error.sql_state in PASSING, error
+                            if error.sql_state not in PASSING:
+                                raise
                             self.tally[error.sql_state] += 1
                             client("ROLLBACK")
                 threading.Event().wait(0.2)
