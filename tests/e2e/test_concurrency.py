@@ -14,7 +14,7 @@ from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, stateme
 
 UPDATE = statement("UPDATE", "t")
 UPDATED = NEW["UPDATE"]
-BEHIND_THE_UPDATE = r"Lock: waiting for the UPDATE [0-9a-f]{8} of \w+\.t$"
+BEHIND_THE_UPDATE = r"Lock: waiting for the UPDATE [0-9a-f]{8} of \w+\.t by tester from [0-9.:]+$"
 
 
 @pytest.fixture(autouse=True)
