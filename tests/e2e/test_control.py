@@ -66,7 +66,7 @@ def test_a_rewrite_and_then_its_transaction_are_killed(connect, proxy, client, g
     victim(UPDATE)
     delete = victim.start(statement("DELETE", "u"))
     staging.wait()
-    transaction, rewrite = client.operations()
+    *_, transaction, rewrite = client.operations()
     assert (transaction["type"], transaction["step"]) == ("transaction", "open")
     assert (rewrite["step"], rewrite["transaction"]) == ("stage", transaction["id"])
     assert "writing" in rewrite["progress"]

@@ -95,7 +95,7 @@ def test_sqlalchemy_commits_and_rolls_back_with_the_manuals_lines(proxy, schema,
     exec(lines, {"engine": engine})
 
     with pytest.raises(sqlalchemy.exc.OperationalError, match="killed it"), engine.begin():
-        client(f"KILL OPERATION '{client.operations()[0]['id']}'")
+        client(f"KILL OPERATION '{client.operations()[-1]['id']}'")
     with engine.connect() as connection:
         connection.exec_driver_sql("DELETE FROM t")
         connection.rollback()
