@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import SqlError, State, wait_until
+from harness import SqlError, State
 from harness.bank import Bank
 from harness.java_servers import ZooKeeper
 from harness.targets import NEW, OLD, read, statement
@@ -77,7 +77,10 @@ def test_the_release_serves_no_uncommitted_row(direct, connect, start_proxy, sha
         with pytest.raises(SqlError, match=r"\[55000\].*format 4"):
             read(reader, table)
     writer = connect(proxy.start())
-    assert wait_until(lambda: read_both(writer), "recovery") == read_both(reader) == BEFORE
+    # Until recovery has come to them, the release's fences hold for every proxy.
+    for table in "tu":
+        warehouse.wait_until_clean(table)
+    assert read_both(writer) == read_both(reader) == BEFORE
 
     write_both(writer)
     writer("COMMIT")
