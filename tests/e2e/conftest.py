@@ -13,6 +13,7 @@ from contextlib import ExitStack, nullcontext
 import pytest
 
 from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, spark_for_tests
+from harness.java_servers import ZooKeeper
 from harness.proxy import released_binary
 from harness.rig import STORAGES, rig
 from harness.spark import spark_version
@@ -86,6 +87,12 @@ def proxy(spark):
 @pytest.fixture(scope="session")
 def released():
     return released_binary()
+
+
+@pytest.fixture(scope="module")
+def zookeeper(tmp_path_factory):
+    with ZooKeeper(tmp_path_factory.mktemp("zookeeper")) as server:
+        yield server
 
 
 @pytest.fixture

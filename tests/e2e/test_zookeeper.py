@@ -6,7 +6,7 @@ import pytest
 
 from harness import Spark, SqlError, State, increments, wait_until
 from harness.history import undo_and_erase
-from harness.java_servers import Metastore, ZooKeeper
+from harness.java_servers import Metastore
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 
 pytestmark = pytest.mark.long
@@ -33,12 +33,6 @@ def others_spark(request, spark):
         return
     with Spark(spark.conf | {"spark.sql.warehouse.dir": spark.warehouse}, jars=spark.jars) as second:
         yield second
-
-
-@pytest.fixture(scope="module")
-def zookeeper(tmp_path_factory):
-    with ZooKeeper(tmp_path_factory.mktemp("zookeeper")) as server:
-        yield server
 
 
 @pytest.fixture

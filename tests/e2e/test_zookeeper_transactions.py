@@ -4,19 +4,12 @@ import pytest
 
 from harness import SqlError, State
 from harness.bank import Bank
-from harness.java_servers import ZooKeeper
 from harness.targets import NEW, OLD, read, statement
 from harness.transactions import AFTER, BEFORE, create_both, read_both, write_both
 
 pytestmark = pytest.mark.long
 
 ALONE = {"commit": {"min_deadline": "5s"}}
-
-
-@pytest.fixture(scope="module")
-def zookeeper(tmp_path_factory):
-    with ZooKeeper(tmp_path_factory.mktemp("zookeeper")) as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 use super::*;
+use crate::engine::journal::MoveChange;
 use crate::engine::journal::{FolderMoves, MoveList};
 
 /// The properties of a stage that release 0.1.0 wrote.
@@ -70,18 +71,25 @@ fn documented_moves() -> serde_json::Value {
     documented("moves")
 }
 
+/// `moves` is read and written back as it is, and a stage that is sealed with it has `format`.
+fn assert_is_stored(moves: &serde_json::Value, format: &str) -> MoveChange {
+    let change = serde_json::from_value::<StoredMoves>(moves.clone()).unwrap().read().unwrap();
+    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), *moves);
+
+    let mut properties = golden("sealed-partitioned");
+    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
+    (manifest.change, lease.server) = (Change::Move(change.clone()), Some("app-1".into()));
+    properties.extend(sealed(&manifest, &lease, "how".into()));
+    assert_eq!((&*properties[&key("format")], &*properties[&key("method")]), (format, "move"));
+    assert_eq!(read(&properties), Mark::Sealed(manifest, lease));
+    change
+}
+
 #[test]
 fn a_commit_that_is_a_version_is_stored_as_the_manual_says_and_as_format_3() {
     let mut moves = documented_moves();
     moves["keeping"] = documented("keeping");
-    let change = serde_json::from_value::<StoredMoves>(moves.clone()).unwrap().read().unwrap();
-    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), moves);
-
-    let mut properties = golden("sealed-partitioned");
-    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
-    (manifest.change, lease.server) = (Change::Move(change), Some("app-1".into()));
-    properties.extend(sealed(&manifest, &lease, "how".into()));
-    assert_eq!((&*properties[&key("format")], read(&properties)), ("3", Mark::Sealed(manifest, lease)));
+    assert_is_stored(&moves, "3");
 
     moves["keeping"]["version"]["id"] = "../other".into();
     assert!(serde_json::from_value::<StoredMoves>(moves).unwrap().read().is_none());
@@ -91,14 +99,7 @@ fn a_commit_that_is_a_version_is_stored_as_the_manual_says_and_as_format_3() {
 fn a_transaction_is_stored_as_the_manual_says_and_as_format_4() {
     let mut moves = documented_moves();
     moves["outcome"] = documented("outcome");
-    let change = serde_json::from_value::<StoredMoves>(moves.clone()).unwrap().read().unwrap();
-    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), moves);
-
-    let (view, mut properties) = (change.outcome.clone().unwrap(), golden("sealed-partitioned"));
-    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
-    (manifest.change, lease.server) = (Change::Move(change), Some("app-1".into()));
-    properties.extend(sealed(&manifest, &lease, "how".into()));
-    assert_eq!((&*properties[&key("format")], read(&properties)), ("4", Mark::Sealed(manifest, lease)));
+    let view = assert_is_stored(&moves, "4").outcome.unwrap();
 
     let tables = vec![TableName::new("sales", "orders"), TableName::new("hr", "zoë")];
     for decided in [Outcome::Aborted, Outcome::Committed { tables, is_confirmed: false }] {
@@ -112,15 +113,7 @@ fn a_transaction_is_stored_as_the_manual_says_and_as_format_4() {
 
 #[test]
 fn moves_are_stored_as_the_manual_says_and_as_format_2() {
-    let change = serde_json::from_value::<StoredMoves>(documented_moves()).unwrap().read().unwrap();
-    assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), documented_moves());
-
-    let mut properties = golden("sealed-partitioned");
-    let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
-    (manifest.change, lease.server) = (Change::Move(change), Some("app-1".into()));
-    properties.extend(sealed(&manifest, &lease, "how".into()));
-    assert_eq!((&*properties[&key("format")], &*properties[&key("method")]), ("2", "move"));
-    assert_eq!(read(&properties), Mark::Sealed(manifest, lease));
+    assert_is_stored(&documented_moves(), "2");
 }
 
 #[test]
