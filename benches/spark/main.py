@@ -1,34 +1,54 @@
 """Statements on a real Spark, each beside its baseline. benches/run runs it."""
 
-import sys
+from argparse import ArgumentParser, Namespace
 
 from growth import files, growth, width
 from history import history
 from memory import memory
+from peers import SETTINGS, peers
 from relayed import select
 from rewrites import rewrites
 from startup import startup
+from waits import waits
 
 from harness import Proxy, Spark
+from harness.rig import STORAGES, rig
+
+ON_ONE_SPARK = {part.__name__: part for part in (select, rewrites, waits, files, growth, width, history, memory)}
 
 
-def main(names: list[str]) -> None:
-    if "startup" in names:
+def arguments() -> Namespace:
+    parser = ArgumentParser(prog="benches/run")
+    parser.add_argument("parts", nargs="+", choices=["peers", *ON_ONE_SPARK, "startup"])
+    group = parser.add_argument_group("for peers")
+    group.add_argument("--storage", choices=["local", *STORAGES], default="local")
+    group.add_argument("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
+    group.add_argument("--first", type=int, metavar="N", help="run only the first N cases")
+    return parser.parse_args()
+
+
+def main(chosen: Namespace) -> None:
+    if "startup" in chosen.parts:
         startup()
-    if names := [name for name in names if name != "startup"]:
-        on_one_spark(names)
+    if "peers" in chosen.parts:
+        with (
+            rig(chosen.storage, chosen.hive_metastore) as parts,
+            measured_spark(SETTINGS, flags=["--lakehouse"], version="3.5", **parts) as spark,
+            Proxy(spark.port) as proxy,
+        ):
+            peers(spark, proxy.wait_until_ready(), chosen.first)
+    if others := [ON_ONE_SPARK[name] for name in chosen.parts if name in ON_ONE_SPARK]:
+        with measured_spark({}) as spark, Proxy(spark.port) as proxy:
+            for part in others:
+                part(spark, proxy.wait_until_ready())
 
 
-def on_one_spark(names: list[str]) -> None:
-    known = {part.__name__: part for part in (select, rewrites, files, growth, width, history, memory)}
-    parts = [known[name] for name in names]
-    spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"})
-    # As deploy/local-spark starts it, without what the tests tune.
-    spark.conf = {"spark.driver.memory": "4g"}
-    with spark, Proxy(spark.port) as proxy:
-        for part in parts:
-            part(spark, proxy.wait_until_ready())
+def measured_spark(settings: dict[str, str], **options: object) -> Spark:
+    """As deploy/local-spark starts it, without what the tests tune."""
+    spark = Spark(env={"SPARK_SUBMIT_OPTS": "-XX:TieredStopAtLevel=4"}, **options)
+    spark.conf = {"spark.driver.memory": "4g"} | settings
+    return spark
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(arguments())

@@ -7,6 +7,7 @@ from statistics import median
 from harness import Client
 
 ROWS, PARTITIONS = 8_000_000, 64
+COLUMNS = "id BIGINT, n INT, s STRING, p INT"
 
 # It gets the number of the run, so that each run changes other rows, and returns what is to be timed.
 Work = Callable[[int], Callable[[], object]]
@@ -43,9 +44,17 @@ def expect(got: object, wanted: object) -> None:
 
 def create(client: Client, table: str, rows: int, partitions: int, layout: str) -> None:
     """Row `id` is in the partition or the file `id * partitions // rows`."""
-    client(f"CREATE TABLE {table} (id BIGINT, n INT, s STRING, p INT) {layout}")
+    client(f"CREATE TABLE {table} ({COLUMNS}) {layout}")
     values = f"id, id % 1000, md5(string(id)), id * {partitions} DIV {rows}"
     for start in range(0, partitions, 500):
         count = min(500, partitions - start)
         first, end = (edge * rows // partitions for edge in (start, start + count))
         client(f"INSERT INTO {table} SELECT {values} FROM range({first}, {end}, 1, {min(count, PARTITIONS)})")
+
+
+def by_hand(direct: Client, table: str, kept: str) -> Callable[[], object]:
+    """What people do without the proxy. `kept` selects the whole table as it shall be."""
+    direct(f"REFRESH TABLE {table}")
+    counts = [f"SELECT count(*) FROM {name}" for name in (table, "copy")]
+    copies = [f"CREATE TABLE copy USING parquet AS {kept}", f"INSERT OVERWRITE {table} SELECT * FROM copy"]
+    return lambda: [direct(sql) for sql in [*copies, *counts, "DROP TABLE copy"]]

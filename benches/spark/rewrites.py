@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from measuring import PARTITIONS, ROWS, Work, alternate, create, expect, heading, row
+from measuring import PARTITIONS, ROWS, Work, alternate, by_hand, create, expect, heading, row
 
 from harness import Client, Proxy, Spark
 
@@ -51,17 +51,13 @@ CASES = [
 def compare(direct: Client, moving: Client, overwriting: Client, case: Case, rounds: int) -> list[float]:
     """By hand, by moves and by an overwrite. Moves have a copy of the table, since the others repack its files."""
 
-    def by_hand(number: int) -> Callable[[], object]:
-        direct(f"REFRESH TABLE {case.table}")
-        copy = f"CREATE TABLE copy USING parquet AS {case.kept.format(case.first + number)}"
-        counts = [f"SELECT count(*) FROM {table}" for table in (case.table, "copy")]
-        statements = [copy, f"INSERT OVERWRITE {case.table} SELECT * FROM copy", *counts, "DROP TABLE copy"]
-        return lambda: [direct(sql) for sql in statements]
+    def copying(number: int) -> Callable[[], object]:
+        return by_hand(direct, case.table, case.kept.format(case.first + number))
 
     def through(proxied: Client) -> Work:
         return lambda number: lambda: expect(proxied(case.sql.format(case.first + number))[0][0], case.affected)
 
-    return alternate([by_hand, through(moving), through(overwriting)], rounds)
+    return alternate([copying, through(moving), through(overwriting)], rounds)
 
 
 def rewrites(spark: Spark, proxy: Proxy) -> None:

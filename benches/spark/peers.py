@@ -1,0 +1,164 @@
+"""The same changes to a plain table through the proxy, and to Delta's and Iceberg's on the same Spark."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from hashlib import md5
+
+from measuring import COLUMNS, PARTITIONS, ROWS, Work, alternate, by_hand, create, expect, heading, row
+
+from harness import Client, Proxy, Spark
+
+# Delta otherwise reads its log in 50 tasks, which suits a cluster.
+SETTINGS = {"spark.databricks.delta.snapshotPartitions": "2"}
+# So that Iceberg writes the same files as the others: one for each task, and not with zstd.
+ICEBERG = "TBLPROPERTIES ('write.distribution-mode' = 'none', 'write.parquet.compression-codec' = 'snappy')"
+PARTITIONED = "PARTITIONED BY (p)"
+SIZE = ROWS // PARTITIONS
+ROUNDS, WARM_UP, WIDE_ROUNDS = 7, 15, 3
+WIDTH, FILES_EACH, FILE_ROWS = 200, 4, 10_000
+
+
+@dataclass
+class Side:
+    client: Client
+    schema: str
+    provider: str = "parquet"
+    properties: str = ""
+
+    def layout(self, partitioning: str) -> str:
+        return f"USING {self.provider} {partitioning} {self.properties}"
+
+    def checksum(self, table: str) -> object:
+        return self.client(f"SELECT count(1), bit_xor(xxhash64(id, n, p)) FROM {self.schema}.{table}")
+
+
+@dataclass
+class Case:
+    """`sql` gives the statement for a table and a number, which differs from round to round."""
+
+    name: str
+    table: str
+    sql: Callable[[str, int], str]
+    affected: int = 1
+
+
+def one_row(name: str, table: str, where: Callable[[int], str]) -> list[Case]:
+    return [
+        Case(f"DELETE, {name}", table, lambda t, k: f"DELETE FROM {t} WHERE {where(k)}"),
+        Case(f"UPDATE, {name}", table, lambda t, k: f"UPDATE {t} SET n = -1 WHERE {where(100 + k)}"),
+    ]
+
+
+def merges(table: str, size: int) -> list[Case]:
+    def update(t: str, k: int) -> str:
+        source = f"(SELECT id, {k} AS n FROM range({3 * size - 500}, {3 * size + 500})) u"
+        return f"MERGE INTO {t} t USING {source} ON t.id = u.id WHEN MATCHED THEN UPDATE SET n = u.n"
+
+    def insert(t: str, k: int) -> str:
+        first = ROWS + 1000 * k
+        source = f"(SELECT id, 0 AS n, 'new' AS s, int(2 + id % 2) AS p FROM range({first}, {first + 1000})) u"
+        return f"MERGE INTO {t} t USING {source} ON t.id = u.id WHEN NOT MATCHED THEN INSERT *"
+
+    return [
+        Case("MERGE of 1,000 rows into 2 partitions", table, update, 1000),
+        Case("MERGE that only inserts 1,000", table, insert, 1000),
+    ]
+
+
+# Rows, files and partitioning.
+TABLES = {
+    "warm_flat": (1000, 1, ""),
+    "warm": (4000, 4, PARTITIONED),
+    "flat": (ROWS, PARTITIONS, ""),
+    "parts": (ROWS, PARTITIONS, PARTITIONED),
+    "small": (1000, 1, ""),
+}
+WARMING = [*one_row("", "warm_flat", "id = {}".format), *one_row("", "warm", "id = {}".format), merges("warm", 1000)[0]]
+CASES = [
+    *one_row("no partitions", "flat", "id = {}".format),
+    *one_row("partition named", "parts", "p = 0 AND id = {}".format),
+    *one_row("by a key in no order", "parts", lambda k: f"s = '{md5(str(SIZE + k).encode()).hexdigest()}'"),
+    *merges("parts", SIZE),
+    one_row("one row of 1,000", "small", "id = {}".format)[0],
+]
+
+
+def peers(spark: Spark, proxy: Proxy, limit: int | None) -> None:
+    """With a `limit`, only so many of the first cases run."""
+    direct, moving = Client(spark.port, timeout=3600), Client(proxy.port, timeout=3600)
+    moving("SET spark_dml_proxy.commit_method = move")
+    sides = [Side(moving, "plain"), Side(direct, "deltas", "delta"), Side(direct, "iceberg.bergs", "iceberg", ICEBERG)]
+    for side in sides:
+        direct(f"CREATE SCHEMA {side.schema}")
+    for table in dict.fromkeys(case.table for case in [*WARMING, *CASES[:limit]]):
+        rows, files, partitioning = TABLES[table]
+        for side in sides:
+            create(side.client, f"{side.schema}.{table}", rows, files, side.layout(partitioning))
+        check_files(sides, table, rows, files)
+    for case in WARMING:
+        compare(sides, case, WARM_UP, warm_up=0)
+
+    heading("Work", "Proxy", "Delta", "Iceberg", "Of Delta's time", "Of Iceberg's")
+    for case in CASES[:limit]:
+        report(case.name, *compare(sides, case, ROUNDS, warm_up=1))
+    if limit is None:
+        erasure(sides, direct)
+        tiny_partitions(sides, Client(proxy.port, timeout=3600))
+
+
+def erasure(sides: list[Side], direct: Client) -> None:
+    """Only the plain table shows that each partition had a job of its own, in the names of its files."""
+    size, own = FILES_EACH * FILE_ROWS, sides[0]
+    direct("CREATE SCHEMA by_hand")
+    for side in [*sides, Side(direct, "by_hand")]:
+        side.client(f"CREATE TABLE {side.schema}.wide ({COLUMNS}) {side.layout(PARTITIONED)}")
+        step = 1 if side is own else WIDTH
+        for first in range(0, WIDTH, step):
+            ids = f"range({first * size}, {(first + step) * size}, 1, {step * FILES_EACH})"
+            side.client(
+                f"INSERT INTO {side.schema}.wide SELECT id, id % {size}, md5(string(id)), id DIV {size} FROM {ids}"
+            )
+    check_files(sides, "wide", WIDTH * size, WIDTH * FILES_EACH)
+
+    case = Case("Erasure from 200 partitions", "wide", "DELETE FROM {} WHERE n = {}".format, WIDTH)
+    copying = [lambda k: by_hand(direct, "by_hand.wide", f"SELECT * FROM by_hand.wide WHERE n <> {k}")]
+    *times, hand = compare(sides, case, WIDE_ROUNDS, warm_up=0, others=copying)
+    report(f"{case.name} (by hand: {hand:.2f} s)", *times)
+
+
+def tiny_partitions(sides: list[Side], overwriting: Client) -> None:
+    overwriting("SET spark_dml_proxy.commit_method = overwrite")
+    overwriting("CREATE SCHEMA overwritten")
+    sides = [*sides, Side(overwriting, "overwritten")]
+    for side in sides:
+        create(side.client, f"{side.schema}.tiny", 10 * WIDTH, WIDTH, side.layout(PARTITIONED))
+    case = Case("One row of each of 200 tiny partitions", "tiny", "DELETE FROM {} WHERE id % 10 = {}".format, WIDTH)
+    moved, delta, iceberg, overwritten = compare(sides, case, WIDE_ROUNDS, warm_up=0)
+    report(case.name, moved, delta, iceberg)
+    report("The same, overwriting", overwritten, delta, iceberg)
+
+
+def compare(sides: list[Side], case: Case, rounds: int, warm_up: int, others: list[Work] | None = None) -> list[float]:
+    """Fails unless all sides end with the same rows."""
+    count = len(sides) + len(others or [])
+
+    def change(side: Side, number: int) -> Callable[[], object]:
+        run = partial(side.client, case.sql(f"{side.schema}.{case.table}", number // count))
+        # Iceberg's reply has no count.
+        return run if side.provider == "iceberg" else lambda: expect(run()[0][0], case.affected)
+
+    times = alternate([*(partial(change, side) for side in sides), *(others or [])], rounds, warm_up)
+    own, *theirs = (side.checksum(case.table) for side in sides)
+    expect(theirs, [own] * len(theirs))
+    return times
+
+
+def check_files(sides: list[Side], table: str, rows: int, files: int) -> None:
+    for side in sides:
+        named = f"(SELECT input_file_name() AS file, id FROM {side.schema}.{table})"
+        expect(side.client(f"SELECT count(id), count(DISTINCT file) FROM {named}"), [(rows, files)])
+
+
+def report(name: str, own: float, delta: float, iceberg: float) -> None:
+    row(name, *(f"{it:.2f} s" for it in (own, delta, iceberg)), f"{own / delta:.2f}", f"{own / iceberg:.2f}")

@@ -1,0 +1,65 @@
+"""What a reader, a transaction and an undo cost, each beside the change of one row that it goes with."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+from statistics import median
+
+from measuring import PARTITIONS, ROWS, alternate, create, expect, heading, row, seconds
+
+from harness import Client, Proxy, Spark
+from harness.history import keep
+
+ROUNDS, WARM_UP = 7, 5
+READER_PAUSE = 0.02
+
+
+def waits(_: Spark, proxy: Proxy) -> None:
+    client, reader, keys = Client(proxy.port), Client(proxy.port), count()
+    for table in ("one", "other"):
+        create(client, table, ROWS, PARTITIONS, "USING parquet")
+
+    def delete(table: str) -> None:
+        expect(client(f"DELETE FROM {table} WHERE id = {next(keys)}"), [(1,)])
+
+    def report(name: str, own: float, beside: str, base: float) -> None:
+        row(name, f"{own:.2f} s", beside, f"{base:.2f} s", f"{own / base:.2f}")
+
+    def alone() -> None:
+        delete("one")
+        delete("other")
+
+    def together() -> None:
+        client("BEGIN")
+        alone()
+        client("COMMIT")
+
+    def undo(number: int) -> Callable[[], object]:
+        """Run `n` makes version `n + 1`, so this goes back to before the DELETE."""
+        return partial(client, f"RESTORE one VERSION AS OF {number - 1}")
+
+    heading("Work", "Time", "Beside", "Time", "Ratio")
+    both, base = alternate([lambda _: together, lambda _: alone], ROUNDS, WARM_UP)
+    report("A transaction of two DELETEs", both, "The two alone", base)
+
+    rounds = [longest_read(reader, partial(delete, "one")) for _ in range(ROUNDS)]
+    read, change = map(median, zip(*rounds, strict=True))
+    report("A reader's longest query", read, "The DELETE meanwhile", change)
+
+    keep(client, "one")
+    before = client("SELECT count(1) FROM one")
+    change, restore = alternate([lambda _: partial(delete, "one"), undo], ROUNDS, 1)
+    expect(client("SELECT count(1) FROM one"), before)
+    report("RESTORE", restore, "The DELETE that it undoes", change)
+
+
+def longest_read(reader: Client, change: Callable[[], object]) -> tuple[float, float]:
+    """The times of the slowest of the queries that come during `change`, and of that itself."""
+    with ThreadPoolExecutor(1) as pool:
+        changing, reads = pool.submit(seconds, lambda _: change, 0), [0.0]
+        while not changing.done():
+            reads.append(seconds(lambda _: partial(reader, "SELECT * FROM one LIMIT 0"), 0))
+            time.sleep(READER_PAUSE)
+        return max(reads), changing.result()
