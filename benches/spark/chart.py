@@ -7,7 +7,7 @@ from html import escape
 COLOURS = {"Proxy": "#d9480f", "Delta": "#4c78a8", "Iceberg": "#9aa5b1"}
 ROW = re.compile(r"^\| ([^|]+)" + r" \| ([\d.]+) s" * 3 + r" \| [\d.]+ \| [\d.]+ \|$", re.MULTILINE)
 HEADING = "| Work | Proxy | Delta | Iceberg |"
-WIDTH, LEFT, LONGEST, TOP, BAR, GROUP = 760, 310, 390, 56, 11, 46
+WIDTH, LEFT, LONGEST, TOP, BAR, GROUP = 780, 335, 385, 56, 11, 46
 
 
 def read(text: str) -> list[tuple[str, list[float]]]:

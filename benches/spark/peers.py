@@ -30,7 +30,7 @@ class Side:
         return f"USING {self.provider} {partitioning} {self.properties}"
 
     def checksum(self, table: str) -> object:
-        return self.client(f"SELECT count(1), bit_xor(xxhash64(id, n, p)) FROM {self.schema}.{table}")
+        return self.client(f"SELECT count(1), bit_xor(xxhash64(id, n, s, p)) FROM {self.schema}.{table}")
 
 
 @dataclass
