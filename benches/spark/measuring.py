@@ -7,7 +7,17 @@ from statistics import median
 from harness import Client
 
 ROWS, PARTITIONS = 8_000_000, 64
+SIZE = ROWS // PARTITIONS
 COLUMNS = "id BIGINT, n INT, s STRING, p INT"
+PARTITIONED = "PARTITIONED BY (p)"
+# Rows, files and partitioning.
+TABLES = {
+    "parts": (ROWS, PARTITIONS, PARTITIONED),
+    "flat": (ROWS, PARTITIONS, ""),
+    "small": (1000, 1, ""),
+    "warm_flat": (1000, 1, ""),
+    "warm": (4000, 4, PARTITIONED),
+}
 
 # It gets the number of the run, so that each run changes other rows, and returns what is to be timed.
 Work = Callable[[int], Callable[[], object]]
@@ -58,3 +68,12 @@ def by_hand(direct: Client, table: str, kept: str) -> Callable[[], object]:
     counts = [f"SELECT count(*) FROM {name}" for name in (table, "copy")]
     copies = [f"CREATE TABLE copy USING parquet AS {kept}", f"INSERT OVERWRITE {table} SELECT * FROM copy"]
     return lambda: [direct(sql) for sql in [*copies, *counts, "DROP TABLE copy"]]
+
+
+def merge_source(size: int, n: object) -> str:
+    """New values for 1,000 rows, which lie in two partitions of `size` rows."""
+    return f"(SELECT id, {n} AS n FROM range({3 * size - 500}, {3 * size + 500})) u"
+
+
+def merge_statement(table: str, source: str) -> str:
+    return f"MERGE INTO {table} t USING {source} ON t.id = u.id WHEN MATCHED THEN UPDATE SET n = u.n"

@@ -5,7 +5,22 @@ from dataclasses import dataclass
 from functools import partial
 from hashlib import md5
 
-from measuring import COLUMNS, PARTITIONS, ROWS, Work, alternate, by_hand, create, expect, heading, row
+from measuring import (
+    COLUMNS,
+    PARTITIONED,
+    ROWS,
+    SIZE,
+    TABLES,
+    Work,
+    alternate,
+    by_hand,
+    create,
+    expect,
+    heading,
+    merge_source,
+    merge_statement,
+    row,
+)
 
 from harness import Client, Proxy, Spark
 
@@ -13,8 +28,6 @@ from harness import Client, Proxy, Spark
 SETTINGS = {"spark.databricks.delta.snapshotPartitions": "2"}
 # So that Iceberg writes the same files as the others: one for each task, and not with zstd.
 ICEBERG = "TBLPROPERTIES ('write.distribution-mode' = 'none', 'write.parquet.compression-codec' = 'snappy')"
-PARTITIONED = "PARTITIONED BY (p)"
-SIZE = ROWS // PARTITIONS
 ROUNDS, WARM_UP, WIDE_ROUNDS = 7, 15, 3
 WIDTH, FILES_EACH, FILE_ROWS = 200, 4, 10_000
 
@@ -52,8 +65,7 @@ def one_row(name: str, table: str, where: Callable[[int], str]) -> list[Case]:
 
 def merges(table: str, size: int) -> list[Case]:
     def update(t: str, k: int) -> str:
-        source = f"(SELECT id, {k} AS n FROM range({3 * size - 500}, {3 * size + 500})) u"
-        return f"MERGE INTO {t} t USING {source} ON t.id = u.id WHEN MATCHED THEN UPDATE SET n = u.n"
+        return merge_statement(t, merge_source(size, k))
 
     def insert(t: str, k: int) -> str:
         first = ROWS + 1000 * k
@@ -66,14 +78,6 @@ def merges(table: str, size: int) -> list[Case]:
     ]
 
 
-# Rows, files and partitioning.
-TABLES = {
-    "warm_flat": (1000, 1, ""),
-    "warm": (4000, 4, PARTITIONED),
-    "flat": (ROWS, PARTITIONS, ""),
-    "parts": (ROWS, PARTITIONS, PARTITIONED),
-    "small": (1000, 1, ""),
-}
 WARMING = [*one_row("", "warm_flat", "id = {}".format), *one_row("", "warm", "id = {}".format), merges("warm", 1000)[0]]
 CASES = [
     *one_row("no partitions", "flat", "id = {}".format),

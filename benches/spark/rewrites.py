@@ -3,12 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from measuring import PARTITIONS, ROWS, Work, alternate, by_hand, create, expect, heading, row
+from measuring import (
+    SIZE,
+    TABLES,
+    Work,
+    alternate,
+    by_hand,
+    create,
+    expect,
+    heading,
+    merge_source,
+    merge_statement,
+    row,
+)
 
 from harness import Client, Proxy, Spark
 
 ROUNDS = 7
-SIZE = ROWS // PARTITIONS
 
 
 @dataclass
@@ -29,10 +40,9 @@ def delete(name: str, table: str, where: str, affected: int = 1, first: int = 0)
 
 
 def merge(name: str, table: str, size: int) -> Case:
-    source = f"(SELECT id, {{}} AS n FROM range({3 * size - 500}, {3 * size + 500})) u"
+    source = merge_source(size, "{}")
     kept = f"SELECT t.id, coalesce(u.n, t.n) AS n, s, p FROM {table} t LEFT JOIN {source} ON t.id = u.id"
-    sql = f"MERGE INTO {table} t USING {source} ON t.id = u.id WHEN MATCHED THEN UPDATE SET n = u.n"
-    return Case(name, table, kept, sql, 1000)
+    return Case(name, table, kept, merge_statement(table, source), 1000)
 
 
 # A server that has run for a while has compiled its planner.
@@ -67,11 +77,8 @@ def rewrites(spark: Spark, proxy: Proxy) -> None:
     moving("SET spark_dml_proxy.commit_method = move")
     overwriting("SET spark_dml_proxy.commit_method = overwrite")
     for schema in ("default", "moved"):
-        create(direct, f"{schema}.parts", ROWS, PARTITIONS, "USING parquet PARTITIONED BY (p)")
-        create(direct, f"{schema}.flat", ROWS, PARTITIONS, "USING parquet")
-        create(direct, f"{schema}.small", 1000, 1, "USING parquet")
-        create(direct, f"{schema}.warm_flat", 1000, 1, "USING parquet")
-        create(direct, f"{schema}.warm", 4000, 4, "USING parquet PARTITIONED BY (p)")
+        for table, (rows, files, partitioning) in TABLES.items():
+            create(direct, f"{schema}.{table}", rows, files, f"USING parquet {partitioning}")
     for case in WARM_UP:
         compare(direct, moving, overwriting, case, 20)
 
