@@ -256,8 +256,8 @@ fn moves_of_awkward_names() {
     insta::assert_snapshot!(sections(vec![
         ("may the user write", moves::empty_write(&table, &values)),
         ("door", side_tables::create_door(&door, &Location::parse("s3a://b/work/_old/0"), &[])),
-        ("one file", moves::load(&door, &folder, &["a*[1].orc"])),
-        ("two files", moves::load(&door, &folder, &["a,b.orc", "{c}?.orc"])),
+        ("one file", moves::load(&door, &[(&folder, "a*[1].orc")])),
+        ("two files", moves::load(&door, &[(&folder, "a,b.orc"), (&folder, "{c}?.orc")])),
         ("point", moves::point(&door, &folder)),
         ("register", moves::add_partitions(&table, &[(&values, &folder)])),
     ]));

@@ -22,39 +22,38 @@ pub fn point(door: &TableName, folder: &Location) -> String {
     format!("ALTER TABLE {} SET{}", door.sql(), location(folder))
 }
 
-/// Moves those of `names` that exist in `folder`. A name that is taken where they go makes a second file, or loses one.
-pub fn load(door: &TableName, folder: &Location, names: &[&str]) -> String {
-    let glob = match (names, folder.parent()) {
-        // With the folder inside the braces, Hadoop looks each file up instead of listing the folder.
-        ([_, _, ..], Some(parent)) => {
-            let choices: Vec<_> =
-                names.iter().map(|name| quote::glob_choice(&format!("{}/{name}", folder.name()))).collect();
-            format!("{}/{{{}}}", quote::glob(parent.path()), choices.join(","))
-        }
-        ([name], _) => quote::glob(folder.join(name).path()),
-        _ => {
-            let choices: Vec<_> = names.iter().map(|name| quote::glob(name)).collect();
-            format!("{}/{{{}}}", quote::glob(folder.path()), choices.join(","))
-        }
-    };
-    format!(
-        "LOAD DATA INPATH {} INTO TABLE {}",
-        quote::string(&format!("{}{glob}", folder.root())),
-        door.sql()
-    )
+/// A folder, and the name of a file in it.
+pub type File<'a> = (&'a Location, &'a str);
+
+/// Moves those of `files` that exist. A name that is taken where they go, or that two of them have, makes a second
+/// file or loses one.
+pub fn load(door: &TableName, files: &[File<'_>]) -> String {
+    let root = files.first().map_or("", |(folder, _)| folder.root());
+    format!("LOAD DATA INPATH {} INTO TABLE {}", quote::string(&format!("{root}{}", glob(files))), door.sql())
 }
 
-/// Splits `files` of `folder`, each with its size, among as many [`load`]s as they need.
-pub fn batches<'a>(folder: &Location, files: &[(&'a str, u64)]) -> Vec<Vec<&'a str>> {
+fn glob(files: &[File<'_>]) -> String {
+    let paths = Vec::from_iter(files.iter().map(|(folder, name)| format!("{}/{name}", folder.path())));
+    let [first, _, ..] = &paths[..] else { return quote::glob(&paths.concat()) };
+    // With a folder inside the braces, Hadoop looks each file up instead of listing the folder.
+    let mut above = first.rmatch_indices('/').skip(1).map(|(at, _)| &first[..=at]);
+    let start = above.find(|start| paths.iter().all(|path| path.starts_with(start))).unwrap_or("/");
+    let rests = paths.iter().filter_map(|path| path.strip_prefix(start));
+    let escape = if rests.clone().any(|rest| rest.contains('/')) { quote::glob_choice } else { quote::glob };
+    format!("{}{{{}}}", quote::glob(start), Vec::from_iter(rests.map(escape)).join(","))
+}
+
+/// Splits `files`, each with its size, among as many [`load`]s as they need.
+pub fn batches<'a>(files: impl IntoIterator<Item = (File<'a>, u64)>) -> Vec<Vec<File<'a>>> {
     let (mut batches, mut bytes) = (Vec::<Vec<_>>::new(), 0_u64);
-    for &(name, size) in files {
+    for (file @ (folder, _), size) in files {
         bytes = bytes.saturating_add(size);
         match batches.last_mut() {
             Some(last) if last.len() < FILES_PER_LOAD && (folder.is_on_disk() || bytes <= BYTES_PER_COPY) => {
-                last.push(name)
+                last.push(file)
             }
             _ => {
-                batches.push(vec![name]);
+                batches.push(vec![file]);
                 bytes = size;
             }
         }
@@ -95,9 +94,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_glob_starts_above_all_the_folders_of_its_files() {
+        let of = |folders: [&str; 2]| {
+            let [one, other] = folders.map(Location::parse);
+            glob(&[(&one, "a"), (&other, "b")])
+        };
+        assert_eq!(of(["/w/t", "/w/t"]), "/w/{t/a,t/b}");
+        assert_eq!(of(["/w/t/p=1", "/w/t/p=10"]), "/w/t/{p=1/a,p=10/b}");
+        assert_eq!(of(["/w/t/p=1", "/w/tt"]), "/w/{t/p=1/a,tt/b}");
+        assert_eq!(of(["s3a://b", "s3a://b"]), "/{a,b}");
+        assert_eq!(of(["s3a://b/t/p=1", "s3a://b"]), "/{t/p=1/a,b}");
+    }
+
+    #[test]
     fn a_load_takes_a_bounded_number_of_files_and_of_bytes_that_are_copied() {
-        let sizes = |folder, files: &[_]| {
-            batches(&Location::parse(folder), files).iter().map(Vec::len).collect::<Vec<_>>()
+        let sizes = |folder, files: &[(&str, u64)]| {
+            let folder = Location::parse(folder);
+            Vec::from_iter(
+                batches(files.iter().map(|&(name, size)| ((&folder, name), size))).iter().map(Vec::len),
+            )
         };
         assert_eq!(sizes("hdfs://nn/t", &[("a", 1 << 30); 1001]), [500, 500, 1]);
         assert_eq!(

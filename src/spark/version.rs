@@ -47,6 +47,11 @@ impl Version {
         self >= Self(4, 3, 0)
     }
 
+    /// Whether `CREATE TABLE LIKE` may take a name of three parts.
+    pub fn may_name_catalog_in_like(self) -> bool {
+        self >= Self(4, 0, 0)
+    }
+
     pub fn has_url_decode(self) -> bool {
         self >= Self(3, 4, 0)
     }

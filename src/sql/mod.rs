@@ -4,6 +4,7 @@ mod access;
 mod control;
 mod dml;
 mod double_quotes;
+mod equalities;
 mod expr;
 mod history;
 mod lex;
@@ -17,6 +18,7 @@ pub use access::{Access, Grammar, Reads, Written, resets_all, writes_directory};
 pub use control::Control;
 pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
 pub use double_quotes::DoubleQuotes;
+pub use equalities::Operand;
 pub use expr::{Clock, Expr};
 pub use history::{
     AsOf, Command, CommandVerb, Concern, DROP_PARTITION, Ddl, HISTORY_PROPERTY, Order, TableWrite, WriteVerb,

@@ -84,8 +84,8 @@ impl Files {
 }
 
 impl Warehouse {
-    /// As in Spark, files of different partitions have one name.
-    pub fn keep_files(&mut self, disk: Disk) {
+    /// As in Spark, files of different partitions have one name, unless `b` had a job of its own.
+    pub fn keep_files(&mut self, disk: Disk, is_b_apart: bool) {
         let mut files = Files {
             disk,
             all: BTreeMap::new(),
@@ -97,7 +97,7 @@ impl Warehouse {
         for (name, rows) in [
             ("old-0", &OLD_ROWS[..2]),
             ("old-1", &OLD_ROWS[2..3]),
-            ("old-0", &OLD_ROWS[3..4]),
+            (if is_b_apart { "old-3" } else { "old-0" }, &OLD_ROWS[3..4]),
             ("old-0", &OLD_ROWS[4..6]),
             ("old-2", &OLD_ROWS[6..7]),
             ("old-0", &OLD_ROWS[7..]),

@@ -20,7 +20,7 @@ pub const OTHERS_ROWS: [Row; 2] = [(50, 50, 'b'), (51, 51, 'a')];
 pub fn server(scenario: Scenario, seed: u64) -> Server {
     let server = Server::new(scenario, seed);
     let disk = [Disk::Renames, Disk::Copies, Disk::Streams][Rng::with_seed(seed).usize(..3)];
-    server.world.lock().warehouse.keep_files(disk);
+    server.world.lock().warehouse.keep_files(disk, seed % 5 > 2);
     server
 }
 

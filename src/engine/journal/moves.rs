@@ -1,5 +1,7 @@
 //! A commit as a list of moves, and where its files lie while they are outside the table.
 
+use std::collections::HashMap;
+
 use super::{HistoryFolder, Keeping};
 use crate::plan::moves::can_move;
 use crate::table::{FileStatus, Location, Partition, Table, TableName};
@@ -27,7 +29,7 @@ pub enum MoveList {
 }
 
 /// What leaves one folder of the table, and what enters it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FolderMoves {
     pub values: Partition,
     pub folder: Location,
@@ -36,6 +38,8 @@ pub struct FolderMoves {
     /// It stays registered even if it ends up empty.
     pub stays: bool,
     pub old: Vec<(String, FileStatus)>,
+    /// The number of the folder that the old files go to.
+    pub aside: usize,
     /// Where the new files are staged, below the work folder or a RESTORE's history. Empty without partitions, or without new files.
     pub staged_in: String,
     /// Each with its size.
@@ -43,6 +47,17 @@ pub struct FolderMoves {
 }
 
 impl FolderMoves {
+    /// Sends the old files of several `folders` to one, so that one statement can move them. Spark gives files of
+    /// different partitions one name, and those must never meet, also where a file system ignores case.
+    pub fn share_asides(folders: &mut [Self]) {
+        let mut first_free = HashMap::new();
+        for moves in folders {
+            let names = Vec::from_iter(moves.old.iter().map(|(name, _)| name.to_lowercase()));
+            moves.aside = names.iter().filter_map(|name| first_free.get(name)).copied().max().unwrap_or(0);
+            first_free.extend(names.into_iter().map(|name| (name, moves.aside + 1)));
+        }
+    }
+
     /// The old files' and then the new ones'.
     pub fn names(&self) -> Vec<&str> {
         let new = self.new.iter().map(|(name, _)| name.as_str());
@@ -90,9 +105,8 @@ impl WorkFolder {
         [&self.folder, &self.replaced, &self.source].iter().any(|own| own.overlaps(folder))
     }
 
-    /// For the files that leave the folder of this number. Spark gives files of different partitions one name.
-    pub fn old(&self, number: usize) -> Location {
-        self.replaced.join(&number.to_string())
+    pub fn old(&self, aside: usize) -> Location {
+        self.replaced.join(&aside.to_string())
     }
 
     pub fn staged(&self, moves: &FolderMoves) -> Location {
@@ -106,5 +120,21 @@ impl WorkFolder {
 
     pub fn list(&self) -> Location {
         self.folder.join(Self::LIST)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_files_share_a_folder_unless_they_share_a_name() {
+        let mut folders =
+            [&["a", "b"][..], &["c"], &["B", "d"], &["d"], &["e"], &["c"]].map(|names| FolderMoves {
+                old: names.iter().map(|&name| (name.into(), FileStatus::default())).collect(),
+                ..FolderMoves::default()
+            });
+        FolderMoves::share_asides(&mut folders);
+        assert_eq!(folders.map(|moves| moves.aside), [0, 0, 1, 2, 0, 1]);
     }
 }

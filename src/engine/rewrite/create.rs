@@ -134,9 +134,10 @@ async fn run(
     folder: Option<&Location>,
     cx: Context<'_>,
 ) -> Result<(), spark::Error> {
-    let mut outcome = Ok(());
-    for statement in definition.spellings(folder) {
-        outcome = cx.uncancellable().run(&statement).await.map(drop);
+    let (mut outcome, spellings) = (Ok(()), definition.spellings(folder));
+    let hopeless = if cx.version().await?.may_name_catalog_in_like() { 0 } else { spellings.len() - 1 };
+    for statement in spellings.iter().skip(hopeless) {
+        outcome = cx.uncancellable().run(statement).await.map(drop);
         if !outcome.as_ref().is_err_and(spark::Error::is_syntax) {
             break;
         }

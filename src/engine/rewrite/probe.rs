@@ -10,7 +10,7 @@ use crate::plan::{Changes, Effects, SourceCopy};
 use crate::spark::query::QueryPlan;
 use crate::spark::{self, Session, query};
 use crate::sql::{Body, Dml, Replace, Replaced, Verb};
-use crate::table::SideTable;
+use crate::table::{Field, SideTable};
 use crate::telemetry::Method;
 
 /// Each partition takes a line of the manifest and a job of the commit.
@@ -43,6 +43,7 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
     let (table, mut scratch_tables) = (rewrite.table, Vec::new());
     rewrite.settings.filter_exactly(table, cx).await?;
     rewrite.settings.write_safely(table, cx).await?;
+    rewrite.settings.list_in_few_tasks(table, cx).await?;
     let mut analysis = analyse(rewrite, dml, cx).await?;
     if analysis.only_source_has_variants {
         rewrite.settings.keep_variants(cx).await?;
@@ -59,6 +60,9 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
             probed_changes.insert(analysis.changes.clone()).read_source_from(source.direct());
         }
         analysis.changes.read_source_from(source.stored(columns));
+        if rewrite.mode == Mode::Execute {
+            narrow(&mut analysis.changes, columns, cx).await?;
+        }
         scratch_tables.push(copy);
     }
     if dml.verb == Verb::Optimize {
@@ -92,6 +96,17 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
     check_scope(probed.effects.scope().len())?;
     rewrite.obey(rewrite.limits.check_rows(probed.effects.counts.affected()))?;
     Ok(probed)
+}
+
+/// Once the source is stored, its keys tell which parts of the target can match.
+async fn narrow(changes: &mut Changes, source: &[Field], cx: Context<'_>) -> Result<(), Failure> {
+    let keys = changes.keys(source);
+    let ranges = match changes.ranges_query(&keys) {
+        Some(query) => cx.run(&query).await?.pop().unwrap_or_default(),
+        None => Vec::new(),
+    };
+    changes.narrow(&keys, &ranges);
+    Ok(())
 }
 
 /// If the source reads the target, a file that another program adds after that would lose its rows for not being in

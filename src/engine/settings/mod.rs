@@ -19,6 +19,7 @@ use crate::table::{Table, Type, is_redacted};
 const OWN_SETTINGS: &str = "spark_dml_proxy.";
 pub const COMMIT_METHOD: &str = "spark_dml_proxy.commit_method";
 const MIN_SPLIT: &str = "mapreduce.input.fileinputformat.split.minsize";
+const LISTING_TASKS: &str = "spark.sql.sources.parallelPartitionDiscovery.parallelism";
 const STAGING_FOLDER: &str = "hive.exec.stagingdir";
 const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
@@ -182,6 +183,17 @@ impl SessionSettings {
             overwrite::settings(table).chain(table.is_hive().then_some((STAGING_FOLDER, OWN_STAGING)))
         {
             self.set(key, value, cx).await?;
+        }
+        Ok(())
+    }
+
+    /// Past 32 folders Spark lists each in a task of its own, which takes far longer to start than a disk to answer.
+    pub async fn list_in_few_tasks(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
+        if table.is_partitioned()
+            && table.storage.location.is_on_disk()
+            && self.original.get(LISTING_TASKS).is_none()
+        {
+            self.set(LISTING_TASKS, "16", cx).await?;
         }
         Ok(())
     }

@@ -1,15 +1,17 @@
 //! What a dry run says of a plan.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use humantime::format_duration;
 
 use crate::engine::Context;
+use crate::engine::journal::FolderMoves;
 use crate::engine::rewrite::{Fill, MovePlan, OverwritePlan, Probed, Rewrite, Staging};
 use crate::error::Failure;
 use crate::plan::{Tally, moves, side_tables};
-use crate::table::{Location, Partition, Table};
+use crate::table::{Location, Partition, Table, TableName};
 use crate::telemetry::{Extent, Volume};
 
 const PARTITIONS_SHOWN: usize = 100;
@@ -40,30 +42,18 @@ impl Outline {
         probed: Probed,
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
-        let plan = MovePlan::build(rewrite, probed, cx).await?;
+        let mut plan = MovePlan::build(rewrite, probed, cx).await?;
+        FolderMoves::share_asides(&mut plan.folders);
         let (table, door) = (rewrite.table, rewrite.table.name.door(cx.id));
-        let (mut out, mut into, mut loads) = (Vec::new(), Vec::new(), 0);
-        for (number, it) in plan.folders.iter().enumerate() {
-            let old: Vec<_> = it.old.iter().map(|(name, status)| (name.as_str(), status.bytes)).collect();
-            let gains = plan.rows.contains_key(&it.values);
-            loads += moves::batches(&it.folder, &old).len() + usize::from(gains);
-            if number < PARTITIONS_SHOWN && !old.is_empty() {
-                let names: Vec<_> = old.iter().take(FILES_SHOWN).map(|(name, _)| *name).collect();
-                let more = if old.len() > names.len() {
-                    format!(" /* and {} more */", old.len() - names.len())
-                } else {
-                    String::new()
-                };
-                out.extend([
-                    moves::point(&door, &plan.work.old(number)),
-                    moves::load(&door, &it.folder, &names) + &more,
-                ]);
-            }
-            if number < PARTITIONS_SHOWN && gains {
+        let (out, mut loads) = moves_out(&plan, &door);
+        let mut into = Vec::new();
+        for (number, it) in plan.folders.iter().filter(|it| plan.rows.contains_key(&it.values)).enumerate() {
+            loads += 1;
+            if number < PARTITIONS_SHOWN {
                 let staged = it.values.folders_in(&plan.work.folder, table).pop().unwrap_or_default();
                 into.extend([
                     moves::point(&door, &it.folder),
-                    moves::load(&door, &staged, &["<the new files>"]),
+                    moves::load(&door, &[(&staged, "<the new files>")]),
                 ]);
                 into.extend(it.is_new.then(|| moves::add_partitions(table, &[(&it.values, &it.folder)])));
             }
@@ -99,7 +89,7 @@ impl Outline {
                 + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len()
                 + 2 * loads.saturating_sub(shown),
             readers_wait_for: format!(
-                "{loads} moves of files{copies}, and 3 listings. No row is written meanwhile"
+                "{loads} moves of files{copies}, and 2 listings. No row is written meanwhile"
             ),
             retention: rewrite.retention,
             warnings: rewrite.warnings.clone(),
@@ -188,6 +178,28 @@ impl Outline {
         lines.extend(self.warnings.iter().map(|text| format!("Warning: {text}.")));
         format!("{}\n{leftovers}Statements:\n\n{};\n", lines.join("\n"), self.statements.join(";\n\n"))
     }
+}
+
+/// The first few statements that move the old files out, and how many LOADs that takes in all.
+fn moves_out(plan: &MovePlan<'_>, door: &TableName) -> (Vec<String>, usize) {
+    let mut by_aside = BTreeMap::<_, Vec<_>>::new();
+    for FolderMoves { folder, old, aside, .. } in plan.folders.iter().filter(|it| !it.old.is_empty()) {
+        let files = old.iter().map(|(name, status)| ((folder, name.as_str()), status.bytes));
+        by_aside.entry(*aside).or_default().extend(files);
+    }
+    let (mut statements, mut loads) = (Vec::new(), 0);
+    for (aside, files) in by_aside {
+        if aside < PARTITIONS_SHOWN {
+            let first = Vec::from_iter(files.iter().take(FILES_SHOWN).map(|(file, _)| *file));
+            let more = match files.len() - first.len() {
+                0 => String::new(),
+                count => format!(" /* and {count} more */"),
+            };
+            statements.extend([moves::point(door, &plan.work.old(aside)), moves::load(door, &first) + &more]);
+        }
+        loads += moves::batches(files).len();
+    }
+    (statements, loads)
 }
 
 /// For each scratch table, its folder if it is external.

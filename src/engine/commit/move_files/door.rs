@@ -49,7 +49,7 @@ impl Door {
     ) -> Result<(), Error> {
         self.point_at(&work.old(0), cx).await?;
         for source in [folder, &work.folder] {
-            match cx.run(&moves::load(&self.name, source, &[&format!("spark-dml-proxy-{}", cx.id)])).await {
+            match cx.run(&moves::load(&self.name, &[(source, &format!("spark-dml-proxy-{}", cx.id))])).await {
                 Err(error) if !error.is_nothing_to_load() => return Err(error),
                 _ => {}
             }
@@ -60,15 +60,15 @@ impl Door {
     /// Its reply says little: only a listing shows what has moved.
     pub(super) async fn carry(
         &mut self,
-        names: &[&str],
-        [from, to]: [&Location; 2],
+        files: &[moves::File<'_>],
+        to: &Location,
         lease: &mut CommitLease<'_>,
         cx: Context<'_>,
     ) -> Result<(), Error> {
         let carried = async {
             self.point_at(to, cx).await?;
             let bounds = Bounds { deadline: Some(lease.next_deadline(cx).await?), ..Bounds::default() };
-            cx.run_within(&moves::load(&self.name, from, names), bounds).await
+            cx.run_within(&moves::load(&self.name, files), bounds).await
         };
         match carried.await.map_err(lost_if_stopped) {
             Err(error) if error.is_nothing_to_load() => Ok(()),

@@ -23,7 +23,7 @@ impl MoveFiles<'_> {
     /// `None` if a property has no room for it.
     pub(super) fn comment_with_list(&self) -> Option<String> {
         let mut comment = self.warning();
-        for (number, moves) in self.folders.iter().enumerate() {
+        for moves in &self.folders {
             let names = moves.names();
             if names.len() > MAX_PROPERTY {
                 return None;
@@ -31,7 +31,7 @@ impl MoveFiles<'_> {
             let (old, new) = names.split_at(moves.old.len());
             comment += &format!(" In {}:", moves.folder);
             if !old.is_empty() {
-                comment += &format!(" old files {{{}}} go to {};", old.join(","), self.work.old(number));
+                comment += &format!(" old files {{{}}} go to {};", old.join(","), self.work.old(moves.aside));
             }
             if !new.is_empty() {
                 comment +=

@@ -7,6 +7,8 @@ mod rounds;
 mod survey;
 mod version;
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 
 pub use self::door::Door;
@@ -194,21 +196,22 @@ impl CommitMethod for MoveFiles<'_> {
     }
 
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
-        let mut wanted = Vec::new();
-        for (number, moves) in self.folders.iter().enumerate() {
+        let mut wanted = BTreeMap::<_, Vec<_>>::new();
+        for moves in &self.folders {
             let all = moves.names();
             let (old, new) = all.split_at(moves.old.len());
-            let outside = [(self.work.old(number), old.to_vec()), (self.work.staged(moves), new.to_vec())];
-            wanted.extend(
-                outside
-                    .into_iter()
-                    .chain([(moves.folder.clone(), all)])
-                    .filter(|(_, names)| !names.is_empty()),
-            );
+            let sides = [
+                (self.work.old(moves.aside), old),
+                (self.work.staged(moves), new),
+                (moves.folder.clone(), &all),
+            ];
+            for (folder, names) in sides.into_iter().filter(|(_, names)| !names.is_empty()) {
+                wanted.entry(folder).or_default().extend_from_slice(names);
+            }
         }
         // Two listings of many files need not be held at once.
         self.listing = Listing::default();
-        self.listing = cx.lister().files(&wanted).await?;
+        self.listing = cx.lister().files(&Vec::from_iter(wanted)).await?;
         Ok(())
     }
 

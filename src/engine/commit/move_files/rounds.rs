@@ -225,16 +225,21 @@ impl MoveFiles<'_> {
     ) -> Result<(), Setback> {
         let volume = Volume::of(transfers.iter().flat_map(|it| &it.files).map(|(_, bytes)| *bytes));
         cx.note(format!("moving {volume} {way} the table"));
-        for Transfer { from, to, files } in transfers {
+        for same in transfers.chunk_by(|a, b| a.to == b.to) {
+            let to = &same[0].to;
             // A copy that was cut off before its first byte is in no listing, and has the name. Where an old
             // file goes back to, such a file may be another writer's.
             let is_name_ours = (self.direction == Direction::Forward && !self.is_restore())
                 || self.work.holds(to)
                 || self.authority.is_operators();
-            for names in moves::batches(from, files) {
+            let files =
+                same.iter().flat_map(|it| it.files.iter().map(|&(name, bytes)| ((&it.from, name), bytes)));
+            for files in moves::batches(Vec::from_iter(files)) {
                 if is_retry && to.has_real_folders() {
+                    let names = Vec::from_iter(files.iter().map(|(_, name)| *name));
                     if is_name_ours {
-                        door.carry(&names, [to, &self.surplus()], lease, cx).await?;
+                        let namesakes = Vec::from_iter(names.iter().map(|&name| (to, name)));
+                        door.carry(&namesakes, &self.surplus(), lease, cx).await?;
                     } else if cx.lister().any_exists(Globs::of_files(to, &names)).await? {
                         return Err(Setback {
                             failure: Failure::unrecoverable(EMPTY_NAMESAKE),
@@ -242,7 +247,7 @@ impl MoveFiles<'_> {
                         });
                     }
                 }
-                door.carry(&names, [from, to], lease, cx).await?;
+                door.carry(&files, to, lease, cx).await?;
             }
         }
         Ok(())
@@ -265,7 +270,7 @@ impl MoveFiles<'_> {
             if !is_copy {
                 return Err(Setback { failure: Failure::unrecoverable(NAME_TAKEN), is_final: true });
             }
-            door.carry(&[name], [surplus_in, &self.surplus()], lease, cx).await?;
+            door.carry(&[(surplus_in, name)], &self.surplus(), lease, cx).await?;
         }
         Ok(())
     }
@@ -283,9 +288,10 @@ impl MoveFiles<'_> {
         let mut door = self.take_door(lease, cx).await?;
         let removed = async {
             for moves in self.folders.iter().filter(|moves| moves.folder.has_real_folders()) {
-                let empty = Vec::from_iter(moves.new.iter().map(|(name, _)| (name.as_str(), 0)));
-                for names in moves::batches(&moves.folder, &empty) {
-                    door.carry(&names, [&moves.folder, &self.surplus()], lease, cx).await?;
+                let empty =
+                    Vec::from_iter(moves.new.iter().map(|(name, _)| ((&moves.folder, name.as_str()), 0)));
+                for files in moves::batches(empty) {
+                    door.carry(&files, &self.surplus(), lease, cx).await?;
                 }
             }
             Ok(())
@@ -312,7 +318,7 @@ impl MoveFiles<'_> {
         }
         for folder in self.summarised.clone() {
             let mut door = self.take_door(lease, cx).await?;
-            let carried = door.carry(&[indexes::SUMMARY], [&folder, &self.surplus()], lease, cx).await;
+            let carried = door.carry(&[(&folder, indexes::SUMMARY)], &self.surplus(), lease, cx).await;
             self.door = Some(door);
             carried?;
         }

@@ -41,7 +41,7 @@ pub(super) const NAME_TAKEN: &str = "the name of one of its files is taken by an
 
 #[derive(Default)]
 pub(super) struct Survey<'a> {
-    /// These come first, so that a reader who bypasses the proxy never sees a row twice.
+    /// These come first, so that a reader who bypasses the proxy never sees a row twice. Those to one folder are neighbours.
     pub leaving: Vec<Transfer<'a>>,
     pub entering: Vec<Transfer<'a>>,
     pub doubles: Vec<Double<'a>>,
@@ -62,8 +62,8 @@ type Sides = (Option<FileStatus>, Option<FileStatus>);
 impl<'a> Survey<'a> {
     pub fn of(commit: &'a MoveFiles<'_>, direction: Direction) -> Self {
         let (mut survey, is_forced) = (Self::default(), commit.authority.is_operators());
-        for (number, moves) in commit.folders.iter().enumerate() {
-            let (outside, table) = (commit.work.old(number), &moves.folder);
+        for moves in &commit.folders {
+            let (outside, table) = (commit.work.old(moves.aside), &moves.folder);
             let old = moves.old.iter().map(|(name, status)| {
                 let sides = (commit.listing.get(table, name), commit.listing.get(&outside, name));
                 (name.as_str(), old_file(*status, sides, direction, is_forced))
@@ -79,6 +79,7 @@ impl<'a> Survey<'a> {
             });
             survey.add(new.collect(), table, outside, direction == Direction::Back);
         }
+        survey.leaving.sort_by(|a, b| a.to.cmp(&b.to));
         survey
     }
 

@@ -53,10 +53,8 @@ pub(super) async fn of(
             values: partition.clone(),
             folder,
             is_new,
-            stays: false,
             old,
-            staged_in: String::new(),
-            new: Vec::new(),
+            ..FolderMoves::default()
         };
         if table.is_hive() && !registered.iter().all(|storage| same_format(storage, &table.storage)) {
             return obstacle("one of the partitions has another format than the table");

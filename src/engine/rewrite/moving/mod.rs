@@ -15,6 +15,7 @@ use std::time::Duration;
 
 pub use compaction::Survey;
 pub use plan::MovePlan;
+use tokio::time::Instant;
 pub(super) use touched::Found;
 
 use self::check_stage::Staged;
@@ -75,8 +76,9 @@ async fn check_and_drain<'a>(
     moves: Moves<'a>,
     cx: Context<'_>,
 ) -> Result<CheckedStage<'a>, Failure> {
-    let Moves { work, folders, summarised, helpers: (door, sweep), rows, done, staging_time, time_zone } =
+    let Moves { work, mut folders, summarised, helpers: (door, sweep), rows, done, staging_time, time_zone } =
         moves;
+    FolderMoves::share_asides(&mut folders);
     let replaced = Volume::of(folders.iter().flat_map(|moves| &moves.old).map(|(_, status)| status.bytes));
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
     let mut extent = Extent { written: Some(written), ..rewrite.extent(replaced) };
@@ -89,9 +91,14 @@ async fn check_and_drain<'a>(
         .await
         .map_err(|error| Failure::hindered("the list of moves cannot be written", error))?;
 
+    // Readers need not wait for the check, unless they take so long to leave that it has become stale.
+    let began = Instant::now();
+    check_table(rewrite, method.folders(), cx).await?;
+    let checked = Instant::now();
     seal::drain_readers(rewrite, cx).await?;
-    let (is_same, is_unchanged) = tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(rewrite.table, method.folders(), cx));
-    is_same.and(is_unchanged)?;
+    if checked.elapsed() > checked - began {
+        check_table(rewrite, method.folders(), cx).await?;
+    }
     if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
@@ -147,6 +154,12 @@ async fn stage<'a>(
     cx.run(&directories::make_private(&work.folder)).await?;
     let (time, ()) = writing.plain.run(rewrite, staging, async { Ok(()) }, cx).await?;
     Ok((time, helpers, check().await?))
+}
+
+async fn check_table(rewrite: &Rewrite<'_>, folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
+    let (is_same, is_unchanged) =
+        tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(rewrite.table, folders, cx));
+    is_same.and(is_unchanged)
 }
 
 /// Fails unless each old file is as it was read, and no new file's name is taken.

@@ -7,6 +7,7 @@
 
 mod analysis;
 mod files;
+mod keys;
 mod outcomes;
 
 pub use self::files::{FileSet, rows_by_file};
@@ -110,6 +111,9 @@ pub struct Changes {
     pub allows_stand_in: bool,
     source: Option<String>,
     on: String,
+    /// What may follow `on`, once that is known to compare keys.
+    key_ranges: Option<String>,
+    case_sensitive: bool,
     /// What qualifies the source's columns, without quotes.
     source_name: String,
     branches: Vec<Branch>,
@@ -224,6 +228,8 @@ impl Changes {
             allows_stand_in,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
+            key_ranges: None,
+            case_sensitive,
             source_name: dml.source().map(source_name).unwrap_or_default().into(),
             branches,
         })
@@ -293,15 +299,22 @@ impl Changes {
 
     fn from(&self, rows: BranchRows) -> String {
         let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
+        let (ranges, whole) =
+            (self.key_ranges.as_deref().unwrap_or_default(), self.whole_target.as_ref().unwrap_or(target));
+        // Files that are rewritten are read whole, and Spark would compile its code anew for each range.
+        let narrowed = if self.is_traced || self.file_filter.is_some() { "" } else { ranges };
         match rows {
             BranchRows::Target => target.clone(),
             BranchRows::Source => source.into(),
-            BranchRows::Pairs => format!("{target} JOIN {source} ON {on}"),
-            BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}"),
+            BranchRows::Pairs => format!("{target} JOIN {source} ON {on}{narrowed}"),
+            BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}{narrowed}"),
             BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
-            BranchRows::UnmatchedSource => {
-                format!("{source} LEFT ANTI JOIN {} ON {on}", self.whole_target.as_ref().unwrap_or(target))
-            }
+            // Spark cannot broadcast the left of an anti join, and would shuffle the whole target for a small source.
+            BranchRows::UnmatchedSource if self.key_ranges.is_some() && self.allows_stand_in => format!(
+                "{source} LEFT ANTI JOIN (SELECT * FROM {whole} LEFT SEMI JOIN {source} ON {on}{ranges}) AS {} ON {on}",
+                self.alias
+            ),
+            BranchRows::UnmatchedSource => format!("{source} LEFT ANTI JOIN {whole} ON {on}{ranges}"),
         }
     }
 

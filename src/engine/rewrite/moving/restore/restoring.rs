@@ -140,10 +140,8 @@ impl Restoring<'_> {
                     stays: undo.existed.get(&values) == Some(&true),
                     values,
                     folder: folder.clone(),
-                    is_new: false,
-                    old: Vec::new(),
                     staged_in: file.kept_in.clone().unwrap_or_default(),
-                    new: Vec::new(),
+                    ..FolderMoves::default()
                 });
             match file.kept_in {
                 Some(_) => moves.new.push((name.clone(), file.bytes)),

@@ -56,10 +56,9 @@ impl Undo {
         }
         let kept = HistoryFolder::kept(version.number, version.id.as_deref().unwrap_or_default());
         // Only the first of a partition's folders says that it is new.
-        for (number, FolderMoves { values, folder, is_new, old, .. }) in folders.into_iter().enumerate().rev()
-        {
+        for FolderMoves { values, folder, is_new, old, aside, .. } in folders.into_iter().rev() {
             for (name, status) in old {
-                let (key, kept_in) = ((folder.clone(), name.clone()), format!("{kept}/{number}"));
+                let (key, kept_in) = ((folder.clone(), name.clone()), format!("{kept}/{aside}"));
                 let file = self.taken.remove(&(kept_in.clone(), name));
                 let file = file.unwrap_or(Tracked {
                     bytes: status.bytes,
@@ -116,13 +115,11 @@ mod tests {
             let version =
                 Version { number: index as u64 + 1, id: Some("f".into()), restored, ..Version::default() };
             let moves = FolderMoves {
-                values: Partition::default(),
                 folder: Location::parse("/t"),
-                is_new: false,
-                stays: false,
                 old: old.iter().map(|&name| (name.into(), FileStatus { bytes: 1, modified: 0 })).collect(),
                 staged_in: staged_in.into(),
                 new: new.iter().map(|&name| (name.into(), 1)).collect(),
+                ..FolderMoves::default()
             };
             undo.add(&version, vec![moves])?;
         }
