@@ -66,6 +66,9 @@ fn plan(
         let scratch = side_tables::scratch(&table.name, SideTable::Source, &query, &mark);
         all.push(("source", scratch.spellings(None).concat()));
         changes.read_source_from(source.stored(&columns));
+        let keys = changes.keys(&columns);
+        all.extend(changes.keys_query(&keys).map(|query| ("keys", query)));
+        changes.narrow(&keys, &["1", "3", "8"].map(|cell| Some(cell.into())));
     }
     changes.set_value_types(&types.iter().map(|ty| Type::parse(ty).unwrap()).collect::<Vec<_>>()).unwrap();
     let scope = [if table.is_partitioned() { partition(&[Some("a")]) } else { partition(&[]) }];

@@ -87,3 +87,17 @@ def test_checksums_of_a_wide_hive_scope_take_fewer_tasks_than_it_has_partitions(
     assert len(checksums) == 4
     assert all("COALESCE(32)" in text for text in checksums)
     assert client("SELECT count(*), count_if(id = -1 - p) FROM t") == [(33, 33)]
+
+
+@pytest.mark.parametrize(("key", "value", "damaged"), [("p", "'a'", "p=c"), ("day", "DATE'2024-01-01'", "day=2024-01-03")])
+def test_a_merge_opens_no_partition_outside_the_range_of_its_keys(direct, client, warehouse, key, value, damaged):
+    direct(f"CREATE TABLE t (id INT, p STRING, day DATE) USING parquet PARTITIONED BY ({key})")
+    direct("INSERT INTO t (id, p, day) VALUES (1, 'a', DATE'2024-01-01'), (1, 'c', DATE'2024-01-03')")
+    [file] = (warehouse.folder("t") / damaged).glob("part-*")
+    file.write_text("not Parquet")
+    merge = f"MERGE INTO t USING (VALUES (1, {value}), (2, {value})) s (id, {key}) ON t.id = s.id AND t.{key} = s.{key}"
+    clauses = f"WHEN MATCHED THEN UPDATE SET id = 0 WHEN NOT MATCHED THEN INSERT (id, {key}) VALUES (s.id, s.{key})"
+
+    assert client(f"{merge} {clauses}") == [(2, 1, 0, 1)]
+
+    assert client(f"SELECT id FROM t WHERE {key} = {value} ORDER BY id") == [(0,), (2,)]

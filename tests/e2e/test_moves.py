@@ -9,6 +9,7 @@ import pytest
 from harness import SqlError
 from harness.calls import send_cancel
 from harness.targets import EXTRA, LAYOUTS, NEW, OLD, create, insert_extra, read, statement
+from harness.wide import delete_widely_and_restore
 
 pytestmark = pytest.mark.by_version
 
@@ -53,6 +54,11 @@ def test_only_the_touched_files_are_replaced_and_by_no_more(direct, connect, tap
     assert client(f"{merge} WHEN NOT MATCHED THEN INSERT *") == [(1, 0, 0, 1)]
     assert (len(files()), len(files().items() & before.items())) == (4, 3)
     assert read(client, "t") == [(id, int(id == 1), "a") for id in [*range(9), 20]]
+
+
+@pytest.mark.long
+def test_files_of_many_folders_leave_together_unless_they_have_one_name(connect, tapped, tap):
+    delete_widely_and_restore(connect(tapped), tap)
 
 
 @pytest.mark.parametrize("point", ["Stage", "Commit"])

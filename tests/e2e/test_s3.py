@@ -8,6 +8,7 @@ from harness.storage import CLOUD_COMMITTERS, S3, RemotePath
 from harness.targets import NEW, OLD, read, statement
 from harness.transactions import create_both, roll_back_and_commit
 from harness.warehouse import STAGE
+from harness.wide import delete_widely_and_restore
 
 pytestmark = pytest.mark.long
 
@@ -182,6 +183,12 @@ def test_a_stage_that_could_lie_only_on_sparks_own_disk_is_refused(connect, spar
         connect(start_proxy())(f"DELETE FROM {local}.t WHERE id = 1")
 
     assert list(tmp_path.iterdir()) == []
+
+
+def test_files_of_many_folders_leave_together_unless_they_have_one_name(connect, tapped, tap):
+    client = connect(tapped)
+    client(f"SET {COMMITTER} = file")
+    delete_widely_and_restore(client, tap)
 
 
 @pytest.mark.all_only

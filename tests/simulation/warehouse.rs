@@ -303,8 +303,8 @@ impl Warehouse {
             value("0 UTC")
         } else if sql.contains("version()") {
             value("4.0.0")
-        } else if sql.starts_with("SELECT bigint(min(") {
-            rows([["1".into(), "9".into()]])
+        } else if sql.contains(" AS __sdp_repeats, ") {
+            rows([["0", "1", "9"].map(String::from)])
         } else if sql.starts_with("SELECT min(__sdp_loss)") {
             let effects =
                 Vec::from_iter(self.within(sql, session).into_iter().map(|row| self.scenario.outcome(row).0));

@@ -101,11 +101,11 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
 /// Once the source is stored, its keys tell which parts of the target can match.
 async fn narrow(changes: &mut Changes, source: &[Field], cx: Context<'_>) -> Result<(), Failure> {
     let keys = changes.keys(source);
-    let ranges = match changes.ranges_query(&keys) {
+    let row = match changes.keys_query(&keys) {
         Some(query) => cx.run(&query).await?.pop().unwrap_or_default(),
         None => Vec::new(),
     };
-    changes.narrow(&keys, &ranges);
+    changes.narrow(&keys, &row);
     Ok(())
 }
 

@@ -89,7 +89,7 @@ impl Outline {
                 + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len()
                 + 2 * loads.saturating_sub(shown),
             readers_wait_for: format!(
-                "{loads} moves of files{copies}, and 2 listings. No row is written meanwhile"
+                "{loads} moves of files{copies}, and 3 listings. No row is written meanwhile"
             ),
             retention: rewrite.retention,
             warnings: rewrite.warnings.clone(),

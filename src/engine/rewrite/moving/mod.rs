@@ -15,7 +15,6 @@ use std::time::Duration;
 
 pub use compaction::Survey;
 pub use plan::MovePlan;
-use tokio::time::Instant;
 pub(super) use touched::Found;
 
 use self::check_stage::Staged;
@@ -91,14 +90,9 @@ async fn check_and_drain<'a>(
         .await
         .map_err(|error| Failure::hindered("the list of moves cannot be written", error))?;
 
-    // Readers need not wait for the check, unless they take so long to leave that it has become stale.
-    let began = Instant::now();
-    check_table(rewrite, method.folders(), cx).await?;
-    let checked = Instant::now();
     seal::drain_readers(rewrite, cx).await?;
-    if checked.elapsed() > checked - began {
-        check_table(rewrite, method.folders(), cx).await?;
-    }
+    let (is_same, is_unchanged) = tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(rewrite.table, method.folders(), cx));
+    is_same.and(is_unchanged)?;
     if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
@@ -154,12 +148,6 @@ async fn stage<'a>(
     cx.run(&directories::make_private(&work.folder)).await?;
     let (time, ()) = writing.plain.run(rewrite, staging, async { Ok(()) }, cx).await?;
     Ok((time, helpers, check().await?))
-}
-
-async fn check_table(rewrite: &Rewrite<'_>, folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
-    let (is_same, is_unchanged) =
-        tokio::join!(biased; seal::check_is_same_table(rewrite, cx), check_files(rewrite.table, folders, cx));
-    is_same.and(is_unchanged)
 }
 
 /// Fails unless each old file is as it was read, and no new file's name is taken.

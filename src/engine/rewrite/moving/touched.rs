@@ -17,6 +17,9 @@ use crate::table::{FileStatus, Location, Table};
 /// The proxy holds their names, and lists the new files beside them in one result.
 pub(super) const MAX_FILES: usize = 120_000;
 
+/// One task reads these whole, before their sizes are known.
+const FEW_FILES: usize = 4;
+
 /// By Spark's name for each.
 pub type Found = BTreeMap<String, TouchedFile>;
 
@@ -46,7 +49,7 @@ pub(super) async fn find(
 
 /// Runs `meanwhile` beside the count. Each file then has the size and time that it had before its rows were counted.
 ///
-/// A single Parquet file's footer gives its rows and its form in one job, so its sample is returned too.
+/// The footers of a few Parquet files give their rows and their form in one job, so their samples are returned too.
 pub(super) async fn count(
     rewrite: &mut Rewrite<'_>,
     probed: &Probed,
@@ -55,15 +58,11 @@ pub(super) async fn count(
     cx: Context<'_>,
 ) -> Result<(Vec<TouchedFile>, Option<Vec<Sample>>), Failure> {
     let table = rewrite.table;
-    let is_single = files.len() == 1
-        && probed.effects.origins().len() == 1
-        && !table.is_hive()
-        && table.format() == "parquet";
-    let Some(file) = files.values_mut().next().filter(|_| is_single) else {
+    if table.is_hive() || table.format() != "parquet" || !are_few_and_apart(&files, probed) {
         return Ok((count_rows(rewrite, probed, files, meanwhile, cx).await?, None));
-    };
-    let (lister, glob) = (cx.lister(), glob_of([&file.path]));
-    let query = sample::query(&lister.view(), 1, rewrite.settings.heap());
+    }
+    let (lister, glob) = (cx.lister(), glob_of(files.values().map(|file| &file.path)));
+    let query = sample::query(&lister.view(), files.len() as u64, rewrite.settings.heap());
     let both =
         lister.with_view("binaryFile", &glob, "", async { Ok(cx.run_during(&query, meanwhile).await) }).await;
     let (rows, outcome) = both
@@ -74,14 +73,29 @@ pub(super) async fn count(
         Err(error) if error.is_refusal() => None,
         rows => Some(sample::read(rows?)?),
     };
-    match samples.iter().flatten().find_map(|it| Some((Footer::read(it)?.rows, it.status))) {
-        // It is read again, so the stage's count vouches that it is the file that the probe saw.
-        Some((rows, status)) if rows > file.effect.deleted => {
-            (file.rows, file.status) = (rows, status);
-            Ok((files.into_values().collect(), samples))
-        }
-        _ => Ok((count_rows(rewrite, probed, files, async { Ok(()) }, cx).await?, samples)),
-    }
+    // One that is read again has the stage's count to vouch that it is the file that the probe saw.
+    let counted = |file: &TouchedFile| {
+        let sample = samples.iter().flatten().find(|it| it.file.path() == file.path.path())?;
+        Some((Footer::read(sample)?.rows, sample.status)).filter(|(rows, _)| *rows > file.effect.deleted)
+    };
+    let Some(counts) = files.values().map(counted).collect::<Option<Vec<_>>>() else {
+        let files = count_rows(rewrite, probed, files, async { Ok(()) }, cx).await?;
+        // A file that only goes has no say in the form of the new ones.
+        let samples = samples.filter(|_| files.iter().all(TouchedFile::is_read));
+        return Ok((files, samples));
+    };
+    files.values_mut().zip(counts).for_each(|(file, count)| (file.rows, file.status) = count);
+    Ok((files.into_values().collect(), samples))
+}
+
+/// Only a count by partition would show that two of those share a folder.
+fn are_few_and_apart(files: &Found, probed: &Probed) -> bool {
+    let each = || files.values().map(|file| (file.folder(), &file.effect.partition));
+    (1..=FEW_FILES).contains(&files.len())
+        && probed.effects.origins().iter().all(|origin| each().any(|(_, partition)| partition == origin))
+        && each().all(|(folder, partition)| {
+            each().all(|(other, its)| its == partition || !other.overlaps(&folder))
+        })
 }
 
 async fn count_rows(

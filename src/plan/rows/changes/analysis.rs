@@ -76,7 +76,7 @@ impl Changes {
     /// several source rows.
     pub fn cardinality_query(&self) -> Option<String> {
         let count = |rows| format!("(SELECT count(1) FROM {})", self.from(rows));
-        self.reads(BranchRows::Pairs).then(|| {
+        (self.reads(BranchRows::Pairs) && !self.has_unique_keys).then(|| {
             format!("{}SELECT {} - {}", self.with, count(BranchRows::Pairs), count(BranchRows::Matched))
         })
     }

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use super::Changes;
-use crate::plan::Row;
 use crate::sql::{Expr, Operand, quote};
 use crate::table::{Field, Type};
 
@@ -58,58 +57,73 @@ impl Order {
 }
 
 impl Key {
-    fn within(&self, [least, most]: [String; 2]) -> String {
-        let column = &self.target;
-        match self.is_partition {
+    /// `ends` are the least and the greatest value, encoded.
+    fn within(&self, order: Order, ends: &[Option<String>]) -> Option<String> {
+        let [Some(least), Some(most)] = ends else { return None };
+        let (column, least, most) = (&self.target, order.literal(least)?, order.literal(most)?);
+        match order {
             // Spark prunes by this itself. A metastore would compare by its database's rules.
-            true => format!(" AND least(greatest({column}, {least}), {most}) = {column}"),
-            false => format!(" AND {column} >= {least} AND {column} <= {most}"),
+            _ if self.is_partition => {
+                Some(format!(" AND least(greatest({column}, {least}), {most}) = {column}"))
+            }
+            // Spark hands a reader text as Java's, which alters bytes that are not UTF-8.
+            Order::Text => None,
+            _ => Some(format!(" AND {column} >= {least} AND {column} <= {most}")),
         }
     }
+}
+
+fn ordered(keys: &[Key]) -> impl Iterator<Item = (&Key, Order)> {
+    keys.iter().filter_map(|key| Some((key, key.order?)))
 }
 
 impl Changes {
     /// Those of ON, for a source with these `columns`.
     pub fn keys(&self, columns: &[Field]) -> Vec<Key> {
         let is_same = |a: &str, b: &str| if self.case_sensitive { a == b } else { a.eq_ignore_ascii_case(b) };
+        let is_of = |it: &Operand, alias: &str| is_same(&quote::name(&it.qualifier), alias);
         let sql = |it: &Operand| format!("{}.{}", quote::name(&it.qualifier), quote::name(&it.name));
+        let source_alias = quote::name(&self.source_name);
         let key = |target: &Operand, source: &Operand| {
-            let is_of = |it: &Operand, alias: &str| is_same(&quote::name(&it.qualifier), alias);
-            let source_alias = quote::name(&self.source_name);
             (is_of(target, &self.alias) && is_of(source, &source_alias) && !is_of(source, &self.alias))
                 .then_some(())?;
             let index = self.table.columns.iter().position(|it| is_same(&it.name, &target.name))?;
             let field = columns.iter().find(|it| is_same(&it.name, &source.name))?;
-            let is_partition = self.table.partition_by.contains(&index);
-            // Spark hands a reader text as Java's, which alters bytes that are not UTF-8.
-            let is_exact = |order: &Order| {
-                Order::of(&field.ty) == Some(*order) && (is_partition || *order != Order::Text)
-            };
-            let order = Order::of(&self.table.columns[index].ty).filter(is_exact);
-            Some(Key { target: sql(target), source: sql(source), order, is_partition })
+            Some(Key {
+                target: sql(target),
+                source: sql(source),
+                order: Order::of(&self.table.columns[index].ty)
+                    .filter(|it| Order::of(&field.ty) == Some(*it)),
+                is_partition: self.table.partition_by.contains(&index),
+            })
         };
         let equalities = Expr::new(&self.on).equalities();
         equalities.iter().filter_map(|[a, b]| key(a, b).or_else(|| key(b, a))).take(MAX_KEYS).collect()
     }
 
-    /// For the least and the greatest value that the source has of each of `keys` with an order.
-    pub fn ranges_query(&self, keys: &[Key]) -> Option<String> {
-        let ends = |key: &Key| {
-            let order = key.order?;
-            Some(["min", "max"].map(|end| order.encoded(&format!("{end}({})", key.source))))
+    /// For those of `keys` that have an order: how often the source repeats them, and the ends of each.
+    pub fn keys_query(&self, keys: &[Key]) -> Option<String> {
+        let ends = |(key, order): (&Key, Order)| {
+            ["min", "max"].map(|end| order.encoded(&format!("{end}({})", key.source)))
         };
-        let (ends, source) = (quote::list(keys.iter().filter_map(ends).flatten()), self.source.as_ref()?);
-        (!ends.is_empty()).then(|| format!("SELECT {ends} FROM {source}"))
+        let (all, ends) = (
+            quote::list(ordered(keys).map(|(key, _)| key.source.clone())),
+            quote::list(ordered(keys).flat_map(ends)),
+        );
+        let repeats = match self.cardinality_query() {
+            Some(_) => format!("count({all}) - count(DISTINCT {all})"),
+            None => "0".into(),
+        };
+        let source = self.source.as_ref().filter(|_| !all.is_empty())?;
+        Some(format!("SELECT {repeats} AS __sdp_repeats, {ends} FROM {source}"))
     }
 
-    /// Lets Spark skip the partitions and row groups outside `ranges`, the result of [`Self::ranges_query`].
-    pub fn narrow(&mut self, keys: &[Key], ranges: &Row) {
-        let within = |((key, order), ends): ((&Key, Order), &[Option<String>])| {
-            let [Some(least), Some(most)] = ends else { return None };
-            Some(key.within([order.literal(least)?, order.literal(most)?]))
-        };
-        let ordered = keys.iter().filter_map(|key| Some((key, key.order?)));
-        self.key_ranges =
-            (!keys.is_empty()).then(|| ordered.zip(ranges.chunks(2)).filter_map(within).collect());
+    /// Takes in the `row` of [`Self::keys_query`]. Spark can then skip partitions and row groups.
+    pub fn narrow(&mut self, keys: &[Key], row: &[Option<String>]) {
+        let (repeats, ends) = row.split_first().unwrap_or((&None, &[]));
+        let ranges =
+            ordered(keys).zip(ends.chunks(2)).filter_map(|((key, order), ends)| key.within(order, ends));
+        self.key_ranges = (!keys.is_empty()).then(|| ranges.collect());
+        self.has_unique_keys = repeats.as_deref() == Some("0");
     }
 }

@@ -113,6 +113,8 @@ pub struct Changes {
     on: String,
     /// What may follow `on`, once that is known to compare keys.
     key_ranges: Option<String>,
+    /// No row of the target can match two of the source.
+    has_unique_keys: bool,
     case_sensitive: bool,
     /// What qualifies the source's columns, without quotes.
     source_name: String,
@@ -229,6 +231,7 @@ impl Changes {
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
             key_ranges: None,
+            has_unique_keys: false,
             case_sensitive,
             source_name: dml.source().map(source_name).unwrap_or_default().into(),
             branches,
