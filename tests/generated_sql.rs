@@ -72,7 +72,7 @@ fn plan(
     }
     changes.set_value_types(&types.iter().map(|ty| Type::parse(ty).unwrap()).collect::<Vec<_>>()).unwrap();
     let scope = [if table.is_partitioned() { partition(&[Some("a")]) } else { partition(&[]) }];
-    all.extend([("analysis", changes.analysis_query()), ("probe", changes.probe_query())]);
+    all.extend([("analysis", changes.analysis_query()), ("probe", changes.probe_query(Tasks::Many))]);
     if let Some(query) = changes.cardinality_query() {
         all.extend([("seen", changes.seen_rows_query(&scope)), ("cardinality", query)]);
     }

@@ -38,9 +38,10 @@ def width(_: Spark, proxy: Proxy) -> None:
         tables = [f"{name}_{partitions}" for partitions in (200, 2000)]
         for table, partitions in zip(tables, (200, 2000), strict=True):
             create(client, table, partitions * 10, partitions, f"{layout} PARTITIONED BY (p)")
-        sql = "UPDATE {} SET n = -1 - n - 0 * {}"
-        compare(client, f"A scope of 200 or 2,000 partitions, {name}", sql, tables, 1)
-        expect(client(f"SELECT count(*), count_if(n = -1 - id % 1000) FROM {tables[1]}"), [(20_000, 20_000)])
+        sql = "DELETE FROM {} WHERE id % 10 = {}"
+        compare(client, f"One row of each of 200 or 2,000 tiny partitions, {name}", sql, tables, 1)
+        left = client(f"SELECT /*+ COALESCE(4) */ id FROM {tables[1]}")
+        expect(sorted(left), [(id,) for id in range(20_000) if id % 10 != 1])
 
 
 def files(spark: Spark, proxy: Proxy) -> None:

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from catalog import catalog
 from growth import files, growth, width
 from history import history
 from memory import memory
@@ -19,7 +20,7 @@ ON_ONE_SPARK = {part.__name__: part for part in (select, rewrites, waits, files,
 
 def arguments() -> Namespace:
     parser = ArgumentParser(prog="benches/run")
-    parser.add_argument("parts", nargs="+", choices=["peers", *ON_ONE_SPARK, "startup"])
+    parser.add_argument("parts", nargs="+", choices=["peers", *ON_ONE_SPARK, "catalog", "startup"])
     group = parser.add_argument_group("for peers")
     group.add_argument("--storage", choices=["local", *STORAGES], default="local")
     group.add_argument("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
@@ -37,6 +38,9 @@ def main(chosen: Namespace) -> None:
             Proxy(spark.port) as proxy,
         ):
             peers(spark, proxy.wait_until_ready(), chosen.first)
+    if "catalog" in chosen.parts:
+        with rig("s3") as parts, measured_spark({}, version="3.5", **parts) as spark, Proxy(spark.port) as proxy:
+            catalog(spark, proxy.wait_until_ready())
     if others := [ON_ONE_SPARK[name] for name in chosen.parts if name in ON_ONE_SPARK]:
         with measured_spark({}) as spark, Proxy(spark.port) as proxy:
             for part in others:

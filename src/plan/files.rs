@@ -39,6 +39,11 @@ impl Tasks {
         table.is_read_by_serde() && scope.len() as u64 > SERDE_TASKS
     }
 
+    /// For a scan whose size is not known, where `enough` keep every core busy.
+    pub fn for_probe(table: &Table, enough: u64) -> Self {
+        if table.is_read_by_serde() && table.is_partitioned() { Self::AtMost(enough) } else { Self::Many }
+    }
+
     /// For reading `files` in so many `partitions`.
     pub fn for_files(
         table: &Table,

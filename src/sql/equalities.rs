@@ -22,9 +22,9 @@ impl Expr {
 
 fn equalities(text: &str, depth: usize) -> Vec<[Operand; 2]> {
     let (mut tokens, mut parts, mut part) = (lex::tokens(text), Vec::new(), Vec::new());
-    // These have ANDs of their own.
     let mut is_past_nesting = false;
     while let Some(token) = tokens.next() {
+        // After one of these, an AND may belong to it.
         is_past_nesting |= token.is_any(&["BETWEEN", "CASE"]) || token.is_symbol(b'[');
         if token.is("OR") {
             return Vec::new();

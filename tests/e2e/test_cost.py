@@ -89,7 +89,9 @@ def test_checksums_of_a_wide_hive_scope_take_fewer_tasks_than_it_has_partitions(
     assert client("SELECT count(*), count_if(id = -1 - p) FROM t") == [(33, 33)]
 
 
-@pytest.mark.parametrize(("key", "value", "damaged"), [("p", "'a'", "p=c"), ("day", "DATE'2024-01-01'", "day=2024-01-03")])
+@pytest.mark.parametrize(
+    ("key", "value", "damaged"), [("p", "'a'", "p=c"), ("day", "DATE'2024-01-01'", "day=2024-01-03")]
+)
 def test_a_merge_opens_no_partition_outside_the_range_of_its_keys(direct, client, warehouse, key, value, damaged):
     direct(f"CREATE TABLE t (id INT, p STRING, day DATE) USING parquet PARTITIONED BY ({key})")
     direct("INSERT INTO t (id, p, day) VALUES (1, 'a', DATE'2024-01-01'), (1, 'c', DATE'2024-01-03')")

@@ -303,7 +303,7 @@ impl Warehouse {
             value("0 UTC")
         } else if sql.contains("version()") {
             value("4.0.0")
-        } else if sql.contains(" AS __sdp_repeats, ") {
+        } else if sql.contains(" AS __sdp_repeats") {
             rows([["0", "1", "9"].map(String::from)])
         } else if sql.starts_with("SELECT min(__sdp_loss)") {
             let effects =

@@ -1,6 +1,6 @@
 //! A commit as a list of moves, and where its files lie while they are outside the table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{HistoryFolder, Keeping};
 use crate::plan::moves::can_move;
@@ -37,6 +37,8 @@ pub struct FolderMoves {
     pub is_new: bool,
     /// It stays registered even if it ends up empty.
     pub stays: bool,
+    /// The catalog was seen to have none for the partition. No manifest records that.
+    pub has_no_statistics: bool,
     pub old: Vec<(String, FileStatus)>,
     /// The number of the folder that the old files go to.
     pub aside: usize,
@@ -56,6 +58,12 @@ impl FolderMoves {
             moves.aside = names.iter().filter_map(|name| first_free.get(name)).copied().max().unwrap_or(0);
             first_free.extend(names.into_iter().map(|name| (name, moves.aside + 1)));
         }
+    }
+
+    /// Whether no two old files of one name would meet. A stored list is not trusted to see to that.
+    pub fn are_apart(folders: &[Self]) -> bool {
+        let mut taken = HashSet::new();
+        folders.iter().all(|moves| moves.old.iter().all(|(name, _)| taken.insert((moves.aside, name))))
     }
 
     /// The old files' and then the new ones'.
@@ -134,7 +142,9 @@ mod tests {
                 old: names.iter().map(|&name| (name.into(), FileStatus::default())).collect(),
                 ..FolderMoves::default()
             });
+        assert!(!FolderMoves::are_apart(&folders));
         FolderMoves::share_asides(&mut folders);
+        assert!(FolderMoves::are_apart(&folders));
         assert_eq!(folders.map(|moves| moves.aside), [0, 0, 1, 2, 0, 1]);
     }
 }

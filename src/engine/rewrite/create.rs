@@ -135,8 +135,8 @@ async fn run(
     cx: Context<'_>,
 ) -> Result<(), spark::Error> {
     let (mut outcome, spellings) = (Ok(()), definition.spellings(folder));
-    let hopeless = if cx.version().await?.may_name_catalog_in_like() { 0 } else { spellings.len() - 1 };
-    for statement in spellings.iter().skip(hopeless) {
+    let skipped = if cx.version().await?.may_name_catalog_in_like() { 0 } else { spellings.len() - 1 };
+    for statement in spellings.iter().skip(skipped) {
         outcome = cx.uncancellable().run(statement).await.map(drop);
         if !outcome.as_ref().is_err_and(spark::Error::is_syntax) {
             break;

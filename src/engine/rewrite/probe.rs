@@ -6,7 +6,7 @@ use super::scratch_table::ScratchTable;
 use super::{Mode, Rewrite};
 use crate::engine::Context;
 use crate::error::{Failure, Rejection};
-use crate::plan::{Changes, Effects, SourceCopy};
+use crate::plan::{Changes, Effects, SourceCopy, Tasks};
 use crate::spark::query::QueryPlan;
 use crate::spark::{self, Session, query};
 use crate::sql::{Body, Dml, Replace, Replaced, Verb};
@@ -20,6 +20,7 @@ pub struct Probed {
     pub(super) analysis: Analysis,
     /// As the probe ran them. In a dry run they read the source itself.
     pub(super) changes: Changes,
+    pub(super) tasks: Tasks,
     pub effects: Effects,
     pub(super) scratch_tables: Vec<ScratchTable>,
     /// The files that an OPTIMIZE joins.
@@ -70,12 +71,13 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
     }
     cx.note("finding the affected rows");
     let changes = probed_changes.unwrap_or_else(|| analysis.changes.clone());
+    let tasks = Tasks::for_probe(table, rewrite.settings.enough_tasks());
     let effects = match rewrite.choice.method {
         Method::Move if !table.is_hive() => Effects::read(
             table,
-            &cx.run(&changes.naming_files().probe_query()).await.map_err(failed_on_files)?,
+            &cx.run(&changes.naming_files().probe_query(tasks)).await.map_err(failed_on_files)?,
         )?,
-        _ => Effects::read(table, &cx.run(&changes.probe_query()).await?)?,
+        _ => Effects::read(table, &cx.run(&changes.probe_query(tasks)).await?)?,
     };
     if let Some((query, before)) = exposed
         && cx.value(&query).await? != before
@@ -87,7 +89,7 @@ pub async fn probe(rewrite: &mut Rewrite<'_>, dml: &Dml, cx: Context<'_>) -> Res
         check_strays(&changes, cx).await?;
     }
     let mut probed =
-        Probed { analysis, changes, effects, scratch_tables, joined: None, survey: Survey::default() };
+        Probed { analysis, changes, tasks, effects, scratch_tables, joined: None, survey: Survey::default() };
     if dml.verb == Verb::Optimize {
         Box::pin(compaction::choose(rewrite, &mut probed, cx)).await?;
     } else if probed.effects.is_empty() {

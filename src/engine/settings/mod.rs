@@ -25,6 +25,10 @@ const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
 const SKIP_DATA: [&str; 2] = ["spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles"];
 
+const TASKS_PER_CORE: u64 = 8;
+/// A guess, on the high side.
+const CLUSTER_CORES: u16 = 256;
+
 /// ORC's reader skips rows by timestamps cut to milliseconds, and fails on `IN (1, NULL)`. The others
 /// share code that fails on a comparison with an array, and they read every row anyway.
 const FAULTY_PUSHDOWN: [(&str, &str); 4] = [
@@ -113,6 +117,13 @@ impl SessionSettings {
         set.unwrap_or(ByteSize::mib(128)).as_u64()
     }
 
+    /// So many keep every core busy. Only a local Spark says how many it has.
+    pub fn enough_tasks(&self) -> u64 {
+        let cores =
+            self.original.get("spark.master").and_then(|it| it.strip_prefix("local[")?.strip_suffix(']'));
+        TASKS_PER_CORE * u64::from(cores.and_then(|it| it.parse().ok()).unwrap_or(CLUSTER_CORES))
+    }
+
     /// Of the process that runs a task. Spark takes a bare number for MiB, and `g` for GiB.
     pub fn heap(&self) -> u64 {
         let is_local = self.original.get("spark.master").is_some_and(|master| master.starts_with("local"));
@@ -187,13 +198,10 @@ impl SessionSettings {
         Ok(())
     }
 
-    /// Past 32 folders Spark lists each in a task of its own, which takes far longer to start than a disk to answer.
+    /// Past 32 folders Spark lists each in a task of its own, which takes longer to start than to run.
     pub async fn list_in_few_tasks(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
-        if table.is_partitioned()
-            && table.storage.location.is_on_disk()
-            && self.original.get(LISTING_TASKS).is_none()
-        {
-            self.set(LISTING_TASKS, "16", cx).await?;
+        if table.is_partitioned() && self.original.get(LISTING_TASKS).is_none() {
+            self.set(LISTING_TASKS, &self.enough_tasks().to_string(), cx).await?;
         }
         Ok(())
     }

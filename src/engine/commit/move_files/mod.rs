@@ -110,6 +110,7 @@ impl<'a> MoveFiles<'a> {
         let folders = folders
             .filter(|folders| {
                 folders.iter().all(|moves| moves.is_sound(table))
+                    && FolderMoves::are_apart(folders)
                     && change.summarised.iter().all(is_summary_sound)
             })
             .ok_or_else(|| Failure::unrecoverable("its list of moves is damaged."))?;
@@ -166,7 +167,7 @@ impl<'a> MoveFiles<'a> {
         for same in self
             .folders
             .chunk_by(|a, b| a.values == b.values)
-            .filter(|_| table.is_hive() && table.is_partitioned())
+            .filter(|same| table.is_hive() && table.is_partitioned() && !same[0].has_no_statistics)
         {
             let partition = &same[0].values;
             if catalog::partition(&cx, &table.name, &partition.clause(table))

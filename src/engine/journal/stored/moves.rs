@@ -36,8 +36,7 @@ struct StoredFolder {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     stays: bool,
     old: Vec<StoredOldFile>,
-    /// Left out where it is `number`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// `number`, if it is missing.
     aside: Option<usize>,
     staged_in: String,
     new: Vec<StoredNewFile>,
@@ -93,7 +92,7 @@ fn store(folders: &[FolderMoves]) -> impl Iterator<Item = StoredFolder> {
         is_new: it.is_new,
         stays: it.stays,
         old: it.old.iter().map(old).collect(),
-        aside: Some(it.aside).filter(|&aside| aside != number),
+        aside: Some(it.aside),
         staged_in: it.staged_in.clone(),
         new: it.new.iter().map(|(name, bytes)| StoredNewFile { name: name.clone(), bytes: *bytes }).collect(),
     })
@@ -110,6 +109,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
             stays: it.stays,
             old: it.old.into_iter().map(old).collect(),
             aside: it.aside.unwrap_or(number),
+            has_no_statistics: false,
             staged_in: it.staged_in,
             new: it.new.into_iter().map(|file| (file.name, file.bytes)).collect(),
         })

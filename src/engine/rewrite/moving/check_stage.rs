@@ -133,7 +133,7 @@ async fn measure_and_list(
         cx.run_beside(&Measure::query(table, &[Measure::stage(table)], tasks), listed).await?;
     let [staged] = Measure::read(&rows)?;
     let query = plan.staging.query(&plan.staging.effects.scope());
-    let [selected] = measure(table, [Measure::selected(&query)], Tasks::Many, cx).await?;
+    let [selected] = measure(table, [Measure::selected(&query)], tasks.several(), cx).await?;
     if selected.partitions().map(|it| selected.of(it).rows).sum::<u64>() != plan.rows.values().sum::<u64>() {
         Err(Failure::other_rows(&table.name))
     } else if selected != staged {

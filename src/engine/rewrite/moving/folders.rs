@@ -49,10 +49,12 @@ pub(super) async fn of(
                 registered.extend(other_spellings(rewrite, partition, &mut names, cx).await?);
             }
         }
+        let has_no_statistics = table.is_hive() && matches!(&registered[..], [only] if !only.has_row_count);
         let moves = |folder, is_new, old| FolderMoves {
             values: partition.clone(),
             folder,
             is_new,
+            has_no_statistics,
             old,
             ..FolderMoves::default()
         };

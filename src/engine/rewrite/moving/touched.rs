@@ -19,6 +19,8 @@ pub(super) const MAX_FILES: usize = 120_000;
 
 /// One task reads these whole, before their sizes are known.
 const FEW_FILES: usize = 4;
+/// A file that loses more may lose all, and then need not be read.
+const FEW_ROWS: u64 = 10_000;
 
 /// By Spark's name for each.
 pub type Found = BTreeMap<String, TouchedFile>;
@@ -58,7 +60,7 @@ pub(super) async fn count(
     cx: Context<'_>,
 ) -> Result<(Vec<TouchedFile>, Option<Vec<Sample>>), Failure> {
     let table = rewrite.table;
-    if table.is_hive() || table.format() != "parquet" || !are_few_and_apart(&files, probed) {
+    if table.is_hive() || table.format() != "parquet" || !can_count_by_footers(&files, probed) {
         return Ok((count_rows(rewrite, probed, files, meanwhile, cx).await?, None));
     }
     let (lister, glob) = (cx.lister(), glob_of(files.values().map(|file| &file.path)));
@@ -81,17 +83,20 @@ pub(super) async fn count(
     let Some(counts) = files.values().map(counted).collect::<Option<Vec<_>>>() else {
         let files = count_rows(rewrite, probed, files, async { Ok(()) }, cx).await?;
         // A file that only goes has no say in the form of the new ones.
-        let samples = samples.filter(|_| files.iter().all(TouchedFile::is_read));
+        let is_read =
+            |it: &Sample| files.iter().any(|file| file.is_read() && file.path.path() == it.file.path());
+        let samples = samples.map(|all| all.into_iter().filter(is_read).collect());
         return Ok((files, samples));
     };
     files.values_mut().zip(counts).for_each(|(file, count)| (file.rows, file.status) = count);
     Ok((files.into_values().collect(), samples))
 }
 
-/// Only a count by partition would show that two of those share a folder.
-fn are_few_and_apart(files: &Found, probed: &Probed) -> bool {
+/// Not if two partitions share a folder, which only a count by partition shows.
+fn can_count_by_footers(files: &Found, probed: &Probed) -> bool {
     let each = || files.values().map(|file| (file.folder(), &file.effect.partition));
     (1..=FEW_FILES).contains(&files.len())
+        && files.values().all(|file| file.effect.deleted <= FEW_ROWS)
         && probed.effects.origins().iter().all(|origin| each().any(|(_, partition)| partition == origin))
         && each().all(|(folder, partition)| {
             each().all(|(other, its)| its == partition || !other.overlaps(&folder))
@@ -113,7 +118,9 @@ async fn count_rows(
         catalog::refresh(&cx, &table.name).await?;
     }
     let view = view(rewrite, files.values(), cx).await?;
-    let query = probed.changes.file_rows_query(&touched::file_set(&origins, files.values(), view.as_deref()));
+    let query = probed
+        .changes
+        .file_rows_query(&touched::file_set(&origins, files.values(), view.as_deref()), probed.tasks);
     let (rows, outcome) = cx.run_during(&query, meanwhile).await;
     let counted =
         rows.map_err(failed_on_files).and_then(|rows| Ok(touched::count_rows(table, &mut files, &rows)?));
@@ -133,7 +140,7 @@ async fn count_rows(
 }
 
 async fn probe_by_file(table: &Table, probed: &Probed, cx: Context<'_>) -> Result<Effects, Failure> {
-    let query = probed.changes.naming_files_in(&probed.effects.origins()).probe_query();
+    let query = probed.changes.naming_files_in(&probed.effects.origins()).probe_query(probed.tasks);
     Ok(Effects::read(table, &cx.run(&query).await.map_err(failed_on_files)?)?)
 }
 

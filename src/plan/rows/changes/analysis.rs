@@ -76,7 +76,8 @@ impl Changes {
     /// several source rows.
     pub fn cardinality_query(&self) -> Option<String> {
         let count = |rows| format!("(SELECT count(1) FROM {})", self.from(rows));
-        (self.reads(BranchRows::Pairs) && !self.has_unique_keys).then(|| {
+        let is_unique = self.narrowing.as_ref().is_some_and(|it| it.is_unique);
+        (self.reads(BranchRows::Pairs) && !is_unique).then(|| {
             format!("{}SELECT {} - {}", self.with, count(BranchRows::Pairs), count(BranchRows::Matched))
         })
     }

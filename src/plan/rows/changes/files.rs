@@ -111,9 +111,9 @@ impl Changes {
     }
 
     /// For each of `files`: its name, rows, size, time and partition. A Hive table gives no size or time.
-    pub fn file_rows_query(&self, files: &FileSet<'_>) -> String {
+    pub fn file_rows_query(&self, files: &FileSet<'_>, tasks: Tasks) -> String {
         let is_few = files.hashes.len() <= 8 && !self.table.is_hive();
-        rows_by_file(&self.table, &self.scan_of(files).0, if is_few { Tasks::One } else { Tasks::Many })
+        rows_by_file(&self.table, &self.scan_of(files).0, if is_few { Tasks::One } else { tasks })
     }
 
     /// What follows FROM to read `files`, and the name of a row's file there.

@@ -18,6 +18,19 @@ pub struct Key {
     /// `None` unless Spark orders both as it compares them.
     order: Option<Order>,
     is_partition: bool,
+    /// Its range skips nothing that would match.
+    can_prune: bool,
+}
+
+/// What the keys of a stored source have shown.
+#[derive(Clone, Debug)]
+pub(super) struct Narrowing {
+    /// The part of ON that compares the keys.
+    pub equalities: String,
+    /// To follow ON, or those.
+    pub ranges: String,
+    /// No row of the target can match two of the source.
+    pub is_unique: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,20 +74,20 @@ impl Key {
     fn within(&self, order: Order, ends: &[Option<String>]) -> Option<String> {
         let [Some(least), Some(most)] = ends else { return None };
         let (column, least, most) = (&self.target, order.literal(least)?, order.literal(most)?);
-        match order {
+        Some(match self.is_partition {
             // Spark prunes by this itself. A metastore would compare by its database's rules.
-            _ if self.is_partition => {
-                Some(format!(" AND least(greatest({column}, {least}), {most}) = {column}"))
-            }
-            // Spark hands a reader text as Java's, which alters bytes that are not UTF-8.
-            Order::Text => None,
-            _ => Some(format!(" AND {column} >= {least} AND {column} <= {most}")),
-        }
+            true => format!(" AND least(greatest({column}, {least}), {most}) = {column}"),
+            false => format!(" AND {column} >= {least} AND {column} <= {most}"),
+        })
     }
 }
 
 fn ordered(keys: &[Key]) -> impl Iterator<Item = (&Key, Order)> {
     keys.iter().filter_map(|key| Some((key, key.order?)))
+}
+
+fn pruning(keys: &[Key]) -> impl Iterator<Item = (&Key, Order)> {
+    ordered(keys).filter(|(key, _)| key.can_prune)
 }
 
 impl Changes {
@@ -89,12 +102,19 @@ impl Changes {
                 .then_some(())?;
             let index = self.table.columns.iter().position(|it| is_same(&it.name, &target.name))?;
             let field = columns.iter().find(|it| is_same(&it.name, &source.name))?;
+            let (ty, is_partition) =
+                (&self.table.columns[index].ty, self.table.partition_by.contains(&index));
+            let order = Order::of(ty).filter(|it| Order::of(&field.ty) == Some(*it));
+            // A cast between other types could fail on a row that the rest of ON keeps from it.
+            (order.is_some() || *ty == field.ty || (ty.is_text() && field.ty.is_text())).then_some(())?;
             Some(Key {
                 target: sql(target),
                 source: sql(source),
-                order: Order::of(&self.table.columns[index].ty)
-                    .filter(|it| Order::of(&field.ty) == Some(*it)),
-                is_partition: self.table.partition_by.contains(&index),
+                order,
+                is_partition,
+                // A reader gets text as Java's, which alters bytes that are not UTF-8. And a file may hold a wider
+                // integer than a small type reads of it.
+                can_prune: is_partition || matches!(ty.family(), "int" | "bigint" | "date"),
             })
         };
         let equalities = Expr::new(&self.on).equalities();
@@ -103,27 +123,30 @@ impl Changes {
 
     /// For those of `keys` that have an order: how often the source repeats them, and the ends of each.
     pub fn keys_query(&self, keys: &[Key]) -> Option<String> {
+        let all = quote::list(ordered(keys).map(|(key, _)| key.source.clone()));
+        let repeats = (!all.is_empty() && self.cardinality_query().is_some())
+            .then(|| format!("count({all}) - count(DISTINCT {all})"));
         let ends = |(key, order): (&Key, Order)| {
-            ["min", "max"].map(|end| order.encoded(&format!("{end}({})", key.source)))
+            ["min", "max"].map(|end| format!(", {}", order.encoded(&format!("{end}({})", key.source))))
         };
-        let (all, ends) = (
-            quote::list(ordered(keys).map(|(key, _)| key.source.clone())),
-            quote::list(ordered(keys).flat_map(ends)),
-        );
-        let repeats = match self.cardinality_query() {
-            Some(_) => format!("count({all}) - count(DISTINCT {all})"),
-            None => "0".into(),
-        };
-        let source = self.source.as_ref().filter(|_| !all.is_empty())?;
-        Some(format!("SELECT {repeats} AS __sdp_repeats, {ends} FROM {source}"))
+        let ends: String = pruning(keys).flat_map(ends).collect();
+        let source = self.source.as_ref().filter(|_| repeats.is_some() || !ends.is_empty())?;
+        Some(format!(
+            "SELECT {} AS __sdp_repeats{ends} FROM {source}",
+            repeats.as_deref().unwrap_or("CAST(NULL AS INT)")
+        ))
     }
 
     /// Takes in the `row` of [`Self::keys_query`]. Spark can then skip partitions and row groups.
     pub fn narrow(&mut self, keys: &[Key], row: &[Option<String>]) {
         let (repeats, ends) = row.split_first().unwrap_or((&None, &[]));
         let ranges =
-            ordered(keys).zip(ends.chunks(2)).filter_map(|((key, order), ends)| key.within(order, ends));
-        self.key_ranges = (!keys.is_empty()).then(|| ranges.collect());
-        self.has_unique_keys = repeats.as_deref() == Some("0");
+            pruning(keys).zip(ends.chunks(2)).filter_map(|((key, order), ends)| key.within(order, ends));
+        self.narrowing = (!keys.is_empty()).then(|| Narrowing {
+            equalities: Vec::from_iter(keys.iter().map(|key| format!("{} = {}", key.target, key.source)))
+                .join(" AND "),
+            ranges: ranges.collect(),
+            is_unique: repeats.as_deref() == Some("0"),
+        });
     }
 }

@@ -11,6 +11,7 @@ mod keys;
 mod outcomes;
 
 pub use self::files::{FileSet, rows_by_file};
+use self::keys::Narrowing;
 use super::assign::{Resolver, Slot};
 use super::convert::Fields;
 use super::effects::Effect;
@@ -111,10 +112,7 @@ pub struct Changes {
     pub allows_stand_in: bool,
     source: Option<String>,
     on: String,
-    /// What may follow `on`, once that is known to compare keys.
-    key_ranges: Option<String>,
-    /// No row of the target can match two of the source.
-    has_unique_keys: bool,
+    narrowing: Option<Narrowing>,
     case_sensitive: bool,
     /// What qualifies the source's columns, without quotes.
     source_name: String,
@@ -230,8 +228,7 @@ impl Changes {
             allows_stand_in,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
-            key_ranges: None,
-            has_unique_keys: false,
+            narrowing: None,
             case_sensitive,
             source_name: dml.source().map(source_name).unwrap_or_default().into(),
             branches,
@@ -302,8 +299,7 @@ impl Changes {
 
     fn from(&self, rows: BranchRows) -> String {
         let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
-        let (ranges, whole) =
-            (self.key_ranges.as_deref().unwrap_or_default(), self.whole_target.as_ref().unwrap_or(target));
+        let ranges = self.narrowing.as_ref().map_or("", |it| &it.ranges);
         // Files that are rewritten are read whole, and Spark would compile its code anew for each range.
         let narrowed = if self.is_traced || self.file_filter.is_some() { "" } else { ranges };
         match rows {
@@ -312,12 +308,17 @@ impl Changes {
             BranchRows::Pairs => format!("{target} JOIN {source} ON {on}{narrowed}"),
             BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}{narrowed}"),
             BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
-            // Spark cannot broadcast the left of an anti join, and would shuffle the whole target for a small source.
-            BranchRows::UnmatchedSource if self.key_ranges.is_some() && self.allows_stand_in => format!(
-                "{source} LEFT ANTI JOIN (SELECT * FROM {whole} LEFT SEMI JOIN {source} ON {on}{ranges}) AS {} ON {on}",
-                self.alias
-            ),
-            BranchRows::UnmatchedSource => format!("{source} LEFT ANTI JOIN {whole} ON {on}{ranges}"),
+            BranchRows::UnmatchedSource => {
+                let (whole, alias) = (self.whole_target.as_ref().unwrap_or(target), &self.alias);
+                match self.narrowing.as_ref().filter(|_| self.allows_stand_in) {
+                    // Spark cannot broadcast the left of an anti join, and would shuffle the whole target for a small
+                    // source. In a semi join the rest of ON would run, and could fail, on rows without a match.
+                    Some(Narrowing { equalities, .. }) => format!(
+                        "{source} LEFT ANTI JOIN (SELECT * FROM {whole} LEFT SEMI JOIN {source} ON {equalities}{ranges}) AS {alias} ON {on}"
+                    ),
+                    None => format!("{source} LEFT ANTI JOIN {whole} ON {on}{ranges}"),
+                }
+            }
         }
     }
 

@@ -1,21 +1,25 @@
 //! The queries that work out what becomes of each row.
 
 use super::{Arm, Branch, BranchRows, Changes, parenthesised, union, where_clause};
-use crate::plan::partition_filter;
 use crate::plan::rows::assign::replace_parts;
 use crate::plan::rows::effects::{Effect, Effects};
+use crate::plan::{Tasks, partition_filter};
 use crate::sql::quote;
 use crate::table::{Partition, SideTable};
 
 impl Changes {
     /// The query that [`Effects::read`] reads.
-    pub fn probe_query(&self) -> String {
+    pub fn probe_query(&self, tasks: Tasks) -> String {
         let one = |branch: &Branch| {
             // A plain WHERE lets Spark skip partitions and row groups.
             let only = branch.arms.first().filter(|_| branch.rows == BranchRows::Target);
             self.outcomes_of(branch, only.and_then(|arm| arm.condition.as_deref()).unwrap_or("true"))
         };
-        self.with.clone() + &Effects::query(&self.table, &union(self.active().map(one)), self.file.is_some())
+        let outcomes = match union(self.active().map(one)) {
+            all if tasks == Tasks::Many => all,
+            all => format!("SELECT {}* FROM (\n{all}\n)", tasks.hint()),
+        };
+        self.with.clone() + &Effects::query(&self.table, &outcomes, self.file.is_some())
     }
 
     /// What becomes of each row of `origins`, and of each source row without a match.
