@@ -43,12 +43,15 @@ class Plot:
     """The same for the old files, in an undo."""
     prelude: str | None = None
     """With one, the table has history."""
+    has_two_jobs: bool = False
+    """The old files then differ in name, and leave in one statement."""
 
 
 # Each partition then has two files.
 TWICE = "INSERT INTO {0} SELECT /*+ COALESCE(1) */ * FROM {0}"
 PLOTS = {
     "update": Plot(UPDATE, OLD, NEW, "p=d", "_old"),
+    "together": Plot(UPDATE, OLD, NEW, "p=d", "_old", has_two_jobs=True),
     "restore": Plot("RESTORE {} VERSION AS OF 0", NEW, OLD, r"_1/\w+/old/1", "_2/", UPDATE),
     "optimize": Plot("OPTIMIZE {} WHERE p < 'c'", sorted(OLD * 2), sorted(OLD * 2), "p=b", "_2/", TWICE),
     "vacuum": Plot("VACUUM {} RETAIN 0 HOURS", NEW, NEW, prelude=UPDATE),
@@ -114,6 +117,8 @@ class Grid:
     def _create(self, cell):
         with Client(self.spark.port, self.schema) as direct:
             create(direct, cell.table, self.layout)
+            if self.plot.has_two_jobs:
+                direct(f"INSERT OVERWRITE {cell.table} PARTITION (p = 'c') VALUES {OLD[4][:2]}")
         if self.plot.prelude:
             with Client(self.proxy.port, self.schema, timeout=PARKING) as client:
                 client("SET hive.exec.dynamic.partition.mode = nonstrict")
