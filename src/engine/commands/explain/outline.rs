@@ -18,9 +18,9 @@ const PARTITIONS_SHOWN: usize = 100;
 const FILES_SHOWN: usize = 3;
 
 /// The statements after the plan that check, and that look after folders and settings. A test holds these to the truth.
-const CHECKS_OF_MOVES: usize = 24;
-const CHECKS_OF_OVERWRITE: usize = 11;
-const CHECKS_OF_SCRATCH_TABLE: usize = 4;
+const CHECKS_OF_MOVES: usize = 25;
+const CHECKS_OF_OVERWRITE: usize = 14;
+const CHECKS_OF_SCRATCH_TABLE: usize = 5;
 
 pub(super) struct Outline {
     extent: Extent,
