@@ -57,6 +57,18 @@ def test_only_the_touched_files_are_replaced_and_by_no_more(direct, connect, tap
 
 
 @pytest.mark.long
+def test_a_refresh_that_meets_the_stage_without_its_folder_is_no_obstacle(direct, connect, tapped, tap):
+    load_in_files(direct, STORED_AS_PARQUET)
+    client = connect(tapped)
+    client("SET spark_dml_proxy.commit_method = move")
+    refusal = tap.refuse(r"/\* spark-dml-proxy \w+ Stage \*/ REFRESH", "Path does not exist", times=1)
+
+    assert client("DELETE FROM t WHERE id > 0") == [(11,)]
+
+    assert (refusal.times, read(client, "t")) == (0, [(0, 0, "a")])
+
+
+@pytest.mark.long
 def test_files_of_many_folders_leave_together_unless_they_have_one_name(connect, tapped, tap):
     delete_widely_and_restore(connect(tapped), tap)
 

@@ -97,7 +97,13 @@ pub(super) async fn external(
     // Making the table has shown only what the metastore may do.
     let (mut written, made) =
         cx.run_during(&directories::make_private(folder), folder_of(table, definition.kind, cx)).await;
-    let (asked, folder) = (folder, made?);
+    let (asked, folder) = match made {
+        // That write deletes the folder for a moment, and Spark cannot refresh a Hive table without one.
+        Err(failure) if failure.kind == FailureKind::Failed => {
+            (folder, folder_of(table, definition.kind, cx).await?)
+        }
+        made => (folder, made?),
+    };
     if !folder.is(asked) {
         written = cx.run(&directories::make_private(&folder)).await;
     }
