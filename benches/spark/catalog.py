@@ -1,11 +1,10 @@
 """How long a commit that copies much keeps another session from the catalog."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import partial
-from statistics import median
 
-from measuring import expect, heading, row, seconds
+from measuring import alternate, expect, heading, longest_during, row
 
 from harness import Client, Proxy, Spark
 
@@ -22,18 +21,18 @@ def catalog(spark: Spark, proxy: Proxy) -> None:
         "SELECT sum(size) FROM (SELECT DISTINCT _metadata.file_path, _metadata.file_size size FROM large)"
     )
 
-    def show() -> float:
-        time.sleep(PAUSE)
-        return seconds(lambda _: partial(other, "SHOW TABLES"), 0)
+    def delete() -> None:
+        expect(client(f"DELETE FROM large WHERE id % {FILE_ROWS} = 0"), [(FILES,)])
 
-    idle, waits = median(show() for _ in range(20)), []
-    with ThreadPoolExecutor(1) as pool:
-        started, deleting = time.perf_counter(), pool.submit(client, f"DELETE FROM large WHERE id % {FILE_ROWS} = 0")
-        while not deleting.done():
-            waits.append(show())
-    took = time.perf_counter() - started
-    expect(deleting.result(), [(FILES,)])
+    show = partial(other, "SHOW TABLES")
+
+    def after_pause(_: int) -> Callable[[], object]:
+        time.sleep(PAUSE)
+        return show
+
+    [idle] = alternate([after_pause], 20)
+    longest, took = longest_during(delete, show, PAUSE)
 
     heading("Work", "Time", "SHOW TABLES before", "The longest meanwhile", "Of the DELETE's time")
-    cells = [f"{it:.2f} s" for it in (took, idle, max(waits))]
-    row(f"A DELETE in each of {FILES} files, {size / 1e9:.1f} GB in all", *cells, f"{max(waits) / took:.2f}")
+    cells = [f"{it:.2f} s" for it in (took, idle, longest)]
+    row(f"A DELETE in each of {FILES} files, {size / 1e9:.1f} GB in all", *cells, f"{longest / took:.2f}")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from harness import Client
@@ -35,6 +36,16 @@ def alternate(works: list[Work], rounds: int, warm_up: int = 0) -> list[float]:
     turns = range(warm_up + rounds)
     times = [[seconds(work, turn * len(works) + side) for side, work in enumerate(works)] for turn in turns]
     return [median(column) for column in zip(*times[warm_up:], strict=True)]
+
+
+def longest_during(change: Callable[[], object], query: Callable[[], object], pause: float) -> tuple[float, float]:
+    """The times of the slowest `query` of those that are sent during `change`, and of that itself."""
+    with ThreadPoolExecutor(1) as pool:
+        changing, times = pool.submit(seconds, lambda _: change, 0), [0.0]
+        while not changing.done():
+            times.append(seconds(lambda _: query, 0))
+            time.sleep(pause)
+        return max(times), changing.result()
 
 
 def row(*cells: str) -> None:

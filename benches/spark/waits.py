@@ -1,13 +1,11 @@
 """What a reader, a transaction and an undo cost, each beside the change of one row that it goes with."""
 
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 from statistics import median
 
-from measuring import PARTITIONS, ROWS, alternate, create, expect, heading, row, seconds
+from measuring import PARTITIONS, ROWS, alternate, create, expect, heading, longest_during, row
 
 from harness import Client, Proxy, Spark
 from harness.history import keep
@@ -44,7 +42,8 @@ def waits(_: Spark, proxy: Proxy) -> None:
     both, base = alternate([lambda _: together, lambda _: alone], ROUNDS, WARM_UP)
     report("A transaction of two DELETEs", both, "The two alone", base)
 
-    rounds = [longest_read(reader, partial(delete, "one")) for _ in range(ROUNDS)]
+    query = partial(reader, "SELECT * FROM one LIMIT 0")
+    rounds = [longest_during(partial(delete, "one"), query, READER_PAUSE) for _ in range(ROUNDS)]
     read, change = map(median, zip(*rounds, strict=True))
     report("A reader's longest query", read, "The DELETE meanwhile", change)
 
@@ -53,13 +52,3 @@ def waits(_: Spark, proxy: Proxy) -> None:
     change, restore = alternate([lambda _: partial(delete, "one"), undo], ROUNDS, 1)
     expect(client("SELECT count(1) FROM one"), before)
     report("RESTORE", restore, "The DELETE that it undoes", change)
-
-
-def longest_read(reader: Client, change: Callable[[], object]) -> tuple[float, float]:
-    """The times of the slowest of the queries that come during `change`, and of that itself."""
-    with ThreadPoolExecutor(1) as pool:
-        changing, reads = pool.submit(seconds, lambda _: change, 0), [0.0]
-        while not changing.done():
-            reads.append(seconds(lambda _: partial(reader, "SELECT * FROM one LIMIT 0"), 0))
-            time.sleep(READER_PAUSE)
-        return max(reads), changing.result()
