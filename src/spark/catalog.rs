@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::{self, Description};
 use super::{Bounds, Error, Session, cell, kyuubi, query};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
+use crate::spark::Reason;
 use crate::sql::{DoubleQuotes, Name, quote};
 use crate::table::SideNames;
 use crate::table::{Column, Location, Relation, Storage, Table, TableName, Type, is_redacted};
@@ -114,7 +115,7 @@ pub async fn partition(
         Ok(rows) => Ok(Some(
             Description::new(&rows).storage("# Detailed Partition Information", session.version().await?),
         )),
-        Err(error) if error.is("PARTITIONS_NOT_FOUND") => Ok(None),
+        Err(error) if error.is(Reason::PartitionsNotFound) => Ok(None),
         Err(error) => Err(other_spelling(table, &error).unwrap_or(error)),
     }
 }
@@ -133,7 +134,7 @@ fn other_spelling(table: &TableName, error: &Error) -> Option<Error> {
 }
 
 fn unsupported(message: &str) -> Error {
-    Error::refused(Some(Rejection::UNSUPPORTED), message)
+    Error::refused(Some(SqlState::Unsupported.as_str()), message)
 }
 
 /// Each as `day=2024-01-01/h=3`, with the escapes of a folder's name.
@@ -178,7 +179,7 @@ pub async fn double_quotes(session: &dyn Session, text: &str) -> Result<DoubleQu
     }
     match session.run(r#"DESCRIBE QUERY SELECT 1 AS "a""b""#).await {
         Ok(_) => Ok(DoubleQuotes::NamesWithEscapes),
-        Err(error) if error.is("PARSE_SYNTAX_ERROR") => Ok(DoubleQuotes::Names),
+        Err(error) if error.is(Reason::UnexpectedToken) => Ok(DoubleQuotes::Names),
         Err(error) => Err(error),
     }
 }

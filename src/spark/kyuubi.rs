@@ -1,7 +1,7 @@
 //! Kyuubi's settings that change how a result comes back. A Thrift server of Spark's own ignores them.
 
 use super::{Error, Rows, Settings};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 
 pub(super) const RESULT_FORMAT: &str = "kyuubi.operation.result.format";
 pub(super) const MAX_ROWS: &str = "kyuubi.operation.result.max.rows";
@@ -37,5 +37,5 @@ pub(super) fn not_thrift() -> Error {
 
 fn unusable(why: &str) -> Error {
     let message = format!("[{UNUSABLE_RESULT}] The answer to one of the proxy's queries {why}");
-    Error::refused(Some(Rejection::UNSUPPORTED), &message)
+    Error::refused(Some(SqlState::Unsupported.as_str()), &message)
 }
