@@ -14,6 +14,8 @@ pub mod lock;
 
 pub mod plan;
 
+pub mod format;
+
 pub mod spark;
 
 pub mod table;

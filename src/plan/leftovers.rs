@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::form::hidden_files;
+use super::hidden_files;
 use super::moves::UNFINISHED;
 use super::places::{folder_prefix, is_history_folder};
 use crate::sql::quote;

@@ -1,8 +1,9 @@
 //! A statement and a table's description become the SQL of each step. Nothing here does I/O.
 
 pub mod directories;
+pub mod file_properties;
 mod files;
-pub mod form;
+pub mod hidden_files;
 pub mod history;
 pub mod leftovers;
 pub mod lines;

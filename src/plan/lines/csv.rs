@@ -1,37 +1,21 @@
 //! Where the fields of a CSV line start and end, so that one can be replaced and the others keep their bytes.
 //!
-//! The patterns are for [`Dialect::bytes_of`] a line.
+//! The patterns are for [`DialectSql::bytes_of`] a line.
 
-use super::dialect::Dialect;
+use super::dialect::DialectSql;
 use super::expression::{Assigned, bind, extract_all, literal, matches};
+use crate::format::text::CsvSyntax;
 use crate::sql::quote;
 use crate::table::{Column, Table};
 
 pub(super) struct Csv<'a> {
-    dialect: &'a Dialect,
-    pub separator: String,
-    quote: char,
-    escape: char,
+    dialect: &'a DialectSql,
+    syntax: CsvSyntax,
 }
 
 impl<'a> Csv<'a> {
-    pub fn of(dialect: &'a Dialect) -> Self {
-        let option = |key| dialect.options.get(key).map(String::as_str);
-        // An empty option turns the character off, for which Spark uses NUL too.
-        let character =
-            |key, default| option(key).map_or(default, |text| text.chars().next().unwrap_or('\0'));
-        let quote = character("quote", '"');
-        let escape = match character("escape", '\\') {
-            // Hive's serde writes with this default, and reads with a backslash.
-            '"' if dialect.is_serde => '\\',
-            escape => escape,
-        };
-        Self {
-            dialect,
-            separator: unescaped(option("sep").or(option("delimiter")).unwrap_or(",")),
-            quote,
-            escape,
-        }
+    pub fn of(dialect: &'a DialectSql) -> Self {
+        Self { dialect, syntax: CsvSyntax::of(dialect) }
     }
 
     /// The `text` of a line with new values in the `assigned` columns, each given by its index.
@@ -58,7 +42,7 @@ impl<'a> Csv<'a> {
         };
         let line = format!(
             "concat_ws({}, {}, slice(__sdp_parts, {}, size(__sdp_parts)))",
-            dialect.bytes_of(&quote::string(&self.separator)),
+            dialect.bytes_of(&quote::string(&self.syntax.separator)),
             quote::list(table.data_columns().enumerate().take(count).map(field)),
             count + 1
         );
@@ -76,13 +60,14 @@ impl<'a> Csv<'a> {
 
     /// The bytes of each field of `text`, with its quotes.
     pub fn parts(&self, text: &str) -> String {
-        let line = self.dialect.bytes_of(&format!("concat({}, {text})", quote::string(&self.separator)));
+        let line =
+            self.dialect.bytes_of(&format!("concat({}, {text})", quote::string(&self.syntax.separator)));
         extract_all(&line, &format!(r"(?s)\G{}((?:{})?+{})", self.between(), self.quoted(true), self.rest()))
     }
 
     /// Whether a field after the first `count` of `text` is neither empty nor the table's word for NULL.
     pub fn has_text_after(&self, text: &str, count: usize) -> String {
-        let quote = self.pattern(&self.quote.to_string());
+        let quote = self.pattern(&self.syntax.quote.to_string());
         let null = self.pattern(self.dialect.options.get("nullvalue").map_or("", String::as_str));
         let is_empty = matches("__sdp_part", &format!(r"^({quote}|)(?:{null})?\1\z"));
         format!(
@@ -111,16 +96,17 @@ impl<'a> Csv<'a> {
 
     /// Whether `value`, as Spark's reader gave it, looks like a field whose doubled quotes it did not understand.
     pub fn has_doubled_quotes(&self, value: &str) -> Option<String> {
-        let quote = literal(self.quote);
-        (self.escape != self.quote)
+        let quote = literal(self.syntax.quote);
+        (self.syntax.escape != self.syntax.quote)
             .then(|| matches(value, &format!(r"(?s)^{quote}.*{quote}{{2}}|{quote}{{2}}\z")))
     }
 
     /// Whether `bytes` end inside a quoted field, also for a reader that knows no escape.
     pub fn ends_in_quotes(&self, bytes: &str) -> String {
-        let (quoted, opening) = (self.quoted(true), self.opening());
+        let quoted = self.quoted(true);
+        let opening = self.opening();
         let closed = format!("(?:{quoted}|(?!{opening})){}{}", self.rest(), self.between());
-        let quote = self.pattern(&self.quote.to_string());
+        let quote = self.pattern(&self.syntax.quote.to_string());
         format!(
             "{} AND NOT {}",
             matches(bytes, &format!("(?s)^(?:{closed})*+(?!{quoted}){opening}")),
@@ -130,21 +116,23 @@ impl<'a> Csv<'a> {
 
     /// Whether `bytes` that start inside a quoted field end outside of one.
     pub fn leaves_quotes(&self, bytes: &str) -> String {
-        let [quote, escape] = [self.quote, self.escape].map(|it| self.pattern(&it.to_string()));
-        let escaped = if self.escape == self.quote { String::new() } else { format!("{escape}.|") };
+        let [quote, escape] = [self.syntax.quote, self.syntax.escape].map(|it| self.pattern(&it.to_string()));
+        let escaped =
+            if self.syntax.escape == self.syntax.quote { String::new() } else { format!("{escape}.|") };
         let others = format!("(?:{escaped}(?!{quote}).)*+");
         matches(bytes, &format!(r"(?s)^{others}{quote}(?:{others}{quote}{others}{quote})*+{others}\z"))
     }
 
     /// Whether `bytes` have an escape character that escapes nothing. Hive's serde drops such a one.
     pub fn has_stray_escape(&self, bytes: &str) -> String {
-        let (quote, escape) = (literal(self.quote), literal(self.escape));
+        let quote = literal(self.syntax.quote);
+        let escape = literal(self.syntax.escape);
         matches(bytes, &format!("^(?:[^{escape}]++|{escape}[{escape}{quote}])*+{escape}"))
     }
 
     /// What stands between two fields.
     fn between(&self) -> String {
-        self.pattern(&self.separator)
+        self.pattern(&self.syntax.separator)
     }
 
     /// Up to the next separator.
@@ -155,15 +143,15 @@ impl<'a> Csv<'a> {
     fn opening(&self) -> String {
         let skips_spaces = self.dialect.is_serde || self.dialect.is_on("ignoreleadingwhitespace");
         let spaces = if skips_spaces { format!(r"(?:(?!{})\s)*+", self.between()) } else { String::new() };
-        spaces + &self.pattern(&self.quote.to_string())
+        spaces + &self.pattern(&self.syntax.quote.to_string())
     }
 
     /// From an opening quote to its partner. Most programs take a doubled quote for one, whatever the escape is.
     fn quoted(&self, allows_doubling: bool) -> String {
-        let [quote, escape] = [self.quote, self.escape].map(|it| self.pattern(&it.to_string()));
+        let [quote, escape] = [self.syntax.quote, self.syntax.escape].map(|it| self.pattern(&it.to_string()));
         let mut choices = Vec::new();
-        choices.extend((self.escape != self.quote).then(|| format!("{escape}.")));
-        choices.extend((allows_doubling || self.escape == self.quote).then(|| quote.repeat(2)));
+        choices.extend((self.syntax.escape != self.syntax.quote).then(|| format!("{escape}.")));
+        choices.extend((allows_doubling || self.syntax.escape == self.syntax.quote).then(|| quote.repeat(2)));
         format!("{}(?:{}|(?!{quote}).)*+{quote}", self.opening(), choices.join("|"))
     }
 
@@ -173,33 +161,5 @@ impl<'a> Csv<'a> {
             true => text.chars().map(literal).collect(),
             false => text.bytes().map(|byte| literal(byte.into())).collect(),
         }
-    }
-}
-
-/// Spark takes `\t` and a few more escapes in the option `sep`.
-fn unescaped(option: &str) -> String {
-    let mut separator = String::new();
-    let option = option.replace(r"\u0000", "\0");
-    let mut characters = option.chars();
-    while let Some(character) = characters.next() {
-        separator.push(match (character == '\\').then(|| characters.next()).flatten() {
-            Some('t') => '\t',
-            Some('r') => '\r',
-            Some('b') => '\u{8}',
-            Some('f') => '\u{C}',
-            Some(escaped) => escaped,
-            None => character,
-        });
-    }
-    separator
-}
-
-#[cfg(test)]
-mod tests {
-    use super::unescaped;
-
-    #[test]
-    fn a_separator_may_be_spelled_with_escapes() {
-        assert_eq!([r"\t", r"|\\|", r"\u0000", "§", "\\"].map(unescaped), ["\t", r"|\|", "\0", "§", "\\"]);
     }
 }

@@ -1,57 +1,36 @@
-//! Hive's delimited text, as `LazySimpleSerDe` reads it.
+//! The SQL that splits, edits and writes a line of Hive's delimited text, as `LazySimpleSerDe` reads it.
 
-use super::dialect::Dialect;
+use super::dialect::DialectSql;
 use super::expression::{Assigned, bind, literal, matches, replace, when};
+use crate::format::text::Delimiters;
 use crate::sql::quote;
 use crate::table::{Column, Table, Type};
 
-/// Hive's separators for the levels of nesting after the three that a table can choose.
-const DEEPER_SEPARATORS: &str =
-    "\x04\x05\x06\x07\x08\x0B\x0E\x0F\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1A\x1C\x1D\x1E\x1F";
-
-pub(super) struct Delimited {
-    pub delimiter: char,
-    /// For each level of nesting inside a field.
-    pub separators: Vec<char>,
-    escape: Option<char>,
-    pub null: String,
-    /// The last column takes all surplus fields.
-    pub has_open_end: bool,
+pub(super) struct Delimited<'a> {
+    dialect: &'a DialectSql,
+    pub syntax: &'a Delimiters,
 }
 
-impl Delimited {
-    pub fn of(table: &Table) -> Option<Self> {
-        let setting = |key| table.settings(key).last();
-        // Hive takes a number for the code of a byte.
-        let byte =
-            |text: &str| text.parse::<i8>().map_or(text.chars().next(), |code| Some((code as u8).into()));
-        // The misspelling is Hive 2's.
-        let items = byte(setting("colelction.delim").or(setting("collection.delim")).unwrap_or("2"))?;
-        let keys = byte(setting("mapkey.delim").unwrap_or("3"))?;
-        Some(Self {
-            delimiter: byte(setting("field.delim").or(setting("serialization.format")).unwrap_or("1"))?,
-            separators: [items, keys].into_iter().chain(DEEPER_SEPARATORS.chars()).collect(),
-            escape: setting("escape.delim").map(|text| byte(text).unwrap_or('\\')),
-            null: setting("serialization.null.format").unwrap_or("\\N").into(),
-            has_open_end: setting("serialization.last.column.takes.rest")
-                .is_some_and(|value| value.eq_ignore_ascii_case("true")),
-        })
+impl<'a> Delimited<'a> {
+    pub fn of(dialect: &'a DialectSql, syntax: &'a Delimiters) -> Self {
+        Self { dialect, syntax }
     }
 
     /// The fields of a line. One more than the table has columns holds all surplus ones.
-    pub fn fields(&self, dialect: &Dialect, table: &Table, text: &str) -> String {
-        let most = table.data_columns().count() + usize::from(!self.has_open_end);
-        self.split(dialect, text, self.delimiter, Some(most))
+    pub fn fields(&self, table: &Table, text: &str) -> String {
+        let most = table.data_columns().count() + usize::from(!self.syntax.has_open_end);
+        self.split(text, self.syntax.delimiter, Some(most))
     }
 
-    pub fn split(&self, dialect: &Dialect, text: &str, separator: char, most: Option<usize>) -> String {
-        let unescaped = self.escape.map(literal).map(|it| format!("(?<=(?<!{it})(?:{it}{it}){{0,50}})"));
+    pub fn split(&self, text: &str, separator: char, most: Option<usize>) -> String {
+        let unescaped =
+            self.syntax.escape.map(literal).map(|it| format!("(?<=(?<!{it})(?:{it}{it}){{0,50}})"));
         format!(
             "transform(split({}, {}, {}), __sdp_part -> {})",
-            dialect.bytes_of(text),
+            self.dialect.bytes_of(text),
             quote::string(&(unescaped.unwrap_or_default() + &literal(separator))),
             most.unwrap_or(0),
-            dialect.text_of("__sdp_part")
+            self.dialect.text_of("__sdp_part")
         )
     }
 
@@ -61,12 +40,12 @@ impl Delimited {
     }
 
     pub fn unless_null(&self, text: &str) -> String {
-        format!("nullif({text}, {})", quote::string(&self.null))
+        format!("nullif({text}, {})", quote::string(&self.syntax.null))
     }
 
     /// The value of `text`.
     pub fn value(&self, text: &str, ty: &Type) -> String {
-        let spelling = match (self.escape, ty.family()) {
+        let spelling = match (self.syntax.escape, ty.family()) {
             (Some(escape), _) if ty.is_text() => {
                 return replace(text, &format!("{}(.)", literal(escape)), "$1");
             }
@@ -83,14 +62,13 @@ impl Delimited {
     }
 
     /// The line of a row that has the table's columns.
-    pub fn print(&self, dialect: &Dialect, table: &Table) -> String {
-        self.join(dialect, table.data_columns().map(|column| self.printed(column)), None)
+    pub fn print(&self, table: &Table) -> String {
+        self.join(table.data_columns().map(|column| self.printed(column)), None)
     }
 
     /// The `text` of a line with new values in the columns for whose name `is_updated` holds.
     pub fn edit(
         &self,
-        dialect: &Dialect,
         table: &Table,
         text: &str,
         is_updated: impl Fn(&str) -> bool,
@@ -108,29 +86,24 @@ impl Delimited {
             format!("IF({}, {}, {old})", value.changes(), self.printed(column))
         };
         let surplus = format!("try_element_at(__sdp_fields, {})", table.data_columns().count() + 1);
-        let line = self.join(dialect, table.data_columns().enumerate().map(field), Some(surplus));
-        bind("__sdp_fields", &self.fields(dialect, table, text), &line)
+        let line = self.join(table.data_columns().enumerate().map(field), Some(surplus));
+        bind("__sdp_fields", &self.fields(table, text), &line)
     }
 
     fn printed(&self, column: &Column) -> String {
         let name = quote::name(&column.name);
-        match self.escape.filter(|_| column.ty.is_text()) {
+        match self.syntax.escape.filter(|_| column.ty.is_text()) {
             Some(escape) => {
-                let special = format!("([{}{}])", literal(self.delimiter), literal(escape));
+                let special = format!("([{}{}])", literal(self.syntax.delimiter), literal(escape));
                 replace(&name, &special, &format!("\\{escape}$1"))
             }
             None => format!("CAST({name} AS STRING)"),
         }
     }
 
-    fn join(
-        &self,
-        dialect: &Dialect,
-        fields: impl Iterator<Item = String>,
-        surplus: Option<String>,
-    ) -> String {
-        let fields = fields.map(|field| format!("coalesce({field}, {})", quote::string(&self.null)));
-        let delimiter = dialect.decode(&format!("X'{:02X}'", u32::from(self.delimiter)));
+    fn join(&self, fields: impl Iterator<Item = String>, surplus: Option<String>) -> String {
+        let fields = fields.map(|field| format!("coalesce({field}, {})", quote::string(&self.syntax.null)));
+        let delimiter = self.dialect.decode(&format!("X'{:02X}'", u32::from(self.syntax.delimiter)));
         format!("concat_ws({delimiter}, {})", quote::list(fields.chain(surplus)))
     }
 }

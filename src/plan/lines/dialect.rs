@@ -1,116 +1,47 @@
-//! Which text format a table has, and how its files are cut into lines.
+//! The SQL that reads a text file as lines, decodes a line, and passes the table's options to Spark's parsers.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
-use super::delimited::Delimited;
 use super::expression::matches;
-use super::fields::texts;
+use crate::format::text::{Dialect, LATIN_1, TextFormat};
 use crate::sql::quote;
-use crate::table::{Table, is_redacted};
+use crate::table::Table;
 
-const LATIN_1: &str = "ISO-8859-1";
+/// They say how files are found and cut into records, or what becomes of a bad one.
+const NOT_FOR_ONE_LINE: [&str; 10] = [
+    "path",
+    "header",
+    "multiline",
+    "linesep",
+    "encoding",
+    "charset",
+    "compression",
+    "codec",
+    "mode",
+    "serialization.format",
+];
 
 /// CSV's own reader needs a schema. It gets so many fields past the table's last column, and fails on more.
 const SURPLUS_FIELDS: usize = 64;
 
-pub(super) enum Kind {
-    Csv,
-    Json,
-    Delimited(Delimited),
-    /// The line is the one column.
-    Plain,
+/// Makes the SQL expressions for the lines of one [`Dialect`].
+pub(super) struct DialectSql(pub Dialect);
+
+impl Deref for DialectSql {
+    type Target = Dialect;
+
+    fn deref(&self) -> &Dialect {
+        &self.0
+    }
 }
 
-pub(super) struct Dialect {
-    pub kind: Kind,
-    /// Spark's, with their keys in lower case.
-    pub options: BTreeMap<String, String>,
-    /// That of the bytes of [`Self::line`], in upper case, unless it is UTF-8.
-    pub encoding: Option<String>,
-    /// Unlike Spark's readers, a Hive serde makes a row of an empty line.
-    pub is_serde: bool,
-}
-
-impl Dialect {
-    pub fn of(table: &Table) -> Option<Self> {
-        if table.is_hive() {
-            return Self::of_serde(table).filter(|_| table.is_text());
-        }
-        let options = table.properties.iter().filter(|(_, value)| !is_redacted(value));
-        let options: BTreeMap<_, _> = options
-            .filter_map(|(key, value)| Some((key.strip_prefix("option.")?.to_lowercase(), value.clone())))
-            .collect();
-        let kind = match table.format() {
-            _ if options.contains_key("singlevariantcolumn") => return None,
-            "csv" => Kind::Csv,
-            "json" => Kind::Json,
-            "text" => Kind::Plain,
-            _ => return None,
-        };
-        let encoding = options.get("encoding").or(options.get("charset")).and_then(|name| unless_utf_8(name));
-        let mut dialect = Self { kind, options, encoding, is_serde: false };
-        // The text format gives a line's bytes whatever they are, and CSV's own reader has decoded its records.
-        if matches!(dialect.kind, Kind::Plain) || dialect.is_multi_line() {
-            dialect.encoding = None;
-        }
-        Some(dialect)
-    }
-
-    fn of_serde(table: &Table) -> Option<Self> {
-        let setting = |key| table.settings(key).last();
-        let mut options = BTreeMap::new();
-        let kind = match table.storage.serde.rsplit('.').next()? {
-            "LazySimpleSerDe" => Kind::Delimited(Delimited::of(table)?),
-            "OpenCSVSerde" => {
-                let own = [
-                    ("sep", "separatorChar", ","),
-                    ("quote", "quoteChar", "\""),
-                    ("escape", "escapeChar", "\""),
-                ];
-                options.extend(
-                    own.map(|(key, hives, default)| (key.into(), setting(hives).unwrap_or(default).into())),
-                );
-                options.extend(
-                    [("quoteall", "true"), ("nullvalue", "\u{1}")]
-                        .map(|(key, value)| (key.into(), value.into())),
-                );
-                Kind::Csv
-            }
-            "JsonSerDe" => Kind::Json,
-            _ => return None,
-        };
-        options.extend(setting("textinputformat.record.delimiter").map(|end| ("linesep".into(), end.into())));
-        let encoding = setting("serialization.encoding").and_then(unless_utf_8);
-        Some(Self { kind, options, encoding, is_serde: true })
-    }
-
-    pub fn is_on(&self, option: &str) -> bool {
-        self.options.get(option).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-    }
-
-    pub fn is_latin_1(&self) -> bool {
-        self.encoding.as_deref() == Some(LATIN_1)
-    }
-
-    /// A record may have several lines, so only CSV's own reader can find it.
-    pub fn is_multi_line(&self) -> bool {
-        matches!(self.kind, Kind::Csv) && self.is_on("multiline")
-    }
-
+impl DialectSql {
     /// Each record is one line that ends in a line feed, in an encoding whose bytes SQL can keep.
     pub fn can_be_copied(&self) -> bool {
         !self.is_multi_line()
             && (self.encoding.is_none() || self.is_latin_1())
             && self.options.get("linesep").is_none_or(|end| end == "\n" || end == "\r\n")
-    }
-
-    pub fn has_header(&self) -> bool {
-        matches!(self.kind, Kind::Csv) && self.is_on("header")
-    }
-
-    /// What starts a line that is a comment.
-    pub fn comment(&self) -> Option<&String> {
-        self.options.get("comment").filter(|mark| !mark.is_empty() && matches!(self.kind, Kind::Csv))
     }
 
     /// If the table has a `locale`: whether that has a decimal comma.
@@ -129,7 +60,7 @@ impl Dialect {
             let options = self.options.iter().filter(|(key, _)| !left_out.contains(&key.as_str()));
             let count = table.data_columns().count() + SURPLUS_FIELDS;
             let options = options.map(option).chain([format!(", maxColumns '{count}'")]);
-            return (format!("({}) USING csv", texts(count)), options.collect());
+            return (format!("({}) USING csv", string_schema(count)), options.collect());
         }
         let options = match self.options.get("linesep") {
             _ if keeps_returns => format!(", lineSep {}", quote::string("\n")),
@@ -176,11 +107,11 @@ impl Dialect {
     pub fn is_row(&self, text: &str) -> String {
         let comment =
             self.comment().map(|mark| format!(" AND NOT startswith({text}, {})", quote::string(mark)));
-        match self.kind {
-            Kind::Csv if !self.is_serde => {
+        match self.format {
+            TextFormat::Csv if !self.is_serde => {
                 format!("({}{})", matches(text, r"[^\x00-\x20]"), comment.unwrap_or_default())
             }
-            Kind::Json if !self.is_serde => format!("({})", matches(text, r"[^ \t\r]")),
+            TextFormat::Json if !self.is_serde => format!("({})", matches(text, r"[^ \t\r]")),
             _ => "true".into(),
         }
     }
@@ -190,12 +121,28 @@ impl Dialect {
         let names = quote::list(table.data_columns().map(|column| quote::string(&column.name)));
         self.has_header().then(|| self.encode(self.to_csv(&format!("struct({names})"))))
     }
+
+    pub fn to_csv(&self, row: &str) -> String {
+        let untrimmed = [("ignoreleadingwhitespace", "false"), ("ignoretrailingwhitespace", "false")];
+        format!("to_csv({row}, {})", self.options(&untrimmed))
+    }
+
+    pub fn call(&self, function: &str, text: &str, schema: &str, more: &[(&str, &str)]) -> String {
+        format!("{function}({text}, {}, {})", quote::string(schema), self.options(more))
+    }
+
+    pub fn options(&self, more: &[(&str, &str)]) -> String {
+        let own = self.options.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let own = own.filter(|(key, _)| !NOT_FOR_ONE_LINE.contains(key));
+        let all: BTreeMap<_, _> = own.chain([("mode", "PERMISSIVE")]).chain(more.iter().copied()).collect();
+        format!(
+            "map({})",
+            quote::list(all.into_iter().flat_map(|(key, value)| [key, value].map(quote::string)))
+        )
+    }
 }
 
-fn unless_utf_8(encoding: &str) -> Option<String> {
-    match encoding.to_uppercase().as_str() {
-        "UTF-8" | "UTF8" => None,
-        "LATIN1" => Some(LATIN_1.into()),
-        other => Some(other.into()),
-    }
+/// A schema that reads so many fields of a CSV line as text.
+pub(super) fn string_schema(count: usize) -> String {
+    quote::list((0..count).map(|index| format!("c{index} string")))
 }

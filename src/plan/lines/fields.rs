@@ -1,43 +1,29 @@
 //! The SQL that gives the values of a line in any text format, and that makes a line of values.
 
-use std::collections::BTreeMap;
-
 use super::csv::Csv;
-use super::dialect::{Dialect, Kind};
+use super::delimited::Delimited;
+use super::dialect::DialectSql;
 use super::expression::{Assigned, bind};
 use super::json::Member;
+use crate::format::text::TextFormat;
 use crate::sql::quote;
 use crate::table::{Column, Table};
 
-/// They say how files are found and cut into records, or what becomes of a bad one.
-const NOT_FOR_ONE_LINE: [&str; 10] = [
-    "path",
-    "header",
-    "multiline",
-    "linesep",
-    "encoding",
-    "charset",
-    "compression",
-    "codec",
-    "mode",
-    "serialization.format",
-];
-
-impl Dialect {
+impl DialectSql {
     /// What [`Self::value`] takes the columns from.
     pub fn parse(&self, table: &Table, text: &str) -> String {
         let columns = table.data_columns();
-        match &self.kind {
-            Kind::Csv => {
+        match &self.format {
+            TextFormat::Csv => {
                 let columns = columns.enumerate().map(|(index, it)| format!("c{index} {}", it.ty.sql()));
                 self.call("from_csv", text, &quote::list(columns), &[])
             }
-            Kind::Json => {
+            TextFormat::Json => {
                 let columns = columns.map(|it| format!("{} {}", quote::name(&it.name), it.ty.sql()));
                 self.parse_json(text, &quote::list(columns))
             }
-            Kind::Delimited(delimited) => delimited.fields(self, table, text),
-            Kind::Plain => format!("array({text})"),
+            TextFormat::Delimited(delimiters) => Delimited::of(self, delimiters).fields(table, text),
+            TextFormat::Plain => format!("array({text})"),
         }
     }
 
@@ -49,28 +35,31 @@ impl Dialect {
 
     /// The value of the data `column` of this `index`.
     pub fn value(&self, parsed: &str, index: usize, column: &Column) -> String {
-        match &self.kind {
-            Kind::Csv => format!("{parsed}.c{index}"),
-            Kind::Json => format!("{parsed}.{}", quote::name(&column.name)),
-            Kind::Delimited(delimited) => delimited.value(&delimited.part(parsed, index), &column.ty),
-            Kind::Plain => format!("{parsed}[0]"),
+        match &self.format {
+            TextFormat::Csv => format!("{parsed}.c{index}"),
+            TextFormat::Json => format!("{parsed}.{}", quote::name(&column.name)),
+            TextFormat::Delimited(delimiters) => {
+                let delimited = Delimited::of(self, delimiters);
+                delimited.value(&delimited.part(parsed, index), &column.ty)
+            }
+            TextFormat::Plain => format!("{parsed}[0]"),
         }
     }
 
     /// The line of a row that has the table's columns.
     pub fn print(&self, table: &Table) -> String {
         let names = quote::list(table.data_columns().map(|column| quote::name(&column.name)));
-        self.encode(match &self.kind {
-            Kind::Csv => {
+        self.encode(match &self.format {
+            TextFormat::Csv => {
                 let csv = Csv::of(self);
                 self.to_csv(&format!(
                     "struct({})",
                     quote::list(table.data_columns().map(|it| csv.printable(it)))
                 ))
             }
-            Kind::Json => self.to_json(&format!("struct({names})"), false),
-            Kind::Delimited(delimited) => delimited.print(self, table),
-            Kind::Plain => format!("concat_ws('', {names})"),
+            TextFormat::Json => self.to_json(&format!("struct({names})"), false),
+            TextFormat::Delimited(delimiters) => Delimited::of(self, delimiters).print(table),
+            TextFormat::Plain => format!("concat_ws('', {names})"),
         })
     }
 
@@ -91,12 +80,12 @@ impl Dialect {
             is_replaced: is_replaced(&column.name),
         };
         let with_old_values = |line: String| self.encode(bind("__sdp_old", &self.parse(table, text), &line));
-        Some(match &self.kind {
-            Kind::Csv => {
+        Some(match &self.format {
+            TextFormat::Csv => {
                 let values = assigned().map(|(index, column)| (index, value(index, column)));
                 with_old_values(Csv::of(self).edit(table, text, &Vec::from_iter(values)))
             }
-            Kind::Json => {
+            TextFormat::Json => {
                 let members = assigned().map(|(index, it)| Member {
                     name: &it.name,
                     ty: &it.ty,
@@ -106,34 +95,10 @@ impl Dialect {
                 // A line that is no object gets here only if the session accepts its loss.
                 format!("coalesce({edited}, {})", self.print(table))
             }
-            Kind::Delimited(delimited) => {
-                self.encode(delimited.edit(self, table, text, &is_updated, &is_replaced))
+            TextFormat::Delimited(delimiters) => {
+                self.encode(Delimited::of(self, delimiters).edit(table, text, &is_updated, &is_replaced))
             }
-            Kind::Plain => self.print(table),
+            TextFormat::Plain => self.print(table),
         })
     }
-
-    pub fn to_csv(&self, row: &str) -> String {
-        let untrimmed = [("ignoreleadingwhitespace", "false"), ("ignoretrailingwhitespace", "false")];
-        format!("to_csv({row}, {})", self.options(&untrimmed))
-    }
-
-    pub fn call(&self, function: &str, text: &str, schema: &str, more: &[(&str, &str)]) -> String {
-        format!("{function}({text}, {}, {})", quote::string(schema), self.options(more))
-    }
-
-    pub fn options(&self, more: &[(&str, &str)]) -> String {
-        let own = self.options.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let own = own.filter(|(key, _)| !NOT_FOR_ONE_LINE.contains(key));
-        let all: BTreeMap<_, _> = own.chain([("mode", "PERMISSIVE")]).chain(more.iter().copied()).collect();
-        format!(
-            "map({})",
-            quote::list(all.into_iter().flat_map(|(key, value)| [key, value].map(quote::string)))
-        )
-    }
-}
-
-/// A schema that reads so many fields of a CSV line as text.
-pub(super) fn texts(count: usize) -> String {
-    quote::list((0..count).map(|index| format!("c{index} string")))
 }

@@ -2,7 +2,7 @@
 //!
 //! Spark's own functions cannot do that: they read a number as a double, and stop after a line's first value.
 
-use super::dialect::Dialect;
+use super::dialect::DialectSql;
 use super::expression::{Assigned, bind, extract, extract_all, matches, replace, when};
 use crate::sql::quote;
 use crate::table::Type;
@@ -66,7 +66,7 @@ fn before_value() -> String {
     format!(r"^\s*+({STRING}|[^\s:]*+)\s*+:\s*+")
 }
 
-impl Dialect {
+impl DialectSql {
     /// The key of a `member`, as [`Self::key_of_column`] gives it.
     pub fn key(&self, member: &str) -> String {
         let key = extract(member, &format!("(?s){}", before_value()), 1);

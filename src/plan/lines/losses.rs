@@ -1,25 +1,18 @@
 //! Finds the lines that hold more than the values which are read from them.
 
-use super::Lines;
 use super::csv::Csv;
-use super::dialect::Kind;
+use super::delimited::Delimited;
+use super::dialect::string_schema;
 use super::expression::{bind, first_of, matches, replace, when};
-use super::fields::texts;
 use super::json;
-use super::value_losses::{Place, json_members, member, other_keys};
-use crate::plan::form::Loss;
+use super::value_losses::{ColumnPart, json_members, member, other_keys};
+use super::{Lines, Rewritten};
+use crate::format::text::TextFormat;
+use crate::plan::file_properties::Loss;
 use crate::plan::rows::abridged;
 use crate::plan::{Counts, Row};
 use crate::sql::quote;
 use crate::table::{Column, Table, Type};
-
-/// Which of the lines that stay are written anew from their values.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rewritten {
-    /// None is. The line of an updated row gets new text for the values that change.
-    Updated,
-    All,
-}
 
 /// What is done with some files' lines.
 #[derive(Clone, Copy)]
@@ -38,8 +31,6 @@ impl Check {
 /// The effect of a statement on a line of which nothing more is known.
 const UNKNOWN: &str = "'unknown'";
 
-const COMMON_SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
-
 const INVALID_BYTES: &str = "bytes that are not valid in the table's encoding";
 const MISQUOTED: &str = "quotes that the table misreads. If they are doubled or follow a backslash, it needs the option escape '\"', and \
                          if a quoted field has a line break, the option multiLine";
@@ -52,7 +43,8 @@ impl Lines<'_> {
     /// `outcomes` has the statement's `__sdp_effect` on each row among `all` lines, and its `__sdp_origin`. Without
     /// it, the statement is taken to do its worst to every line.
     pub fn loss_query(&self, all: &str, outcomes: Option<&str>, check: Check) -> Option<String> {
-        let (dialect, is_all) = (&self.dialect, check.rewritten == Rewritten::All);
+        let dialect = &self.dialect;
+        let rewrites_all = check.rewritten == Rewritten::All;
         let columns = self.table.data_columns().enumerate();
         let in_columns = columns.filter_map(|(index, column)| self.in_column(index, column, check));
         let in_others = self.in_lines_without_rows(check);
@@ -63,7 +55,7 @@ impl Lines<'_> {
             None => String::new(),
         };
         // Some fault outside the values, such as a missing comma, hides them all.
-        let elsewhere = (is_all && self.is_json()).then(|| {
+        let elsewhere = (rewrites_all && self.is_json()).then(|| {
             let test = format!("{} AND __sdp_row.__sdp_malformed IS NOT NULL", is_one_of(&["keep"]));
             let is_broken =
                 format!("{} IS NULL", dialect.call("from_json", "__sdp_text", "map<string, string>", &[]));
@@ -79,7 +71,7 @@ impl Lines<'_> {
         };
         let mut wanted = format!("__sdp_effect IN ({UNKNOWN}, 'header', 'none', 'update'");
         wanted += match () {
-            () if is_all => ", 'keep', 'delete')",
+            () if rewrites_all => ", 'keep', 'delete')",
             () if self.may_differ_from_rows() => ", 'delete')",
             () => ")",
         };
@@ -90,12 +82,12 @@ impl Lines<'_> {
         if self.is_json() {
             wanted += &format!(" OR {}", json::is_part_of_an_array("__sdp_origin.line"));
         }
-        let fields = match &dialect.kind {
-            Kind::Csv => {
-                dialect.call("from_csv", "__sdp_text", &texts(self.table.data_columns().count()), &[])
+        let fields = match &dialect.format {
+            TextFormat::Csv => {
+                dialect.call("from_csv", "__sdp_text", &string_schema(self.table.data_columns().count()), &[])
             }
-            Kind::Json => json_members(dialect, "__sdp_text"),
-            Kind::Delimited(_) | Kind::Plain => "__sdp_row".into(),
+            TextFormat::Json => json_members(dialect, "__sdp_text"),
+            TextFormat::Delimited(_) | TextFormat::Plain => "__sdp_row".into(),
         };
         Some(format!(
             "SELECT min(__sdp_loss), min_by(__sdp_origin.file, __sdp_loss), count_if(__sdp_effect = 'update'), count_if(__sdp_effect = 'delete')\n\
@@ -109,7 +101,7 @@ impl Lines<'_> {
 
     /// Whether a line that changes may be the rest of a quoted field, whose first line is copied unseen.
     fn follows_quotes(&self, Check { rewritten, counts }: Check) -> bool {
-        matches!(self.dialect.kind, Kind::Csv)
+        matches!(self.dialect.format, TextFormat::Csv)
             && rewritten == Rewritten::Updated
             && (counts.updated > 0 || counts.deleted > 0)
     }
@@ -150,43 +142,10 @@ impl Lines<'_> {
             .is_some_and(|row| row.ends_with(&[counts.updated, deleted].map(|count| Some(count.to_string()))))
     }
 
-    /// Whether `__sdp_line`, whose characters are `text`, is of another format than the table declares.
-    pub(super) fn is_misdeclared(&self, text: &str) -> String {
-        format!("({} OR {})", self.is_utf_16(), self.has_other_separator(text))
-    }
-
-    /// Whether `__sdp_line` starts as a line of UTF-16 does, though the table has another encoding.
-    fn is_utf_16(&self) -> String {
-        let has_nul_between_fields = self.separator().is_some_and(|it| it.contains('\0'));
-        let starts = if has_nul_between_fields { "FFFE|FEFF" } else { "FFFE|FEFF|00(?!00)..00" };
-        let is_wide = self.dialect.encoding.as_deref().is_some_and(|name| name.starts_with("UTF"));
-        let start = "hex(substring(CAST(__sdp_line AS BINARY), 1, 3))";
-        if is_wide { "false".into() } else { matches(start, &format!("^({starts})")) }
-    }
-
-    /// Whether `text` lacks the table's separator, and another one would give it a field for each column.
-    fn has_other_separator(&self, text: &str) -> String {
-        let gaps = self.table.data_columns().count().saturating_sub(1);
-        let Some(own) = self.separator().filter(|_| gaps > 0) else { return "false".into() };
-        let others = COMMON_SEPARATORS.map(|it| format!("(?:[^{it}]*+[{it}]){{{gaps}}}+")).join("|");
-        format!(
-            "(NOT contains({text}, {}) AND {})",
-            quote::string(&own),
-            matches(text, &format!("^(?:{others})"))
-        )
-    }
-
-    fn separator(&self) -> Option<String> {
-        match &self.dialect.kind {
-            Kind::Csv => Some(Csv::of(&self.dialect).separator),
-            Kind::Delimited(delimited) => Some(delimited.delimiter.into()),
-            Kind::Json | Kind::Plain => None,
-        }
-    }
-
     /// What a line has as a whole. It comes first, since it may be why a value is malformed.
     fn in_line(&self, check: Check) -> Vec<String> {
-        let (dialect, is_all) = (&self.dialect, check.rewritten == Rewritten::All);
+        let dialect = &self.dialect;
+        let rewrites_all = check.rewritten == Rewritten::All;
         let count = self.table.data_columns().count();
         let has = |effects: &[&str], test: &str, what: &str| {
             when(&format!("{} AND {test}", is_one_of(effects)), &quote::string(what))
@@ -195,15 +154,16 @@ impl Lines<'_> {
         let surplus =
             |test: String| has(written, &test, "a line with more fields than the table has columns");
         let mut found = Vec::new();
-        if is_all || self.may_differ_from_rows() {
+        if rewrites_all || self.may_differ_from_rows() {
             found.push(when(&self.is_utf_16(), &quote::string(UTF_16)));
             let what =
                 "a line with another separator than the table's option sep or FIELDS TERMINATED BY gives";
             found.push(has(written, &self.has_other_separator("__sdp_text"), what));
         }
-        match &dialect.kind {
-            Kind::Csv => {
-                let (csv, bytes) = (Csv::of(dialect), dialect.bytes_of("__sdp_text"));
+        match &dialect.format {
+            TextFormat::Csv => {
+                let csv = Csv::of(dialect);
+                let bytes = dialect.bytes_of("__sdp_text");
                 if !dialect.is_multi_line() {
                     let what = "a quoted field that goes on past the end of its line, which the table reads only with \
                                 the option multiLine";
@@ -212,39 +172,40 @@ impl Lines<'_> {
                         found.push(has(&["update", "delete"], "__sdp_starts_in_quotes", what));
                     }
                     let columns = Vec::from_iter(self.table.data_columns());
-                    if is_all {
+                    if rewrites_all {
                         found.push(has(written, &csv.is_misquoted(&bytes), MISQUOTED));
                     } else if let Some(last) = columns.iter().rposition(|it| self.statement.updates(&it.name))
                     {
                         found.push(has(&["update"], &csv.may_be_shifted("__sdp_text", last + 1), MISQUOTED));
                     }
                 }
-                if is_all && dialect.is_serde {
+                if rewrites_all && dialect.is_serde {
                     let what = "a backslash or other escape character that the serde drops";
                     found.push(has(written, &csv.has_stray_escape(&bytes), what));
                 }
-                found.extend(is_all.then(|| surplus(csv.has_text_after("__sdp_text", count))));
+                found.extend(rewrites_all.then(|| surplus(csv.has_text_after("__sdp_text", count))));
             }
-            Kind::Delimited(delimited) if is_all => {
+            TextFormat::Delimited(delimited) if rewrites_all => {
                 let [null, delimiter] =
                     [&delimited.null, &delimited.delimiter.to_string()].map(|it| quote::string(it));
                 let rest = format!("try_element_at(__sdp_fields, {})", count + 1);
                 found.push(surplus(format!("replace(replace({rest}, {null}), {delimiter}) <> ''")));
             }
-            Kind::Json => {
-                let changed = if is_all { written } else { &["update"] };
+            TextFormat::Json => {
+                let changed = if rewrites_all { written } else { &["update"] };
                 let what = "a JSON array that is spread over several lines, where the table reads each line by itself";
                 found.push(when(&json::is_part_of_an_array("__sdp_text"), &quote::string(what)));
                 let what =
                     "a line that is a JSON array of rows, and only a line with one object can be changed";
                 found.push(has(changed, &json::is_array("__sdp_text"), what));
-                let dropped = if is_all { &["keep", "update", "delete"][..] } else { &["delete"] };
+                let dropped = if rewrites_all { &["keep", "update", "delete"][..] } else { &["delete"] };
                 found.push(when(&is_one_of(dropped), &unread_object("__sdp_text")));
                 let what = format!("a malformed line, or one that nests more than {} deep", json::MAX_DEPTH);
                 let is_no_object = format!("{} = ''", json::closing("__sdp_text"));
-                found
-                    .extend((is_all || check.counts.updated > 0).then(|| has(changed, &is_no_object, &what)));
-                if is_all {
+                found.extend(
+                    (rewrites_all || check.counts.updated > 0).then(|| has(changed, &is_no_object, &what)),
+                );
+                if rewrites_all {
                     let names = self.table.columns.iter().map(|column| column.name.as_str());
                     found.extend(
                         other_keys(dialect, "__sdp_fields", names, "")
@@ -252,14 +213,14 @@ impl Lines<'_> {
                     );
                 }
             }
-            Kind::Delimited(_) | Kind::Plain => {}
+            TextFormat::Delimited(_) | TextFormat::Plain => {}
         }
         found
     }
 
     /// In the headers and comments of CSV.
     fn in_lines_without_rows(&self, check: Check) -> Option<String> {
-        let is_all = check.rewritten == Rewritten::All;
+        let rewrites_all = check.rewritten == Rewritten::All;
         // Case, quotes and punctuation are only spelling.
         let plain = |name: &str| replace(&format!("lower({name})"), r"[^\p{L}\p{N}]", "");
         let names =
@@ -274,12 +235,12 @@ impl Lines<'_> {
         let header =
             |test: String, what| when(&format!("__sdp_effect = 'header' AND ({test})"), &quote::string(what));
         let mut found = Vec::new();
-        if self.has_header() && (is_all || check.writes_values()) {
+        if self.has_header() && (rewrites_all || check.writes_values()) {
             let is_misplaced = any_other_name(&|name| format!("{name} IN ({})", names.join(", ")));
             let what = "a header with the table's columns in another order, so values would come under the wrong names";
             found.push(header(is_misplaced, what));
         }
-        if self.has_header() && is_all {
+        if self.has_header() && rewrites_all {
             let is_other = any_other_name(&|name| format!("{name} <> ''"));
             let what = "a header with other names than the table's columns, which would take its place";
             found.push(header(
@@ -287,7 +248,7 @@ impl Lines<'_> {
                 what,
             ));
         }
-        if let Some(mark) = self.dialect.comment().filter(|_| is_all) {
+        if let Some(mark) = self.dialect.comment().filter(|_| rewrites_all) {
             let start = if self.dialect.is_multi_line() { "__sdp_fields.c0" } else { "__sdp_text" };
             found.push(when(&format!("startswith({start}, {})", quote::string(mark)), "'a comment line'"));
         }
@@ -295,29 +256,32 @@ impl Lines<'_> {
     }
 
     fn in_column(&self, index: usize, column: &Column, check: Check) -> Option<String> {
-        let (dialect, ty, is_all) = (&self.dialect, &column.ty, check.rewritten == Rewritten::All);
+        let dialect = &self.dialect;
+        let ty = &column.ty;
+        let rewrites_all = check.rewritten == Rewritten::All;
         let is_assigned = self.statement.updates(&column.name);
         // Arithmetic makes a new number. Text and nested values pass on what was misread.
         let is_passed_on = is_assigned
             && (ty.is_text() || !matches!(ty, Type::Atom(_)))
             && self.self_assigned.contains(&column.name.as_str());
-        let effects: &[&str] = match &dialect.kind {
-            _ if is_all && self.replaces(&column.name) => &["keep"],
-            _ if is_all => &["keep", "update"],
-            Kind::Delimited(_) if is_assigned && !self.statement.replaces(&column.name) => &["update"],
-            Kind::Csv | Kind::Json | Kind::Delimited(_) if is_passed_on => &["update"],
+        let effects: &[&str] = match &dialect.format {
+            _ if rewrites_all && self.replaces(&column.name) => &["keep"],
+            _ if rewrites_all => &["keep", "update"],
+            TextFormat::Delimited(_) if is_assigned && !self.statement.replaces(&column.name) => &["update"],
+            TextFormat::Csv | TextFormat::Json | TextFormat::Delimited(_) if is_passed_on => &["update"],
             _ => return None,
         };
-        let (place, text) = (Place::of(dialect, &column.name, ty), "__sdp_field");
+        let part = ColumnPart::of(dialect, &column.name, ty);
+        let text = "__sdp_field";
         let mut found = Vec::from_iter(self.has_invalid_bytes().map(|is_invalid| {
-            place.has(&format!("{} AND {is_invalid}", matches(text, r"\uFFFD")), INVALID_BYTES)
+            part.has(&format!("{} AND {is_invalid}", matches(text, r"\uFFFD")), INVALID_BYTES)
         }));
-        let field = match &dialect.kind {
-            Kind::Csv => {
+        let field = match &dialect.format {
+            TextFormat::Csv => {
                 let csv = Csv::of(dialect);
                 let is_misquoted = match () {
                     () if dialect.is_multi_line() => csv.has_doubled_quotes(text),
-                    () if is_all => None,
+                    () if rewrites_all => None,
                     () => Some(csv.is_misquoted(&format!(
                         "try_element_at({}, {})",
                         csv.parts("__sdp_text"),
@@ -325,35 +289,36 @@ impl Lines<'_> {
                     ))),
                 };
                 found.extend(is_misquoted.map(|test| when(&test, &quote::string(MISQUOTED))));
-                found.extend(place.in_field(text, &dialect.value("__sdp_row", index, column)));
+                found.extend(part.in_field(text, &dialect.value("__sdp_row", index, column)));
                 format!("__sdp_fields.c{index}")
             }
-            Kind::Json if is_all || ty.is_text() => {
-                found.extend([place.malformed_json(text)].into_iter().chain(place.in_json(text)));
+            TextFormat::Json if rewrites_all || ty.is_text() => {
+                found.extend([part.malformed_json(text)].into_iter().chain(part.in_json(text)));
                 member(dialect, "__sdp_fields", &column.name)
             }
-            Kind::Json => {
-                found = Vec::from_iter(place.in_json_collections(text));
+            TextFormat::Json => {
+                found = Vec::from_iter(part.in_json_collections(text));
                 member(dialect, "__sdp_fields", &column.name)
             }
-            Kind::Delimited(delimited) => {
-                found.extend(place.in_delimited(delimited, text, 0));
+            TextFormat::Delimited(delimiters) => {
+                let delimited = Delimited::of(dialect, delimiters);
+                found.extend(part.in_delimited(&delimited, text, 0));
                 delimited.part("__sdp_fields", index)
             }
-            Kind::Plain => return None,
+            TextFormat::Plain => return None,
         };
         Some(when(&is_one_of(effects), &bind(text, &field, &first_of(found)?)))
     }
 
     /// For a line with a replacement character. `None` if the format keeps any bytes.
     fn has_invalid_bytes(&self) -> Option<&'static str> {
-        match self.dialect.kind {
+        match self.dialect.format {
             _ if self.dialect.is_latin_1() => None,
             // They have been replaced already.
             _ if self.dialect.encoding.is_some() || self.dialect.is_multi_line() => Some("true"),
-            Kind::Delimited(_) | Kind::Plain => None,
+            TextFormat::Delimited(_) | TextFormat::Plain => None,
             // A regular expression replaces them, in every version of Spark.
-            Kind::Csv | Kind::Json => Some("regexp_replace(__sdp_text, '^', '') <> __sdp_text"),
+            TextFormat::Csv | TextFormat::Json => Some("regexp_replace(__sdp_text, '^', '') <> __sdp_text"),
         }
     }
 }

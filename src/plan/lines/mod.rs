@@ -12,9 +12,11 @@ mod json;
 mod losses;
 mod value_losses;
 
-use self::dialect::{Dialect, Kind};
-pub use self::losses::{Check, Rewritten, read_loss};
+use self::dialect::DialectSql;
+use self::expression::matches;
+pub use self::losses::{Check, read_loss};
 use super::{Changes, Placement, partition_filter};
+use crate::format::text::{CsvSyntax, Dialect, TextFormat};
 use crate::sql::{Dml, quote};
 use crate::table::{Location, Partition, Table, Type};
 
@@ -22,12 +24,22 @@ use crate::table::{Location, Partition, Table, Type};
 const HAS_RETURN: &str = "substring(CAST(__sdp_line AS BINARY), -1) = X'0D'";
 const WITHOUT_RETURN: &str = "substring(CAST(__sdp_line AS BINARY), 1, octet_length(__sdp_line) - 1)";
 
+const COMMON_SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+
+/// Which of the lines that stay are written anew from their values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rewritten {
+    /// None is. The line of an updated row gets new text for the values that change.
+    Updated,
+    All,
+}
+
 pub struct Lines<'a> {
     table: &'a Table,
     statement: Changes,
     /// The columns whose new values may be their old ones.
     self_assigned: Vec<&'a str>,
-    dialect: Dialect,
+    dialect: DialectSql,
     has_url_decode: bool,
 }
 
@@ -41,7 +53,7 @@ pub struct Source<'a> {
 }
 
 /// The paths of the files of a `binaryFile` view that start with a byte-order mark. Each task holds a whole file.
-pub fn marked_files_query(view: &str) -> String {
+pub fn files_with_bom_query(view: &str) -> String {
     const LARGEST: u64 = 16 << 20;
     format!("SELECT path FROM {view} WHERE `length` <= {LARGEST} AND substring(content, 1, 3) = X'EFBBBF'")
 }
@@ -49,7 +61,7 @@ pub fn marked_files_query(view: &str) -> String {
 impl<'a> Lines<'a> {
     /// `None` unless the table is text in a format that is known here.
     pub fn of(table: &'a Table, statement: &Changes, has_url_decode: bool) -> Option<Self> {
-        let dialect = Dialect::of(table)?;
+        let dialect = DialectSql(Dialect::of(table)?);
         Some(Self { table, statement: statement.clone(), self_assigned: Vec::new(), dialect, has_url_decode })
     }
 
@@ -72,11 +84,11 @@ impl<'a> Lines<'a> {
 
     /// Whether a line can hold more than the one row that the table reads from it, or only a part of a row.
     pub fn may_differ_from_rows(&self) -> bool {
-        matches!(self.dialect.kind, Kind::Csv | Kind::Json)
+        matches!(self.dialect.format, TextFormat::Csv | TextFormat::Json)
     }
 
     pub fn is_json(&self) -> bool {
-        matches!(self.dialect.kind, Kind::Json)
+        matches!(self.dialect.format, TextFormat::Json)
     }
 
     pub fn is_multi_line(&self) -> bool {
@@ -207,7 +219,8 @@ impl<'a> Lines<'a> {
              SELECT __sdp_origin.line, __sdp_role, __sdp_origin, true, __sdp_origin.slot{levels} FROM (\n{all}\n) WHERE __sdp_role <> 'row'",
             placement.slot(table)
         );
-        let (file, order) = (format!("PARTITION BY __sdp_task{levels}"), Placement::ORDER);
+        let file = format!("PARTITION BY __sdp_task{levels}");
+        let order = Placement::ORDER;
         let in_order = format!("OVER ({file} ORDER BY {order})");
         let first = |value: &str| format!("first_value({value}) {in_order}");
         // A file's last line may have had no line end at all.
@@ -234,6 +247,40 @@ impl<'a> Lines<'a> {
             placement.shuffle(table, &lines),
             quote::list(partition_filter::columns(table).into_iter().chain([order.into()]))
         )
+    }
+
+    /// Whether `__sdp_line`, whose characters are `text`, is of another format than the table declares.
+    fn is_misdeclared(&self, text: &str) -> String {
+        format!("({} OR {})", self.is_utf_16(), self.has_other_separator(text))
+    }
+
+    /// Whether `__sdp_line` starts as a line of UTF-16 does, though the table has another encoding.
+    fn is_utf_16(&self) -> String {
+        let has_nul_between_fields = self.separator().is_some_and(|it| it.contains('\0'));
+        let starts = if has_nul_between_fields { "FFFE|FEFF" } else { "FFFE|FEFF|00(?!00)..00" };
+        let is_wide = self.dialect.encoding.as_deref().is_some_and(|name| name.starts_with("UTF"));
+        let start = "hex(substring(CAST(__sdp_line AS BINARY), 1, 3))";
+        if is_wide { "false".into() } else { matches(start, &format!("^({starts})")) }
+    }
+
+    /// Whether `text` lacks the table's separator, and another one would give it a field for each column.
+    fn has_other_separator(&self, text: &str) -> String {
+        let gaps = self.table.data_columns().count().saturating_sub(1);
+        let Some(own) = self.separator().filter(|_| gaps > 0) else { return "false".into() };
+        let others = COMMON_SEPARATORS.map(|it| format!("(?:[^{it}]*+[{it}]){{{gaps}}}+")).join("|");
+        format!(
+            "(NOT contains({text}, {}) AND {})",
+            quote::string(&own),
+            matches(text, &format!("^(?:{others})"))
+        )
+    }
+
+    fn separator(&self) -> Option<String> {
+        match &self.dialect.format {
+            TextFormat::Csv => Some(CsvSyntax::of(&self.dialect).separator),
+            TextFormat::Delimited(delimiters) => Some(delimiters.delimiter.into()),
+            TextFormat::Json | TextFormat::Plain => None,
+        }
     }
 
     /// The path of the file that a line of a view comes from.

@@ -3,9 +3,10 @@
 //! Each function gives SQL for words that follow "the file has", or for NULL if nothing is lost.
 
 use super::delimited::Delimited;
-use super::dialect::{Dialect, Kind};
+use super::dialect::DialectSql;
 use super::expression::{bind, first_of, matches, when};
 use super::json;
+use crate::format::text::TextFormat;
 use crate::sql::quote;
 use crate::table::Type;
 
@@ -13,16 +14,16 @@ const MALFORMED: &str = "a malformed value";
 const DIGITS: &str = "more digits than its type holds";
 
 /// A column, or a part of one.
-pub(super) struct Place<'a> {
-    dialect: &'a Dialect,
+pub(super) struct ColumnPart<'a> {
+    dialect: &'a DialectSql,
     ty: &'a Type,
     /// As in `box.size`.
     path: String,
     depth: usize,
 }
 
-impl<'a> Place<'a> {
-    pub fn of(dialect: &'a Dialect, name: &str, ty: &'a Type) -> Self {
+impl<'a> ColumnPart<'a> {
+    pub fn of(dialect: &'a DialectSql, name: &str, ty: &'a Type) -> Self {
         Self { dialect, ty, path: name.into(), depth: 0 }
     }
 
@@ -46,14 +47,15 @@ impl<'a> Place<'a> {
     }
 
     /// For the `text` of a value of delimited text, whose parts have the separator of this `level` between them.
-    pub fn in_delimited(&self, delimited: &Delimited, text: &str, level: usize) -> Option<String> {
+    pub fn in_delimited(&self, delimited: &Delimited<'_>, text: &str, level: usize) -> Option<String> {
         let split = |text: &str, level: usize, most| {
-            Some(delimited.split(self.dialect, text, *delimited.separators.get(level)?, most))
+            Some(delimited.split(text, *delimited.syntax.separators.get(level)?, most))
         };
-        let (item, parts) = (self.variable("item"), self.variable("parts"));
-        let inside = |place: Self, text: String, level| {
-            let name = place.variable("text");
-            Some(bind(&name, &text, &place.in_delimited(delimited, &name, level)?))
+        let item = self.variable("item");
+        let parts = self.variable("parts");
+        let inside = |part: Self, text: String, level| {
+            let name = part.variable("text");
+            Some(bind(&name, &text, &part.in_delimited(delimited, &name, level)?))
         };
         match self.ty {
             Type::Atom(_) => self.in_field(text, &delimited.value(text, self.ty)),
@@ -107,9 +109,9 @@ impl<'a> Place<'a> {
     /// For the `text` of a JSON value that is not malformed.
     pub fn in_json(&self, text: &str) -> Option<String> {
         let item = self.variable("item");
-        let value_of_item = |place: Self, text: String| {
-            let name = place.variable("text");
-            Some(bind(&name, &text, &place.in_json(&name)?))
+        let value_of_item = |part: Self, text: String| {
+            let name = part.variable("text");
+            Some(bind(&name, &text, &part.in_json(&name)?))
         };
         match self.ty {
             Type::Atom(_) if self.ty.is_text() => {
@@ -156,13 +158,9 @@ impl<'a> Place<'a> {
         };
         let members = self.variable("members");
         let found = first_of(fields.iter().filter_map(|field| {
-            let place = self.field(&field.name, &field.ty);
-            let name = place.variable("text");
-            Some(bind(
-                &name,
-                &member(self.dialect, &members, &field.name),
-                &place.in_json_collections(&name)?,
-            ))
+            let part = self.field(&field.name, &field.ty);
+            let name = part.variable("text");
+            Some(bind(&name, &member(self.dialect, &members, &field.name), &part.in_json_collections(&name)?))
         }))?;
         Some(bind(&members, &json_members(self.dialect, text), &found))
     }
@@ -196,7 +194,8 @@ impl<'a> Place<'a> {
         let ty = self.ty.sql();
         let scale = ty.split([',', ')']).nth(1).unwrap_or("0");
         let with_point =
-            match self.dialect.has_decimal_comma().filter(|_| matches!(self.dialect.kind, Kind::Csv)) {
+            match self.dialect.has_decimal_comma().filter(|_| matches!(self.dialect.format, TextFormat::Csv))
+            {
                 Some(has_comma) => format!("IF({has_comma}, translate({text}, ',.', '.'), {text})"),
                 None => text.into(),
             };
@@ -231,7 +230,7 @@ impl<'a> Place<'a> {
 }
 
 /// An array of the `key` and the text of the `value` of each member of the JSON object in `text`.
-pub(super) fn json_members(dialect: &Dialect, text: &str) -> String {
+pub(super) fn json_members(dialect: &DialectSql, text: &str) -> String {
     format!(
         "transform({}, __sdp_member -> named_struct('key', {}, 'value', {}))",
         json::parts(text),
@@ -241,14 +240,14 @@ pub(super) fn json_members(dialect: &Dialect, text: &str) -> String {
 }
 
 /// The text of the value that has this `name` among [`json_members`].
-pub(super) fn member(dialect: &Dialect, members: &str, name: &str) -> String {
+pub(super) fn member(dialect: &DialectSql, members: &str, name: &str) -> String {
     let position = format!("int(array_position({members}.key, {}))", dialect.key_of_column(name));
     format!("try_element_at({members}.value, nullif({position}, 0))")
 }
 
 /// For [`json_members`]: a key that is repeated, or that has a value and is none of `names`.
 pub(super) fn other_keys<'n>(
-    dialect: &Dialect,
+    dialect: &DialectSql,
     members: &str,
     names: impl Iterator<Item = &'n str>,
     prefix: &str,

@@ -3,7 +3,7 @@
 use super::checksum::column_sum;
 use crate::error::Rejection;
 use crate::plan::Row;
-use crate::plan::form::some_of;
+use crate::plan::file_properties::some_of;
 use crate::sql::quote;
 use crate::table::{Column, Table, Type};
 

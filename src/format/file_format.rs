@@ -1,0 +1,22 @@
+//! The binary formats, by where a file keeps its metadata.
+
+use crate::table::Table;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileFormat {
+    Parquet,
+    Orc,
+    /// Avro, SequenceFile or RCFile, which have a header and no footer.
+    Container,
+}
+
+impl FileFormat {
+    /// For a table that is not text.
+    pub fn of(table: &Table) -> Self {
+        match table.format() {
+            "parquet" => Self::Parquet,
+            "orc" => Self::Orc,
+            _ => Self::Container,
+        }
+    }
+}

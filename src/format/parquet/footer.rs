@@ -1,0 +1,128 @@
+//! The footer of a Parquet file.
+
+use std::collections::BTreeMap;
+
+use parquet::file::metadata::ParquetMetaDataReader;
+
+use super::schema::Schema;
+use super::thrift::{Value, field};
+use crate::format::calendar::{WriterMarks, is_spark_key};
+use crate::table::{Field, Type};
+
+/// Spark's names, by their numbers in a footer.
+const CODECS: [&str; 8] = ["uncompressed", "snappy", "gzip", "lzo", "brotli", "lz4", "zstd", "lz4_raw"];
+pub(super) const PLAIN_MAGIC: &[u8] = b"PAR1";
+/// Readers move an INT96 to their zone only if the writer's name starts so, as Spark's does.
+pub const JAVA_WRITER: &str = "parquet-mr";
+/// Names the library that wrote a file, and steers no reader.
+const MODEL_NAME: &str = "writer.model.name";
+/// In groups, of which a list or a map takes two. The `parquet` crate recurses for each, without a limit.
+const MAX_DEPTH: usize = 200;
+
+pub struct Footer {
+    pub rows: u64,
+    pub codec: Option<&'static str>,
+    pub schema: Schema,
+    /// Of a long value, only the start.
+    metadata: BTreeMap<String, String>,
+    created_by: String,
+}
+
+impl Footer {
+    /// `None` if it is encrypted, longer than the sample, or nested too deeply.
+    pub fn read(tail: &[u8]) -> Option<Self> {
+        let (_, bytes) = split_at_footer(tail, PLAIN_MAGIC)?;
+        let footer = Value::read(&mut &*bytes).filter(|it| is_shallow(it.list(field::SCHEMA)))?;
+        let groups = footer.list(field::ROW_GROUPS);
+        // Spark goes by the row groups, whatever the footer gives as their sum.
+        let rows_of = |group: &Value<'_>| u64::try_from(group.field(field::GROUP_ROWS)?.number()?).ok();
+        let codec_of = |chunk: &Value<'_>| {
+            let number = chunk.field(field::CHUNK_METADATA)?.field(field::METADATA_CODEC)?.number()?;
+            CODECS.get(usize::try_from(number).ok()?).copied()
+        };
+        let pair = |pair: &Value<'_>| {
+            let value = pair.field(field::VALUE).and_then(Value::text).unwrap_or_default();
+            Some((pair.field(field::KEY)?.text()?, value.chars().take(100).collect()))
+        };
+        Some(Self {
+            rows: groups.iter().try_fold(0_u64, |rows, group| rows.checked_add(rows_of(group)?))?,
+            codec: groups.iter().flat_map(|group| group.list(field::GROUP_CHUNKS)).find_map(codec_of),
+            schema: Schema::read(ParquetMetaDataReader::decode_schema(bytes).ok()?.root_schema())?,
+            metadata: footer.list(field::KEY_VALUES).iter().filter_map(pair).collect(),
+            created_by: footer.field(field::CREATED_BY).and_then(Value::text).unwrap_or_default(),
+        })
+    }
+
+    pub fn has_ids_on_complex_columns(&self) -> bool {
+        self.columns()
+            .iter()
+            .any(|it| !matches!(it.ty, Type::Atom(_)) && self.schema.ids.contains_key(&it.name))
+    }
+
+    pub fn is_by_java_writer(&self) -> bool {
+        self.created_by.starts_with(JAVA_WRITER)
+    }
+
+    pub fn is_by_spark(&self) -> bool {
+        self.metadata.keys().any(|key| is_spark_key(key)) && self.is_by_java_writer()
+    }
+
+    pub fn marks(&self) -> WriterMarks<'_> {
+        WriterMarks { metadata: &self.metadata, may_be_hybrid: self.is_by_spark() || self.schema.is_by_hive }
+    }
+
+    /// The metadata keys that Spark does not write, and that a reader may need.
+    pub fn foreign_keys(&self) -> impl Iterator<Item = &String> {
+        self.metadata.keys().filter(|key| !is_spark_key(key) && *key != MODEL_NAME)
+    }
+
+    pub fn columns(&self) -> &[Field] {
+        &self.schema.columns
+    }
+}
+
+/// The `nodes` of a schema come depth first, each group with the count of its children.
+fn is_shallow(nodes: &[Value<'_>]) -> bool {
+    let mut children_left = Vec::<i64>::new();
+    for node in nodes {
+        while children_left.pop_if(|left| *left == 0).is_some() {}
+        if let Some(left) = children_left.last_mut() {
+            *left -= 1;
+        }
+        children_left.extend(node.field(field::CHILDREN).and_then(Value::number).filter(|count| *count > 0));
+        if children_left.len() > MAX_DEPTH {
+            return false;
+        }
+    }
+    !nodes.is_empty()
+}
+
+/// What a `tail` that ends in `magic` has before its footer, and that footer.
+pub(super) fn split_at_footer<'t>(tail: &'t [u8], magic: &[u8]) -> Option<(&'t [u8], &'t [u8])> {
+    let (before, length) = tail.strip_suffix(magic)?.split_last_chunk()?;
+    before.split_at_checked(before.len().checked_sub(u32::from_le_bytes(*length).try_into().ok()?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of a file whose one column has an INT under so many `groups`.
+    fn footer(groups: usize) -> Option<Footer> {
+        let nodes = groups + 2;
+        let count = [nodes as u8 | 0x80, (nodes >> 7) as u8 | 0x80, (nodes >> 14) as u8];
+        let root = b"\x48\x01r\x15\x02\0";
+        let group = b"\x35\x02\x18\x01g\x15\x02\0";
+        let leaf = b"\x15\x02\x25\x02\x18\x01n\0";
+        let bytes = [&b"\x29\xFC"[..], &count, root, &group.repeat(groups), leaf, b"\0"].concat();
+        let tail = [&bytes[..], &(bytes.len() as u32).to_le_bytes(), PLAIN_MAGIC].concat();
+        Footer::read(&tail)
+    }
+
+    #[test]
+    fn a_schema_that_would_overflow_the_stack_is_not_read() {
+        assert_eq!(footer(1).unwrap().columns()[0].ty.sql(), "struct<`n`: int>");
+        assert!(footer(MAX_DEPTH - 1).is_some());
+        assert!(footer(MAX_DEPTH).is_none() && footer(100_000).is_none());
+    }
+}

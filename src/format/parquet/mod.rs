@@ -1,0 +1,14 @@
+//! Parquet files: the footer, its schema, and encryption.
+
+mod encrypted;
+mod footer;
+mod keys;
+mod schema;
+mod schema_file;
+mod thrift;
+
+pub use self::encrypted::Encrypted;
+pub use self::footer::{Footer, JAVA_WRITER};
+pub use self::keys::{COLUMN_KEYS, FACTORY, FOOTER_KEY, Keys};
+pub use self::schema::{TimeUnit, leaf_paths};
+pub use self::schema_file::schema_file;

@@ -1,0 +1,65 @@
+//! Samples of files that Spark cannot hold whole. It reads them as text, in lines that end at a byte which a footer
+//! or header has, and joins the last or the first of those lines again.
+
+use super::signatures::ListedFile;
+use super::{Sample, sample};
+use crate::error::Rejection;
+use crate::format::FileFormat;
+use crate::plan::touched::readings;
+use crate::plan::{Row, unreadable};
+use crate::sql::quote;
+use crate::table::{FileStatus, Location};
+
+/// Only the lines of a file's last pieces of this size are sorted.
+pub const PIECE: (&str, &str) = ("spark.sql.files.maxPartitionBytes", "16777216");
+
+fn line_end(format: FileFormat) -> String {
+    quote::string(match format {
+        FileFormat::Parquet => "\u{15}",
+        FileFormat::Orc => "\u{8}",
+        FileFormat::Container => "\0",
+    })
+}
+
+/// For the view. Hadoop skips a longer line without holding it, and no footer that is read has one.
+pub fn options(format: FileFormat, most: u64) -> String {
+    format!(", lineSep {}, `mapreduce.input.linerecordreader.line.maxlength` '{most}'", line_end(format))
+}
+
+/// For a `text` view of `files`, and at `most` so many bytes of each.
+pub fn query(view: &str, format: FileFormat, files: &[&ListedFile], most: u64) -> String {
+    let line_end = line_end(format);
+    let (pieces, from_edge, first_end, part) = if format == FileFormat::Container {
+        ("input_file_block_start() = 0".into(), "piece, number", "''", sample::head())
+    } else {
+        let start = files.iter().map(|file| file.bytes).min().unwrap_or(0).saturating_sub(most);
+        let pieces = format!("input_file_block_start() + input_file_block_length() >= {start}");
+        (pieces, "piece DESC, number DESC", line_end.as_str(), sample::tail(most))
+    };
+    let lines = format!(
+        "SELECT input_file_name() AS path, input_file_block_start() AS piece, monotonically_increasing_id() AS number, \
+         value FROM {view} WHERE {pieces}"
+    );
+    let distance = format!(
+        "sum(octet_length(value) + 1) OVER (PARTITION BY path ORDER BY {from_edge}) - octet_length(value)"
+    );
+    let near =
+        format!("SELECT * FROM (SELECT *, {distance} AS distance FROM ({lines})) WHERE distance <= {most}");
+    let in_order = "transform(array_sort(collect_list(struct(piece, number, value))), line -> line.value)";
+    let content = format!("binary(concat({first_end}, array_join({in_order}, {line_end})))");
+    format!("SELECT path, hex({part}) FROM (SELECT path, {content} AS content FROM ({near}) GROUP BY path)")
+}
+
+pub fn read(rows: Vec<Row>, format: FileFormat, files: &[&ListedFile]) -> Result<Vec<Sample>, Rejection> {
+    let one = |row: Row| {
+        let [Some(name), Some(bytes)] = &row[..] else { return None };
+        let listed = |path: Location| files.iter().find(|it| it.file.path() == path.path());
+        let ListedFile { file, bytes: size, .. } = readings(name).into_iter().find_map(listed)?;
+        let status = FileStatus { bytes: *size, modified: 0 };
+        let mut sample = Sample { file: file.clone(), status, head: Vec::new(), tail: Vec::new() };
+        *(if format == FileFormat::Container { &mut sample.head } else { &mut sample.tail }) =
+            hex::decode(bytes).ok()?;
+        Some(sample)
+    };
+    rows.into_iter().map(|row| one(row).ok_or_else(unreadable)).collect()
+}
