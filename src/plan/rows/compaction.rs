@@ -20,7 +20,8 @@ pub fn assign_slots<'f, H: Ord>(
         groups.entry(((file.effect.partition.clone(), bucket), header(file))).or_default().push(file);
     }
     // Only so many text files can have their lines copied.
-    let (mut allowed, mut is_final) = (if table.is_text() { MAX_PLACED_FILES } else { usize::MAX }, true);
+    let mut allowed = if table.is_text() { MAX_PLACED_FILES } else { usize::MAX };
+    let mut is_final = true;
     let mut taken = BTreeMap::<_, usize>::new();
     for ((place, _), mut group) in groups.into_iter().filter(|(_, group)| group.len() > 1) {
         group.sort_by_key(|file| file.status.modified);

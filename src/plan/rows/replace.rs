@@ -29,7 +29,8 @@ impl Resolver<'_> {
         let mut tests = Vec::new();
         for Assignment { column, value } in values {
             let column = &self.table.columns[self.index(column)?];
-            let (name, text) = (quote::name(&column.name), as_text(value));
+            let name = quote::name(&column.name);
+            let text = as_text(value);
             tests.push(match value.text().eq_ignore_ascii_case("NULL") {
                 true => format!("{name} IS NULL"),
                 false => format!("{name} = try_cast({} AS {})", text.text(), column.ty.sql()),

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::row_hash::{column_hash, row_hash};
 use crate::error::Rejection;
 use crate::plan::{Row, Tasks, number, partition_filter, unreadable};
 use crate::sql::quote;
-use crate::table::{Column, Partition, Table, Type};
+use crate::table::{Column, Partition, Table};
 
 /// A hash is summed in three parts of this width, so that no BIGINT sum overflows. That is
 /// several times as fast as one DECIMAL sum, and the parts add up to the same number.
@@ -93,10 +94,9 @@ impl Measure {
             };
             let part = |cell| number::<i64>(cell).map(i128::from);
             let sum = part(low)? + (part(middle)? << PART_BITS) + (part(high)? << (2 * PART_BITS));
-            let (rows, side) =
-                (number::<u64>(count)?, all.get_mut(number::<usize>(side)?).ok_or_else(unreadable)?);
+            let rows = number::<u64>(count)?;
+            let side: &mut Tallies = all.get_mut(number::<usize>(side)?).ok_or_else(unreadable)?;
             if rows > 0 {
-                let side: &mut Tallies = side;
                 let tally = side.0.entry(Partition::new(values)).or_default();
                 *tally = Tally { rows: tally.rows.saturating_add(rows), sum: tally.sum + sum };
             }
@@ -119,13 +119,9 @@ impl Measure {
     }
 }
 
-pub fn row_hash(table: &Table) -> String {
-    hash(table.data_columns().flat_map(|column| parts(&quote::name(&column.name), &column.ty, 0)))
-}
-
 /// A sum over the values of `column`, which cannot overflow.
 pub(super) fn column_sum(column: &Column) -> String {
-    format!("sum({} & {})", hash(parts(&quote::name(&column.name), &column.ty, 0)), (1_u32 << PART_BITS) - 1)
+    format!("sum({} & {})", column_hash(column), (1_u32 << PART_BITS) - 1)
 }
 
 fn keys(table: &Table) -> Vec<String> {
@@ -156,72 +152,4 @@ fn sums() -> [String; 4] {
 
 fn numbered(sums: impl IntoIterator<Item = String>) -> String {
     quote::list(sums.into_iter().enumerate().map(|(index, sum)| format!("{sum} AS s{index}")))
-}
-
-pub fn can_hash(atom: &Type) -> bool {
-    const OTHERS: [&str; 16] = [
-        "boolean",
-        "tinyint",
-        "smallint",
-        "int",
-        "bigint",
-        "float",
-        "double",
-        "decimal",
-        "binary",
-        "date",
-        "time",
-        "timestamp",
-        "timestamp_ntz",
-        "interval",
-        "variant",
-        "void",
-    ];
-    atom.is_text() || OTHERS.contains(&atom.family())
-}
-
-fn hash(parts: impl IntoIterator<Item = String>) -> String {
-    format!("xxhash64({})", quote::list(parts))
-}
-
-/// Arguments for `xxhash64` that differ whenever the values do. By itself it skips NULLs, flattens
-/// arrays, refuses maps, and takes -0.0 for 0.0 and 'a' for 'A' under a collation.
-///
-/// Stored manifests hold sums of these hashes, so a change here needs a new format version.
-fn parts(value: &str, ty: &Type, depth: usize) -> Vec<String> {
-    let item = format!("__sdp_e{depth}");
-    let mut all = vec![format!("isnull({value})")];
-    match ty {
-        Type::Struct(fields) => all.extend(
-            fields
-                .iter()
-                .flat_map(|field| parts(&format!("{value}.{}", quote::name(&field.name)), &field.ty, depth)),
-        ),
-        Type::Array(element) => {
-            all.push(hash([format!(
-                "transform({value}, {item} -> {})",
-                hash(parts(&item, element, depth + 1))
-            )]));
-        }
-        Type::Map(key, entry) => {
-            let pair = [
-                parts(&format!("{item}.key"), key, depth + 1),
-                parts(&format!("{item}.value"), entry, depth + 1),
-            ];
-            all.push(hash([format!(
-                "sort_array(transform(map_entries({value}), {item} -> {}))",
-                hash(pair.concat())
-            )]));
-        }
-        _ if ty.is_collated() => all.push(format!("CAST({value} AS BINARY)")),
-        // Shredding can change these, so a rewrite turns it off.
-        _ if ty.is_variant() => {
-            all.extend([format!("to_json({value})"), format!("schema_of_variant({value})")])
-        }
-        _ if matches!(ty.family(), "float" | "double") => {
-            all.extend([value.into(), format!("({value} = 0 AND CAST({value} AS STRING) = '-0.0')")]);
-        }
-        _ => all.push(value.into()),
-    }
-    all
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::surroundings::staging_name;
 use crate::error::Rejection;
 use crate::plan::{Files, overwrite};
 use crate::table::{Contents, Location, Partition, Storage, Table};
 
+/// A write to a Hive table keeps its rows in a folder whose name starts with this, until it publishes them.
+pub(super) const STAGING: &str = ".hive-staging";
 /// Hidden folders that hold a job's unpublished output, and no data of anyone's.
 const WORK_FOLDERS: [&str; 3] = ["_temporary", "_impala_insert_staging", "__magic"];
 const WORK_FOLDER_PREFIXES: [&str; 4] = ["_tmp.", "_task_tmp.", "_scratchdir", "__magic_job-"];
@@ -183,6 +184,12 @@ impl<'a> Folders<'a> {
             WORK_FOLDERS.contains(&name) || WORK_FOLDER_PREFIXES.iter().any(|start| name.starts_with(start))
         })
     }
+}
+
+/// The staging folder of `table` that `folder` is, or lies in.
+pub(super) fn staging_name<'a>(table: &Table, folder: &'a Location) -> Option<&'a str> {
+    let below = folder.path().strip_prefix(table.storage.location.path())?.strip_prefix('/')?;
+    below.split('/').next().filter(|name| name.starts_with(STAGING))
 }
 
 /// Hive would point such a partition at a new folder and leave the old rows behind. Spark's own writer fails on it.

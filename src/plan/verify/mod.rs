@@ -5,9 +5,10 @@ mod checksum;
 mod folders;
 pub mod indexes;
 pub mod partition_names;
+mod row_hash;
 mod surroundings;
 
 pub use checksum::{Measure, Tallies, Tally};
-pub(super) use checksum::{can_hash, row_hash};
 pub use folders::{Folders, same_format};
+pub(super) use row_hash::{can_hash, row_hash};
 pub use surroundings::{OWN_STAGING, Surroundings, has_files};

@@ -32,7 +32,8 @@ pub fn check_folders(folders: &Folders<'_>, table: &Table, rows: &[Row]) -> Resu
     for row in rows {
         let start = row.len().saturating_sub(table.partition_by.len() + 1);
         let [values @ .., Some(uri)] = &row[start..] else { return Err(unreadable()) };
-        let (decoded, partition) = (percent_decode_str(uri).decode_utf8_lossy(), Partition::new(values));
+        let decoded = percent_decode_str(uri).decode_utf8_lossy();
+        let partition = Partition::new(values);
         // Some readers give a URI and some a plain path.
         let is_read =
             |known: &Location| [uri, &*decoded].iter().any(|text| known.contains(&Location::parse(text)));

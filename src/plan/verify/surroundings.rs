@@ -2,20 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::Folders;
+use super::folders::{Folders, STAGING, staging_name};
 use crate::table::{Contents, Location, Table};
 
-/// How the folders start in which a write to a Hive table keeps its rows until it publishes them.
-const STAGING: &str = ".hive-staging";
-/// The same for the proxy's own writes.
+/// The start of the staging folders' names for the proxy's own writes to a Hive table.
 pub const OWN_STAGING: &str = ".hive-staging_spark-dml-proxy";
 /// Listing a partition costs as much as it has files.
-const WITNESSES: usize = 3;
+const CONTROL_PARTITIONS: usize = 3;
 
 #[derive(Debug, Default)]
 pub struct Surroundings {
     /// The names of a few partitions outside the scope that have files. A write that reaches too far takes these along.
-    pub witnesses: Vec<String>,
+    pub control_partitions: Vec<String>,
     /// The staging folders that the proxy's own jobs have left with files in them.
     pub own_staging: Vec<Location>,
     /// The names of other writers'. Their jobs may be dead, or running.
@@ -27,7 +25,7 @@ impl Surroundings {
     pub fn candidates(table: &Table, folders: &Folders<'_>, mut names: Vec<String>) -> Vec<String> {
         let cleared: BTreeSet<_> = folders.cleared().collect();
         names.retain(|name| !cleared.contains(&table.storage.location.join(name)));
-        let step = names.len().div_ceil(WITNESSES).max(1);
+        let step = names.len().div_ceil(CONTROL_PARTITIONS).max(1);
         names.into_iter().step_by(step).collect()
     }
 
@@ -45,7 +43,7 @@ impl Surroundings {
             listing.iter().filter_map(|(folder, _)| staging_name(table, folder)).collect();
         let (own, foreign): (Vec<_>, _) = staging.into_iter().partition(|name| name.starts_with(OWN_STAGING));
         Self {
-            witnesses: candidates,
+            control_partitions: candidates,
             own_staging: own.into_iter().map(|name| root.join(name)).collect(),
             foreign_staging: foreign.into_iter().map(String::from).collect(),
         }
@@ -56,10 +54,4 @@ impl Surroundings {
 pub fn has_files(table: &Table, name: &str, listing: &[(Location, Contents)]) -> bool {
     let partition = table.storage.location.join(name);
     listing.iter().any(|(folder, _)| folder.path() == partition.path())
-}
-
-/// The staging folder of `table` that `folder` is, or lies in.
-pub(super) fn staging_name<'a>(table: &Table, folder: &'a Location) -> Option<&'a str> {
-    let below = folder.path().strip_prefix(table.storage.location.path())?.strip_prefix('/')?;
-    below.split('/').next().filter(|name| name.starts_with(STAGING))
 }

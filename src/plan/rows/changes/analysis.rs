@@ -76,7 +76,7 @@ impl Changes {
     /// several source rows.
     pub fn cardinality_query(&self) -> Option<String> {
         let count = |rows| format!("(SELECT count(1) FROM {})", self.from(rows));
-        let is_unique = self.narrowing.as_ref().is_some_and(|it| it.is_unique);
+        let is_unique = self.key_filter.as_ref().is_some_and(|it| it.is_unique);
         (self.reads(BranchRows::Pairs) && !is_unique).then(|| {
             format!("{}SELECT {} - {}", self.with, count(BranchRows::Pairs), count(BranchRows::Matched))
         })
@@ -120,7 +120,8 @@ impl Changes {
 
     /// The target's columns that the ON condition uses, or its first ones if that uses none.
     fn key(&self) -> Vec<&Column> {
-        let (names, columns) = (Expr::new(&self.on).names(&self.source_name), self.table.columns.iter());
+        let names = Expr::new(&self.on).names(&self.source_name);
+        let columns = self.table.columns.iter();
         let used = columns.clone().filter(|column| names.contains(&column.name.to_lowercase()));
         let used: Vec<_> = used.take(KEY_COLUMNS).collect();
         if used.is_empty() { columns.take(KEY_COLUMNS).collect() } else { used }

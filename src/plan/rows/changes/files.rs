@@ -161,7 +161,8 @@ impl Changes {
 
     /// With the target's rows, and `more_columns`, taken from `rows`.
     fn over(&self, more_columns: &str, rows: &str) -> Self {
-        let (columns, alias) = (visible_columns(&self.table, self.shows_null_partition), &self.alias);
+        let columns = visible_columns(&self.table, self.shows_null_partition);
+        let alias = &self.alias;
         Self {
             target: format!("(SELECT {columns}{more_columns} FROM {rows}) AS {alias}"),
             whole_target: Some(format!("(SELECT {columns} FROM {}) AS {alias}", self.table.name.sql())),

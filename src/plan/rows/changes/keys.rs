@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Changes;
+use super::{Changes, KeyFilter};
 use crate::sql::{Expr, Operand, quote};
 use crate::table::{Field, Type};
 
@@ -20,17 +20,6 @@ pub struct Key {
     is_partition: bool,
     /// Its range skips nothing that would match.
     can_prune: bool,
-}
-
-/// What the keys of a stored source have shown.
-#[derive(Clone, Debug)]
-pub(super) struct Narrowing {
-    /// The part of ON that compares the keys.
-    pub equalities: String,
-    /// To follow ON, or those.
-    pub ranges: String,
-    /// No row of the target can match two of the source.
-    pub is_unique: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,7 +62,9 @@ impl Key {
     /// `ends` are the least and the greatest value, encoded.
     fn within(&self, order: Order, ends: &[Option<String>]) -> Option<String> {
         let [Some(least), Some(most)] = ends else { return None };
-        let (column, least, most) = (&self.target, order.literal(least)?, order.literal(most)?);
+        let column = &self.target;
+        let least = order.literal(least)?;
+        let most = order.literal(most)?;
         Some(match self.is_partition {
             // Spark prunes by this itself. A metastore would compare by its database's rules.
             true => format!(" AND least(greatest({column}, {least}), {most}) = {column}"),
@@ -142,7 +133,7 @@ impl Changes {
         let (repeats, ends) = row.split_first().unwrap_or((&None, &[]));
         let ranges =
             pruning(keys).zip(ends.chunks(2)).filter_map(|((key, order), ends)| key.within(order, ends));
-        self.narrowing = (!keys.is_empty()).then(|| Narrowing {
+        self.key_filter = (!keys.is_empty()).then(|| KeyFilter {
             equalities: Vec::from_iter(keys.iter().map(|key| format!("{} = {}", key.target, key.source)))
                 .join(" AND "),
             ranges: ranges.collect(),

@@ -11,7 +11,6 @@ mod keys;
 mod outcomes;
 
 pub use self::files::{FileSet, rows_by_file};
-use self::keys::Narrowing;
 use super::assign::{Resolver, Slot};
 use super::convert::Fields;
 use super::effects::Effect;
@@ -89,6 +88,17 @@ impl Branch {
     }
 }
 
+/// What the keys of a stored source have shown.
+#[derive(Clone, Debug)]
+struct KeyFilter {
+    /// The part of ON that compares the keys.
+    equalities: String,
+    /// To follow ON, or those.
+    ranges: String,
+    /// No row of the target can match two of the source.
+    is_unique: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Changes {
     table: Table,
@@ -114,7 +124,7 @@ pub struct Changes {
     pub allows_stand_in: bool,
     source: Option<String>,
     on: String,
-    narrowing: Option<Narrowing>,
+    key_filter: Option<KeyFilter>,
     case_sensitive: bool,
     /// What qualifies the source's columns, without quotes.
     source_name: String,
@@ -188,7 +198,8 @@ impl Changes {
                         .map(|clause| arm(when, &clause.condition, &clause.action))
                         .collect::<Result<Vec<_>, _>>()
                 };
-                let (matched, inserts) = (arms(When::Matched)?, arms(When::NotMatched)?);
+                let matched = arms(When::Matched)?;
+                let inserts = arms(When::NotMatched)?;
                 (merge.on.as_ref(), merge_branches(matched, arms(When::NotMatchedBySource)?, inserts))
             }
             Body::Replace(replace) => {
@@ -231,7 +242,7 @@ impl Changes {
             allows_stand_in,
             source: None,
             on: on.map_or("true".into(), |on| parenthesised(&prepare(on))),
-            narrowing: None,
+            key_filter: None,
             case_sensitive,
             source_name: dml.source().map(source_name).unwrap_or_default().into(),
             branches,
@@ -301,8 +312,9 @@ impl Changes {
     }
 
     fn from(&self, rows: BranchRows) -> String {
-        let (target, source, on) = (&self.target, self.source.as_deref().unwrap_or_default(), &self.on);
-        let ranges = self.narrowing.as_ref().map_or("", |it| &it.ranges);
+        let Self { target, on, alias, .. } = self;
+        let source = self.source.as_deref().unwrap_or_default();
+        let ranges = self.key_filter.as_ref().map_or("", |it| &it.ranges);
         // Files that are rewritten are read whole, and Spark would compile its code anew for each range.
         let narrowed = if self.is_traced || self.file_filter.is_some() { "" } else { ranges };
         match rows {
@@ -312,11 +324,11 @@ impl Changes {
             BranchRows::Matched => format!("{target} LEFT SEMI JOIN {source} ON {on}{narrowed}"),
             BranchRows::UnmatchedTarget => format!("{target} LEFT ANTI JOIN {source} ON {on}"),
             BranchRows::UnmatchedSource => {
-                let (whole, alias) = (self.whole_target.as_ref().unwrap_or(target), &self.alias);
-                match self.narrowing.as_ref().filter(|_| self.allows_stand_in) {
+                let whole = self.whole_target.as_ref().unwrap_or(target);
+                match self.key_filter.as_ref().filter(|_| self.allows_stand_in) {
                     // Spark cannot broadcast the left of an anti join, and would shuffle the whole target for a small
                     // source. In a semi join the rest of ON would run, and could fail, on rows without a match.
-                    Some(Narrowing { equalities, .. }) => format!(
+                    Some(KeyFilter { equalities, .. }) => format!(
                         "{source} LEFT ANTI JOIN (SELECT * FROM {whole} LEFT SEMI JOIN {source} ON {equalities}{ranges}) AS {alias} ON {on}"
                     ),
                     None => format!("{source} LEFT ANTI JOIN {whole} ON {on}{ranges}"),

@@ -71,7 +71,9 @@ impl Changes {
 
     /// For a DELETE without a source: each row of `scope`, and as `__sdp_kept` whether it stays.
     pub fn marked_rows_query(&self, scope: &[Partition]) -> String {
-        let (columns, delete, outcomes) = (self.new_columns(), Effect::Delete.sql(), self.outcomes(scope));
+        let columns = self.new_columns();
+        let delete = Effect::Delete.sql();
+        let outcomes = self.outcomes(scope);
         format!("{}SELECT {columns}, __sdp_effect <> {delete} AS __sdp_kept FROM (\n{outcomes}\n)", self.with)
     }
 
@@ -99,7 +101,8 @@ impl Changes {
     }
 
     fn survivors(&self, outcomes: &str, partitions: Option<&[Partition]>, more_columns: &str) -> String {
-        let (table, columns) = (&self.table, self.new_columns());
+        let table = &self.table;
+        let columns = self.new_columns();
         let mut filters = Vec::new();
         if self.branches.iter().flat_map(|branch| &branch.arms).any(|arm| arm.effect != Effect::Update) {
             // Never true, but it keeps Spark from moving the clauses' conditions below the join,
