@@ -10,9 +10,9 @@ use bytesize::ByteSize;
 
 use super::Context;
 use crate::config::CommitMethod;
-use crate::error::{Rejection, SqlState};
-use crate::plan::form::parquet::TIMESTAMP_TYPE;
-use crate::plan::form::{ALLOW_LOSS, Setting, calendar};
+use crate::error::Rejection;
+use crate::plan::file_properties::calendar::{self, TIMESTAMP_TYPE};
+use crate::plan::file_properties::{ALLOW_LOSS, Setting};
 use crate::plan::{OWN_STAGING, Spread, keeps_every_value, overwrite};
 use crate::spark::{Borrowed, Error, Session, Settings};
 use crate::sql::{Body, Dml, Expr};
