@@ -27,7 +27,7 @@ log:
 
 locks:
   wait_timeout: 10m               # how long a statement waits for its turn
-  drain_timeout: 1m               # how long a rewrite holds new readers up at a stretch, while it waits for running ones
+  drain_timeout: 1m               # how long a rewrite holds new readers back at a stretch, while running readers end
 
 transactions:
   idle_timeout: 5m                # a transaction without a statement for this long is rolled back
@@ -52,8 +52,8 @@ zookeeper:                        # for several proxies over one metastore
     key:                          # PEM file
 
 commit:
-  method: auto                    # move the changed files, overwrite their partitions, or auto: move where possible
-  min_deadline: 30s               # or five times the staging time, if that is longer
+  method: auto                    # auto and move both move files; for overwrite, see docs/overwrite.md
+  min_deadline: 30s               # a commit's deadline, or five times its staging time if that is longer
   work_root:                      # e.g. /work or hdfs://nn/work; unset, each stage lies beside its table
 
 history:                          # keeps replaced files for RESTORE; a table's own property beats this
@@ -65,9 +65,9 @@ recovery:                         # the proxy's own login, which never runs a cl
   password:
   password_file:
   spark_principal:                # e.g. spark/thrift.example.com@EXAMPLE.COM, to log in with the keytab
-  schemas: []                     # where to search for stages; empty, everywhere
+  schemas: []                     # where to search for stages and histories; empty, everywhere
   http_path: /cliservice          # used if Spark is in HTTP mode
-  key_files: []                   # needed if this login has a password or a keytab; the first signs
+  key_files: []                   # needed if this login has a password or a keytab; the first key signs
 
 guards:
   allow: []                       # e.g. [sales.*, "*.scratch_*"]
@@ -78,7 +78,7 @@ guards:
 
 limits:
   max_message_size: 100 MiB       # one call from a client
-  max_statement_length: 16 MiB    # one DELETE, UPDATE or MERGE
+  max_statement_length: 16 MiB    # one statement that the proxy emulates
   max_connections: 10000
   max_open_operations: 10000      # in one session
   handshake_timeout: 1m
