@@ -11,7 +11,7 @@ use crate::table::{Field, Type};
 const MAGIC: &[u8] = b"Obj\x01";
 const SCHEMA: &str = "avro.schema";
 const CODEC: &str = "avro.codec";
-/// A record may be used by its name many times over, and may hold itself.
+/// Limits on an expanded schema. A record may be reused by name many times, and may even contain itself.
 const MAX_TYPES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 64;
@@ -73,7 +73,7 @@ fn metadata(mut bytes: &[u8]) -> Option<BTreeMap<String, String>> {
     }
 }
 
-/// Turns a schema into Spark's words, as far as Spark has them.
+/// Turns an Avro schema into Spark's types, and counts its work so that a recursive or huge schema ends.
 #[derive(Default)]
 struct Types<'s> {
     named: BTreeMap<&'s str, &'s Value>,

@@ -13,7 +13,7 @@ pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
-/// Its lowest bit is the sign.
+/// A [`varint`] in zigzag encoding: the lowest bit is the sign.
 pub(super) fn signed_varint(bytes: &mut &[u8]) -> Option<i64> {
     varint(bytes).map(|number| (number >> 1).cast_signed() ^ -(number & 1).cast_signed())
 }
@@ -22,7 +22,7 @@ pub(super) fn take<'b>(bytes: &mut &'b [u8], count: u64) -> Option<&'b [u8]> {
     bytes.split_off(..usize::try_from(count).ok()?)
 }
 
-/// As many as a [`varint`] before them says.
+/// Takes a [`varint`], and then as many bytes as it gives.
 pub(super) fn with_length<'b>(bytes: &mut &'b [u8]) -> Option<&'b [u8]> {
     let length = varint(bytes)?;
     take(bytes, length)

@@ -8,7 +8,7 @@ pub fn declared(table: &Table) -> Vec<Field> {
     table.data_columns().map(|column| Field { name: column.name.clone(), ty: column.ty.clone() }).collect()
 }
 
-/// Spark takes a name in another case only if the file has no second one like it.
+/// Finds a field as Spark does: by its exact name first, and otherwise ignoring case.
 pub fn find<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
     let exact = fields.iter().find(|field| field.name == name);
     exact.or_else(|| fields.iter().find(|field| field.name.to_lowercase() == name.to_lowercase()))
@@ -67,7 +67,8 @@ fn find_undeclared(declared: &Type, stored: &Type, path: &str, is_exact: bool, n
         (Type::Struct(declared), Type::Struct(stored)) => {
             for Field { name, ty } in stored {
                 match find(declared, name).filter(|field| !is_exact || field.name == *name) {
-                    // Those of a whole column are checked by their values.
+                    // A top-level column with too narrow a type is not reported here, because a query checks its
+                    // values.
                     Some(Field { ty: Type::Atom(_), .. })
                         if path.is_empty() && matches!(ty, Type::Atom(_)) => {}
                     Some(field) => find_undeclared(&field.ty, ty, &format!("{path}{name}."), is_exact, names),
@@ -96,7 +97,7 @@ pub fn is_unmarked_small_integer(declared: &Type, stored: &Type) -> bool {
     stored.family() == "int" && declared.family().ends_with("int")
 }
 
-/// Whether some value of the atom `stored` is none of `declared`.
+/// Whether the atomic type `stored` has values that `declared` cannot hold.
 pub fn may_cut(declared: &Type, stored: &Type) -> bool {
     match (declared.family(), stored.family()) {
         (_, "unknown" | "void" | "nanoseconds") | ("interval" | "variant" | "time" | "binary", _) => false,
@@ -112,7 +113,8 @@ pub fn may_cut(declared: &Type, stored: &Type) -> bool {
     }
 }
 
-/// Before and after the point, of an exact number. An unsigned type needs the next signed one.
+/// The digits before and after the point of an exact numeric type. An unsigned type counts one digit more than its
+/// signed twin, so that only a wider type holds it.
 fn digits(ty: &Type) -> Option<(u32, u32)> {
     let whole = match ty.family() {
         "tinyint" => 3,

@@ -34,14 +34,14 @@ impl Codec {
     }
 }
 
-/// As `000000_0` is.
+/// Whether the name is like `000000_0`.
 pub fn is_named_by_hive(file: &Location) -> bool {
     file.name()
         .split_once('_')
         .is_some_and(|(task, _)| task.len() == 6 && task.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// As `part-00000-<a UUID>-c000` is. Such a file holds only values that Spark had.
+/// Whether the name is like `part-00000-<a UUID>-c000`. A file that Spark wrote holds only values that Spark can read.
 pub fn is_named_by_spark(file: &Location) -> bool {
     let id = file.name().strip_prefix("part-").and_then(|rest| rest.split_once('-')?.1.get(..36));
     id.is_some_and(|id| uuid::Uuid::try_parse(id).is_ok())
@@ -51,7 +51,7 @@ pub fn is_compressed(file: &Location) -> bool {
     !endings(file.name()).1.is_empty()
 }
 
-/// Of `a.csv.gz`, `.csv` and `.gz`. Either may be empty.
+/// The extension and the codec's ending: `.csv` and `.gz` for `a.csv.gz`. Either may be empty.
 pub fn endings(name: &str) -> (&str, &str) {
     let compressed =
         CODECS.iter().map(|codec| codec.ending).find(|ending| name.ends_with(ending)).unwrap_or("");

@@ -3,7 +3,7 @@
 use super::bytes::{take, varint, with_length};
 use crate::table::{Field, Table};
 
-/// By their numbers in a postscript.
+/// Indexed by the codec's number in a postscript.
 const CODECS: [&str; 7] = ["none", "zlib", "snappy", "lzo", "lz4", "zstd", "brotli"];
 
 /// Fields of the postscript.
@@ -13,7 +13,7 @@ const ENCRYPTED_STATISTICS: u64 = 7;
 /// Fields of the footer.
 const USER_METADATA: u64 = 5;
 const CALENDAR: u64 = 11;
-/// Of an item of user metadata.
+/// A field of an item of user metadata.
 const KEY: u64 = 1;
 const PROLEPTIC_CALENDAR: u64 = 2;
 /// In bytes, once it is decompressed.
@@ -29,7 +29,7 @@ pub struct Tail {
 
 #[derive(Debug)]
 pub struct Footer {
-    /// Of the user metadata.
+    /// The keys of the user metadata.
     pub keys: Vec<String>,
     pub is_proleptic: bool,
 }
@@ -115,7 +115,7 @@ fn decompress_chunk(chunk: &[u8], codec: &str, room: usize) -> Option<Vec<u8>> {
     }
 }
 
-/// Of Protocol Buffers: its fields, each with its number.
+/// A Protocol Buffers message: its fields, each with its number.
 struct Message<'b>(Vec<(u64, Value<'b>)>);
 
 enum Value<'b> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// What jobs leave, and nobody misses. A `*` stands for any end.
+/// The hidden names that jobs leave behind and that hold no data. A `*` matches any suffix.
 const AFTER_UNDERSCORE: [&str; 11] = [
     "SUCCESS",
     "metadata",
@@ -17,17 +17,18 @@ const AFTER_UNDERSCORE: [&str; 11] = [
     "started_*",
 ];
 const AFTER_DOT: [&str; 3] = ["hive-staging*", "spark-*", "DS_Store"];
-/// Any end but `crc`.
+/// Matches any suffix but `crc`.
 const NO_CHECKSUM: &str = "{[^c],[^r]c,[^c]rc}";
 
-/// For one name in a folder.
+/// A glob for the hidden names in one folder, except the names that jobs leave behind.
 pub fn glob() -> String {
     let [underscored, dotted] = [("_", &AFTER_UNDERSCORE[..]), (".", &AFTER_DOT)]
         .map(|(start, words)| none_of(start, words).join(","));
     format!("{{{underscored},{{{dotted}}}{NO_CHECKSUM}}}")
 }
 
-/// Globs for the names that begin with `start`, and go on as none of `words` does.
+/// Globs for the names that begin with `start` and whose rest matches none of `words`. Hadoop's globs can negate only a
+/// single character.
 fn none_of(start: &str, words: &[&str]) -> Vec<String> {
     if words.contains(&"*") {
         return Vec::new();

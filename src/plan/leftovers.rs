@@ -10,7 +10,7 @@ use crate::table::{Location, Table};
 
 pub const OF_HISTORY: &str = "files that a history keeps, until they expire or a VACUUM deletes them";
 
-/// Spark lists a hidden folder only if a glob ends in it.
+/// The hidden folders that jobs write in. Spark lists a hidden folder only if a glob ends in it.
 const OF_JOBS: [&str; 8] = [
     "_*",
     "_temporary/*/_temporary",
@@ -30,12 +30,13 @@ pub fn of_jobs(table: &Table) -> Vec<String> {
 
 pub const WITH_HIDDEN_FILES: &str = "hidden or unfinished files, which Spark neither reads nor lists";
 
-/// Globs for the names of such files, but for the marks and checksums that jobs leave.
+/// Globs for the names of hidden and unfinished files, except the markers and checksums that jobs leave.
 pub fn hidden_files() -> [String; 2] {
     [hidden_files::glob(), format!("*{UNFINISHED}")]
 }
 
-/// Each such folder in the table's, with what it is. `folders` have files, and the table reads those that are `read`.
+/// The leftover folders inside the table's folder, each with a description. `folders` are all that have files, and
+/// `read` are the folders that the table reads.
 pub fn inside(table: &Table, folders: &[Location], read: &[Location]) -> BTreeSet<(Location, &'static str)> {
     let root = &table.storage.location;
     let read: BTreeSet<_> = read.iter().map(|folder| fold(folder.path())).collect();
@@ -62,11 +63,11 @@ pub fn inside(table: &Table, folders: &[Location], read: &[Location]) -> BTreeSe
     folders.iter().filter_map(one).collect()
 }
 
-/// Globs for the folders of the table's side tables, below the one that holds those.
+/// Globs for the folders of the table's side tables, relative to their parent folder.
 pub fn of_rewrites(table: &Table) -> Vec<String> {
     let start = quote::glob_choice(&folder_prefix(table));
     let inside = ["", "/_*", "/_temporary/*/_temporary", "/.*", "/*/.*"];
-    // A release's folders are not hidden.
+    // Release 0.1.0 left folders without the leading underscore.
     ["_", ""].iter().flat_map(|mark| inside.map(|hidden| format!("{mark}{start}*{hidden}"))).collect()
 }
 

@@ -68,7 +68,8 @@ fn master_key(metadata: Option<&Value<'_>>) -> String {
     json.as_ref().and_then(|it| it["masterKeyID"].as_str()).unwrap_or_default().into()
 }
 
-/// Whether each of a file's so many `columns` is encrypted. Their offset indexes are the last of `page_indexes`.
+/// For each of a file's `columns`, whether it is encrypted. `page_indexes` ends with one offset index for each column,
+/// and an encrypted column has an encrypted index.
 pub(super) fn columns(mut page_indexes: &[u8], columns: usize) -> Option<Vec<bool>> {
     let mut are_encrypted = Vec::new();
     for _ in 0..columns {
@@ -81,14 +82,14 @@ pub(super) fn columns(mut page_indexes: &[u8], columns: usize) -> Option<Vec<boo
     Some(are_encrypted)
 }
 
-/// Such a part starts with its length.
+/// An encrypted part of a file starts with its own length.
 fn is_encrypted_part(bytes: &[u8]) -> bool {
     bytes.split_first_chunk().is_some_and(|(length, rest)| {
         rest.len() > NONCE_AND_TAG && u32::try_from(rest.len()) == Ok(u32::from_le_bytes(*length))
     })
 }
 
-/// It lists pages, each with its offset, size and first row.
+/// An offset index lists pages, each with its offset, size and first row.
 fn is_offset_index(mut bytes: &[u8]) -> bool {
     const STARTS_WITH_LIST: &[u8] = b"\x19";
     let is_page = |page: &Value<'_>| (1..=3).all(|id| page.field(id).and_then(Value::number).is_some());

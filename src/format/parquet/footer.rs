@@ -9,27 +9,27 @@ use super::thrift::{Value, field};
 use crate::format::calendar::{WriterMarks, is_spark_key};
 use crate::table::{Field, Type};
 
-/// Spark's names, by their numbers in a footer.
+/// Spark's names for the codecs, indexed by their numbers in a footer.
 const CODECS: [&str; 8] = ["uncompressed", "snappy", "gzip", "lzo", "brotli", "lz4", "zstd", "lz4_raw"];
 pub(super) const PLAIN_MAGIC: &[u8] = b"PAR1";
-/// Readers move an INT96 to their zone only if the writer's name starts so, as Spark's does.
+/// The start of `created_by` in Spark's files. Readers convert an INT96 to their zone only in a file that has it.
 pub const JAVA_WRITER: &str = "parquet-mr";
 /// Names the library that wrote a file, and steers no reader.
 const MODEL_NAME: &str = "writer.model.name";
-/// In groups, of which a list or a map takes two. The `parquet` crate recurses for each, without a limit.
+/// How deeply a schema's groups may nest. A list or a map takes two. The `parquet` crate recurses without a limit.
 const MAX_DEPTH: usize = 200;
 
 pub struct Footer {
     pub rows: u64,
     pub codec: Option<&'static str>,
     pub schema: Schema,
-    /// Of a long value, only the start.
+    /// The key-value metadata, with only the start of a long value.
     metadata: BTreeMap<String, String>,
     created_by: String,
 }
 
 impl Footer {
-    /// `None` if it is encrypted, longer than the sample, or nested too deeply.
+    /// `tail` is the end of a file. `None` if the footer is encrypted, longer than `tail`, or nested too deeply.
     pub fn read(tail: &[u8]) -> Option<Self> {
         let (_, bytes) = split_at_footer(tail, PLAIN_MAGIC)?;
         let footer = Value::read(&mut &*bytes).filter(|it| is_shallow(it.list(field::SCHEMA)))?;
@@ -97,7 +97,7 @@ fn is_shallow(nodes: &[Value<'_>]) -> bool {
     !nodes.is_empty()
 }
 
-/// What a `tail` that ends in `magic` has before its footer, and that footer.
+/// Splits a `tail` that ends in `magic` into the bytes before the footer, and the footer.
 pub(super) fn split_at_footer<'t>(tail: &'t [u8], magic: &[u8]) -> Option<(&'t [u8], &'t [u8])> {
     let (before, length) = tail.strip_suffix(magic)?.split_last_chunk()?;
     before.split_at_checked(before.len().checked_sub(u32::from_le_bytes(*length).try_into().ok()?)?)

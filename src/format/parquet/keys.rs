@@ -7,7 +7,7 @@ use super::schema::leaf_paths;
 use crate::table::Table;
 
 pub const FACTORY: &str = "parquet.crypto.factory.class";
-/// Parquet's own, which goes by the settings below.
+/// Parquet's own factory. It is the only one whose keys the proxy can learn, from the settings below.
 const KNOWN_FACTORY: &str = "org.apache.parquet.crypto.keytools.PropertiesDrivenCryptoFactory";
 pub const FOOTER_KEY: &str = "parquet.encryption.footer.key";
 pub const COLUMN_KEYS: &str = "parquet.encryption.column.keys";
@@ -23,7 +23,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// `None` unless it is sure that they are encrypted. `setting` gives the session's value for a key.
+    /// `None` unless the new files are sure to be encrypted. `setting` looks up a setting of the session.
     pub fn of<'a>(
         table: &'a Table,
         setting: impl Fn(&str) -> Option<&'a str>,

@@ -1,4 +1,4 @@
-//! A Parquet schema in Spark's words, as far as Spark has them.
+//! A Parquet schema as Spark's types. A type that Spark lacks keeps its Parquet name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,14 +24,14 @@ pub struct Schema {
     /// The same, with `int96` in place of `timestamp` where that is how one is stored.
     pub physical: Vec<Field>,
     pub is_by_hive: bool,
-    /// Of the columns, by name.
+    /// The field ids of the top-level columns, by name.
     pub ids: BTreeMap<String, i32>,
     pub has_nested_ids: bool,
     /// The names of the columns that are required.
     pub required: Vec<String>,
     pub has_required_inside: bool,
     pub time_units: BTreeSet<TimeUnit>,
-    /// A column that has such a type in it.
+    /// The name of a column that holds times or timestamps in nanoseconds.
     pub in_nanoseconds: Option<String>,
     has_legacy_collections: Option<bool>,
     has_legacy_decimals: Option<bool>,

@@ -1,4 +1,4 @@
-//! A Parquet file without rows, from which Spark reads a schema with field ids. SQL has no words for those.
+//! A Parquet file without rows, from which Spark reads a schema with field ids. SQL has no syntax for field ids.
 
 use std::sync::Arc;
 

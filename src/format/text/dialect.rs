@@ -17,9 +17,9 @@ pub enum TextFormat {
 
 pub struct Dialect {
     pub format: TextFormat,
-    /// Spark's, with their keys in lower case.
+    /// Spark's reader options, with their keys in lower case. A Hive serde's properties are translated to these.
     pub options: BTreeMap<String, String>,
-    /// That of the bytes of [`Self::line`], in upper case, unless it is UTF-8.
+    /// The encoding of a line as Spark's reader gives it, in upper case. `None` for UTF-8.
     pub encoding: Option<String>,
     /// Unlike Spark's readers, a Hive serde makes a row of an empty line.
     pub is_serde: bool,

@@ -46,7 +46,7 @@ pub fn properties(headers: &[(&Location, &Header)], reader: &ReadContext<'_>) ->
         properties.drop_metadata("header", header.foreign_keys());
     }
     keep_calendar(headers, reader, &mut properties);
-    // No writer of Avro's is made.
+    // The proxy makes no `Writer` for Avro, so the layout is only reported.
     properties.column_layout = None;
     properties
 }

@@ -11,9 +11,9 @@ use crate::table::{Location, Table};
 
 pub const TIMESTAMP_TYPE: &str = "spark.sql.parquet.outputTimestampType";
 
-/// One way of storing dates and times, for which Spark has a pair of settings.
+/// Spark's settings that choose the calendar for one encoding of dates and times in one format.
 pub struct RebaseSettings {
-    /// A table's option for reading.
+    /// The table option that overrides the setting `in_read`.
     option: &'static str,
     in_read: &'static str,
     in_write: &'static str,
@@ -42,14 +42,14 @@ pub const AVRO: RebaseSettings = RebaseSettings {
 pub(super) enum Calendar {
     Proleptic,
     Hybrid,
-    /// With the reason, for people. No new file can hold an old value as this file does.
+    /// No new file is sure to store an early date as this file does. The text is the reason, for a message.
     Unsure(&'static str),
 }
 
 /// The table and the session that read the files.
 pub struct ReadContext<'a> {
     pub table: &'a Table,
-    /// The session's settings that it [goes by](Self::goes_by).
+    /// The session's values for the settings that [`Self::depends_on`] accepts.
     pub modes: BTreeMap<String, String>,
     pub time_zone: &'a str,
     /// Whether this Spark fails on an old value unless it is told a calendar.
@@ -79,7 +79,7 @@ impl RebaseSettings {
         setting(self.in_read).or_else(|| setting(&self.in_read.replace("spark.sql.", "spark.sql.legacy.")))
     }
 
-    /// Spark's own rule, for dates.
+    /// The calendar of a file's dates, by the rule that Spark's reader follows.
     pub(super) fn of_dates(&self, marks: &WriterMarks<'_>, reader: &ReadContext<'_>) -> Calendar {
         let is_hybrid = marks.is_hybrid_for_spark(self.encoding);
         if marks.is_proleptic_for_hive() {
@@ -119,7 +119,8 @@ impl RebaseSettings {
         }
     }
 
-    /// Has new files store `dates` and `times` as the files that have those do. Either may be empty.
+    /// Sets the calendar of the new files to the first known calendar in `dates` and `times`, and notes a risk if some
+    /// old file has another. Either list may be empty.
     pub(super) fn keep(
         &self,
         dates: &[Stored<'_>],
@@ -160,9 +161,9 @@ impl RebaseSettings {
 /// A file, and the calendar of its dates or of its times.
 pub(super) type Stored<'a> = (&'a Location, Calendar);
 
-pub(super) const OLD_DATE: ValueTest =
+const OLD_DATE: ValueTest =
     |value, ty| (ty.family() == "date").then(|| format!("{value} < DATE '1582-10-15'"));
-pub(super) const OLD_TIME: ValueTest =
+const OLD_TIME: ValueTest =
     |value, ty| (ty.family() == "timestamp").then(|| format!("{value} < timestamp_seconds(-2208988800L)"));
 pub(super) const OLD_VALUE: ValueTest = |value, ty| OLD_DATE(value, ty).or_else(|| OLD_TIME(value, ty));
 

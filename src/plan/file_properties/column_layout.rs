@@ -7,7 +7,7 @@ use crate::plan::rows::named_struct;
 use crate::sql::quote;
 use crate::table::{Field, Table, Type};
 
-/// How the new files must have the table's columns, to have them as the old ones do.
+/// The table's data columns, in the order and with the names, types and ids that the old files give them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ColumnLayout(pub(super) Vec<StoredColumn>);
 
@@ -30,7 +30,7 @@ impl ColumnLayout {
         self.0.iter_mut().enumerate().for_each(|(index, column)| column.stored.name = format!("_col{index}"));
     }
 
-    /// The select list that makes the stored columns of the table's.
+    /// The select list that converts the table's columns to this layout.
     pub(super) fn values(&self) -> String {
         quote::list(
             self.0

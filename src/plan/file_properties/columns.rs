@@ -8,7 +8,7 @@ use crate::sql::{Name, quote};
 use crate::table::{Column, Field, Location, Table, Type};
 
 const BY_POSITION: &str = "parquet.column.index.access";
-/// With one of these, a table takes its columns from that schema.
+/// A table that has one of these settings takes its columns from the Avro schema that the setting gives.
 pub(super) const AVRO_SCHEMAS: [&str; 4] =
     ["avro.schema.literal", "avro.schema.url", "avroSchema", "avroSchemaUrl"];
 
@@ -16,7 +16,7 @@ fn is_partition_column(table: &Table, name: &str) -> bool {
     table.partition_columns().any(|column| column.name.eq_ignore_ascii_case(name))
 }
 
-/// What `file`, which has `columns`, holds and the table does not read.
+/// The loss if some of the `columns` of `file` are not declared, since a rewrite copies only what the table reads.
 pub fn undeclared(
     table: &Table,
     file: &Location,
@@ -24,7 +24,7 @@ pub fn undeclared(
     is_case_sensitive: bool,
 ) -> Option<Loss> {
     let mut columns = columns.to_vec();
-    // A folder's name stands for its copy in the file, unless that has a time of day too.
+    // A file's copy of a partition column is no loss, unless the copy has a time of day that the folder's name lacks.
     let is_copy = |stored: &Field, level: &Column| {
         level.name.eq_ignore_ascii_case(&stored.name)
             && (level.ty.family().starts_with("timestamp") || !stored.ty.family().starts_with("timestamp"))
@@ -94,7 +94,8 @@ pub(super) fn keep_layout(table: &Table, layout: ColumnLayout, properties: &mut 
     }
 }
 
-/// Each declared field with what it is written as, in the order of `stored`. Those that it lacks come last.
+/// Each declared field with the field that it is written as, in the order of `stored`. Fields that `stored` lacks come
+/// last.
 fn pair(
     declared: &[Field],
     stored: &[Field],

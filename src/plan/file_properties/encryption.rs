@@ -7,7 +7,7 @@ use crate::format::orc;
 use crate::format::parquet::{COLUMN_KEYS, Encrypted, FACTORY, FOOTER_KEY, Keys, leaf_paths};
 use crate::table::{Field, Location, Table};
 
-/// Whether the file of `sample` is encrypted. Fails if it is, and new files that are written with `keys` are not like it.
+/// Whether the file of `sample` is encrypted. Fails if files written with `keys` would be less well protected.
 pub fn check(table: &Table, sample: &Sample, keys: Option<&Keys>) -> Result<bool, Rejection> {
     let refuse = |why| Err(refusal(table, &sample.file, why));
     if table.format() == "orc" && orc::Tail::read(&sample.tail).is_some_and(|tail| tail.is_encrypted) {
@@ -52,12 +52,12 @@ pub fn refusal_to_store_rows(table: &Table, file: &Location) -> Rejection {
     refusal(table, file, why)
 }
 
-/// For a file whose end cannot be had.
+/// The refusal for a file whose last bytes cannot be read.
 pub fn unknown(table: &Table, file: &Location) -> Rejection {
     Rejection::unsafe_table(&table.name, &format!("the end of {file} cannot be read, so it may be encrypted"))
 }
 
-/// For a view of the table's files, so that it finds their keys. Each option follows a comma.
+/// The options that a view needs to decrypt the table's files. Each option follows a comma.
 pub fn reading_options(table: &Table) -> String {
     let about_keys = |option: &String| {
         option.starts_with("'parquet.encryption.") || option.starts_with("'parquet.crypto.")

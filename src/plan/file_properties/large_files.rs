@@ -10,7 +10,7 @@ use crate::plan::{Row, unreadable};
 use crate::sql::quote;
 use crate::table::{FileStatus, Location};
 
-/// Only the lines of a file's last pieces of this size are sorted.
+/// The size of the splits that Spark reads a file in. Only the lines of the last splits have to be sorted.
 pub const PIECE: (&str, &str) = ("spark.sql.files.maxPartitionBytes", "16777216");
 
 fn line_end(format: FileFormat) -> String {
@@ -21,12 +21,13 @@ fn line_end(format: FileFormat) -> String {
     })
 }
 
-/// For the view. Hadoop skips a longer line without holding it, and no footer that is read has one.
+/// The options of the `text` view. Hadoop skips a line of over `most` bytes without holding it in memory, and a footer
+/// that fits in `most` bytes has no such line.
 pub fn options(format: FileFormat, most: u64) -> String {
     format!(", lineSep {}, `mapreduce.input.linerecordreader.line.maxlength` '{most}'", line_end(format))
 }
 
-/// For a `text` view of `files`, and at `most` so many bytes of each.
+/// Fetches up to `most` bytes of the header or the footer of each of `files`, from a `text` view of them.
 pub fn query(view: &str, format: FileFormat, files: &[&ListedFile], most: u64) -> String {
     let line_end = line_end(format);
     let (pieces, from_edge, first_end, part) = if format == FileFormat::Container {

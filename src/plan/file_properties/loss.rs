@@ -10,7 +10,7 @@ pub const ALLOW_LOSS: &str = "spark_dml_proxy.allow_lossy_rewrite";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loss {
     pub place: Location,
-    /// Follows "has". It may quote a JSON key, so it is for the client alone.
+    /// Completes "`place` has ...". It may quote a JSON key from the data, so only the client may see it.
     pub what: String,
 }
 

@@ -9,7 +9,7 @@ use crate::format::parquet::Footer;
 use crate::sql::quote;
 use crate::table::{Field, Location, Table, Type};
 
-/// Only the other reader gives the bytes of an INT96.
+/// This must be off, because only the row-based reader gives the raw bytes of an INT96.
 pub const VECTORIZED_PARQUET: &str = "spark.sql.parquet.enableVectorizedReader";
 /// Spark takes these for `binary` and `string`. The case tells a timestamp from a value that has that type itself.
 const INT96_BYTES: &str = "BINARY";

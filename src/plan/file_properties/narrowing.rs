@@ -5,7 +5,7 @@ use crate::format::columns::{declared, find, is_unmarked_small_integer, may_cut}
 use crate::sql::quote;
 use crate::table::{Field, Location, Table, Type};
 
-/// The atomic ones of a file's `columns` that may be cut: each one's index, and its declared type.
+/// The index and the declared type of each atomic column of a file whose values may be cut.
 pub fn columns(table: &Table, columns: &[Field]) -> Vec<(usize, Type)> {
     let declared = declared(table);
     let one = |(index, stored): (usize, &Field)| {
@@ -16,7 +16,7 @@ pub fn columns(table: &Table, columns: &[Field]) -> Vec<(usize, Type)> {
     columns.iter().enumerate().filter_map(one).collect()
 }
 
-/// For a file whose values cannot be read in their stored types. Hive stores each small integer as an `int`.
+/// For a format whose values no query can read in their stored types, so that any narrowed column counts as a loss.
 pub(super) fn sure_loss(table: &Table, file: &Location, stored: &[Field]) -> Option<Loss> {
     let mut narrowed =
         columns(table, stored).into_iter().filter_map(|(index, ty)| Some((stored.get(index)?, ty)));

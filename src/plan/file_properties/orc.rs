@@ -9,7 +9,7 @@ use crate::format::file_names::is_named_by_spark;
 use crate::format::orc::{Tail, position_in_name, with_declared_names};
 use crate::table::{Field, Location, Table};
 
-/// `columns` are those of all the files together.
+/// `columns` is the merged schema of all the files.
 pub fn properties(
     table: &Table,
     tails: &[(&Location, &Tail)],

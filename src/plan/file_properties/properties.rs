@@ -6,9 +6,9 @@ use crate::table::Location;
 
 #[derive(Debug, Default)]
 pub struct FileProperties {
-    /// Under these, a write gives files like the old ones.
+    /// The session settings under which a write gives files like the old files.
     pub settings: Vec<Setting>,
-    /// For people. They hold names, and no value.
+    /// Messages that say how the new files will differ. They may name columns, but never quote a row's value.
     pub changes: Vec<String>,
     /// The further changes if the table's own definition writes the files, and no [`Writer`].
     pub changes_without_writer: Vec<String>,
@@ -24,7 +24,7 @@ pub struct FileProperties {
     pub files_with_bom: Vec<Location>,
     /// A file that is encrypted, as the table's own definition will encrypt the new ones.
     pub encrypted_file: Option<Location>,
-    /// Some file may have another form.
+    /// A footer could not be read, so its file may have other properties than these.
     pub has_unread_footer: bool,
 }
 
@@ -32,7 +32,7 @@ pub struct FileProperties {
 pub struct Setting {
     pub key: &'static str,
     pub value: String,
-    /// It need not be set, unless the session has another.
+    /// The value is Spark's default, so it needs setting only if the session has changed it.
     pub is_default: bool,
 }
 
@@ -54,7 +54,7 @@ impl FileProperties {
         self.settings.push(Setting { key, value: value.into(), is_default: default == Some(value) });
     }
 
-    /// For files that are to be like those of this form, and that replace none of them.
+    /// For new files that are added beside the old files. Nothing is replaced, so nothing is lost or changed.
     pub fn for_neighbours(self) -> Self {
         let Self { settings, column_layout, is_hybrid, encrypted_file, .. } = self;
         Self { settings, column_layout, is_hybrid, encrypted_file, ..Self::default() }
@@ -67,7 +67,7 @@ impl FileProperties {
         }
     }
 
-    /// The first of `values`, which all new files get. `what` is a plural.
+    /// The first of `values`, which all new files get. Notes a change if the values differ, and calls them `what`.
     pub(super) fn first_of<T: PartialEq>(
         &mut self,
         what: &str,

@@ -1,4 +1,5 @@
-//! Finds what a text serde does not read of the records in a SequenceFile or an RCFile. Only a table can open those.
+//! Finds the text in a SequenceFile or an RCFile that the table's serde does not read. Spark opens these formats only
+//! through a table, not through a view.
 
 use std::collections::{BTreeMap, BTreeSet};
 

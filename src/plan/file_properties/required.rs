@@ -28,7 +28,7 @@ pub(super) fn any_value(ty: &Type) -> Option<String> {
     Some(format!("CAST('{text}' AS {})", ty.sql()))
 }
 
-/// The rows of `query`, in which Spark takes the `required` columns to have no NULL. One that has fails the write.
+/// Wraps `query` so that Spark knows the `required` columns to have no NULL. A row with a NULL there fails the write.
 pub fn query(table: &Table, required: &[String], query: String) -> String {
     if required.is_empty() {
         return query;

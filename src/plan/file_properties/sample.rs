@@ -13,7 +13,7 @@ const MAX_BYTES: u64 = 1 << 30;
 pub const MAX_FOOTER: u64 = 2 << 20;
 /// For a sample of one file at a time.
 pub const LONG_FOOTER: u64 = 16 << 20;
-/// They lie before an encrypted footer, and show which columns are encrypted.
+/// The bytes to fetch before an encrypted footer. The page indexes there show which columns are encrypted.
 const PAGE_INDEXES: u64 = 256 << 10;
 const MAX_HEADER: u64 = 512 << 10;
 const HADOOP_HEADER: u64 = 4 << 10;
@@ -29,7 +29,7 @@ pub struct Sample {
     pub tail: Vec<u8>,
 }
 
-/// How many of these files are looked at in one task: all, or just one.
+/// How many files to sample in one task: all of them if they are few and small, and otherwise one.
 pub fn size(Volume { files, bytes }: Volume) -> u64 {
     if files <= MAX_FILES && bytes <= MAX_BYTES { files } else { 1 }
 }
@@ -39,12 +39,12 @@ pub fn largest(heap: u64) -> u64 {
     MAX_FILE.min(heap / HEAP_PER_FILE)
 }
 
-/// For so many `files` of a `binaryFile` view.
+/// Samples up to `files` files of a `binaryFile` view.
 pub fn query(view: &str, files: u64, heap: u64) -> String {
     tail_query(view, files, MAX_FOOTER, heap)
 }
 
-/// Like [`query`], for at `most` so many bytes of each file's end.
+/// Like [`query`], but fetches up to `most` bytes of each file's end.
 pub fn tail_query(view: &str, files: u64, most: u64, heap: u64) -> String {
     format!(
         "SELECT /*+ COALESCE(1) */ path, `length`, unix_millis(modificationTime), hex(substring(content, 1, 3)), \

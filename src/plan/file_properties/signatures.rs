@@ -1,4 +1,4 @@
-//! Sorts many files into kinds, so that one sample of each kind says all that matters of them.
+//! Gives each file a signature of its schema and metadata, so that only one file of each signature has to be sampled.
 
 use super::sample;
 use crate::error::Rejection;
@@ -7,9 +7,9 @@ use crate::plan::{Row, number, unreadable};
 use crate::sql::quote;
 use crate::table::Location;
 
-/// A Parquet footer up to its count of rows, and that too if it is zero: the schema.
+/// Matches a Parquet footer up to its row count, which is the schema. It includes the count if that is zero.
 const PARQUET_SCHEMA: &str = r"(?s)^.*?\x00\x16\x00?";
-/// The keys that steer how values are read, with their values, and the writer by whose name readers go.
+/// Matches the metadata that changes how values are read, and the writer's name `parquet-mr`, which does so too.
 const PARQUET_MARKS: &str =
     r"(?s)(?:org\.apache\.spark\.|writer\.)[\w.]+(?:\x18.[\w./+:-]{0,64})?|parquet-mr";
 /// The lengths of the footer and the statistics, in the hex digits of an ORC postscript. Each file has its own.
@@ -19,7 +19,7 @@ const ORC_LENGTHS: &str =
 pub struct ListedFile {
     pub file: Location,
     pub bytes: u64,
-    /// The same for files of one kind. A file that is too large for the query has none.
+    /// `None` if the file is too large for Spark to hold in memory.
     pub signature: Option<String>,
 }
 

@@ -15,7 +15,7 @@ const COMPRESSION_KEYS: [&str; 6] = [
     "mapred.output.compression.codec",
 ];
 
-/// The form of the text `files`, some of which have `samples`.
+/// The properties of the text `files`. Only some of the files need to have `samples`.
 pub fn of_text(table: &Table, files: &[Location], samples: &[Sample]) -> FileProperties {
     let mut properties = FileProperties::default();
     let marked = samples.iter().filter(|sample| sample.head == BYTE_ORDER_MARK);

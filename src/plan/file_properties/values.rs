@@ -16,7 +16,7 @@ pub fn query(rows: &str, columns: &[Field], test: ValueTest) -> Option<String> {
     Some(format!("SELECT min({}) FROM (\n{rows}\n)", column(columns, test)?))
 }
 
-/// Gives one file of `relation` that has such a value, and the name of its column. `filter` may choose by `file`.
+/// Gives one file of `relation` with a value that passes `test`, and the value's column. `filter` may name `file`.
 pub(super) fn file_query(relation: &str, columns: &[Field], test: ValueTest, filter: &str) -> Option<String> {
     Some(format!(
         "SELECT file, found FROM (SELECT input_file_name() AS file, {} AS found FROM {relation}) \
@@ -32,7 +32,7 @@ pub fn read_file(rows: &[Row], files: &[Location]) -> Option<(Location, String)>
     Some((files.iter().find(is_it).map_or_else(|| Location::parse(name), Clone::clone), column.clone()))
 }
 
-/// Gives every file of `relation` that has such a value.
+/// Gives every file of `relation` with a value that passes `test`.
 pub(super) fn files_query(relation: &str, columns: &[Field], test: ValueTest) -> Option<String> {
     Some(format!(
         "SELECT DISTINCT file FROM (SELECT input_file_name() AS file, {} AS found FROM {relation}) \
@@ -41,7 +41,7 @@ pub(super) fn files_query(relation: &str, columns: &[Field], test: ValueTest) ->
     ))
 }
 
-/// Those of `files` that the result of such a query names.
+/// The `files` that the result of [`files_query`] names.
 pub fn read_files(rows: &[Row], files: &[Location]) -> Vec<Location> {
     let named = Vec::from_iter(rows.iter().flatten().flatten().flat_map(|name| readings(name)));
     let paths = BTreeSet::from_iter(named.iter().map(Location::path));
@@ -76,7 +76,7 @@ fn any(value: &str, ty: &Type, test: ValueTest, depth: usize) -> Option<String> 
     (!tests.is_empty()).then(|| format!("({})", tests.join(" OR ")))
 }
 
-/// For a CREATE statement.
+/// The column definitions of a CREATE statement.
 pub(super) fn definitions(columns: &[Field]) -> String {
     quote::list(columns.iter().map(|it| format!("{} {}", quote::name(&it.name), it.ty.sql())))
 }

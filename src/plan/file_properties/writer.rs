@@ -10,12 +10,12 @@ use crate::sql::quote;
 use crate::table::{Location, Table, TableName, Type, is_redacted};
 
 pub struct Writer {
-    /// That of a door, since nothing may ever be deleted with it.
+    /// It has the name of an external side table, so that no clean-up ever deletes files with it.
     pub name: TableName,
     pub is_hive: bool,
     /// The statements that make it.
     pub create: Vec<String>,
-    /// What it takes of the rows, before their partition columns.
+    /// The select list that fills it, without the partition columns.
     pub values: String,
 }
 
@@ -33,7 +33,7 @@ impl Writer {
         Self { name, is_hive: true, create: vec![create], values: "__sdp_line".into() }
     }
 
-    /// It may make the temporary `view`.
+    /// Writes the columns in the old files' layout. If they have field ids, it also makes the temporary `view`.
     pub fn of_column_layout(
         table: &Table,
         column_layout: &ColumnLayout,
@@ -92,12 +92,12 @@ fn partitioned_by(levels: impl Iterator<Item = String>) -> String {
     clause("PARTITIONED BY", quote::list(levels))
 }
 
-/// Those of the table's options and properties that steer how a file is written.
+/// The OPTIONS clause with the table's options and properties that affect how a file is written.
 fn options(table: &Table) -> String {
     clause("OPTIONS", quote::list(format_options(table)))
 }
 
-/// Each as its key and value in SQL.
+/// The options that affect how a file is written, each as its key and value in SQL.
 pub(super) fn format_options(table: &Table) -> impl Iterator<Item = String> {
     let steers = move |key: &str| {
         key.eq_ignore_ascii_case("compression") || key.starts_with(&format!("{}.", table.format()))

@@ -123,7 +123,7 @@ impl<'a> Csv<'a> {
         matches(bytes, &format!(r"(?s)^{others}{quote}(?:{others}{quote}{others}{quote})*+{others}\z"))
     }
 
-    /// Whether `bytes` have an escape character that escapes nothing. Hive's serde drops such a one.
+    /// Whether `bytes` have an escape character that escapes nothing, which Hive's serde drops.
     pub fn has_stray_escape(&self, bytes: &str) -> String {
         let quote = literal(self.syntax.quote);
         let escape = literal(self.syntax.escape);
@@ -155,7 +155,7 @@ impl<'a> Csv<'a> {
         format!("{}(?:{}|(?!{quote}).)*+{quote}", self.opening(), choices.join("|"))
     }
 
-    /// For just the bytes of `text`.
+    /// A pattern that matches exactly the bytes of `text`.
     fn pattern(&self, text: &str) -> String {
         match self.dialect.is_latin_1() {
             true => text.chars().map(literal).collect(),

@@ -34,7 +34,7 @@ impl<'a> Delimited<'a> {
         )
     }
 
-    /// The text at `index` of `parts`, or NULL where it says so.
+    /// The text at `index` of `parts`, or NULL if that text is the table's word for NULL.
     pub fn part(&self, parts: &str, index: usize) -> String {
         self.unless_null(&format!("try_element_at({parts}, {})", index + 1))
     }

@@ -8,7 +8,7 @@ use crate::format::text::{Dialect, LATIN_1, TextFormat};
 use crate::sql::quote;
 use crate::table::Table;
 
-/// They say how files are found and cut into records, or what becomes of a bad one.
+/// The options that are not passed to `from_csv` and its kin, since they concern whole files or malformed records.
 const NOT_FOR_ONE_LINE: [&str; 10] = [
     "path",
     "header",
@@ -22,7 +22,7 @@ const NOT_FOR_ONE_LINE: [&str; 10] = [
     "serialization.format",
 ];
 
-/// CSV's own reader needs a schema. It gets so many fields past the table's last column, and fails on more.
+/// Spark's CSV reader needs a schema. It is given this many fields past the table's last column, and fails on more.
 const SURPLUS_FIELDS: usize = 64;
 
 /// Makes the SQL expressions for the lines of one [`Dialect`].
@@ -73,7 +73,7 @@ impl DialectSql {
         ("USING text".into(), options)
     }
 
-    /// A record of that view, as one line.
+    /// A record of the view that [`Self::reader`] defines, as one line.
     pub fn line(&self) -> String {
         if self.is_multi_line() { self.to_csv("struct(*)") } else { "value".into() }
     }
@@ -142,7 +142,7 @@ impl DialectSql {
     }
 }
 
-/// A schema that reads so many fields of a CSV line as text.
+/// A schema that reads the first `count` fields of a CSV line as text.
 pub(super) fn string_schema(count: usize) -> String {
     quote::list((0..count).map(|index| format!("c{index} string")))
 }

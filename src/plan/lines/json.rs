@@ -61,7 +61,7 @@ pub(super) fn unquoted(text: &str) -> String {
     replace(text, r#"^["']|["']\z"#, "")
 }
 
-/// Its group is the key. Some tables allow one without quotes.
+/// A pattern for a member up to its value, whose group is the key. Some tables allow a key without quotes.
 fn before_value() -> String {
     format!(r"^\s*+({STRING}|[^\s:]*+)\s*+:\s*+")
 }

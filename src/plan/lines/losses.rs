@@ -134,7 +134,7 @@ impl Lines<'_> {
         )
     }
 
-    /// Whether the statement does to as many lines what it does to the table's real rows.
+    /// Whether the loss query saw as many lines updated and deleted as the probe saw rows.
     pub fn agrees_with(&self, rows: &[Row], Check { rewritten, counts }: Check) -> bool {
         let deleted =
             if rewritten == Rewritten::All || self.may_differ_from_rows() { counts.deleted } else { 0 };
@@ -142,7 +142,7 @@ impl Lines<'_> {
             .is_some_and(|row| row.ends_with(&[counts.updated, deleted].map(|count| Some(count.to_string()))))
     }
 
-    /// What a line has as a whole. It comes first, since it may be why a value is malformed.
+    /// Finds losses in a line as a whole. They are reported first, since they may be why a value is malformed.
     fn in_line(&self, check: Check) -> Vec<String> {
         let dialect = &self.dialect;
         let rewrites_all = check.rewritten == Rewritten::All;
@@ -218,7 +218,7 @@ impl Lines<'_> {
         found
     }
 
-    /// In the headers and comments of CSV.
+    /// Finds losses in the headers and comments of CSV files.
     fn in_lines_without_rows(&self, check: Check) -> Option<String> {
         let rewrites_all = check.rewritten == Rewritten::All;
         // Case, quotes and punctuation are only spelling.

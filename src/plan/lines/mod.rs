@@ -26,10 +26,10 @@ const WITHOUT_RETURN: &str = "substring(CAST(__sdp_line AS BINARY), 1, octet_len
 
 const COMMON_SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
-/// Which of the lines that stay are written anew from their values.
+/// Which of the surviving lines get new text, made from their parsed values.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rewritten {
-    /// None is. The line of an updated row gets new text for the values that change.
+    /// Lines are copied. In the line of an updated row, only the values that change get new text.
     Updated,
     All,
 }
@@ -47,7 +47,7 @@ pub struct Lines<'a> {
 pub struct Source<'a> {
     pub path: Location,
     pub partition: &'a Partition,
-    /// Its number among its partition's.
+    /// The number of the new file, within the partition, that gets these lines.
     pub slot: usize,
     pub has_byte_order_mark: bool,
 }

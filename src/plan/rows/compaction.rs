@@ -6,7 +6,7 @@ use crate::plan::placement::{MAX_PLACED_FILES, MAX_WRITERS};
 use crate::plan::touched::TouchedFile;
 use crate::table::Table;
 
-/// Gives those of `files` a slot that are joined with others, the oldest first, into files of at most `full_file`.
+/// Groups `files`, the oldest first, into new files of at most `full_file` bytes, and gives each group a slot.
 /// Only files with the same `header` are joined. Returns whether that is sure to leave nothing to join.
 pub fn assign_slots<'f, H: Ord>(
     table: &Table,
@@ -19,7 +19,7 @@ pub fn assign_slots<'f, H: Ord>(
         let bucket = bucket(file.path.name()).filter(|_| table.bucketed);
         groups.entry(((file.effect.partition.clone(), bucket), header(file))).or_default().push(file);
     }
-    // Only so many text files can have their lines copied.
+    // A statement can copy the lines of only a limited number of text files.
     let mut allowed = if table.is_text() { MAX_PLACED_FILES } else { usize::MAX };
     let mut is_final = true;
     let mut taken = BTreeMap::<_, usize>::new();

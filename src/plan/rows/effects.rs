@@ -56,7 +56,7 @@ struct Flow {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileEffect {
     pub partition: Partition,
-    /// Of its name, by which [`crate::plan::FileSet`] chooses it.
+    /// The hash of the file's name, by which [`crate::plan::FileSet`] selects it.
     pub hash: i64,
     pub deleted: u64,
 }
@@ -154,7 +154,7 @@ impl Effects {
         self.flows.iter().filter(|(_, flow)| flow.lost > 0).map(|(partition, _)| partition.clone()).collect()
     }
 
-    /// Pairs of partitions between which a row may pass. One that is inserted may stand for any that is deleted.
+    /// Pairs of partitions between which a row may move. Any inserted row may be the replacement of any deleted row.
     pub fn exchanges(&self) -> Vec<(Partition, Partition)> {
         let replaced = self.deleting.first().filter(|_| !self.inserting.is_empty());
         let replacing = replaced.into_iter().flat_map(|first| {
@@ -171,7 +171,7 @@ impl Effects {
         losses(self) == losses(other)
     }
 
-    /// By how many rows the partitions that grow do so.
+    /// The net number of rows that the growing partitions gain.
     pub fn arrivals(&self) -> u64 {
         self.flows.values().fold(0, |all, flow| all.saturating_add(flow.gained.saturating_sub(flow.lost)))
     }

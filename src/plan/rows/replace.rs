@@ -20,7 +20,7 @@ pub fn leaves_unfilled_partitions(values: &[Assignment], table: &Table, session_
 }
 
 impl Resolver<'_> {
-    /// The condition for the old rows that go. `None` for all.
+    /// The condition for the old rows to delete. `None` if all are deleted.
     pub fn replaced(&self, replace: &Replace) -> Result<Option<Expr>, Rejection> {
         let values = match &replace.replaced {
             Replaced::Where(condition) => return Ok(Some(condition.clone())),

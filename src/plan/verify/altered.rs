@@ -21,7 +21,7 @@ pub fn query(table: &Table, selected: &str) -> String {
     format!("SELECT {columns} FROM (\n{selected}\n)\nUNION ALL\nSELECT {columns} FROM {stage}")
 }
 
-/// `rows` are those of [`query`], or none.
+/// `rows` are the result of [`query`], or empty if it gave none.
 pub fn refusal(table: &Table, rows: &[Row]) -> Rejection {
     let differing = |offset: usize| -> Vec<_> {
         let differs =

@@ -18,7 +18,8 @@ pub struct Folders<'a> {
     table: &'a Table,
     /// Where each registered partition of the scope lies.
     registered: BTreeMap<Partition, Location>,
-    /// Those, and each partition's default folder, which Spark clears even if it lies elsewhere.
+    /// The registered folders, and each partition's default folder, which Spark clears even if the partition lies
+    /// elsewhere.
     cleared: Vec<(Partition, Location)>,
 }
 
@@ -192,7 +193,8 @@ pub(super) fn staging_name<'a>(table: &Table, folder: &'a Location) -> Option<&'
     below.split('/').next().filter(|name| name.starts_with(STAGING))
 }
 
-/// Hive would point such a partition at a new folder and leave the old rows behind. Spark's own writer fails on it.
+/// Refuses a partition on another file system than its table. Hive would point it at a new folder and leave the old
+/// rows behind, and Spark's own writer fails on it.
 fn check_file_system(table: &Table, partition: &Partition, location: &Location) -> Result<(), Rejection> {
     let own = &table.storage.location;
     // Hive takes each spelling for a file system of its own.

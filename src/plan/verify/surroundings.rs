@@ -12,16 +12,16 @@ const CONTROL_PARTITIONS: usize = 3;
 
 #[derive(Debug, Default)]
 pub struct Surroundings {
-    /// The names of a few partitions outside the scope that have files. A write that reaches too far takes these along.
+    /// A few partitions outside the scope that have files. If the commit empties them, it has overwritten too much.
     pub control_partitions: Vec<String>,
     /// The staging folders that the proxy's own jobs have left with files in them.
     pub own_staging: Vec<Location>,
-    /// The names of other writers'. Their jobs may be dead, or running.
+    /// The names of other writers' staging folders. Their jobs may be dead, or running.
     pub foreign_staging: Vec<String>,
 }
 
 impl Surroundings {
-    /// Of `names`, as SHOW PARTITIONS gives them, a few from all over that are not in the scope.
+    /// Picks a few evenly spaced partitions outside the scope from `names`, which are as SHOW PARTITIONS gives them.
     pub fn candidates(table: &Table, folders: &Folders<'_>, mut names: Vec<String>) -> Vec<String> {
         let cleared: BTreeSet<_> = folders.cleared().collect();
         names.retain(|name| !cleared.contains(&table.storage.location.join(name)));

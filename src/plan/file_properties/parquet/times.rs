@@ -1,4 +1,4 @@
-//! How Parquet files store dates and times, and what in their footers tells a reader how to take those.
+//! Keeps the unit, the calendar and the time zone in which Parquet files store dates and timestamps.
 
 use std::collections::BTreeSet;
 
@@ -96,7 +96,8 @@ pub(super) fn check_zone(
     properties.risks.push(Risk { file: file.clone(), test: ANY_TIME, what: "timestamps", why });
 }
 
-/// For a file whose footer cannot be read. One of Spark's has no nanoseconds, and no marks but its calendar's.
+/// The possible loss in a file whose footer cannot be read. A file that Spark wrote is exempt, since it has no
+/// nanoseconds and no mark of a time zone.
 pub fn unread_loss(table: &Table, file: &Location) -> Option<Loss> {
     let column =
         table.data_columns().find(|it| it.ty.has_atom(&is_instant)).filter(|_| !is_named_by_spark(file))?;
@@ -116,7 +117,7 @@ pub fn is_in_milliseconds(properties: &FileProperties) -> bool {
     properties.setting(TIMESTAMP_TYPE) == Some(MILLIS)
 }
 
-/// Counts those of `rows` that milliseconds cannot hold.
+/// Counts the `rows` that have a timestamp with digits below a millisecond.
 pub fn finer_than_milliseconds(table: &Table, rows: &str) -> String {
     let instants = table.data_columns().filter(|column| is_instant(&column.ty));
     let tests = instants.map(|column| format!("unix_micros({}) % 1000 <> 0", quote::name(&column.name)));

@@ -15,9 +15,9 @@ const FILE: &str = "_metadata.file_path";
 
 /// Some of a table's files.
 pub struct FileSet<'a> {
-    /// Those that they lie in.
+    /// The partitions that the files lie in.
     pub partitions: &'a [Partition],
-    /// The `xxhash64` of each one's name, as the probe gave it. That is short, and needs no quoting.
+    /// The `xxhash64` of each file's name, as the probe gave it. A hash is shorter than a name, and needs no quoting.
     pub hashes: Vec<i64>,
     /// A temporary view that has the table's columns and just these files, if there is one.
     pub view: Option<&'a str>,
@@ -28,7 +28,7 @@ impl FileSet<'_> {
         quote::list(self.hashes.iter().map(|hash| format!("{hash}L")))
     }
 
-    /// The one of `slots` at the index of `file`.
+    /// The SQL for the slot of `file`. `slots` has one entry for each hash.
     fn slot(&self, file: &str, slots: &[usize]) -> String {
         if slots.iter().all(|&slot| slot == 0) {
             return "0".into();

@@ -82,7 +82,7 @@ fn pruning(keys: &[Key]) -> impl Iterator<Item = (&Key, Order)> {
 }
 
 impl Changes {
-    /// Those of ON, for a source with these `columns`.
+    /// The keys that ON compares, for a source with these `columns`.
     pub fn keys(&self, columns: &[Field]) -> Vec<Key> {
         let is_same = |a: &str, b: &str| if self.case_sensitive { a == b } else { a.eq_ignore_ascii_case(b) };
         let is_of = |it: &Operand, alias: &str| is_same(&quote::name(&it.qualifier), alias);
@@ -112,7 +112,7 @@ impl Changes {
         equalities.iter().filter_map(|[a, b]| key(a, b).or_else(|| key(b, a))).take(MAX_KEYS).collect()
     }
 
-    /// For those of `keys` that have an order: how often the source repeats them, and the ends of each.
+    /// For the ordered `keys`: how often the source repeats them, and the least and greatest value of each.
     pub fn keys_query(&self, keys: &[Key]) -> Option<String> {
         let all = quote::list(ordered(keys).map(|(key, _)| key.source.clone()));
         let repeats = (!all.is_empty() && self.cardinality_query().is_some())

@@ -53,7 +53,7 @@ enum BranchRows {
     Matched,
     UnmatchedTarget,
     UnmatchedSource,
-    /// All of it, without a join.
+    /// The whole source, without a join.
     Source,
 }
 
@@ -78,7 +78,7 @@ impl Branch {
         self.arms.iter().filter_map(|arm| arm.condition.clone())
     }
 
-    /// Only a statement without a source may have one, and that has a single arm.
+    /// Only a statement without a source may have a subquery in a condition, and such a statement has a single arm.
     fn condition_with_subquery(&self) -> Option<String> {
         self.conditions().find(|condition| Expr::new(condition).has_subquery())
     }
@@ -93,7 +93,7 @@ impl Branch {
 struct KeyFilter {
     /// The part of ON that compares the keys.
     equalities: String,
-    /// To follow ON, or those.
+    /// Conditions on the keys' ranges, each starting with AND, to append to ON or to `equalities`.
     ranges: String,
     /// No row of the target can match two of the source.
     is_unique: bool,
@@ -291,7 +291,8 @@ impl Changes {
         arms.flat_map(|arm| &arm.slots).any(|slot| self.table.columns[slot.column].name == name)
     }
 
-    /// Whether every such clause assigns all of that column, so that an updated row has nothing of its old value.
+    /// Whether every updating clause assigns the whole column `name`, so that an updated row keeps nothing of its old
+    /// value.
     pub fn replaces(&self, name: &str) -> bool {
         let mut arms =
             self.branches.iter().flat_map(|branch| &branch.arms).filter(|arm| arm.effect == Effect::Update);
