@@ -12,6 +12,8 @@ pub mod engine;
 
 pub mod lock;
 
+pub mod storage;
+
 pub mod plan;
 
 pub mod format;

@@ -220,7 +220,7 @@ fn every_statement([schema, name, column, key, value]: &[String; 5]) -> String {
     let folder = Location::parse("file:/w").join(value);
     let rest = [
         side_tables::stage(&table, &mark).spellings(Some(&folder)).join("\n"),
-        side_tables::adopt(&table.name, 0, std::slice::from_ref(&folder)),
+        side_tables::add_folders(&table.name, 0, std::slice::from_ref(&folder)),
         directories::make_private(&folder),
         changes.rows_query(&scope, &scope),
         Measure::query(&table, &[Measure::scope(&table, &scope), Measure::stage(&table)], Tasks::Many),
@@ -256,10 +256,10 @@ proptest! {
 #[test]
 fn moves_of_awkward_names() {
     let (table, folder) = (partitioned(), Location::parse("s3a://b/t/p=it's {a,b}"));
-    let (door, values) = (table.name.door("1a2b3c4d"), partition(&[Some("it's {a,b}")]));
+    let (door, values) = (table.name.load_target("1a2b3c4d"), partition(&[Some("it's {a,b}")]));
     insta::assert_snapshot!(sections(vec![
         ("may the user write", moves::empty_write(&table, &values)),
-        ("door", side_tables::create_door(&door, &Location::parse("s3a://b/work/_old/0"), &[])),
+        ("door", side_tables::create_load_target(&door, &Location::parse("s3a://b/work/_old/0"), &[])),
         ("one file", moves::load(&door, &folder, &["a*[1].orc"])),
         ("two files", moves::load(&door, &folder, &["a,b.orc", "{c}?.orc"])),
         ("point", moves::point(&door, &folder)),

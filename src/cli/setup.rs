@@ -12,6 +12,7 @@ use crate::config::{Config, Override, Sources};
 use crate::engine::{Engine, Observer, Parts, Process};
 use crate::lock::{Local, Locks, ZooKeeper};
 use crate::spark::Account;
+use crate::storage::SparkStorage;
 use crate::wire::{Backend, tls};
 
 pub(super) type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -67,6 +68,7 @@ pub(super) async fn engine(
     Engine::new(Parts {
         config,
         locks,
+        storage: Arc::new(SparkStorage),
         login,
         process: Process::current(),
         observer,

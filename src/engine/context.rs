@@ -6,27 +6,13 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Transaction;
+use super::{Observer, Transaction};
 use crate::error::Failure;
-use crate::lock::{Blocker, Hold, Holder};
-use crate::spark::listing::Lister;
-use crate::spark::{self, Bounds, Rows, Session};
+use crate::lock::{Hold, Holder};
+use crate::spark::{self, Borrowed, Bounds, FileView, Rows, Session, Settings};
+use crate::storage::{Caller, Globs, SparkStorage, Storage};
 use crate::table::TableName;
-use crate::telemetry::{Extent, Step};
-
-pub trait Observer: Send + Sync {
-    /// A line for people. It holds names and counts, and no value from a statement or a table.
-    fn note(&self, step: Step, text: &str);
-
-    /// Called over and over during a wait, so that holders that have ended can be found out.
-    fn blocked(&self, blockers: &[Blocker]);
-
-    /// Called before each statement.
-    fn works_on(&self, _: Step) {}
-
-    /// Called once a rewrite is planned, and again when it knows more.
-    fn learns(&self, _: &Extent) {}
-}
+use crate::telemetry::Step;
 
 /// Names one statement in the client's log, the proxy's and Spark's.
 pub fn new_id() -> String {
@@ -38,6 +24,7 @@ pub struct Context<'a> {
     pub id: &'a str,
     pub session: &'a dyn Session,
     pub observer: &'a dyn Observer,
+    pub storage: &'a dyn Storage,
     pub cancel: Option<&'a CancellationToken>,
     pub step: Step,
     /// Whose session it is, unless it is the proxy's own.
@@ -48,8 +35,9 @@ pub struct Context<'a> {
     pub(super) transaction: Option<&'a Transaction>,
     /// No statement starts, and no result counts, unless this is still held.
     hold: Option<&'a dyn Hold>,
-    /// Its listings leave their view, which is dropped once at the end.
+    /// [`Caller::file_view`] is dropped once at the end, and not after each use.
     leaves_view: bool,
+    settings: Option<&'a Settings>,
 }
 
 impl<'a> Context<'a> {
@@ -58,6 +46,7 @@ impl<'a> Context<'a> {
             id,
             session,
             observer,
+            storage: &SparkStorage,
             cancel: None,
             step,
             user: None,
@@ -66,6 +55,7 @@ impl<'a> Context<'a> {
             transaction: None,
             hold: None,
             leaves_view: false,
+            settings: None,
         }
     }
 
@@ -103,6 +93,14 @@ impl<'a> Context<'a> {
         Self { hold: Some(hold), ..self }
     }
 
+    pub fn with_storage(self, storage: &'a dyn Storage) -> Self {
+        Self { storage, ..self }
+    }
+
+    pub(super) fn with_settings(self, settings: &'a Settings) -> Self {
+        Self { settings: Some(settings), ..self }
+    }
+
     /// For work on the session alone.
     pub(super) fn without_hold(self) -> Self {
         Self { hold: None, ..self }
@@ -119,14 +117,6 @@ impl<'a> Context<'a> {
     /// For work that must run to its end.
     pub(super) fn uncancellable(self) -> Self {
         Self { cancel: None, ..self }
-    }
-
-    pub(super) fn lister(self) -> Lister<Self> {
-        Lister {
-            session: self,
-            cleanup: (!self.leaves_view).then(|| self.uncancellable().without_hold()),
-            view: format!("__sdp_files_{}", self.id),
-        }
     }
 
     pub(super) fn leaving_view(self) -> Self {
@@ -160,23 +150,59 @@ impl<'a> Context<'a> {
     ) -> Result<(Rows, T), Failure> {
         let stop = self.cancel.map_or_else(CancellationToken::new, CancellationToken::child_token);
         let others = async { others.await.inspect_err(|_| stop.cancel()) };
-        let (rows, outcome) = self.until(&stop).run_during(query, others).await;
+        let (rows, outcome) = spark::run_during(&self.until(&stop), query, others).await;
         outcome.and_then(|value| Ok((rows?, value)))
     }
 
-    /// The same for a `statement` that is left to end, whatever becomes of `others`.
-    pub(super) async fn run_during<T>(
+    /// At `most` so many of `candidates` for which something matches their `globs`, even an empty or hidden
+    /// file. No listing shows those, so it asks about ever smaller halves.
+    pub(super) async fn which_exist<'c, T: Sync>(
         self,
-        statement: &str,
-        others: impl Future<Output = T>,
-    ) -> (Result<Rows, spark::Error>, T) {
-        let others_done = CancellationToken::new();
-        let others = async {
-            let _done = others_done.drop_guard_ref();
-            others.await
-        };
-        let bounds = Bounds { poll_after: Some(&others_done), ..Bounds::default() };
-        tokio::join!(biased; self.run_within(statement, bounds), others)
+        candidates: &'c [T],
+        globs: impl Fn(Globs, &T) -> Globs,
+        most: usize,
+    ) -> Result<Vec<&'c T>, spark::Error> {
+        let mut suspects = vec![candidates];
+        let mut found = Vec::new();
+        while let Some(some) = suspects.pop().filter(|_| found.len() < most) {
+            if self.storage.any_exists(some.iter().fold(Globs::default(), &globs), &self).await? {
+                match some {
+                    [only] => found.push(only),
+                    _ => suspects.extend(some.chunks(some.len().div_ceil(2))),
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl Caller for Context<'_> {
+    fn id(&self) -> &str {
+        self.id
+    }
+
+    fn check(&self) -> Result<(), spark::Error> {
+        if !self.hold.is_none_or(Hold::is_kept) {
+            return Err(spark::Error::Barred);
+        }
+        if self.is_cancelled() { Err(spark::Error::Stopped) } else { Ok(()) }
+    }
+
+    fn settings(&self) -> Option<&Settings> {
+        self.settings
+    }
+
+    /// By now the statement's outcome is decided, so a failure is only noted.
+    async fn restore(&self, changed: Borrowed) {
+        if let Err(error) = changed.restore(&self.uncancellable().without_hold()).await {
+            self.note(format!("could not put the session's settings back. {}", error.for_log()));
+        }
+    }
+
+    fn file_view(&self) -> FileView<'_> {
+        let cleanup = (!self.leaves_view).then(|| Box::new(self.uncancellable().without_hold()) as _);
+        FileView { session: self, cleanup, name: format!("__sdp_files_{}", self.id) }
     }
 }
 

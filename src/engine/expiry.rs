@@ -1,14 +1,12 @@
 //! Deletes kept files when their time is up, and the histories of tables that are gone, with the proxy's own login.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use super::history::{self, vacuum};
-use super::journal::{History, LockedTable, trust};
+use super::journal::History;
+use super::side_tables::{LockedTable, trust};
 use super::{Context, Engine, new_id, recovery};
 use crate::error::{Failure, FailureKind};
 use crate::lock::Footprint;
@@ -22,13 +20,6 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
 /// Kept files may outlast their retention by this, so that a busy table's are deleted together.
 const BATCH: Duration = Duration::from_secs(60);
 const MAX_TABLES: usize = 100_000;
-
-#[derive(Default)]
-pub struct Expiry {
-    /// For each table: when it is due, and whether the last attempt failed.
-    tables: Mutex<HashMap<TableName, (Instant, bool)>>,
-    wake: Notify,
-}
 
 enum Chore {
     Remove,
@@ -113,7 +104,8 @@ impl Engine {
         }
         let label = format!("the expiry of the history of {table}").into();
         let hold = recovery::hold_recovered(self, Footprint::writing(table.into()), label, cx).await?;
-        do_chores(LockedTable::new(self, &*hold, table), cx.under(&*hold)).await
+        let locked = LockedTable::new(self, &*hold, table);
+        do_chores(locked, locked.context(cx)).await
     }
 }
 

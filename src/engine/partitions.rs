@@ -1,7 +1,7 @@
 //! Finds a partition that is registered under another spelling of its values than Spark's, as `month=02` is.
 
 use super::Context;
-use super::settings::SessionSettings;
+use super::settings::ClientSettings;
 use crate::spark::{Error, Reason, catalog};
 use crate::table::{Partition, Storage, Table};
 
@@ -16,19 +16,19 @@ pub(super) async fn names(table: &Table, cx: Context<'_>) -> Result<Vec<String>,
     }
 }
 
-/// Describes `spellings` in turn, up to the first for which `is_last` holds. `settings` are restored afterwards.
+/// Describes `spellings` in turn, up to the first for which `is_last` holds.
 pub(super) async fn as_spelt(
     table: &Table,
     spellings: Vec<Partition>,
     is_last: impl Fn(&Storage) -> bool,
-    mut settings: SessionSettings,
+    settings: &ClientSettings,
     cx: Context<'_>,
 ) -> Result<Vec<Storage>, Error> {
+    if spellings.is_empty() {
+        return Ok(Vec::new());
+    }
     let described = async {
         let mut found = Vec::new();
-        if !spellings.is_empty() {
-            settings.set(KEEP_SPELLING, "true", cx).await?;
-        }
         for spelling in &spellings {
             found.extend(catalog::partition(&cx, &table.name, &spelling.clause(table)).await?);
             if found.last().is_some_and(&is_last) {
@@ -37,7 +37,5 @@ pub(super) async fn as_spelt(
         }
         Ok(found)
     };
-    let described = described.await;
-    settings.restore(cx).await;
-    described
+    settings.while_changed(&[(KEEP_SPELLING, "true")], described, cx).await
 }

@@ -17,7 +17,7 @@ impl Process {
 
     /// Whether `stored` names another process that may still run. A container that is started again has its
     /// predecessor's host and id. A wrong answer costs a wait, or another proxy's statement a conflict.
-    pub(super) fn may_have_rival(&self, stored: &str) -> bool {
+    pub(super) fn may_be_another_running(&self, stored: &str) -> bool {
         let Some((host, Ok(id))) = stored.split_once(':').map(|(host, id)| (host, id.parse::<u32>())) else {
             return false;
         };
@@ -41,13 +41,18 @@ mod tests {
     #[test]
     fn a_rival_runs_on_this_host_or_may_on_another() {
         let own = Process::current();
-        let is_rival = |host: &str, id| own.may_have_rival(&Process { host: host.into(), id }.to_string());
+        let is_other_proxy =
+            |host: &str, id| own.may_be_another_running(&Process { host: host.into(), id }.to_string());
         let mut child =
             std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
 
-        assert!(is_rival(&own.host, child.id()) && is_rival("elsewhere", own.id));
+        assert!(is_other_proxy(&own.host, child.id()) && is_other_proxy("elsewhere", own.id));
         child.wait().unwrap();
-        assert!(!is_rival(&own.host, child.id()) && !is_rival(&own.host, own.id));
-        assert!(!own.may_have_rival("") && !is_rival(&own.host, u32::MAX) && !is_rival(&own.host, 0));
+        assert!(!is_other_proxy(&own.host, child.id()) && !is_other_proxy(&own.host, own.id));
+        assert!(
+            !own.may_be_another_running("")
+                && !is_other_proxy(&own.host, u32::MAX)
+                && !is_other_proxy(&own.host, 0)
+        );
     }
 }

@@ -3,9 +3,9 @@
 use super::Context;
 use crate::error::Failure;
 use crate::plan::{Counts, Effects, Files, Folders, Measure, Surroundings, Tallies, Tasks, partition_names};
-use crate::spark::listing::Globs;
 use crate::spark::{Session, catalog};
-use crate::table::{Contents, Location, Partition, Table};
+use crate::storage::Globs;
+use crate::table::{Location, Partition, Table};
 
 /// The scope as it is before the rewrite.
 pub(super) struct ScopeFiles<'a> {
@@ -28,7 +28,7 @@ impl<'a> ScopeFiles<'a> {
         let apart: Vec<_> = candidates.iter().map(|name| root.join(name)).collect();
         let globs =
             Globs::of(folders.cleared().chain(&apart)).and_in(root, &Surroundings::staging_globs(table));
-        let listing = list(globs, cx).await?;
+        let listing = cx.storage.list_folders(globs, &cx).await?;
         let files = folders.check_contents(&listing, &apart)?;
         Ok(Self {
             tasks: files.tasks(table, &scope, effects.arrivals()),
@@ -71,7 +71,10 @@ impl<'a> ScopeFiles<'a> {
     /// For a stage that has its files. A mount point or a link can put those in a folder that the commit clears.
     pub async fn check_stage_is_outside(&self, stage: &Location, cx: Context<'_>) -> Result<(), Failure> {
         if !self.folders.are_apart_from(stage) {
-            self.folders.check_contents(&list(Globs::of(self.folders.cleared()), cx).await?, &[])?;
+            self.folders.check_contents(
+                &cx.storage.list_folders(Globs::of(self.folders.cleared()), &cx).await?,
+                &[],
+            )?;
         }
         Ok(())
     }
@@ -98,7 +101,7 @@ pub(super) async fn without_files(
     cx: Context<'_>,
 ) -> Result<Vec<Partition>, Failure> {
     let folders = folders(table, scope, cx).await?;
-    Ok(folders.without_files(&list(Globs::of(folders.cleared()), cx).await?))
+    Ok(folders.without_files(&cx.storage.list_folders(Globs::of(folders.cleared()), &cx).await?))
 }
 
 async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> Result<Folders<'a>, Failure> {
@@ -111,8 +114,4 @@ async fn folders<'a>(table: &'a Table, scope: &[Partition], cx: Context<'_>) -> 
         stored.push((partition.clone(), storage));
     }
     Ok(Folders::new(table, stored)?)
-}
-
-pub(super) async fn list(globs: Globs, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Failure> {
-    Ok(cx.lister().contents(globs).await?)
 }

@@ -6,7 +6,7 @@ use humantime::format_duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Context, Engine, Transaction};
+use super::Context;
 use crate::config;
 use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::{Blocker, Exclusion, Hold, Standing, Ticket, decided};
@@ -17,39 +17,6 @@ use crate::telemetry::METRICS;
 const ASK_AGAIN: Duration = Duration::from_millis(250);
 /// A rewrite that has given way to readers looks this often whether the slow ones have left.
 const GIVE_WAY: Duration = Duration::from_secs(1);
-
-impl Engine {
-    /// Waits until the hold is granted. Returns whether there was a wait.
-    ///
-    /// Where recovery cannot act through its own login, it borrows the waiting session.
-    pub async fn acquire(&self, hold: &dyn Hold, cx: Context<'_>) -> Result<bool, Failure> {
-        let (config, alone) = (self.config(), cx.within(None));
-        let (mut wait, mut fences_tried) = (Wait::new(hold, config.locks.wait_timeout, cx), Vec::new());
-        loop {
-            self.search_if_needed(alone).await?;
-            let changes = hold.changes();
-            match decided(hold).await {
-                Standing::Granted => {
-                    cx.transaction.map_or(Ok(()), Transaction::check)?;
-                    return Ok(wait.has_waited() || !fences_tried.is_empty());
-                }
-                Standing::Fenced(table, fence) if fences_tried.contains(&table) => {
-                    return Err(Failure::fenced(&table, &fence));
-                }
-                Standing::Fenced(table, fence) => {
-                    self.recheck_fence(&table, &fence, alone).await?;
-                    fences_tried.push(table);
-                }
-                Standing::Unavailable => return Err(Failure::unlocked()),
-                Standing::Waiting(blockers) => {
-                    wait.check_for_deadlock(&blockers, config.transactions.deadlock_timeout)?;
-                    self.recover_in_session(hold, &blockers, alone).await?;
-                    wait.pause(&blockers, changes).await?;
-                }
-            }
-        }
-    }
-}
 
 /// Shuts others out, and waits for those who are inside to leave.
 pub(super) async fn exclude(
@@ -119,7 +86,7 @@ async fn blockers(hold: &dyn Hold) -> Result<Option<Vec<Blocker>>, Failure> {
     }
 }
 
-struct Wait<'a> {
+pub(super) struct Wait<'a> {
     ticket: Ticket,
     cx: Context<'a>,
     timeout: Duration,
@@ -130,16 +97,16 @@ struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    fn new(hold: &dyn Hold, timeout: Duration, cx: Context<'a>) -> Self {
+    pub fn new(hold: &dyn Hold, timeout: Duration, cx: Context<'a>) -> Self {
         Self { ticket: hold.ticket(), cx, timeout, started: Instant::now(), announced: None, senior: None }
     }
 
-    fn has_waited(&self) -> bool {
+    pub fn has_waited(&self) -> bool {
         self.announced.is_some()
     }
 
     /// Nobody sees a circle that passes through other proxies. But it has a wait for a senior one, and that gives up.
-    fn check_for_deadlock(&mut self, blockers: &[Blocker], patience: Duration) -> Result<(), Failure> {
+    pub fn check_for_deadlock(&mut self, blockers: &[Blocker], patience: Duration) -> Result<(), Failure> {
         let Some(transaction) = self.cx.transaction.filter(|it| it.keeps_tables()) else { return Ok(()) };
         // While the back end is deciding, it names no blocker.
         self.senior.take_if(|(senior, _)| !blockers.is_empty() && !blockers.contains(senior));
@@ -165,7 +132,11 @@ impl<'a> Wait<'a> {
         Err(transaction.abort_after(Failure::new(FailureKind::Conflict, SqlState::Conflict, message)))
     }
 
-    async fn pause(&mut self, blockers: &[Blocker], mut changes: watch::Receiver<()>) -> Result<(), Failure> {
+    pub async fn pause(
+        &mut self,
+        blockers: &[Blocker],
+        mut changes: watch::Receiver<()>,
+    ) -> Result<(), Failure> {
         let cx = self.cx;
         if cx.is_lost() {
             return Err(spark::Error::Lost("the connection was closed".into()).into());

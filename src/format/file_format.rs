@@ -1,4 +1,4 @@
-//! The binary formats, by where a file keeps its metadata.
+//! The formats, by where a file keeps its metadata.
 
 use crate::table::Table;
 
@@ -8,14 +8,15 @@ pub enum FileFormat {
     Orc,
     /// Avro, SequenceFile or RCFile, which have a header and no footer.
     Container,
+    Text,
 }
 
 impl FileFormat {
-    /// For a table that is not text.
     pub fn of(table: &Table) -> Self {
         match table.format() {
             "parquet" => Self::Parquet,
             "orc" => Self::Orc,
+            _ if table.is_text() => Self::Text,
             _ => Self::Container,
         }
     }

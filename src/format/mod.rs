@@ -12,6 +12,8 @@ pub mod file_names;
 pub mod hive_containers;
 pub mod orc;
 pub mod parquet;
+pub mod sample;
 pub mod text;
 
 pub use self::file_format::FileFormat;
+pub use self::sample::Sample;

@@ -3,6 +3,11 @@
 use crate::sql::quote;
 use crate::table::Location;
 
+/// Under these settings Hadoop shows `.crc` files on a local disk, and writes none.
+/// A file system's client is made once, so the session must ask for one of its own.
+pub const WITHOUT_CHECKSUMS: [(&str, &str); 2] =
+    [("fs.file.impl.disable.cache", "true"), ("fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")];
+
 /// Makes `folder` anew, without rows, for Spark's user alone. Whatever it held is deleted.
 pub fn make_private(folder: &Location) -> String {
     overwrite(folder, ("fs.permissions.umask-mode", "077"), "SELECT '' WHERE false")
@@ -44,4 +49,9 @@ pub fn write_bytes(folder: &Location, bytes: &[u8]) -> Option<String> {
     let (last, line) = bytes.split_last()?;
     let query = format!("SELECT CAST(X'{}' AS STRING)", hex::encode(line));
     Some(overwrite(folder, ("lineSep", &char::from(*last).to_string()), &query))
+}
+
+/// A hidden folder in `parent` that does not exist, so that making it shows who may write there.
+pub fn test_folder(parent: &Location, id: &str) -> Location {
+    parent.join(&format!(".spark-dml-proxy_{id}"))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::placement::{MAX_WRITERS, NEW_ROWS_PER_FILE};
 use super::{Part, Placement, partition_filter};
 use crate::error::Rejection;
 use crate::sql::quote;
@@ -20,9 +21,6 @@ const FILES_PER_TASK: u64 = 100;
 
 /// A hint takes an INT.
 const MAX_TASKS: u64 = i32::MAX as u64;
-
-/// The size of a partition's old rows may say little about new ones.
-pub(super) const NEW_ROWS_PER_FILE: u64 = 1_000_000;
 
 /// How many tasks read a scope.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -151,7 +149,6 @@ impl Spread {
 
     /// `query`, spread in this way. A write that `is_dynamic` sorts by partition, and must not mix the rows by that.
     pub fn apply(self, table: &Table, query: &str, is_dynamic: bool) -> String {
-        const MAX_WRITERS: u64 = 200;
         let (levels, columns) = (
             partition_filter::columns(table),
             quote::list(table.columns.iter().map(|column| quote::name(&column.name))),

@@ -7,7 +7,7 @@ use ring::digest::{SHA256, digest};
 use crate::config::History;
 use crate::error::{Rejection, SqlState};
 use crate::sql::{Expr, HISTORY_PROPERTY, quote};
-use crate::table::{Table, TableName};
+use crate::table::Table;
 
 /// Far below what would overflow when it is added to the time of day.
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
@@ -49,10 +49,6 @@ pub fn shape(table: &Table, columns: usize) -> String {
     let serde = if table.is_read_by_serde() { &table.storage.serde } else { "" };
     let all = serde_json::to_vec(&(table.format(), serde, columns, options)).unwrap_or_default();
     hex::encode(&digest(&SHA256, &all).as_ref()[..8])
-}
-
-pub fn unset(name: &TableName, key: &str) -> String {
-    format!("ALTER TABLE {} UNSET TBLPROPERTIES IF EXISTS ({})", name.sql(), quote::string(key))
 }
 
 /// For two values of `Created Time`, such as `Wed Dec 30 04:01:04 UTC 2026`. Each Spark gives it in its own time zone,
@@ -105,10 +101,10 @@ mod tests {
             table.properties.extend(value.map(|value| (HISTORY_PROPERTY.into(), value.into())));
             retention(&config, &table).map(|time| time.map(|time| time.as_secs())).map_err(|it| it.sql_state)
         };
-        assert_eq!([None, Some("true")].map(seconds), [Ok(Some(5)); 2]);
-        assert_eq!([Some("2d"), Some(" INTERVAL 48 hours")].map(seconds), [Ok(Some(172_800)); 2]);
-        assert_eq!([Some("off"), Some("0"), Some("0d")].map(seconds), [Ok(None); 3]);
-        assert_eq!([Some("7"), Some("")].map(seconds), [Err(SqlState::InvalidParameter); 2]);
+        assert_eq!([None, Some("true")].map(seconds), [const { Ok(Some(5)) }; 2]);
+        assert_eq!([Some("2d"), Some(" INTERVAL 48 hours")].map(seconds), [const { Ok(Some(172_800)) }; 2]);
+        assert_eq!([Some("off"), Some("0"), Some("0d")].map(seconds), [const { Ok(None) }; 3]);
+        assert_eq!([Some("7"), Some("")].map(seconds), [const { Err(SqlState::InvalidParameter) }; 2]);
         assert_eq!(retention(&History::default(), &Table::named("t")), Ok(None));
     }
 

@@ -3,6 +3,7 @@
 pub mod directories;
 pub mod file_properties;
 mod files;
+pub mod globs;
 pub mod hidden_files;
 pub mod history;
 pub mod leftovers;

@@ -4,11 +4,6 @@ use super::side_tables::location;
 use crate::sql::quote;
 use crate::table::{Location, Partition, Table, TableName};
 
-/// A LOAD keeps every session from the catalog while it runs, and cannot be cancelled.
-const FILES_PER_LOAD: usize = 500;
-/// In an object store, a move is a copy.
-const BYTES_PER_COPY: u64 = 512 << 20;
-
 /// Ends the name of a file that `hadoop fs -put` is still writing. Spark's readers skip it, and Hive's do not.
 pub const UNFINISHED: &str = "._COPYING_";
 
@@ -30,21 +25,26 @@ pub fn copy_name(name: &str, taken: u32) -> String {
 }
 
 /// Has the next [`load`] move files into `folder`.
-pub fn point(door: &TableName, folder: &Location) -> String {
-    format!("ALTER TABLE {} SET{}", door.sql(), location(folder))
+pub fn point(load_target: &TableName, folder: &Location) -> String {
+    format!("ALTER TABLE {} SET{}", load_target.sql(), location(folder))
 }
 
 /// Moves those of the files `names` that exist in `folder`. A name that is taken where they go makes a second file,
 /// but on a local disk, whose rename may replace the first.
 ///
 /// An authorizer matches the text of the path against its policies on URLs, so the folder is never part of a glob.
-pub fn load(door: &TableName, folder: &Location, names: &[&str]) -> String {
-    format!("LOAD DATA INPATH {} INTO TABLE {}", sources(folder, names), door.sql())
+pub fn load(load_target: &TableName, folder: &Location, names: &[&str]) -> String {
+    format!("LOAD DATA INPATH {} INTO TABLE {}", sources(folder, names), load_target.sql())
 }
 
 /// For a local disk: a [`load`] that copies, and replaces no file.
-pub fn copy(door: &TableName, folder: &Location, name: &str) -> String {
-    format!("LOAD DATA LOCAL INPATH {} INTO TABLE {}", sources(folder, &[name]), door.sql())
+pub fn copy(load_target: &TableName, folder: &Location, names: &[&str]) -> String {
+    format!("LOAD DATA LOCAL INPATH {} INTO TABLE {}", sources(folder, names), load_target.sql())
+}
+
+/// A [`load`] of a file that is not there. It meets an authorizer's policies on `table`, and on the URL of `folder`.
+pub fn load_nothing(table: &TableName, folder: &Location, id: &str) -> String {
+    load(table, folder, &[&format!("spark-dml-proxy-{id}")])
 }
 
 fn sources(folder: &Location, names: &[&str]) -> String {
@@ -60,27 +60,6 @@ fn glob(names: &[&str]) -> String {
             Vec::from_iter(names.iter().map(|name| format!("./{}", quote::glob_choice(name)))).join(",")
         ),
     }
-}
-
-/// Splits the `files` of `folder`, each with its size, among as many [`load`]s as they need.
-pub fn batches<'a>(folder: &Location, files: impl IntoIterator<Item = (&'a str, u64)>) -> Vec<Vec<&'a str>> {
-    let mut batches = Vec::<Vec<_>>::new();
-    let mut bytes = 0_u64;
-    for (name, size) in files {
-        bytes = bytes.saturating_add(size);
-        match batches.last_mut() {
-            Some(last)
-                if last.len() < FILES_PER_LOAD && (folder.has_renames() || bytes <= BYTES_PER_COPY) =>
-            {
-                last.push(name)
-            }
-            _ => {
-                batches.push(vec![name]);
-                bytes = size;
-            }
-        }
-    }
-    batches
 }
 
 /// A write of no rows to `table`, to be planned and not run.
@@ -107,34 +86,15 @@ pub fn renew_statistics(table: &Table, partition: &Partition) -> String {
     format!("ANALYZE TABLE {}{} COMPUTE STATISTICS NOSCAN", table.name.sql(), partition.clause(table))
 }
 
-/// Changes nothing, but any ALTER of a table makes the metastore forget that Hive's count of its rows is right.
-pub fn doubt_hive_count(table: &Table) -> String {
-    format!("ALTER TABLE {} UNSET TBLPROPERTIES IF EXISTS ('spark-dml-proxy.nothing')", table.name.sql())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_load_spells_out_the_folder_of_its_files() {
-        let door = TableName::new("db", "door");
-        let of = |folder, names: &[&str]| load(&door, &Location::parse(folder), names);
+        let load_target = TableName::new("db", "load_target");
+        let of = |folder, names: &[&str]| load(&load_target, &Location::parse(folder), names);
         assert!(of("hdfs://nn/t/p=1", &["a", "b"]).contains("'hdfs://nn/t/p=1/{./a,./b}'"));
         assert!(of("s3a://b", &["a"]).contains("'s3a://b/a'"));
-    }
-
-    #[test]
-    fn a_load_takes_a_bounded_number_of_files_and_of_bytes_that_are_copied() {
-        let sizes = |folder, files: &[(&str, u64)]| {
-            let folder = Location::parse(folder);
-            Vec::from_iter(batches(&folder, files.iter().copied()).iter().map(Vec::len))
-        };
-        assert_eq!(sizes("hdfs://nn/t", &[("a", 1 << 30); 1001]), [500, 500, 1]);
-        assert_eq!(sizes("abfss://a@x/t", &[("a", 1 << 30); 2]), [2]);
-        assert_eq!(
-            sizes("s3a://b/t", &[("a", 1 << 30), ("b", 300 << 20), ("c", 1), ("d", 300 << 20)]),
-            [1, 2, 1]
-        );
     }
 }

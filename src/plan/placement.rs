@@ -3,7 +3,6 @@
 //! A file has a *slot*: its number among the rewritten files of its partition, the smallest first.
 //! Files that an OPTIMIZE joins share one.
 
-use super::files::NEW_ROWS_PER_FILE;
 use super::verify::row_hash;
 use crate::sql::quote;
 use crate::table::Table;
@@ -13,6 +12,9 @@ use crate::telemetry::Volume;
 pub const MAX_PLACED_FILES: usize = 1000;
 /// A task writes a file for each of its partitions, so more than this are not needed.
 pub(super) const MAX_WRITERS: u64 = 200;
+
+/// The size of a partition's old rows may say little about new ones.
+pub(super) const NEW_ROWS_PER_FILE: u64 = 1_000_000;
 
 /// What the rewritten files of one partition come to.
 #[derive(Clone, Copy, Debug, Default)]

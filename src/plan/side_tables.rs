@@ -141,12 +141,16 @@ pub fn set_properties(name: &TableName, values: &Properties) -> String {
     format!("ALTER TABLE {} SET {}", name.sql(), properties(pairs(values)))
 }
 
-/// PURGE keeps the copy of the rows out of the file system's trash. A door may lie in the target's own folder.
+pub fn unset_property(name: &TableName, key: &str) -> String {
+    format!("ALTER TABLE {} UNSET TBLPROPERTIES IF EXISTS ({})", name.sql(), quote::string(key))
+}
+
+/// PURGE keeps the copy of the rows out of the file system's trash. A load target may lie in the target's own folder.
 pub fn drop(name: &TableName) -> String {
     if name.transaction().is_some() || name.is(SideTable::Claim) {
         return format!("DROP VIEW IF EXISTS {}", name.sql());
     }
-    format!("DROP TABLE IF EXISTS {}{}", name.sql(), if name.is_door() { "" } else { " PURGE" })
+    format!("DROP TABLE IF EXISTS {}{}", name.sql(), if name.is_load_target() { "" } else { " PURGE" })
 }
 
 /// A view has no folder, so the metastore alone decides which of two that make it succeeds.
@@ -159,9 +163,13 @@ pub fn set_view_properties(view: &TableName, values: &Properties) -> String {
 }
 
 /// `LOAD DATA` takes any Hive table, and does not look at the files that it moves.
-pub fn create_door(door: &TableName, folder: &Location, mark: &Properties) -> String {
-    let (door, properties) = (door.sql(), keeping_files(mark));
-    format!("CREATE EXTERNAL TABLE {door} (line STRING) STORED AS textfile{} {properties}", location(folder))
+pub fn create_load_target(name: &TableName, folder: &Location, mark: &Properties) -> String {
+    let properties = keeping_files(mark);
+    format!(
+        "CREATE EXTERNAL TABLE {} (line STRING) STORED AS textfile{} {properties}",
+        name.sql(),
+        location(folder)
+    )
 }
 
 /// The properties of an external table whose DROP must delete nothing.
@@ -188,14 +196,18 @@ pub fn rename(old: &TableName, new: &TableName) -> String {
     format!("ALTER TABLE {} RENAME TO {}", old.sql(), Name::from(new).sql())
 }
 
-/// A managed table to [`adopt`] folders. Dropping it is SQL's only way to delete a folder.
-pub fn create_sweep(sweep: &TableName, mark: &Properties) -> String {
-    format!("CREATE TABLE {} (c INT, p INT) USING parquet PARTITIONED BY (p) {}", sweep.sql(), purging(mark))
+/// A managed table for [`add_folders`]. Dropping it is SQL's only way to delete a folder.
+pub fn create_folder_deleter(deleter: &TableName, mark: &Properties) -> String {
+    format!(
+        "CREATE TABLE {} (c INT, p INT) USING parquet PARTITIONED BY (p) {}",
+        deleter.sql(),
+        purging(mark)
+    )
 }
 
-/// Makes `folders` the sweep table's partitions from number `first` on. The metastore makes those that are missing.
-pub fn adopt(sweep: &TableName, first: usize, folders: &[Location]) -> String {
+/// Makes `folders` the folder deleter's partitions from number `first` on. The metastore makes those that are missing.
+pub fn add_folders(deleter: &TableName, first: usize, folders: &[Location]) -> String {
     let partition = |(number, folder)| format!(" PARTITION (p = {number}){}", location(folder));
     let partitions: String = (first..).zip(folders).map(partition).collect();
-    format!("ALTER TABLE {} ADD{partitions}", sweep.sql())
+    format!("ALTER TABLE {} ADD{partitions}", deleter.sql())
 }

@@ -121,7 +121,7 @@ pub fn keeps_every_value(table: &Table) -> bool {
 
 fn name_hazard(table: &Table) -> Option<String> {
     let length = table.name.table().len();
-    let longest = MAX_NAME - (table.side_table(SideTable::Door).table().len() - length);
+    let longest = MAX_NAME - (table.side_table(SideTable::LoadTarget).table().len() - length);
     if table.name.owner().or(table.name.history_owner()).is_some() {
         Some("its name is that of a stage, or of a history".into())
     } else if length > longest {

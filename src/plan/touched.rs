@@ -22,6 +22,9 @@ pub struct TouchedFile {
     pub slot: Option<usize>,
 }
 
+/// By Spark's name for each.
+pub type TouchedFiles = BTreeMap<String, TouchedFile>;
+
 impl TouchedFile {
     /// Whether some of its rows go into the stage.
     pub fn is_read(&self) -> bool {
@@ -88,11 +91,7 @@ pub fn file_set<'a, 'f>(
 
 /// Takes in the result of a [`crate::plan::Changes::file_rows_query`], which must name exactly `files`.
 /// That shows that the stage's query will read them all, and each in one partition.
-pub fn count_rows(
-    has_sizes: bool,
-    files: &mut BTreeMap<String, TouchedFile>,
-    rows: &[Row],
-) -> Result<(), Obstacle> {
+pub fn count_rows(has_sizes: bool, files: &mut TouchedFiles, rows: &[Row]) -> Result<(), Obstacle> {
     let unclear =
         || Obstacle::new("Spark does not read exactly the files that it is asked for", Obstacle::OVERWRITE);
     if rows.len() != files.len() {

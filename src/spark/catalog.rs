@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::{self, Description};
-use super::{Bounds, Error, Session, cell, kyuubi, query};
+use super::{Bounds, Error, Reason, Session, cell, query};
 use crate::error::{Rejection, SqlState};
-use crate::spark::Reason;
 use crate::sql::{DoubleQuotes, Name, quote};
 use crate::table::SideNames;
 use crate::table::{Column, Location, Relation, Storage, Table, TableName, Type, is_redacted};
@@ -60,6 +59,14 @@ pub async fn relation_in_full(session: &dyn Session, name: &str) -> Result<Relat
         }
     }
     Ok(relation)
+}
+
+/// With its properties, for a table that was seen to be a plain one before its lock was taken.
+pub async fn plain_table(session: &dyn Session, name: &TableName) -> Result<Result<Table, Rejection>, Error> {
+    Ok(match relation_in_full(session, &name.sql()).await? {
+        Relation::Table(table) => Ok(*table),
+        _ => Err(Rejection::unsupported(format!("{name} is no longer a plain table."))),
+    })
 }
 
 /// `None` if there is no plain table of that name. It comes without its properties.
@@ -248,7 +255,7 @@ pub async fn has_property(session: &dyn Session, table: &Name, key: &str) -> Res
 /// Makes this session forget the file listing that it has cached.
 pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Error> {
     match session.run(&format!("REFRESH TABLE {}", table.sql())).await {
-        Err(error) if !error.is_not_found() && !error.is(kyuubi::UNUSABLE_RESULT) => Err(error),
+        Err(error) if !error.is_not_found() && !error.is(Reason::UnusableResult) => Err(error),
         _ => Ok(()),
     }
 }
@@ -257,7 +264,7 @@ pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Err
 pub async fn refresh_caches(session: &dyn Session, folder: &Location) -> Result<(), Error> {
     let slash = if folder.is_root() { "/" } else { "" };
     match session.run(&format!("REFRESH {}", quote::string(&format!("{folder}{slash}")))).await {
-        Err(error) if !error.is(kyuubi::UNUSABLE_RESULT) => Err(error),
+        Err(error) if !error.is(Reason::UnusableResult) => Err(error),
         _ => Ok(()),
     }
 }

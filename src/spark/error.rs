@@ -62,7 +62,7 @@ impl Error {
         })
     }
 
-    pub(super) fn unexpected(what: &str) -> Self {
+    pub fn unexpected(what: &str) -> Self {
         let message = format!("Spark answered one of the proxy's queries with {what}.");
         Self::refused(Some(SqlState::Internal.as_str()), &message)
     }
@@ -93,7 +93,7 @@ impl Error {
     pub fn for_log(&self) -> String {
         match self {
             Self::Refused(Refusal { class, sql_state, exception, .. }) => {
-                let known = [class, sql_state.as_ref().map_or("", SqlState::as_str), exception];
+                let known = [class.as_str(), sql_state.as_ref().map_or("", SqlState::as_str), exception];
                 let known: Vec<_> = known.into_iter().filter(|part| !part.is_empty()).collect();
                 format!("Spark refused a statement: {}", known.join(" "))
             }

@@ -1,31 +1,13 @@
 //! Kyuubi's settings that change how a result comes back. A Thrift server of Spark's own ignores them.
 
-use super::{Error, Rows, Settings};
-use crate::error::{Rejection, SqlState};
+use super::Error;
+use super::reason::UNUSABLE_RESULT;
+use crate::error::SqlState;
 
 pub(super) const RESULT_FORMAT: &str = "kyuubi.operation.result.format";
 pub(super) const MAX_ROWS: &str = "kyuubi.operation.result.max.rows";
 pub(super) const INCREMENTAL_COLLECT: [&str; 2] =
     ["kyuubi.engine.spark.operation.incremental.collect", "kyuubi.operation.incremental.collect"];
-
-/// The class of an error for a statement that ran, and whose result cannot be used.
-pub(super) const UNUSABLE_RESULT: &str = "UNUSABLE_RESULT";
-
-/// The session's value, or else the server's, which Kyuubi passes to Spark under a prefix.
-pub(super) fn setting<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
-    settings.get(key).or_else(|| settings.get(&format!("spark.{key}")))
-}
-
-/// After how many rows a result is cut off without a word. `listing` is the result of `SET`.
-pub(super) fn row_limit(listing: &Rows) -> Option<usize> {
-    let settings = Settings::read(listing);
-    // The listing is sorted, and a whole one goes on past both keys to `spark.master`.
-    let is_cut = settings.iter().last().is_some_and(|(key, _)| key < "spark.l");
-    match setting(&settings, MAX_ROWS) {
-        Some(limit) => limit.trim().parse().ok().filter(|limit| *limit > 0),
-        None => is_cut.then_some(listing.len()),
-    }
-}
 
 pub(super) fn cut_off(limit: usize) -> Error {
     unusable(&format!("may have been cut off after {limit} rows. Send `SET {MAX_ROWS}=0` first"))

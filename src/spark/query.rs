@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Error, Session, cell};
-use crate::spark::Reason;
+use super::{Error, Reason, Session, cell};
 use crate::sql::{Name, quote};
 use crate::table::{Field, REDACTED, TableName, Type};
 
@@ -52,6 +51,14 @@ pub async fn rehearse(session: &dyn Session, statement: &str) -> Result<(), Erro
     let plan = text.trim_start_matches("== Physical Plan ==\n");
     match plan.split_whitespace().next() {
         Some(word) if word.ends_with("Exception:") => Err(Error::refused(None, plan)),
+        _ => Ok(()),
+    }
+}
+
+/// Runs a `LOAD DATA` that has nothing to move. It fails only if it is refused before it begins, as by an authorizer.
+pub async fn run_idle_load(session: &dyn Session, load: &str) -> Result<(), Error> {
+    match session.run(load).await {
+        Err(error) if !error.is_idle_load() => Err(error),
         _ => Ok(()),
     }
 }

@@ -17,6 +17,8 @@ pub enum Reason {
     NoSchemaInFiles,
     UnexpectedToken,
     NonDeterministic,
+    /// The statement ran, and its result cannot be used. The proxy gives this class itself.
+    UnusableResult,
     /// Any class whose name ends in `NOT_FOUND`.
     SomethingNotFound,
     /// It came from Spark's parser, so nothing of the statement ran.
@@ -39,10 +41,16 @@ pub enum Reason {
     /// Spark will not overwrite a table, because the query reads it.
     SelfOverwrite,
     UnknownSession,
+    /// A value is longer than its CHAR or VARCHAR column.
+    ValueTooLong,
+    /// CSV's reader may have met a record with more fields than its option `maxColumns`.
+    TooManyFields,
 }
 
+pub(super) const UNUSABLE_RESULT: &str = "UNUSABLE_RESULT";
+
 /// Each also stands for the classes below it.
-const CLASSES: [(&str, Reason); 12] = [
+const CLASSES: [(&str, Reason); 13] = [
     ("TABLE_OR_VIEW_NOT_FOUND", Reason::TableNotFound),
     ("SCHEMA_NOT_FOUND", Reason::SchemaNotFound),
     ("PARTITIONS_NOT_FOUND", Reason::PartitionsNotFound),
@@ -55,10 +63,11 @@ const CLASSES: [(&str, Reason); 12] = [
     ("UNABLE_TO_INFER_SCHEMA", Reason::NoSchemaInFiles),
     ("PARSE_SYNTAX_ERROR", Reason::UnexpectedToken),
     ("INVALID_NON_DETERMINISTIC_EXPRESSIONS", Reason::NonDeterministic),
+    (UNUSABLE_RESULT, Reason::UnusableResult),
 ];
 
 /// For errors without a class: those of authorizers and file systems, and some of Spark before 3.5.
-const WORDS: [(&str, Reason); 9] = [
+const WORDS: [(&str, Reason); 12] = [
     ("Permission denied", Reason::Denied),
     ("Access denied", Reason::Denied),
     // The words are Ranger's.
@@ -69,6 +78,10 @@ const WORDS: [(&str, Reason); 9] = [
     ("but no partition spec is provided", Reason::UnfitForLoad),
     ("that is also being read from", Reason::SelfOverwrite),
     ("Invalid SessionHandle", Reason::UnknownSession),
+    ("type length limitation", Reason::ValueTooLong),
+    // In Spark 3, and in Spark 4.
+    ("ArrayIndexOutOfBounds", Reason::TooManyFields),
+    ("FAILED_READ_FILE.NO_HINT", Reason::TooManyFields),
 ];
 
 /// All but [`Reason::Syntax`], which only the uncut error shows.

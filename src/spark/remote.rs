@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::OnceCell;
 use tokio::time::{Duration, Instant, sleep_until};
 
-use super::{Bounds, Error, Rows, Session, Version, cell, kyuubi};
+use super::{Bounds, Error, Rows, Session, Version, cell, kyuubi, settings};
 use crate::error::SqlState;
 use crate::table::TableName;
 use crate::wire::{self, Handle, Link, Method, OperationHandle, OperationState, Response, Status, calls};
@@ -47,7 +47,7 @@ impl Remote {
     /// For a session of the proxy's own: has Kyuubi send every result whole, and in Thrift.
     pub(super) async fn ask_for_plain_results(&self) -> Result<(), Error> {
         let listing = self.run_unchecked("SET", Bounds::default()).await;
-        if listing.map_or(true, |listing| kyuubi::row_limit(&listing).is_some()) {
+        if listing.map_or(true, |listing| settings::row_limit(&listing).is_some()) {
             for (key, value) in [(kyuubi::RESULT_FORMAT, "thrift"), (kyuubi::MAX_ROWS, "0")] {
                 self.run_unchecked(&format!("SET {key}={value}"), Bounds::default()).await?;
             }
@@ -69,8 +69,8 @@ impl Remote {
     async fn check_is_whole(&self, sql: &str, rows: &Rows) -> Result<(), Error> {
         let ask = || async {
             Ok::<_, Error>(match sql == "SET" || sql.ends_with("*/ SET") {
-                true => kyuubi::row_limit(rows),
-                false => kyuubi::row_limit(&self.run_unchecked("SET", Bounds::default()).await?),
+                true => settings::row_limit(rows),
+                false => settings::row_limit(&self.run_unchecked("SET", Bounds::default()).await?),
             })
         };
         match *self.row_limit.get_or_try_init(ask).await? {

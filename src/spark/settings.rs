@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Error, Rows, Session, cell, kyuubi};
+use bytesize::ByteSize;
+
+use super::{Error, Reason, Rows, Session, cell, kyuubi};
 use crate::sql::quote;
 use crate::table::is_redacted;
 
@@ -23,10 +25,10 @@ impl Settings {
     /// Whether a query may go on reading after it has finished, as its rows are fetched.
     pub async fn collect_incrementally(session: &dyn Session) -> Result<bool, Error> {
         let settings = match Self::of(session).await {
-            Err(error) if error.is(kyuubi::UNUSABLE_RESULT) => return Ok(true),
+            Err(error) if error.is(Reason::UnusableResult) => return Ok(true),
             settings => settings?,
         };
-        let values = kyuubi::INCREMENTAL_COLLECT.map(|key| kyuubi::setting(&settings, key));
+        let values = kyuubi::INCREMENTAL_COLLECT.map(|key| of_kyuubi(&settings, key));
         let mut values =
             values.into_iter().chain([settings.get("spark.sql.thriftServer.incrementalCollect")]);
         Ok(values
@@ -61,8 +63,35 @@ impl Settings {
         self.get(key).is_some_and(|set| set.trim().eq_ignore_ascii_case(value))
     }
 
+    /// The heap of the process that runs a task. Spark takes a bare number for MiB, and `g` for GiB.
+    pub fn heap(&self) -> u64 {
+        let is_local = self.get("spark.master").is_some_and(|master| master.starts_with("local"));
+        let set = self.get(if is_local { "spark.driver.memory" } else { "spark.executor.memory" });
+        let parse = |text: &str| match text.parse() {
+            Ok(number) => Some(ByteSize::mib(u32::into(number))),
+            Err(_) => format!("{}ib", text.trim_end_matches(['b', 'B'])).parse().ok(),
+        };
+        set.map(str::trim).and_then(parse).unwrap_or(ByteSize::gib(1)).as_u64()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+}
+
+/// The session's value, or else the server's, which Kyuubi passes to Spark under a prefix.
+fn of_kyuubi<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
+    settings.get(key).or_else(|| settings.get(&format!("spark.{key}")))
+}
+
+/// After how many rows Kyuubi cuts a result off without a word. `listing` is the result of `SET`.
+pub(super) fn row_limit(listing: &Rows) -> Option<usize> {
+    let settings = Settings::read(listing);
+    // The listing is sorted, and a whole one goes on past both keys to `spark.master`.
+    let is_cut = settings.iter().last().is_some_and(|(key, _)| key < "spark.l");
+    match of_kyuubi(&settings, kyuubi::MAX_ROWS) {
+        Some(limit) => limit.trim().parse().ok().filter(|limit| *limit > 0),
+        None => is_cut.then_some(listing.len()),
     }
 }
 

@@ -1,7 +1,6 @@
 //! Asks Spark whether it can parse a statement, without running it.
 
-use super::{Error, Session, Settings};
-use crate::spark::Reason;
+use super::{Error, Reason, Session, Settings};
 use crate::sql::{Grammar, without_terminator};
 
 /// Extensions whose commands are all known to [`Grammar::Extension`], or touch only their own tables.

@@ -2,26 +2,15 @@
 
 use std::fmt;
 
-use super::{Error, Session};
-use crate::spark::Reason;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16, pub u16, pub u16);
 
 impl Version {
     const OLDEST: Self = Self(3, 3, 0);
     /// Stands for every Spark that lacks the function `version`.
-    const TWO: Self = Self(2, 0, 0);
+    pub(super) const TWO: Self = Self(2, 0, 0);
 
-    /// [`Session::version`] remembers the answer.
-    pub async fn ask(session: &dyn Session) -> Result<Self, Error> {
-        match session.value("SELECT version() FROM VALUES (0)").await {
-            Err(error) if error.is(Reason::UnresolvedRoutine) => Ok(Self::TWO),
-            text => Self::parse(&text?).ok_or_else(|| Error::unexpected("a version that is no number")),
-        }
-    }
-
-    fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
         Some(Self(numbers.next()??, numbers.next()??, numbers.next()??))
     }

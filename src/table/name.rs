@@ -17,10 +17,11 @@ pub enum SideTable {
     Source,
     /// New rows whose values are not deterministic, computed once.
     Rows,
-    /// Adopts folders, so that dropping it deletes them.
-    Sweep,
-    /// The external table into whose folder `LOAD DATA` moves files.
-    Door,
+    /// Takes folders as its partitions, so that dropping it deletes them.
+    FolderDeleter,
+    /// The external table into whose folder `LOAD DATA` moves files. Nothing is ever deleted with a table of such a name,
+    /// so other tables that lie in a folder which is not their own are named the same way.
+    LoadTarget,
     /// The view that tells proxies without shared locks that the statement is running.
     Claim,
 }
@@ -35,7 +36,8 @@ pub const HISTORY_SUFFIX: &str = "__sequel_delete_emulate_history";
 const FIXED_ENDINGS: [&str; 4] = ["", "_source", "_rows", "_sweep"];
 
 impl SideTable {
-    const ALL: [Self; 6] = [Self::Stage, Self::Source, Self::Rows, Self::Sweep, Self::Door, Self::Claim];
+    const ALL: [Self; 6] =
+        [Self::Stage, Self::Source, Self::Rows, Self::FolderDeleter, Self::LoadTarget, Self::Claim];
 
     /// Stands between the table's name and the id. All have one length.
     fn infix(self) -> &'static str {
@@ -43,8 +45,8 @@ impl SideTable {
             Self::Stage => "__sequel_delete_emulate_open_",
             Self::Source => "__sequel_delete_emulate_from_",
             Self::Rows => "__sequel_delete_emulate_rows_",
-            Self::Sweep => "__sequel_delete_emulate_wipe_",
-            Self::Door => "__sequel_delete_emulate_door_",
+            Self::FolderDeleter => "__sequel_delete_emulate_wipe_",
+            Self::LoadTarget => "__sequel_delete_emulate_door_",
             Self::Claim => "__sequel_delete_emulate_lock_",
         }
     }
@@ -134,14 +136,14 @@ impl TableName {
     }
 
     /// The external table through which one committer moves files. `LOAD DATA` moves them into its folder.
-    pub fn door(&self, committer: &str) -> Self {
-        self.side_table(SideTable::Door, committer)
+    pub fn load_target(&self, committer: &str) -> Self {
+        self.side_table(SideTable::LoadTarget, committer)
     }
 
-    /// The second door of a commit in many folders. Its id is the statement's with every bit flipped.
-    pub fn twin_door(&self, id: &str) -> Self {
+    /// For a commit in many folders. Its id is the statement's with every bit flipped.
+    pub fn second_load_target(&self, id: &str) -> Self {
         let flipped = id.chars().filter_map(|digit| char::from_digit(15 - digit.to_digit(16)?, 16));
-        self.door(&String::from_iter(flipped))
+        self.load_target(&String::from_iter(flipped))
     }
 
     pub fn history(&self) -> Self {
@@ -153,8 +155,8 @@ impl TableName {
         Some(Self::new(&self.schema, self.table.strip_suffix(HISTORY_SUFFIX)?))
     }
 
-    pub fn is_door(&self) -> bool {
-        self.is(SideTable::Door)
+    pub fn is_load_target(&self) -> bool {
+        self.is(SideTable::LoadTarget)
     }
 
     /// If this is a side table's name, the table that it belongs to.

@@ -51,7 +51,7 @@ fn below(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-fn short(uri: &str) -> String {
+pub fn short(uri: &str) -> String {
     uri.trim_start_matches("file:/").trim_start_matches("w/").into()
 }
 

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use spark_dml_proxy::engine::{Answer, Decision, Engine};
+use spark_dml_proxy::wire::answers::Values;
 
 use crate::fences::{SCENARIO, assert_fenced, decide, killed_before};
 use crate::moves::{self, add_a_file};
@@ -9,7 +10,7 @@ use crate::run::{LATER_ROW, Run};
 use crate::scenario::{Layout, OLD_ROWS, Row, Scenario, Statement, sorted};
 use crate::server::{Server, World};
 use crate::warehouse::{STAGE, Warehouse};
-use crate::{check, run_schedules};
+use crate::{assert_many_endings, check, run_schedules};
 
 pub const TABLE: &str = "t__sequel_delete_emulate_history";
 pub const PROPERTY: &str = "spark-dml-proxy.history";
@@ -47,6 +48,25 @@ pub async fn epilogue(run: &Run) {
     }
 }
 
+#[derive(Debug)]
+pub struct Listed {
+    number: u64,
+    is_restorable: bool,
+}
+
+/// Reads the answer to DESCRIBE HISTORY.
+pub fn versions(answer: Answer) -> Vec<Listed> {
+    let column = |name| &answer.columns.iter().find(|column| column.name == name).unwrap().values;
+    let (Values::Integers(numbers), Values::Flags(flags)) = (column("version"), column("restorable")) else {
+        panic!()
+    };
+    numbers
+        .iter()
+        .zip(flags)
+        .map(|(number, &is_restorable)| Listed { number: number.unwrap(), is_restorable })
+        .collect()
+}
+
 /// Each version that is listed as restorable holds its rows, and the last is the table. A VACUUM then leaves no others.
 async fn visit_and_erase(run: &Run, engine: &Engine) -> Result<(), String> {
     let send = async |sql: &str| run.send(engine, sql).await.map_err(|failure| format!("{sql}: {failure}"));
@@ -55,7 +75,7 @@ async fn visit_and_erase(run: &Run, engine: &Engine) -> Result<(), String> {
         let warehouse = &run.server.world.lock().warehouse;
         (warehouse.scenario, [&warehouse.others_rows[..], &[LATER_ROW]].concat())
     };
-    let Answer::History(versions) = send("DESCRIBE HISTORY t").await? else { panic!() };
+    let versions = versions(send("DESCRIBE HISTORY t").await?);
     let with_theirs = |rows: &[Row]| sorted([rows, &theirs].concat());
     let expected = [with_theirs(&OLD_ROWS), with_theirs(&scenario.apply(&OLD_ROWS)), with_theirs(&OLD_ROWS)];
     let most = if scenario.statement == Statement::Restore { 3 } else { 2 };
@@ -63,7 +83,7 @@ async fn visit_and_erase(run: &Run, engine: &Engine) -> Result<(), String> {
         return Err(format!("the table has {:?}, and its history {versions:?}", rows()));
     }
     for listed in versions.iter().rev() {
-        let number = listed.version.number as usize;
+        let number = listed.number as usize;
         if listed.is_restorable {
             send(&format!("RESTORE t VERSION AS OF {number}")).await?;
         }
@@ -100,8 +120,7 @@ fn check_history(run: &Run) -> Result<&'static str, String> {
     seen.epilogue.clone().unwrap().map(|()| ending)
 }
 
-#[test]
-fn every_schedule_leaves_a_history_whose_versions_hold_their_rows() {
+fn scenarios() -> Vec<Scenario> {
     let scenarios = [
         (Layout::PartitionedParquet, Statement::Merge),
         (Layout::PartitionedParquet, Statement::Overwrite),
@@ -111,12 +130,18 @@ fn every_schedule_leaves_a_history_whose_versions_hold_their_rows() {
         (Layout::Parquet, Statement::Restore),
         (Layout::PartitionedParquet, Statement::Vacuum),
     ];
-    let scenarios = scenarios.map(|(layout, statement)| Scenario { layout, statement });
-    let endings = run_schedules(scenarios.into(), (14_000, 13), server, vary, check_history);
-    assert!(
-        endings.values().sum::<usize>() == 1 || endings.len() >= 5,
-        "some ending never came: {endings:?}"
-    );
+    scenarios.map(|(layout, statement)| Scenario { layout, statement }).into()
+}
+
+#[test]
+fn every_schedule_leaves_a_history_whose_versions_hold_their_rows() {
+    assert_many_endings(run_schedules(scenarios(), (14_000, 13), server, vary, check_history));
+}
+
+#[test]
+fn a_history_stays_true_with_a_back_end_that_sends_no_sql() {
+    let start = |scenario, seed| server(scenario, seed).in_memory(seed);
+    assert_many_endings(run_schedules(scenarios(), (12_000, 41), start, vary, check_history));
 }
 
 #[tokio::test(start_paused = true)]
@@ -130,7 +155,7 @@ async fn a_version_that_an_operator_undoes_or_discards_cannot_be_restored() {
         assert!(decide(&run, decision).await);
 
         let (calm, engine) = calm(&run.server.world.lock().warehouse);
-        let Ok(Answer::History(versions)) = calm.send(&engine, "DESCRIBE HISTORY t").await else { panic!() };
+        let versions = versions(calm.send(&engine, "DESCRIBE HISTORY t").await.unwrap());
         let restorable = versions.iter().filter(|it| it.is_restorable).count();
         assert_eq!(
             (calm.try_read(&engine).await.unwrap(), restorable),

@@ -10,12 +10,14 @@ mod full_disk;
 mod history;
 mod history_files;
 mod locks;
+mod memory_storage;
 mod moves;
 mod orphaned_writes;
 mod proxy;
 mod run;
 mod scenario;
 mod server;
+mod storage_contract;
 mod transactions;
 mod two_proxies;
 mod two_schemas;
@@ -200,6 +202,14 @@ fn run_schedules(
     });
     println!("{endings:?}");
     endings
+}
+
+/// Unless one schedule was replayed.
+fn assert_many_endings(endings: BTreeMap<&str, usize>) {
+    assert!(
+        endings.values().sum::<usize>() == 1 || endings.len() >= 5,
+        "some ending never came: {endings:?}"
+    );
 }
 
 #[test]

@@ -9,10 +9,10 @@ use tokio::time::sleep;
 use crate::fences::{SCENARIO, assert_fenced, decide, killed_before};
 use crate::files::Disk;
 use crate::run::Run;
-use crate::scenario::{OLD_ROWS, Row, Scenario, sorted};
+use crate::scenario::{Layout, OLD_ROWS, Row, Scenario, sorted};
 use crate::server::{Server, World};
 use crate::warehouse::{STAGE, Warehouse};
-use crate::{check, run_schedules};
+use crate::{assert_many_endings, check, run_schedules};
 
 /// One is added in a file of its own, to the partition that most statements empty. One is appended to a touched file.
 pub const OTHERS_ROWS: [Row; 2] = [(50, 50, 'b'), (51, 51, 'a')];
@@ -72,11 +72,35 @@ pub fn check_files(run: &Run) -> Result<&'static str, String> {
 
 #[test]
 fn no_schedule_of_moves_loses_doubles_or_resurrects_a_row() {
-    let endings = run_schedules(Scenario::all(), (30_000, 13), server, vary, check_files);
-    assert!(
-        endings.values().sum::<usize>() == 1 || endings.len() >= 5,
-        "some ending never came: {endings:?}"
-    );
+    assert_many_endings(run_schedules(Scenario::all(), (30_000, 13), server, vary, check_files));
+}
+
+#[test]
+fn no_schedule_of_moves_loses_a_row_with_a_back_end_that_sends_no_sql() {
+    let start = |scenario, seed| server(scenario, seed).in_memory(seed);
+    assert_many_endings(run_schedules(Scenario::all(), (24_000, 41), start, vary, check_files));
+}
+
+#[test]
+fn the_engine_touches_no_file_but_through_its_storage() {
+    for scenario in Scenario::all() {
+        let run = crate::simulate(|| server(scenario, 0).in_memory(0));
+        let world = run.server.world.lock();
+        let file_work = [
+            "USING binaryFile",
+            "INTO TABLE spark_catalog.`db`.`t__",
+            "DIRECTORY",
+            "CREATE EXTERNAL TABLE",
+            "_wipe_",
+        ];
+        let is_for_rows =
+            |line: &str| line.contains("_door_") && scenario.layout == Layout::PartitionedHiveText;
+        let sent = world
+            .history
+            .iter()
+            .find(|line| file_work.iter().any(|it| line.contains(it)) && !is_for_rows(line));
+        assert_eq!(sent, None, "{scenario:?}");
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ use spark_dml_proxy::engine::{
 };
 use spark_dml_proxy::error::Failure;
 use spark_dml_proxy::lock::{Blocker, Footprint, Role};
-use spark_dml_proxy::spark::ORPHANED_WRITE;
+use spark_dml_proxy::spark::{ORPHANED_WRITE, Session};
 use spark_dml_proxy::sql::Statement;
 use spark_dml_proxy::table::TableName;
 use spark_dml_proxy::telemetry::Step;
@@ -33,7 +33,7 @@ pub fn target() -> TableName {
     TableName::new("db", "t")
 }
 
-pub fn context<'a>(id: &'a str, session: &'a ModelSession) -> Context<'a> {
+pub fn context<'a>(id: &'a str, session: &'a dyn Session) -> Context<'a> {
     Context::new(id, session, &Quiet, Step::Lock)
 }
 
@@ -83,6 +83,7 @@ impl Run {
         Engine::new(Parts {
             config: tokio::sync::watch::channel(Arc::new(config)).1,
             locks,
+            storage: self.server.next_storage(),
             login: Arc::new(self.server.clone()),
             process: Process { host: host.into(), id: 1 },
             observer: Arc::new(Quiet),
@@ -156,7 +157,7 @@ impl Run {
         let (id, cancel) = (new_id(), self.server.world.lock().cancel.clone());
         match engine.route(session, transaction, &Statement::classify(sql)).await.0 {
             Route::Answer(job) => {
-                engine.run(&job, context(&id, session).until(&cancel).within(transaction)).await
+                engine.run(&*job, context(&id, session).until(&cancel).within(transaction)).await
             }
             Route::Relay { .. } | Route::Control(_) => panic!("the statement is not the engine's"),
             Route::Refuse(failure) => Err(failure),

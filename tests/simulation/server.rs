@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Harm {
@@ -81,6 +81,10 @@ pub struct World {
     pub refuses_new_files: bool,
     /// So many more files stay where they are, although their LOAD succeeds.
     pub ignored_failures: usize,
+    /// The proxy that starts next reaches the files without Spark.
+    pub uses_memory: bool,
+    /// Each proxy reaches them in the other way than the one before.
+    pub switches_storage: bool,
     /// Those that run now. Each holds its Spark's catalog.
     loads: usize,
     /// Sessions of an earlier era are dead.
@@ -126,6 +130,17 @@ fn scans(sql: &str) -> usize {
     if runs_jobs { reads.as_flattened().iter().map(|read| sql.matches(read).count()).sum() } else { 0 }
 }
 
+impl World {
+    /// Notes a statement or a request to the storage, and returns the fault that strikes it.
+    pub fn begin(&mut self, text: &str) -> Option<Fault> {
+        let number = self.history.len();
+        let fault = self.faults.remove(&number);
+        self.meddling.remove(&number).inspect(|meddle| meddle(&mut self.warehouse));
+        self.history.push(format!("{fault:?} {}", &text[..text.len().min(150)]));
+        fault
+    }
+}
+
 impl Server {
     pub fn new(scenario: Scenario, seed: u64) -> Self {
         let world = World {
@@ -149,6 +164,8 @@ impl Server {
             has_many_sparks: false,
             refuses_new_files: false,
             ignored_failures: 0,
+            uses_memory: false,
+            switches_storage: false,
             loads: 0,
             era: 0,
             spark_restarts: 0,
@@ -183,19 +200,32 @@ impl Server {
         }
         let (sources, folder) = self.world.lock().schema(job.is_in_other).plan_load(&sql)?;
         self.world.lock().loads += 1;
+        let is_stopped = |world: &World| world.spark_restarts != restarts;
+        let most = if self.world.lock().has_many_sparks { Some(job.deadline) } else { None };
+        let outcome = self.move_files(&sources, &folder, &job, most, sources.len() == 1, is_stopped).await;
+        self.world.lock().loads -= 1;
+        outcome
+    }
+
+    /// Step by step. A stall ends at `latest`. Without `keeps_namesakes`, an object store replaces a file of the same name.
+    pub async fn move_files(
+        &self,
+        sources: &[String],
+        folder: &str,
+        job: &Job,
+        latest: Option<Instant>,
+        keeps_namesakes: bool,
+        is_stopped: impl Fn(&World) -> bool,
+    ) -> Result<(), Error> {
         let (mut outcome, mut copy) = (Ok(()), String::new());
         for (index, (source, step)) in
             sources.iter().flat_map(|source| [0, 1, 2, 3].map(|step| (source, step))).enumerate()
         {
             let struck = job.struck_at == Some(index + 1);
-            let most = if self.world.lock().has_many_sparks {
-                job.deadline.saturating_duration_since(Instant::now())
-            } else {
-                Duration::MAX
-            };
+            let most = latest.map_or(Duration::MAX, |it| it.saturating_duration_since(Instant::now()));
             sleep(if struck { job.stall.min(most) } else { TICK / 4 }).await;
             let mut world = self.world.lock();
-            if world.spark_restarts != restarts
+            if is_stopped(&world)
                 || (struck && job.dies)
                 || (world.refuses_new_files
                     && source.contains(if world.warehouse.scenario.prelude().is_some() {
@@ -211,16 +241,29 @@ impl Server {
             } else if world.ignored_failures > 0 {
                 world.ignored_failures -= usize::from(step == 3);
             } else {
-                world.schema(job.is_in_other).move_step(
-                    source,
-                    &folder,
-                    (step, sources.len() == 1),
-                    &mut copy,
-                );
+                world.schema(job.is_in_other).move_step(source, folder, (step, keeps_namesakes), &mut copy);
             }
         }
-        self.world.lock().loads -= 1;
         outcome
+    }
+
+    pub async fn suffer(&self, harm: Harm) -> Error {
+        {
+            let mut world = self.world.lock();
+            world.era += u32::from(matches!(harm, Harm::ProxyKilled | Harm::SparkKilled));
+            if harm == Harm::SparkKilled {
+                world.spark_restarts += 1;
+                world.down_until = Instant::now() + Duration::from_millis(world.random.u64(..9000));
+            }
+        }
+        match harm {
+            Harm::Refused => Error::refused(None, "A simulated failure."),
+            Harm::ProxyKilled => {
+                self.proxy_killed.notify_one();
+                std::future::pending().await
+            }
+            _ => lost(),
+        }
     }
 
     async fn catalog(&self) {
@@ -287,14 +330,14 @@ impl Server {
 }
 
 /// How one commit goes. One that is struck stalls at some phase, and then dies or goes on.
-struct Job {
+pub struct Job {
     /// Its folder in `_temporary`.
-    attempt: String,
-    is_in_other: bool,
-    deadline: Instant,
-    struck_at: Option<usize>,
-    stall: Duration,
-    dies: bool,
+    pub attempt: String,
+    pub is_in_other: bool,
+    pub deadline: Instant,
+    pub struck_at: Option<usize>,
+    pub stall: Duration,
+    pub dies: bool,
 }
 
 #[async_trait]
@@ -348,26 +391,6 @@ impl ModelSession {
             });
         }
     }
-
-    async fn suffer(&self, harm: Harm) -> Error {
-        {
-            let mut world = self.server.world.lock();
-            *self.lost.lock() |= harm == Harm::ConnectionLost;
-            world.era += u32::from(matches!(harm, Harm::ProxyKilled | Harm::SparkKilled));
-            if harm == Harm::SparkKilled {
-                world.spark_restarts += 1;
-                world.down_until = Instant::now() + Duration::from_millis(world.random.u64(..9000));
-            }
-        }
-        match harm {
-            Harm::Refused => Error::refused(None, "A simulated failure."),
-            Harm::ProxyKilled => {
-                self.server.proxy_killed.notify_one();
-                std::future::pending().await
-            }
-            _ => lost(),
-        }
-    }
 }
 
 #[async_trait]
@@ -402,9 +425,7 @@ impl Session for ModelSession {
         let (fault, freeze) = {
             let mut world = self.server.world.lock();
             let number = world.history.len();
-            let fault = world.faults.remove(&number);
-            world.meddling.remove(&number).inspect(|meddle| meddle(&mut world.warehouse));
-            world.history.push(format!("{fault:?} {}", &sql[..sql.len().min(150)]));
+            let fault = world.begin(sql);
             world.scans += scans(sql);
             if world.denied.iter().any(|text| sql.contains(text)) {
                 return Err(denial());
@@ -448,6 +469,7 @@ impl Session for ModelSession {
             Moment::During => self.execute_behind(sql, bounds, harm).await,
             Moment::After => drop(self.execute(sql, bounds).await),
         }
-        Err(self.suffer(harm).await)
+        *self.lost.lock() |= harm == Harm::ConnectionLost;
+        Err(self.server.suffer(harm).await)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
-use spark_dml_proxy::engine::{Answer, Engine, new_id};
+use spark_dml_proxy::engine::{Engine, new_id};
 use spark_dml_proxy::error::Failure;
 use spark_dml_proxy::lock::Footprint;
 use spark_dml_proxy::spark::ORPHANED_WRITE;
@@ -178,7 +178,7 @@ async fn check_history(warehouse: &Warehouse) -> Result<(), String> {
     let send = async |sql: &str| run.send(&engine, sql).await.map_err(|failure| format!("{sql}: {failure}"));
     let rows = || sorted(run.server.world.lock().warehouse.target().rows.clone());
     let expected = [0, 1, 3].map(|writes| after(&WRITES[..writes])[0].clone());
-    let Answer::History(versions) = send("DESCRIBE HISTORY t").await? else { panic!() };
+    let versions = crate::history::versions(send("DESCRIBE HISTORY t").await?);
     if versions.len() != if rows() == expected[0] { 1 } else { 3 } {
         return Err(format!("the table has {:?}, and its history {versions:?}", rows()));
     }

@@ -185,7 +185,7 @@ impl Warehouse {
         Ok(Rows::new())
     }
 
-    fn clear(&mut self, folder: &str) {
+    pub fn clear(&mut self, folder: &str) {
         assert_ne!(folder, "t", "the table's folder was cleared");
         self.orphans.remove(folder);
         self.files.iter_mut().for_each(|files| files.delete(folder));

@@ -1,19 +1,16 @@
 //! A commit's job can outlive its proxy. The lease in the stage's properties says until when, and Spark enforces that.
 
-use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::engine::Context;
-use crate::engine::journal::{Lease, LockedTable, Mark, side_tables, stored};
+use crate::engine::journal::{Lease, Mark, stored};
+use crate::engine::side_tables::{self, LockedTable};
 use crate::error::Failure;
 use crate::spark::Error;
 use crate::table::TableName;
 
-/// How long the tasks of a job that failed or was stopped may go on writing.
-pub const STRAGGLERS: Duration = Duration::from_secs(2);
 /// Spark takes a timeout in whole seconds, so it stops a job a little before its deadline.
 const EARLY_STOP: Duration = Duration::from_millis(1500);
 
@@ -46,14 +43,14 @@ impl<'a> CommitLease<'a> {
         Self { locked, current, term, server }
     }
 
-    /// The current committer's, if it moves files. It is made only once the stage names that committer.
-    pub fn door(&self) -> Option<TableName> {
-        self.current.server.as_ref().map(|_| self.locked.name.door(&self.current.committer))
+    /// The helper table of the current committer's mover, if it moves files. It is made only once the stage names that committer.
+    pub fn mover_table(&self) -> Option<TableName> {
+        self.current.server.as_ref().map(|_| self.locked.name.load_target(&self.current.committer))
     }
 
     /// Whether the current committer moves files through the same Spark as this session. A LOAD holds that Spark's
-    /// catalog, so the DROP of its door returns only when it is over.
-    pub fn is_ended_by_dropping_door(&self) -> bool {
+    /// catalog, so the DROP of its load target returns only when it is over.
+    pub fn is_ended_by_dropping_mover_table(&self) -> bool {
         self.server.as_ref().is_some_and(|server| !server.is_empty()) && self.server == self.current.server
     }
 
@@ -102,7 +99,7 @@ impl<'a> CommitLease<'a> {
         // What stopped the commit, such as a full disk, may stop this too. Then only this proxy knows.
         let ended = self.until(engine.now(), &self.current.committer);
         if self.store(ended, stored::failure(&cause.message), cx).await.is_err() {
-            engine.ended_leases.0.lock().insert(name.clone(), (self.current.clone(), engine.now()));
+            engine.ended_leases.note(name, self.current.clone(), engine.now());
         }
     }
 
@@ -114,21 +111,5 @@ impl<'a> CommitLease<'a> {
         self.locked.mark_stage(&[stored::lease(&lease), also].concat(), cx).await?;
         self.current = lease;
         Ok(())
-    }
-}
-
-/// For each table, a lease and when its jobs were all seen to end, although the stage does not say so.
-#[derive(Default)]
-pub struct EndedLeases(Mutex<HashMap<TableName, (Lease, SystemTime)>>);
-
-impl EndedLeases {
-    /// From when no job that was started under `lease` can write to `table`.
-    pub fn end_of(&self, table: &TableName, lease: &Lease) -> SystemTime {
-        let ended = self.0.lock().get(table).filter(|(ended, _)| ended == lease).map(|(_, when)| *when);
-        ended.unwrap_or(lease.deadline) + STRAGGLERS
-    }
-
-    pub fn forget(&self, table: &TableName) {
-        self.0.lock().remove(table);
     }
 }

@@ -3,103 +3,21 @@
 //! A new way to commit implements [`CommitMethod`] in a folder here, and is named by a variant of [`Change`].
 
 mod lease;
+mod method;
 mod move_files;
 mod overwrite;
 mod sealed_stage;
 
-use async_trait::async_trait;
-pub use lease::{CommitLease, EndedLeases, STRAGGLERS};
-pub use move_files::{Door, MoveFiles};
-pub use overwrite::Overwrite;
-pub use sealed_stage::SealedStage;
+pub use self::lease::CommitLease;
+pub use self::method::{Aftermath, Authority, CommitMethod, Ending};
+pub use self::move_files::MoveFiles;
+pub use self::overwrite::Overwrite;
+pub use self::sealed_stage::SealedStage;
 
 use super::Context;
 use super::journal::{Change, Manifest};
-use super::settings::SessionSettings;
-use crate::error::{Failure, FailureKind};
-use crate::spark;
+use crate::error::Failure;
 use crate::table::Table;
-
-/// A commit gives up after this many rounds that get it no further.
-const FRUITLESS_ROUNDS: usize = 4;
-
-/// Puts a sealed stage's rows into its table. The change comes in parts, each of which can be applied again.
-#[async_trait]
-pub trait CommitMethod: Send + Sync {
-    /// How many parts the table lacks. That is all of them, until an inspection has shown otherwise.
-    fn missing(&self) -> usize;
-
-    /// Finds out which parts the table lacks. Fails with [`Failure::is_harm_elsewhere`] if it has lost other rows.
-    async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure>;
-
-    /// For recovery, after an inspection: fails if going on would do harm that [`Self::complete`] does not look for.
-    async fn check_resumable(&self, _: Context<'_>) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    /// Applies and verifies the missing parts, in statements that start within the lease, until none is left.
-    async fn complete(
-        &mut self,
-        lease: &mut CommitLease<'_>,
-        settings: &mut SessionSettings,
-        cx: Context<'_>,
-    ) -> Result<Ending, Failure>;
-
-    /// What is true of the table after `failure` has ended [`Self::complete`].
-    async fn aftermath(&self, failure: &Failure, cx: Context<'_>) -> Aftermath;
-
-    /// Tidies the table after an [`Ending`], while its readers still wait. If it fails, the stage stays sealed.
-    async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error>;
-
-    /// Whether the stage's folder may hold a file that should have gone back, and that no listing shows.
-    fn needs_folder(&self) -> bool {
-        false
-    }
-
-    /// For the stage's comment: how a person finishes the commit.
-    fn instructions(&self) -> String;
-
-    /// For `spark-dml-proxy recover`: how each part stands, and how to finish.
-    async fn report(&mut self, cx: Context<'_>) -> Result<Vec<String>, Failure>;
-
-    /// Whether the stage may be dropped on an operator's word.
-    async fn may_discard(&mut self, _: Context<'_>) -> Result<bool, Failure> {
-        Ok(true)
-    }
-}
-
-pub enum Ending {
-    Committed,
-    /// The table has its old files again, for this reason.
-    Undone(Failure),
-}
-
-pub enum Aftermath {
-    /// It holds exactly its old rows.
-    Untouched,
-    WillComplete,
-    /// Recovery will complete the change, or take it back.
-    Undecided,
-    Fenced(Failure),
-}
-
-/// Whether recovery decides for itself, or an operator has.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Authority {
-    Automatic,
-    /// As automatic, for a write of a transaction that will never commit.
-    Rollback,
-    /// Commit the stage, whatever has become of the old rows.
-    Finish,
-    /// Bring back those of the old files that are left.
-    Undo,
-}
-
-impl Authority {
-    pub fn is_operators(self) -> bool {
-        matches!(self, Self::Finish | Self::Undo)
-    }
-}
 
 /// The method of a commit that somebody else began.
 pub async fn resume<'a>(
@@ -109,17 +27,11 @@ pub async fn resume<'a>(
     cx: Context<'_>,
 ) -> Result<Box<dyn CommitMethod + 'a>, Failure> {
     Ok(match &manifest.change {
-        Change::Overwrite { partitions, witnesses } => {
-            Box::new(Overwrite::resume(table, partitions.clone(), witnesses.clone(), authority))
+        Change::Overwrite { partitions, control_partitions } => {
+            Box::new(Overwrite::resume(table, partitions.clone(), control_partitions.clone(), authority))
         }
         Change::Move(change) => {
             Box::new(MoveFiles::resume(table, &manifest.id, change, authority, cx).await?)
         }
     })
-}
-
-/// Passes on a failure after which a commit must not go on. Once the connection or the hold is lost,
-/// a job may still run, and only its deadline makes another round safe.
-fn unless_unavailable(failure: Failure) -> Result<Failure, Failure> {
-    if failure.kind == FailureKind::Unavailable { Err(failure) } else { Ok(failure) }
 }

@@ -2,9 +2,11 @@
 
 use super::{CommitLease, CommitMethod, Ending};
 use crate::engine::Context;
-use crate::engine::journal::{LockedTable, Manifest, Mark, Placed, Sweep, side_tables};
-use crate::engine::settings::SessionSettings;
+use crate::engine::journal::{Manifest, Mark, PlacedTable};
+use crate::engine::settings::ChangedSettings;
+use crate::engine::side_tables::{self, LockedTable};
 use crate::error::{Failure, FailureKind};
+use crate::storage::Deleter;
 use crate::telemetry::{METRICS, Step};
 
 /// A stage that holds what may be the only copy of some rows. Only this can be committed.
@@ -13,13 +15,14 @@ pub struct SealedStage<'a> {
     pub manifest: Manifest,
     pub method: Box<dyn CommitMethod + 'a>,
     pub lease: CommitLease<'a>,
-    pub sweep: Option<Sweep<'a>>,
+    /// Made ahead of time, for the work folder.
+    pub deleter: Option<Box<dyn Deleter>>,
 }
 
 impl SealedStage<'_> {
     pub async fn commit_and_verify(
         &mut self,
-        settings: &mut SessionSettings,
+        settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<Ending, Failure> {
         let cx = cx.uncancellable().at(Step::Commit);
@@ -51,7 +54,7 @@ impl SealedStage<'_> {
     pub async fn clean_up(
         self,
         ending: &Ending,
-        side_tables: &[Placed],
+        side_tables: &[PlacedTable],
         cx: Context<'_>,
     ) -> Result<(), Failure> {
         let (cx, locked, mut side_tables) =
@@ -66,8 +69,9 @@ impl SealedStage<'_> {
         }
         side_tables.retain(|table| !is_record || table.name != locked.stage());
         cx.note(format!("{} {}", if is_record { "keeping" } else { "dropping" }, locked.stage()));
-        let door = self.lease.door().filter(|door| !side_tables.iter().any(|it| it.name == *door));
-        side_tables.extend(door.map(|name| Placed::new(name, cx.id)));
+        let mover_table =
+            self.lease.mover_table().filter(|name| !side_tables.iter().any(|it| it.name == *name));
+        side_tables.extend(mover_table.map(|name| PlacedTable::new(name, cx.id)));
         if self.method.needs_folder() {
             for folder in side_tables.iter_mut().filter_map(|it| it.external_folder.take()) {
                 cx.warn(format!(
@@ -75,8 +79,8 @@ impl SealedStage<'_> {
                 ));
             }
         }
-        let dropped = match self.sweep {
-            Some(sweep) => sweep.drop_after(&side_tables, cx).await,
+        let dropped = match self.deleter {
+            Some(deleter) => locked.drop_side_tables_with(deleter, &side_tables, cx).await,
             None => locked.drop_side_tables(&side_tables, cx).await,
         };
         if dropped.is_ok() {

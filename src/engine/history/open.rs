@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use super::{belongs_to, beside, find, now, records, vacuum};
+use super::table::{beside, now};
+use super::{belongs_to, find, of, records, vacuum};
 use crate::engine::journal::stored::history as stored;
-use crate::engine::journal::{History, HistoryFolder, LockedTable, Version, trust};
+use crate::engine::journal::{History, HistoryFolder, Version};
+use crate::engine::side_tables::{LockedTable, trust};
 use crate::engine::{Context, Engine};
 use crate::error::{Failure, Obstacle};
-use crate::plan::{self, Place, directories, side_tables};
+use crate::plan::{self, Place, side_tables};
 use crate::spark::Session;
-use crate::spark::listing::Globs;
+use crate::storage::Globs;
 use crate::table::Table;
 
 /// A property has room for a record with a name of this length.
 const MAX_USER: usize = 128;
 /// An empty folder in the history's. If somebody has deleted that, making this makes it anew, and private again.
-const WITNESS: &str = "_private";
+const MARKER: &str = "_private";
 
 /// The table's history, in which [`next_version`] can be recorded by one statement.
 pub async fn open(
@@ -35,8 +37,10 @@ pub async fn open(
     };
     history.folder = beside(table, &history.folder)?;
     let folder = &history.folder.0;
-    if folder.has_real_folders() && !cx.lister().any_exists(Globs::of_files(folder, &[WITNESS])).await? {
-        cx.run(&directories::make_private(&folder.join(WITNESS))).await?;
+    if cx.storage.capabilities(folder).has_folders
+        && !cx.storage.any_exists(Globs::of_files(folder, &[MARKER]), &cx).await?
+    {
+        cx.storage.make_private(&folder.join(MARKER), &cx).await?;
     }
     if let Some(operation) = &history.interrupted_by {
         let version =
@@ -54,7 +58,7 @@ pub async fn view(
     retention: Duration,
     cx: Context<'_>,
 ) -> Result<History, Failure> {
-    match super::of(table, cx).await? {
+    match of(table, cx).await? {
         Some(history) => Ok(history),
         None => unstored(engine, table, retention, cx).await,
     }
@@ -102,12 +106,10 @@ async fn begin(
         folder,
         &stored::begun(&history.name, &table.created, retention),
     );
-    for statement in [create, directories::make_private(folder)] {
-        let made = cx.uncancellable().run(&statement).await;
-        made.map_err(|error| {
-            Failure::from(error).hindered(Obstacle::new("its history cannot be made", Place::REMEDY))
-        })?;
-    }
+    let failed =
+        |error| Failure::from(error).hindered(Obstacle::new("its history cannot be made", Place::REMEDY));
+    cx.uncancellable().run(&create).await.map_err(failed)?;
+    cx.storage.make_private(folder, &cx.uncancellable()).await.map_err(failed)?;
     trust::sign_history(engine, &history, cx).await?;
     records::append(&mut history, first, Vec::new(), cx).await?;
     Ok(history)
@@ -137,7 +139,7 @@ async fn unstored(
         recent: [].into(),
     };
     let first = next_version(engine, &history, table, "HISTORY BEGAN", cx);
-    let census = cx.lister().census(&table.storage.location, 0).await?;
+    let census = cx.storage.census(&table.storage.location, 0, &cx).await?;
     let created = match cx.value(&plan::history::created_query(&table.created)).await {
         Err(error) if error.is_refusal() => first.time,
         text => text?.parse().unwrap_or(first.time),

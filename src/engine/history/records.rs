@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use super::store;
 use crate::engine::Context;
 use crate::engine::journal::stored::{Properties, history as stored};
 use crate::engine::journal::{FolderMoves, History, PAGE, Version};
 use crate::error::Failure;
-use crate::plan::directories;
-use crate::spark::{Error, Session};
+use crate::spark::Error;
 use crate::table::Table;
 
 /// The folders that one statement reads.
@@ -24,8 +24,10 @@ pub async fn read(
     let mut pages = Vec::from_iter(numbers.clone().filter(|it| !all.contains_key(it)).map(|it| it / PAGE));
     pages.dedup();
     for pages in pages.chunks(AT_ONCE) {
-        let lines =
-            cx.lister().lines(&Vec::from_iter(pages.iter().map(|&index| history.folder.page(index)))).await?;
+        let lines = cx
+            .storage
+            .read_lines(&Vec::from_iter(pages.iter().map(|&index| history.folder.page(index))), &cx)
+            .await?;
         all.extend(lines.iter().filter_map(|line| Version::read(line.as_bytes())).map(|it| (it.number, it)));
     }
     Ok(all.into_values().filter(|version| numbers.contains(&version.number)).collect())
@@ -67,7 +69,7 @@ pub(super) async fn make_room(history: &History, cx: Context<'_>) -> Result<(), 
     // Once one is missing from the properties, the page has been written, and has the only copy.
     if history.recent.range(page * PAGE..).count() as u64 == PAGE {
         let lines = Vec::from_iter(history.recent.values().map(Version::line));
-        cx.uncancellable().run(&directories::write_lines(&history.folder.page(page), &lines)).await?;
+        cx.storage.write_lines(&history.folder.page(page), lines, &cx.uncancellable()).await?;
     }
     Ok(())
 }
@@ -80,7 +82,7 @@ pub async fn append(
     cx: Context<'_>,
 ) -> Result<(), Failure> {
     make_room(history, cx).await?;
-    super::store(history, &[stored::recorded(&version), also].concat(), cx).await?;
+    store(history, &[stored::recorded(&version), also].concat(), cx).await?;
     history.recent.retain(|number, _| number % PAGE != version.number % PAGE);
     history.recent.insert(version.number, version);
     Ok(())
@@ -95,9 +97,7 @@ pub async fn write_moves(
 ) -> Result<String, Error> {
     let number = history.latest() + 1;
     let (lines, checksum) = stored::move_lines(number, folders, &table.storage.location);
-    let statement = directories::write_lines(&history.folder.moves(number, cx.id), &lines);
-    drop(lines);
-    cx.run(&statement).await.map(|_| checksum)
+    cx.storage.write_lines(&history.folder.moves(number, cx.id), lines, &cx).await.map(|()| checksum)
 }
 
 /// The list of each of at most [`AT_ONCE`] `versions`, or `None` for one that is gone or damaged.
@@ -110,7 +110,7 @@ pub async fn read_moves(
     let with_lists = versions.iter().filter(|it| it.sha256.is_some());
     let folders =
         Vec::from_iter(with_lists.filter_map(|it| Some(history.folder.moves(it.number, it.id.as_ref()?))));
-    let lines = if folders.is_empty() { Vec::new() } else { cx.lister().lines(&folders).await? };
+    let lines = if folders.is_empty() { Vec::new() } else { cx.storage.read_lines(&folders, &cx).await? };
     let mut lines = stored::lines_by_version(lines);
     let list = |version: &Version| {
         let Some(checksum) = &version.sha256 else { return Some(Vec::new()) };

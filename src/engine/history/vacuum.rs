@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use super::{millis, now, records, store};
+use super::table::{millis, now};
+use super::{records, store};
 use crate::engine::journal::stored::history as stored;
-use crate::engine::journal::{History, HistoryFolder, LockedTable};
+use crate::engine::journal::{History, HistoryFolder};
+use crate::engine::side_tables::LockedTable;
 use crate::engine::{Context, Engine};
 use crate::error::{Failure, FailureKind, SqlState};
 use crate::spark::Error;
-use crate::spark::listing::Globs;
+use crate::storage::Globs;
 use crate::table::{Contents, Location};
 use crate::telemetry::Volume;
 
@@ -46,15 +48,20 @@ pub async fn kept(
     cx: Context<'_>,
 ) -> Result<Vec<(Location, Contents)>, Error> {
     let add = |globs: Globs, number| globs.and_in(&history.folder.version(number), &[HistoryFolder::KEPT]);
-    cx.lister().contents((history.vacuumed.saturating_add(1)..=through).fold(Globs::default(), add)).await
+    cx.storage
+        .list_folders((history.vacuumed.saturating_add(1)..=through).fold(Globs::default(), add), &cx)
+        .await
 }
 
 pub async fn all_kept(history: &History, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Error> {
     if history.is_copy {
         return Ok(Vec::new());
     }
-    cx.lister()
-        .contents(Globs::default().and_in(&history.folder.0, &[format!("_*/{}", HistoryFolder::KEPT)]))
+    cx.storage
+        .list_folders(
+            Globs::default().and_in(&history.folder.0, &[format!("_*/{}", HistoryFolder::KEPT)]),
+            &cx,
+        )
         .await
 }
 
@@ -101,7 +108,7 @@ pub async fn remove(locked: LockedTable<'_>, history: &History, cx: Context<'_>)
     locked.drop_tables(std::slice::from_ref(&history.name), cx).await
 }
 
-/// Recovery drops the sweep, if that is left.
+/// Recovery drops the deleter's helper table, if that is left.
 async fn delete(locked: LockedTable<'_>, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
     locked.delete_or_empty(folders, cx).await.inspect_err(|_| locked.engine.schedule_recovery(locked.name))
 }

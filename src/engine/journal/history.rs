@@ -44,7 +44,7 @@ impl History {
 
 /// The part of a manifest that makes its commit a version.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Keeping {
+pub struct HistoryEntry {
     pub folder: HistoryFolder,
     pub retention: Duration,
     pub version: Version,

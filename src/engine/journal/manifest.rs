@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use super::{MoveChange, Outcome};
+use super::{HistoryEntry, MoveChange};
 use crate::plan::Tally;
 use crate::plan::history::is_same_time;
-use crate::table::{Location, Partition, Table};
+use crate::table::{Location, Partition, Table, TableName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
@@ -41,7 +41,7 @@ pub enum Change {
         /// Those whose rows change.
         partitions: Vec<PartitionChange>,
         /// The names of some others, which must still have files afterwards.
-        witnesses: Vec<String>,
+        control_partitions: Vec<String>,
     },
     Move(MoveChange),
 }
@@ -75,6 +75,53 @@ pub struct Lease {
     pub proxy: String,
 }
 
+/// A side table, and for an external one the folder that its DROP leaves behind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlacedTable {
+    pub name: TableName,
+    /// That of the statement which has made it. By now, the name of a stage may be another's.
+    pub id: Option<String>,
+    pub external_folder: Option<Location>,
+}
+
+impl PlacedTable {
+    pub fn new(name: TableName, id: &str) -> Self {
+        Self { name, id: Some(id.into()), external_folder: None }
+    }
+}
+
+/// A write of a transaction: its stage, which stays sealed, and whose folder has the replaced files.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub stage: PlacedTable,
+    /// On a table with history.
+    pub history_entry: Option<Box<HistoryEntry>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Aborted,
+    Committed { tables: Vec<TableName>, is_confirmed: bool },
+}
+
+impl Manifest {
+    /// The view that decides it, if it is a write of a transaction.
+    pub fn outcome(&self) -> Option<&TableName> {
+        if let Change::Move(change) = &self.change { change.outcome.as_ref() } else { None }
+    }
+
+    pub fn record(&self, stage: PlacedTable) -> Record {
+        Record {
+            stage,
+            history_entry: if let Change::Move(change) = &self.change {
+                change.history_entry.clone()
+            } else {
+                None
+            },
+        }
+    }
+}
+
 impl Mark {
     pub fn id(&self) -> Option<&str> {
         match self {
@@ -98,7 +145,7 @@ impl Change {
     }
 
     pub fn is_version(&self) -> bool {
-        matches!(self, Self::Move(change) if change.keeping.is_some())
+        matches!(self, Self::Move(change) if change.history_entry.is_some())
     }
 
     pub fn rows_written(&self) -> u64 {
@@ -136,6 +183,9 @@ impl Identity {
 }
 
 impl Lease {
+    /// How long the tasks of a job that failed or was stopped may go on writing.
+    pub const STRAGGLERS: Duration = Duration::from_secs(2);
+
     /// The deadline is cut to the milliseconds that are stored of it.
     pub fn new(deadline: SystemTime, committer: &str, server: Option<String>, proxy: String) -> Self {
         let surplus =

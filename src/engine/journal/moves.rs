@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{HistoryFolder, Keeping};
+use super::{HistoryEntry, HistoryFolder};
 use crate::plan::moves::can_move;
 use crate::plan::side_table_folder;
 use crate::table::{FileStatus, Location, Partition, Table, TableName};
@@ -15,7 +15,7 @@ pub struct MoveChange {
     pub rows: u64,
     /// The folders whose Parquet summary names files that go.
     pub summarised: Vec<Location>,
-    pub keeping: Option<Box<Keeping>>,
+    pub history_entry: Option<Box<HistoryEntry>>,
     /// In a transaction: the view that decides whether it stands.
     pub outcome: Option<TableName>,
 }
@@ -41,11 +41,11 @@ pub struct FolderMoves {
     /// The catalog was seen to have none for the partition. No manifest records that.
     pub has_no_statistics: bool,
     pub old: Vec<(String, FileStatus)>,
-    /// The number of the folder that the old files go to.
-    pub aside: usize,
+    /// The number of the [`WorkFolder::replaced_folder`] that the old files go to.
+    pub replaced_folder: usize,
     /// A group's old files leave, and then its new ones enter, before the next group's do.
     pub group: usize,
-    /// Where the new files are staged, below the work folder or a RESTORE's history. Empty without partitions, or without new files.
+    /// Where the new files are staged, below the work folder or the history's. Empty without partitions, or without new files.
     pub staged_in: String,
     /// Each with its size.
     pub new: Vec<(String, u64)>,
@@ -98,21 +98,24 @@ impl FolderMoves {
         folders.iter().map(link).filter(|(one, other)| one != other).collect()
     }
 
-    /// Sends the old files of several `folders` to one, so that the door need not turn for each. Spark gives files of
+    /// Sends the old files of several `folders` to one, which saves a mover's statement for each. Spark gives files of
     /// different partitions one name, and those must never meet, also where a file system ignores case.
-    pub fn share_asides(folders: &mut [Self]) {
+    pub fn share_replaced_folders(folders: &mut [Self]) {
         let mut first_free = HashMap::new();
         for moves in folders {
             let names = Vec::from_iter(moves.old.iter().map(|(name, _)| name.to_lowercase()));
-            moves.aside = names.iter().filter_map(|name| first_free.get(name)).copied().max().unwrap_or(0);
-            first_free.extend(names.into_iter().map(|name| (name, moves.aside + 1)));
+            moves.replaced_folder =
+                names.iter().filter_map(|name| first_free.get(name)).copied().max().unwrap_or(0);
+            first_free.extend(names.into_iter().map(|name| (name, moves.replaced_folder + 1)));
         }
     }
 
     /// Whether no two old files of one name would meet. A stored list is not trusted to see to that.
     pub fn are_apart(folders: &[Self]) -> bool {
         let mut taken = HashSet::new();
-        folders.iter().all(|moves| moves.old.iter().all(|(name, _)| taken.insert((moves.aside, name))))
+        folders
+            .iter()
+            .all(|moves| moves.old.iter().all(|(name, _)| taken.insert((moves.replaced_folder, name))))
     }
 
     /// The old files' and then the new ones'.
@@ -152,10 +155,19 @@ impl WorkFolder {
         Self { replaced: root.join("_old"), source: folder.clone(), folder, root }
     }
 
-    /// For a commit that the statement `id` makes the version `number`. A RESTORE's new files are ones that were kept.
-    pub fn keeping_in(self, history: &HistoryFolder, (number, id): (u64, &str), is_restore: bool) -> Self {
-        let source = if is_restore { history.0.clone() } else { self.source };
-        Self { replaced: history.0.join(&HistoryFolder::kept(number, id)), source, ..self }
+    /// For a commit that the statement `id` makes the version `number`. Its old files are kept in the `history`.
+    pub fn keeping_in(self, history: &HistoryFolder, number: u64, id: &str) -> Self {
+        Self { replaced: history.0.join(&HistoryFolder::kept(number, id)), ..self }
+    }
+
+    /// For a commit whose new files are ones that the `history` has kept.
+    pub fn taking_from(self, history: &HistoryFolder) -> Self {
+        Self { source: history.0.clone(), ..self }
+    }
+
+    /// Whether the new files have been in the table before, so that another writer may have their names by now.
+    pub fn has_kept_files_as_new(&self) -> bool {
+        self.source != self.folder
     }
 
     pub fn holds(&self, folder: &Location) -> bool {
@@ -166,8 +178,9 @@ impl WorkFolder {
         [&self.root, &self.replaced, &self.source].iter().any(|own| own.overlaps(folder))
     }
 
-    pub fn old(&self, aside: usize) -> Location {
-        self.replaced.join(&aside.to_string())
+    /// No two files of one name go to the same one.
+    pub fn replaced_folder(&self, number: usize) -> Location {
+        self.replaced.join(&number.to_string())
     }
 
     pub fn staged(&self, moves: &FolderMoves) -> Location {
@@ -196,9 +209,9 @@ mod tests {
                 ..FolderMoves::default()
             });
         assert!(!FolderMoves::are_apart(&folders));
-        FolderMoves::share_asides(&mut folders);
+        FolderMoves::share_replaced_folders(&mut folders);
         assert!(FolderMoves::are_apart(&folders));
-        assert_eq!(folders.map(|moves| moves.aside), [0, 0, 1, 2, 0, 1]);
+        assert_eq!(folders.map(|moves| moves.replaced_folder), [0, 0, 1, 2, 0, 1]);
     }
 
     fn partition(value: &str) -> Partition {

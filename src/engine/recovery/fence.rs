@@ -1,6 +1,6 @@
 //! A fence makes every statement on a half-changed table fail.
 
-use crate::engine::journal::LockedTable;
+use crate::engine::side_tables::LockedTable;
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Fence, TableFault};
 use crate::telemetry::METRICS;

@@ -1,7 +1,8 @@
 //! Drops the side tables that no commit depends on. Their rewrite may be alive in a proxy with other locks, so each is
 //! first put out of its reach: no folder is deleted that old files can still be moved into.
 
-use crate::engine::journal::{LockedTable, Mark, Placed, side_tables, stored, trust};
+use crate::engine::journal::{Mark, PlacedTable, stored};
+use crate::engine::side_tables::{self, LockedTable, trust};
 use crate::engine::{Context, new_id};
 use crate::error::Failure;
 use crate::plan::side_tables as sql;
@@ -14,7 +15,7 @@ pub(super) async fn locate(
     locked: LockedTable<'_>,
     spare: &[(TableName, Mark)],
     cx: Context<'_>,
-) -> Result<Vec<Placed>, Failure> {
+) -> Result<Vec<PlacedTable>, Failure> {
     let mut droppable = Vec::new();
     for table in side_tables::locate(spare.iter().map(|(name, mark)| (name.clone(), mark.id())), &cx).await? {
         if !locked.engine.lends_rights(cx) || trust::is_harmless(locked.engine, &table, cx).await? {
@@ -33,7 +34,7 @@ pub(super) async fn locate(
     Ok(droppable)
 }
 
-fn is_draft(table: &Placed) -> bool {
+fn is_draft(table: &PlacedTable) -> bool {
     table.name.is(SideTable::Stage) && table.external_folder.is_some()
 }
 
@@ -54,19 +55,19 @@ pub(super) async fn drop_all(
     if let Some(stage) = tables.iter_mut().find(|it| is_open && it.name == first) {
         take_away(locked, stage, cx).await?;
     }
-    let has_rival = spare
+    let has_other_proxy = spare
         .iter()
-        .any(|(_, mark)| matches!(mark, Mark::Spare { proxy, .. } if locked.engine.is_rival(proxy)));
+        .any(|(_, mark)| matches!(mark, Mark::Spare { proxy, .. } if locked.engine.is_other_proxy(proxy)));
     if let Some(draft) = tables.iter().find(|it| is_draft(it))
         && !tables.iter().any(|it| it.name == locked.stage())
     {
-        let placeholder = occupy_stage(locked, draft, has_rival, cx).await?;
+        let placeholder = occupy_stage(locked, draft, has_other_proxy, cx).await?;
         tables.extend(placeholder);
     }
     locked.drop_side_tables(&tables, cx).await?;
     METRICS.count_recovery("dropped");
-    // Without its door, a rival that has sealed since it was last seen stops half way.
-    if has_rival && matches!(side_tables::mark(&locked.stage(), &cx).await?, Some(Mark::Sealed(..))) {
+    // Without its load target, another proxy that has sealed since it was last seen stops half way.
+    if has_other_proxy && matches!(side_tables::mark(&locked.stage(), &cx).await?, Some(Mark::Sealed(..))) {
         locked.engine.schedule_recovery(locked.name);
         return Err(Failure::overtaken("its draft was sealed meanwhile"));
     }
@@ -74,7 +75,7 @@ pub(super) async fn drop_all(
 }
 
 /// An overwrite seals its open `stage` by that name. So the stage is renamed first, and only then judged.
-async fn take_away(locked: LockedTable<'_>, stage: &mut Placed, cx: Context<'_>) -> Result<(), Failure> {
+async fn take_away(locked: LockedTable<'_>, stage: &mut PlacedTable, cx: Context<'_>) -> Result<(), Failure> {
     let taken = locked.name.side_table(SideTable::Stage, &new_id());
     match cx.run(&sql::rename(&stage.name, &taken)).await {
         Ok(_) => stage.name = taken,
@@ -101,20 +102,20 @@ pub(super) async fn put_back(locked: LockedTable<'_>, taken: &TableName, cx: Con
 /// A draft is sealed by creating the stage, which fails while this placeholder has its name.
 async fn occupy_stage(
     locked: LockedTable<'_>,
-    draft: &Placed,
-    has_rival: bool,
+    draft: &PlacedTable,
+    has_other_proxy: bool,
     cx: Context<'_>,
-) -> Result<Option<Placed>, Failure> {
+) -> Result<Option<PlacedTable>, Failure> {
     let (Some(id), Some(folder)) = (&draft.id, &draft.external_folder) else { return Ok(None) };
     let stage = locked.stage();
     let mark = [locked.mark(&stage, id), stored::done(id)].concat();
     match cx.run(&sql::create_empty(&stage, folder, &mark)).await {
-        Ok(_) => Ok(Some(Placed::new(stage, id))),
+        Ok(_) => Ok(Some(PlacedTable::new(stage, id))),
         Err(error) if error.is(Reason::TableExists) => {
             Err(Failure::overtaken("its draft was sealed meanwhile"))
         }
         // A draft can be registered at a folder that nobody may make.
-        Err(error) if error.is_refusal() && !has_rival => Ok(None),
+        Err(error) if error.is_refusal() && !has_other_proxy => Ok(None),
         Err(error) => Err(error.into()),
     }
 }

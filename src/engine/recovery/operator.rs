@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Authority, recover, search};
-use crate::engine::journal::{LockedTable, Manifest, Mark, Outcome, side_tables, stored};
-use crate::engine::settings::SessionSettings;
-use crate::engine::{Context, Engine, commit, history, wait};
-use crate::error::{Failure, FailureKind, Rejection};
+use super::{recover, search};
+use crate::engine::commit::{self, Authority};
+use crate::engine::journal::{Manifest, Mark, Outcome, stored};
+use crate::engine::settings::{ChangedSettings, ClientSettings};
+use crate::engine::side_tables::{self, LockedTable};
+use crate::engine::{Context, Engine, history, wait};
+use crate::error::{Failure, FailureKind, Rejection, SqlState};
 use crate::lock::{Footprint, Role};
 use crate::spark::catalog;
 use crate::table::{Table, TableName};
@@ -107,7 +109,8 @@ impl Engine {
         let hold =
             self.locks().request(Role::Recovery, Footprint::writing(table.into()), "an operator".into());
         wait::until_granted(&*hold, self.config().locks.wait_timeout, cx).await?;
-        let (locked, cx) = (LockedTable::new(self, &*hold, table), cx.under(&*hold));
+        let locked = LockedTable::new(self, &*hold, table);
+        let cx = locked.context(cx);
         let mut own = side_tables::find(table, &cx).await?;
         own.retain(|(name, mark)| *mark != Mark::Foreign && name.transaction().is_none());
         let is_running = |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < self.ended_leases.end_of(table, lease));
@@ -187,8 +190,9 @@ async fn may_discard(
     manifest: &Manifest,
     cx: Context<'_>,
 ) -> Result<Option<bool>, Failure> {
-    let doors: Vec<_> = own.iter().map(|(name, _)| name.clone()).filter(TableName::is_door).collect();
-    locked.drop_tables(&doors, cx).await?;
+    let load_targets: Vec<_> =
+        own.iter().map(|(name, _)| name.clone()).filter(TableName::is_load_target).collect();
+    locked.drop_tables(&load_targets, cx).await?;
     let table = catalog::table(&cx, locked.name).await?;
     let Some(table) = table.filter(|table| manifest.target.is(table)) else { return Ok(None) };
     let table = table.at_stage(locked.stage_number);
@@ -210,7 +214,7 @@ async fn details(
     cx: Context<'_>,
 ) -> Result<Vec<String>, Failure> {
     let table = existing(name, cx).await?.at_stage(stage_number);
-    let mut settings = SessionSettings::read(cx).await?;
+    let mut settings = ChangedSettings::new(&ClientSettings::read(cx).await?);
     let report = async {
         settings.replay(&table, &manifest.settings, cx).await?;
         commit::resume(&table, manifest, Authority::Automatic, cx).await?.report(cx).await

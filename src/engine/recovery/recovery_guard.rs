@@ -1,6 +1,6 @@
 //! Hands a table to recovery when a commit is left unfinished.
 
-use crate::engine::journal::LockedTable;
+use crate::engine::side_tables::LockedTable;
 use crate::lock::TableFault;
 
 /// Keeps statements off a table and calls recovery, unless it is disarmed. That covers every way

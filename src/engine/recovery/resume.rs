@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{Authority, fence};
-use crate::engine::commit::{self, CommitLease, Ending, SealedStage};
-use crate::engine::journal::{Identity, Lease, LockedTable, Manifest, Mark, Placed, side_tables};
-use crate::engine::settings::SessionSettings;
-use crate::engine::{Context, new_id, scope_files, wait};
+use super::fence;
+use crate::engine::commit::{self, Authority, CommitLease, Ending, SealedStage};
+use crate::engine::journal::{Identity, Lease, Manifest, Mark, PlacedTable};
+use crate::engine::settings::{ChangedSettings, ClientSettings};
+use crate::engine::side_tables::{self, LockedTable};
+use crate::engine::{Context, new_id, wait};
 use crate::error::{Failure, FailureKind};
 use crate::lock::Exclusion;
 use crate::plan::Surroundings;
 use crate::spark::catalog;
-use crate::spark::listing::Globs;
+use crate::storage::Globs;
 use crate::table::{Table, TableName};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -25,7 +26,7 @@ const COMMIT_TIME_FACTOR: u32 = 10;
 pub async fn commit(
     locked: LockedTable<'_>,
     (manifest, lease): (Manifest, Lease),
-    spare: Vec<Placed>,
+    spare: Vec<PlacedTable>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<Ending, Failure> {
@@ -35,13 +36,13 @@ pub async fn commit(
     let table = table.at_stage(locked.stage_number);
     let stage = side_tables::locate([(locked.stage(), Some(&*manifest.id))], &cx).await?;
     let side_tables = [stage, spare].concat();
-    let mut settings = SessionSettings::read(cx).await?;
+    let mut settings = ChangedSettings::new(&ClientSettings::read(cx).await?);
     let committed = async {
         settings.replay(&table, &manifest.settings, cx).await?;
         let method = commit::resume(&table, &manifest, authority, cx).await?;
-        let server = manifest.change.is_move().then(|| settings.server());
+        let server = manifest.change.is_move().then(|| settings.original.moving_server(&table, cx));
         let lease = CommitLease::resume(locked, config.commit.min_deadline, lease, server);
-        let mut sealed = SealedStage { locked, manifest, method, lease, sweep: None };
+        let mut sealed = SealedStage { locked, manifest, method, lease, deleter: None };
         let ending = match take_over(&mut sealed, authority, cx).await? {
             Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
             Takeover::NothingMissing => Ending::Committed,
@@ -74,7 +75,8 @@ async fn delete_staging_folders(
     cx: Context<'_>,
 ) -> Result<(), Failure> {
     let globs = Globs::default().and_in(&table.storage.location, &Surroundings::staging_globs(table));
-    match &Surroundings::read(table, Vec::new(), &scope_files::list(globs, cx).await?).own_staging[..] {
+    match &Surroundings::read(table, Vec::new(), &cx.storage.list_folders(globs, &cx).await?).own_staging[..]
+    {
         [] => Ok(()),
         folders => locked.delete_folders(folders, cx).await,
     }
@@ -113,19 +115,19 @@ async fn take_over(
     loop {
         let started = engine.now();
         let elapsed = || engine.now().duration_since(started).unwrap_or_default();
-        shut_door(sealed, cx).await?;
+        stop_late_moves(sealed, cx).await?;
         catalog::refresh(&cx, name).await?;
         let inspected = sealed.method.inspect(cx).await;
         let Some(lease) = stored_lease(sealed, cx).await? else { return Ok(Takeover::FinishedElsewhere) };
-        if lease.committer != sealed.lease.current.committer && engine.is_rival(&lease.proxy) {
+        if lease.committer != sealed.lease.current.committer && engine.is_other_proxy(&lease.proxy) {
             return Err(Failure::overtaken("it is finishing the commit"));
         }
-        let door = sealed.lease.door();
+        let mover_table = sealed.lease.mover_table();
         sealed.lease.current = lease.clone();
-        if sealed.lease.door() != door {
+        if sealed.lease.mover_table() != mover_table {
             continue;
         }
-        let is_ended = sealed.lease.is_ended_by_dropping_door();
+        let is_ended = sealed.lease.is_ended_by_dropping_mover_table();
         let left =
             engine.ended_leases.end_of(name, &lease).duration_since(started).ok().filter(|_| !is_ended);
         // A first round writes no part that the table has, so once it has them all, that round's job is over.
@@ -149,7 +151,7 @@ async fn take_over(
         sealed.method.check_resumable(cx).await?;
         sealed.lease.term = sealed.lease.term.max(elapsed() * COMMIT_TIME_FACTOR);
         if stored_lease(sealed, cx).await? == Some(lease) {
-            // It names this attempt's door, which no earlier attempt's LOAD may find.
+            // It names this attempt's load target, which no earlier attempt's LOAD may find.
             let committer = new_id();
             sealed.lease.renew(&committer, cx).await?;
             sleep(LEASE_SETTLES).await;
@@ -164,9 +166,9 @@ async fn take_over(
 }
 
 /// A LOAD that is late then finds no table. Readers are shut out again, since a DROP lets them in.
-async fn shut_door(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<(), Failure> {
-    let (Some(door), locked) = (sealed.lease.door(), sealed.locked) else { return Ok(()) };
-    locked.drop_tables(&[door, locked.name.twin_door(&sealed.manifest.id)], cx).await?;
+async fn stop_late_moves(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    let (Some(mover_table), locked) = (sealed.lease.mover_table(), sealed.locked) else { return Ok(()) };
+    locked.drop_tables(&[mover_table, locked.name.second_load_target(&sealed.manifest.id)], cx).await?;
     wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await
 }
 

@@ -1,20 +1,18 @@
 //! Decides when recovery runs with the proxy's own login.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::HashSet;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use parking_lot::Mutex;
-use tokio::sync::{Notify, RwLock, Semaphore};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::Notify;
+use tokio::time::{sleep, sleep_until, timeout};
 
-use super::gate::Gate;
+use super::recover;
 use super::search::Search;
-use super::{Authority, recover};
-use crate::engine::journal::LockedTable;
+use crate::engine::commit::Authority;
+use crate::engine::side_tables::LockedTable;
+use crate::engine::state::Scheduled;
 use crate::engine::{Context, Engine, new_id, wait};
 use crate::error::{Failure, FailureKind};
 use crate::lock::{Fence, Footprint, Role, TableFault};
@@ -29,52 +27,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 /// The longest pause while Spark is away, when a retry costs it nothing, or while a client waits.
 const HURRIED_PAUSE: Duration = Duration::from_secs(2);
 const MAX_USERS: usize = 10_000;
-const TABLES_AT_ONCE: usize = 16;
+
 const LOOK_AT_OTHERS: Duration = Duration::from_millis(100);
-
-pub struct Scheduler {
-    pub(super) gate: Gate,
-    started: Instant,
-    has_searched_with_own_login: AtomicBool,
-    /// Until then each user searches once, since one may see tables that are hidden from another.
-    users_who_searched: Mutex<HashSet<String>>,
-    searching: tokio::sync::Mutex<()>,
-    search_again: Notify,
-    scheduled: Mutex<HashMap<TableName, Scheduled>>,
-    slots: Semaphore,
-    /// Spark is there, and the recovery login does not get through.
-    needs_client_session: AtomicBool,
-    /// Read by each recovery that is finishing a commit.
-    pub(super) committing: RwLock<()>,
-    stop: CancellationToken,
-}
-
-/// A table that is being recovered.
-#[derive(Default)]
-struct Scheduled {
-    /// Since the last attempt began.
-    is_requested: bool,
-    /// Ends the pause between two attempts.
-    wake: Arc<Notify>,
-}
-
-impl Default for Scheduler {
-    fn default() -> Self {
-        Self {
-            gate: Gate::default(),
-            started: Instant::now(),
-            has_searched_with_own_login: AtomicBool::new(false),
-            users_who_searched: Mutex::default(),
-            searching: tokio::sync::Mutex::default(),
-            search_again: Notify::new(),
-            scheduled: Mutex::default(),
-            slots: Semaphore::new(TABLES_AT_ONCE),
-            needs_client_session: AtomicBool::new(false),
-            committing: RwLock::default(),
-            stop: CancellationToken::new(),
-        }
-    }
-}
 
 enum Task<'a> {
     Search,
@@ -84,12 +38,12 @@ enum Task<'a> {
 impl Engine {
     /// Holds back statements on tables until the search for stages is over, and starts that, and expiry.
     pub fn start_recovery(&self) {
-        self.scheduler.gate.close(self.locks());
+        self.recovery.gate.close(self.locks());
         let engine = self.clone();
         self.spawn(async move {
             loop {
                 engine.keep_trying(Task::Search).await;
-                engine.scheduler.search_again.notified().await;
+                engine.recovery.search_again.notified().await;
             }
         });
         let engine = self.clone();
@@ -104,7 +58,7 @@ impl Engine {
                 engine.parts.observer.blocked(&engine.locks().in_the_way());
                 for (table, fault) in engine.locks().faults() {
                     if fault == TableFault::Unfinished
-                        && !engine.scheduler.scheduled.lock().contains_key(&table)
+                        && !engine.recovery.scheduled.lock().contains_key(&table)
                     {
                         engine.schedule_recovery(&table);
                     }
@@ -116,42 +70,42 @@ impl Engine {
 
     /// Stops recovery once it is in the middle of no commit.
     pub async fn wind_down(&self) {
-        let _idle = self.scheduler.committing.write().await;
+        let _idle = self.recovery.committing.write().await;
         self.stop_recovery();
     }
 
     /// Abandons recovery wherever it is, as a crash would. The next start takes it up again.
     pub fn stop_recovery(&self) {
-        self.scheduler.stop.cancel();
+        self.recovery.stop.cancel();
     }
 
     fn has_searched(&self) -> bool {
-        self.scheduler.gate.is_open()
+        self.recovery.gate.is_open()
     }
 
     pub fn has_searched_with_own_login(&self) -> bool {
-        self.scheduler.has_searched_with_own_login.load(Ordering::Relaxed)
+        self.recovery.has_searched_with_own_login.load(Ordering::Relaxed)
     }
 
     /// Whether this user's session must search for stages before it touches a table.
     pub fn needs_search_by(&self, user: &str) -> bool {
         !self.has_searched_with_own_login()
             && (self.has_searched() || self.needs_client_session())
-            && !self.scheduler.users_who_searched.lock().contains(user)
+            && !self.recovery.users_who_searched.lock().contains(user)
     }
 
     /// Where Spark refuses the recovery login, the search needs a client, so clients must be let in.
     pub fn wants_clients(&self) -> bool {
-        self.scheduler.gate.is_passable() || self.needs_client_session()
+        self.recovery.gate.is_passable() || self.needs_client_session()
     }
 
     /// Has the search repeated as soon as Spark answers.
     pub fn spark_went_away(&self) {
-        self.scheduler.search_again.notify_one();
+        self.recovery.search_again.notify_one();
     }
 
     pub(in crate::engine) fn schedule_recovery(&self, table: &TableName) {
-        let mut scheduled = self.scheduler.scheduled.lock();
+        let mut scheduled = self.recovery.scheduled.lock();
         let is_new = !scheduled.contains_key(table);
         let Scheduled { is_requested, wake } = scheduled.entry(table.clone()).or_default();
         *is_requested = true;
@@ -168,7 +122,7 @@ impl Engine {
     }
 
     fn take_request(&self, table: &TableName) -> bool {
-        let mut scheduled = self.scheduler.scheduled.lock();
+        let mut scheduled = self.recovery.scheduled.lock();
         let requested = scheduled.get_mut(table).is_some_and(|it| std::mem::take(&mut it.is_requested));
         if !requested {
             scheduled.remove(table);
@@ -177,7 +131,7 @@ impl Engine {
     }
 
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.scheduler.stop.clone().run_until_cancelled_owned(work));
+        tokio::spawn(self.recovery.stop.clone().run_until_cancelled_owned(work));
     }
 
     /// Tries through the recovery login until the task is done, or only an operator can do it.
@@ -223,7 +177,7 @@ impl Engine {
     }
 
     async fn attempt(&self, task: &Task<'_>) -> Result<(), Failure> {
-        let _slot = self.scheduler.slots.acquire().await;
+        let _slot = self.recovery.slots.acquire().await;
         let outcome = async {
             let (session, id) = (self.parts.login.open().await?, new_id());
             let cx = Context::new(&id, &*session, &*self.parts.observer, Step::Recover).with_own_login();
@@ -236,12 +190,12 @@ impl Engine {
         };
         let outcome = outcome.await;
         let is_refused = outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Failed);
-        self.scheduler.needs_client_session.store(is_refused, Ordering::Relaxed);
+        self.recovery.needs_client_session.store(is_refused, Ordering::Relaxed);
         outcome
     }
 
     pub(super) async fn search(&self, cx: Context<'_>) -> Result<(), Failure> {
-        let scheduler = &self.scheduler;
+        let scheduler = &self.recovery;
         // The proxy that ran before this one may have died in the middle of a write.
         sleep_until(scheduler.started + ORPHANED_WRITE).await;
         let _alone = scheduler.searching.lock().await;
@@ -288,12 +242,12 @@ impl Engine {
     }
 
     pub(super) fn needs_client_session(&self) -> bool {
-        self.scheduler.needs_client_session.load(Ordering::Relaxed)
+        self.recovery.needs_client_session.load(Ordering::Relaxed)
     }
 
     /// Ends the pause before the table's next attempt, if it is in one.
     pub(super) fn hurry_recovery(&self, table: &TableName) {
-        if let Some(scheduled) = self.scheduler.scheduled.lock().get(table) {
+        if let Some(scheduled) = self.recovery.scheduled.lock().get(table) {
             scheduled.wake.notify_waiters();
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
-use crate::engine::journal::side_tables;
+use crate::engine::side_tables;
 use crate::error::Failure;
 use crate::spark::{self, Session, catalog};
 use crate::table::TableName;

@@ -1,19 +1,26 @@
 //! Settles one table of a transaction: undoes its writes, or deletes the files that they replaced.
 
-use super::{Authority, Stages, fence, resume};
+use std::collections::BTreeMap;
+
+use super::{fence, resume};
 use crate::engine::Context;
+use crate::engine::commit::Authority;
 use crate::engine::history::{self, records};
 use crate::engine::journal::stored::history as stored;
-use crate::engine::journal::{LockedTable, Mark, Placed, Record, outcome, side_tables};
+use crate::engine::journal::{Lease, Manifest, Mark, PlacedTable, Record};
+use crate::engine::side_tables::{self, LockedTable, outcome};
 use crate::error::Failure;
 use crate::spark::catalog;
 use crate::table::TableName;
+
+/// The sealed stages of one table, by their numbers.
+pub(super) type Stages = BTreeMap<u32, (Manifest, Lease)>;
 
 /// For a table that statements are kept off. If the writes stand, it returns their records, for [`drop_records`].
 pub(super) async fn settle(
     locked: LockedTable<'_>,
     stages: Stages,
-    spare: Vec<Placed>,
+    spare: Vec<PlacedTable>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<Option<Vec<Record>>, Failure> {
@@ -53,7 +60,7 @@ pub(super) async fn settle(
 async fn undo(
     locked: LockedTable<'_>,
     stages: Stages,
-    mut spare: Vec<Placed>,
+    mut spare: Vec<PlacedTable>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
@@ -68,7 +75,7 @@ async fn undo(
 async fn keep(
     locked: LockedTable<'_>,
     stages: Stages,
-    mut spare: Vec<Placed>,
+    mut spare: Vec<PlacedTable>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<Vec<Record>, Failure> {
@@ -91,7 +98,8 @@ async fn keep(
 
 /// Adds the writes of a committed transaction to the table's history. It can be done again.
 pub async fn record_versions(table: &TableName, records: &[Record], cx: Context<'_>) -> Result<(), Failure> {
-    let kept = Vec::from_iter(records.iter().filter_map(|it| Some((&it.stage.name, it.keeping.as_ref()?))));
+    let kept =
+        Vec::from_iter(records.iter().filter_map(|it| Some((&it.stage.name, it.history_entry.as_ref()?))));
     let Some((_, first)) = kept.first() else { return Ok(()) };
     let Some(mut history) = history::find(table, cx).await?.filter(|it| it.folder.0.is(&first.folder.0))
     else {
@@ -102,11 +110,11 @@ pub async fn record_versions(table: &TableName, records: &[Record], cx: Context<
         ));
         return Ok(());
     };
-    for (stage, keeping) in kept {
-        if keeping.version.number > history.latest() {
+    for (stage, history_entry) in kept {
+        if history_entry.version.number > history.latest() {
             let version = stored::read_pending(&catalog::properties(&cx, stage).await?);
-            let version = version.unwrap_or_else(|| keeping.version.clone());
-            records::append(&mut history, version, stored::kept_for(keeping.retention), cx).await?;
+            let version = version.unwrap_or_else(|| history_entry.version.clone());
+            records::append(&mut history, version, stored::kept_for(history_entry.retention), cx).await?;
         }
     }
     Ok(())

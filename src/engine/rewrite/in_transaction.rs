@@ -1,11 +1,12 @@
 //! What a rewrite does for its transaction.
 
-use super::Rewrite;
-use crate::engine::journal::{LockedTable, Manifest};
+use crate::engine::journal::Manifest;
+use crate::engine::side_tables::LockedTable;
+use crate::engine::workspace::Scratch;
 use crate::engine::{Context, wait};
 use crate::error::{Failure, Rejection, SqlState};
 use crate::lock::{Exclusion, Footprint, Role};
-use crate::table::TableName;
+use crate::table::{Table, TableName};
 
 /// Each takes one of the places in ZooKeeper's document, which all proxies share.
 const MAX_TABLES_WITH_ZOOKEEPER: usize = 100;
@@ -38,10 +39,10 @@ pub(super) async fn keep_table(
     wait::exclude(&*hold, exclusion, config.locks.drain_timeout, cx).await
 }
 
-pub(super) fn record(rewrite: &Rewrite<'_>, manifest: &Manifest, cx: Context<'_>) {
-    let stage = rewrite.side_tables().into_iter().find(|table| table.name == rewrite.locked.stage());
+pub(super) fn record(table: &Table, scratch: &Scratch, manifest: &Manifest, cx: Context<'_>) {
+    let stage = scratch.side_tables().into_iter().find(|it| it.name == table.sealed_stage());
     if let Some((transaction, stage)) = cx.transaction.zip(stage) {
-        transaction.record(rewrite.locked.name, manifest.record(stage));
+        transaction.record(&table.name, manifest.record(stage));
     }
 }
 

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use super::{Rewrite, abort, create, in_transaction};
+use super::{abort, in_transaction};
 use crate::engine::commit::{CommitLease, CommitMethod, SealedStage};
-use crate::engine::journal::{self, Change, Identity, Manifest, Mark, Sweep, outcome, stored, trust};
+use crate::engine::journal::{Change, Identity, Manifest, Mark, stored};
 use crate::engine::recovery::RecoveryGuard;
+use crate::engine::side_tables::{mark, outcome, trust};
+use crate::engine::workspace::{Scratch, Target, create_table};
 use crate::engine::{Context, wait};
 use crate::error::Failure;
 use crate::plan::side_tables;
 use crate::spark::{Reason, catalog};
+use crate::storage::Deleter;
 use crate::table::SideTable;
 use crate::telemetry::Extent;
 
@@ -23,20 +26,20 @@ pub(super) struct CheckedStage<'a> {
     pub extent: Extent,
     pub staging_time: Duration,
     pub time_zone: String,
-    pub sweep: Option<Sweep<'a>>,
+    pub deleter: Option<Box<dyn Deleter>>,
 }
 
 /// Also lets go of the tables that the statement reads.
-pub(super) async fn drain_readers(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
-    let locked = rewrite.locked;
+pub(super) async fn drain_readers(target: &Target, cx: Context<'_>) -> Result<(), Failure> {
+    let locked = target.locked();
     wait::drain_readers(locked.hold, &locked.engine.config().locks, cx).await
 }
 
-pub(super) async fn check_is_same_table(rewrite: &Rewrite<'_>, cx: Context<'_>) -> Result<(), Failure> {
-    let table = rewrite.table;
+pub(super) async fn check_is_same_table(target: &Target, cx: Context<'_>) -> Result<(), Failure> {
+    let table = &target.table;
     match catalog::table(&cx, &table.name).await? {
         Some(now) if Identity::of(&now) == Identity::of(table) => {
-            match rewrite.is_claimed && !rewrite.locked.has_claim(cx).await? {
+            match target.is_claimed && !target.locked().has_claim(cx).await? {
                 true => Err(Failure::outrun(&table.name)),
                 false => Ok(()),
             }
@@ -46,32 +49,31 @@ pub(super) async fn check_is_same_table(rewrite: &Rewrite<'_>, cx: Context<'_>) 
 }
 
 pub(super) async fn write<'a>(
-    rewrite: &mut Rewrite<'a>,
+    target: &'a Target,
+    scratch: &mut Scratch,
     checked: CheckedStage<'a>,
     cx: Context<'_>,
 ) -> Result<(SealedStage<'a>, RecoveryGuard<'a>), Failure> {
-    let (locked, CheckedStage { change, method, staging_time, time_zone, sweep, .. }) =
-        (rewrite.locked, checked);
-    let (settings, server) =
-        (rewrite.settings.record(&time_zone), change.is_move().then(|| rewrite.settings.server()));
-    let manifest = Manifest { id: cx.id.into(), target: Identity::of(rewrite.table), settings, change };
+    let CheckedStage { change, method, staging_time, time_zone, deleter, .. } = checked;
+    let locked = target.locked();
+    let settings = scratch.settings.record(&time_zone);
+    let server = change.is_move().then(|| target.settings.moving_server(&target.table, cx));
+    let manifest = Manifest { id: cx.id.into(), target: Identity::of(&target.table), settings, change };
     let term = locked.engine.config().commit.min_deadline.max(staging_time * COMMIT_TIME_FACTOR);
     let lease = CommitLease::begin(locked, term, cx.id, server);
     let properties = stored::sealed(&manifest, &lease.current, method.instructions());
 
-    rewrite.has_reached_seal = true;
     let guard = RecoveryGuard::arm(locked);
     let cx = cx.uncancellable();
-    let sealed = match rewrite.table.side_names.has_draft {
-        true => create_stage(rewrite, &manifest, &properties, cx).await,
+    let sealed = match target.table.side_names.has_draft {
+        true => create_stage(target, scratch, &manifest, &properties, cx).await,
         false => locked.mark_stage(&properties, cx).await.map_err(|error| NotSealed::Perhaps(error.into())),
     };
     match (sealed, cx.transaction) {
         (Ok(()), _) => {}
         (Err(NotSealed::Surely(failure)), _) => {
             guard.disarm();
-            rewrite.has_reached_seal = false;
-            return Err(failure);
+            return abort::before_seal(target, scratch, Err(failure), cx).await;
         }
         (Err(NotSealed::Perhaps(failure)), Some(transaction)) => return Err(transaction.abort_after(failure)),
         // Recovery may be moving files already, so a sealed draft is never withdrawn.
@@ -79,7 +81,7 @@ pub(super) async fn write<'a>(
             return Err(failure.unknown(locked.name));
         }
         (Err(NotSealed::Perhaps(failure)), None) => {
-            return Err(abort::withdraw(rewrite, guard, failure, cx).await);
+            return Err(abort::withdraw(target, scratch, guard, failure, cx).await);
         }
     }
     if let Err(error) = trust::sign_stage(locked, properties, cx).await {
@@ -89,7 +91,7 @@ pub(super) async fn write<'a>(
         Some(_) => "sealed; from here on a failure rolls the transaction back",
         None => "sealed; from here on a cancel or a crash does not stop the change",
     });
-    Ok((SealedStage { locked, manifest, method, lease, sweep }, guard))
+    Ok((SealedStage { locked, manifest, method, lease, deleter }, guard))
 }
 
 enum NotSealed {
@@ -99,19 +101,21 @@ enum NotSealed {
 
 /// The catalog lets only one of two rewrites create the stage, and none whose draft another proxy has dropped.
 async fn create_stage(
-    rewrite: &mut Rewrite<'_>,
+    target: &Target,
+    scratch: &mut Scratch,
     manifest: &Manifest,
     sealed: &stored::Properties,
     cx: Context<'_>,
 ) -> Result<(), NotSealed> {
-    let (locked, table) = (rewrite.locked, rewrite.table);
+    let locked = target.locked();
+    let table = &target.table;
     let stage =
         side_tables::sealed_stage(table, &[stored::open(cx.id, &table.name), sealed.clone()].concat());
-    let folder = rewrite.place(cx).await.map_err(NotSealed::Surely)?.folder(table, SideTable::Stage);
-    match create::run(&stage, folder.as_ref(), cx).await {
+    let folder = scratch.place(target, cx).await.map_err(NotSealed::Surely)?.folder(table, SideTable::Stage);
+    match create_table(&stage, folder.as_ref(), cx).await {
         Ok(()) => {}
         // The metastore may have made it all the same.
-        Err(error) if error.is_refusal() => match journal::side_tables::mark(&locked.stage(), &cx).await {
+        Err(error) if error.is_refusal() => match mark(&locked.stage(), &cx).await {
             Ok(Some(Mark::Sealed(sealed, _))) if sealed.id == cx.id => {}
             Ok(Some(_)) => return Err(NotSealed::Surely(Failure::outrun(&table.name))),
             Ok(None) if error.is(Reason::TableExists) || error.is_not_found() => {
@@ -122,7 +126,7 @@ async fn create_stage(
         },
         Err(error) => return Err(NotSealed::Perhaps(error.into())),
     }
-    rewrite.has_sealed_draft();
+    scratch.has_sealed_draft(table);
     let Some(view) = manifest.outcome().filter(|_| locked.stage_number > 1 && !locked.engine.shares_locks())
     else {
         return Ok(());

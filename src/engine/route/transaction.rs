@@ -1,8 +1,9 @@
 //! Takes over, of the statements that Spark would get, those that a transaction must be able to undo, and refuses
 //! those that it could not.
 
-use super::work::{Taken, is_mistyped};
-use crate::engine::rewrite::{RewriteRequest, Task, target_name, with_backticks};
+use super::names::{target_name, with_backticks};
+use super::taken::{Taken, boxed, is_mistyped};
+use crate::engine::operations::insert::Insert;
 use crate::error::{Failure, Rejection};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog};
@@ -36,8 +37,8 @@ pub(super) async fn take_write(
 pub(super) fn restrict_command(taken: Option<Taken>, access: &Access) -> Result<Option<Taken>, Failure> {
     match taken {
         Some(taken) if taken.kind != StatementKind::History => {
-            let work = Err(refusal("RESTORE and VACUUM work on what has been committed"));
-            Ok(Some(Taken { work, ..taken }))
+            let job = Err(refusal("RESTORE and VACUUM work on what has been committed"));
+            Ok(Some(Taken { job, ..taken }))
         }
         None if !access.writes.is_empty() => Err(refusal(NATIVE)),
         taken => Ok(taken),
@@ -70,7 +71,7 @@ async fn take_single_write(session: &dyn Session, text: &str) -> Result<Taken, F
         if write.verb == WriteVerb::Truncate { StatementKind::Truncate } else { StatementKind::Insert };
     let name = target_name(session, target).await?;
     let support = plan::support(&name, catalog::relation_in_full(session, &name.sql()).await?);
-    let work = match (support, session.version().await?.objection()) {
+    let refused = match (support, session.version().await?.objection()) {
         (Ok(Support::Native), _) => Err(refusal(NATIVE)),
         (Err(reason), _) => Err(reason.into()),
         (_, Some(objection)) => Err(Rejection::unsupported(objection).into()),
@@ -78,9 +79,8 @@ async fn take_single_write(session: &dyn Session, text: &str) -> Result<Taken, F
             Err(refusal("Spark does not truncate an external table. Use DELETE"))
         }
         (Ok(Support::Rewritten(table)), _) => {
-            let request = RewriteRequest { task: Task::Write(write), table: *table };
-            return Ok(Taken::rewrite(kind, Box::new(request)));
+            return Ok(Taken::new(kind, table.name.clone(), Ok(boxed(Insert { table: *table, write }))));
         }
     };
-    Ok(Taken { kind, table: None, work })
+    Ok(Taken { kind, table: None, job: refused })
 }

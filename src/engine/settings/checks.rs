@@ -1,7 +1,8 @@
 //! The settings under which a table cannot be rewritten safely.
 
+use super::changed::{ALTER_VARIANTS, MIN_SPLIT, SKIP_DATA, STAGING_FOLDER};
+use super::client::OWN_SETTINGS;
 use super::recorded::RECORDED;
-use super::{ALTER_VARIANTS, MIN_SPLIT, OWN_SETTINGS, SKIP_DATA, STAGING_FOLDER};
 use crate::error::{Failure, Rejection};
 use crate::plan::overwrite::{CONFLICT_MODE, PRUNING_FALLBACK};
 use crate::spark::{Session, Settings};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{SessionSettings, has_variants};
+use super::{ChangedSettings, has_variants};
 use crate::engine::Context;
 use crate::spark::Error;
 use crate::sql::quote;
@@ -38,7 +38,7 @@ fn is_recorded(key: &str, value: &str) -> bool {
         && !is_redacted(value)
 }
 
-impl SessionSettings {
+impl ChangedSettings {
     /// The time zone is always recorded, since its default is the JVM's.
     pub fn record(&self, time_zone: &str) -> BTreeMap<String, String> {
         let kept = self.kept.iter().map(|setting| (setting.key, setting.value.as_str()));

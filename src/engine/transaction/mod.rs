@@ -2,12 +2,12 @@
 
 mod deadlock;
 
+pub use deadlock::WaitGraph;
+
 use std::sync::Arc;
 
-pub use deadlock::WaitGraph;
 use tokio::sync::watch;
 
-use super::Engine;
 use super::journal::Record;
 use crate::error::{Failure, FailureKind, Rejection, SqlState, TableState};
 use crate::lock::{Hold, Holder, LockOwner, Ticket};
@@ -49,27 +49,12 @@ pub(super) struct HeldTable {
     pub records: Vec<Record>,
 }
 
-impl Engine {
-    pub fn begin(&self, id: &str) -> Arc<Transaction> {
-        let (graph, inner) = (self.waits.clone(), Inner { state: State::Open, tables: Vec::new() });
-        Arc::new(Transaction {
-            id: id.into(),
-            number: graph.next_number(),
-            graph,
-            inner: watch::Sender::new(inner),
-        })
-    }
-
-    /// Stands for one that another proxy ran, or this one before it was started again.
-    pub fn lost_transaction(&self, id: &str) -> Arc<Transaction> {
-        let transaction = self.begin(id);
-        let reason = "has lost its proxy. It is rolled back, unless a COMMIT had been sent for it";
-        transaction.change(&State::Open, State::Failed(reason.into()));
-        transaction
-    }
-}
-
 impl Transaction {
+    pub(super) fn new(id: &str, graph: Arc<WaitGraph>) -> Self {
+        let inner = watch::Sender::new(Inner { state: State::Open, tables: Vec::new() });
+        Self { id: id.into(), number: graph.next_number(), graph, inner }
+    }
+
     pub fn state(&self) -> State {
         self.inner.borrow().state.clone()
     }

@@ -1,10 +1,9 @@
 //! Rows go into or beside an encrypted file only if the new file is as protected. No setting lifts that.
 
-use super::Sample;
 use super::writer::format_options;
 use crate::error::Rejection;
-use crate::format::orc;
 use crate::format::parquet::{COLUMN_KEYS, Encrypted, FACTORY, FOOTER_KEY, Keys, leaf_paths};
+use crate::format::{Sample, orc};
 use crate::table::{Field, Location, Table};
 
 /// Whether the file of `sample` is encrypted. Fails if files written with `keys` would be less well protected.

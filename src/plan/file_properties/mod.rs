@@ -1,7 +1,6 @@
 //! Makes new files like the files that they replace: the same codec, column names, types, calendar and encryption.
 //!
-//! `sample`, `signatures` and `large_files` make the queries that fetch the files' first and last bytes, and
-//! [`crate::format`] parses those bytes. The module for each format then turns what was parsed into
+//! The storage fetches the files' first and last bytes, and [`crate::format`] parses them. The module for each format then turns what was parsed into
 //! [`FileProperties`]: the settings for the write, and what cannot be kept. Data that cannot be kept is a [`Loss`].
 //! Anything else that cannot be kept is one of [`FileProperties::changes`].
 
@@ -11,7 +10,7 @@ mod column_layout;
 mod columns;
 pub mod encryption;
 pub mod hive_containers;
-pub mod large_files;
+
 mod loss;
 pub mod nanoseconds;
 pub mod narrowing;
@@ -20,8 +19,7 @@ pub mod parquet;
 mod properties;
 mod raw_table;
 pub mod required;
-pub mod sample;
-pub mod signatures;
+
 mod text;
 pub mod values;
 mod writer;
@@ -32,6 +30,6 @@ pub(super) use self::loss::some_of;
 pub use self::loss::{ALLOW_LOSS, Loss, Risk};
 pub use self::properties::{FileProperties, Setting};
 pub use self::raw_table::RawTable;
-pub use self::sample::Sample;
+
 pub use self::text::{of_text, yield_compression};
 pub use self::writer::Writer;

@@ -1,6 +1,7 @@
 //! The properties of text files: their compression, their extension, and a byte-order mark.
 
-use super::{FileProperties, Sample};
+use super::FileProperties;
+use crate::format::Sample;
 use crate::format::file_names::{Codec, HADOOP_CODECS, endings};
 use crate::format::text::BYTE_ORDER_MARK;
 use crate::table::{Location, Table};

@@ -52,12 +52,6 @@ pub struct Source<'a> {
     pub has_byte_order_mark: bool,
 }
 
-/// The paths of the files of a `binaryFile` view that start with a byte-order mark. Each task holds a whole file.
-pub fn files_with_bom_query(view: &str) -> String {
-    const LARGEST: u64 = 16 << 20;
-    format!("SELECT path FROM {view} WHERE `length` <= {LARGEST} AND substring(content, 1, 3) = X'EFBBBF'")
-}
-
 impl<'a> Lines<'a> {
     /// `None` unless the table is text in a format that is known here.
     pub fn of(table: &'a Table, statement: &Changes, has_url_decode: bool) -> Option<Self> {
@@ -66,9 +60,9 @@ impl<'a> Lines<'a> {
     }
 
     /// For lines that `dml` may update.
-    pub fn updated_by(self, dml: Option<&Dml>) -> Self {
+    pub fn updated_by(self, dml: &Dml) -> Self {
         let names = self.table.data_columns().map(|column| column.name.as_str());
-        let self_assigned = names.filter(|name| dml.is_none_or(|dml| dml.assigns_from(name))).collect();
+        let self_assigned = names.filter(|name| dml.assigns_from(name)).collect();
         Self { self_assigned, ..self }
     }
 

@@ -20,13 +20,12 @@ pub async fn run(
     summary: Summary,
     text: &str,
     place: impl Send,
-    job: Job,
+    job: Box<dyn Job>,
 ) -> Result<Handled, Failure> {
-    let kind = summary.kind;
     let operation = audited(arrival, summary, text, None).await?;
     let _alone = arrival.after_earlier(arrival.session.order.rewrites.clone().lock_owned(), place).await?;
-    let answer = arrival.proxy.engine.run(&job, operation.context(arrival)).await?;
-    Ok(Handled::Answered(results::finished(kind, answer)))
+    let answer = arrival.proxy.engine.run(&*job, operation.context(arrival)).await?;
+    Ok(Handled::Answered(results::finished(answer)))
 }
 
 /// Showing and killing need not wait for the session's rewrites.
@@ -37,7 +36,6 @@ pub async fn control(
     place: impl Send,
     control: Control,
 ) -> Result<Handled, Failure> {
-    let kind = summary.kind;
     let killed =
         if let Control::Kill(id) = &control { Some(id.clone()).filter(|id| is_id(id)) } else { None };
     let operation = audited(arrival, summary, text, killed).await?;
@@ -54,7 +52,7 @@ pub async fn control(
             return Ok(Handled::Answered(results::killed(&id, kill::run(arrival, &id).await?)));
         }
     }
-    Ok(Handled::Answered(results::finished(kind, Answer::Done(None))))
+    Ok(Handled::Answered(results::finished(Answer::empty(None))))
 }
 
 /// DML that is refused becomes an operation too, so that it fails as Spark's own does.

@@ -40,7 +40,7 @@ async fn answer(peer: &Peer, request: Request, exchange: Arc<Exchange>, slot: Ar
     let outcome = tokio::spawn(async move { (reply.await, slot) }).await;
     waiting.disarm();
     let failed =
-        |_| Reply::Whole(answers::error(&header, SqlState::Internal, "The proxy met an internal error."));
+        |_| Reply::Whole(answers::error(&header, &SqlState::Internal, "The proxy met an internal error."));
     outcome.map_or_else(failed, |(Ok(reply), _)| reply)
 }
 

@@ -1,7 +1,7 @@
 //! What a person is told of moves that are not finished.
 
 use super::MoveFiles;
-use super::survey::{Direction, Finding, Group, Survey, Transfer};
+use super::remaining::{Direction, Finding, Group, RemainingMoves, Transfer};
 use crate::engine::journal::stored::MAX_PROPERTY;
 
 const LINES_SHOWN: usize = 200;
@@ -31,7 +31,11 @@ impl MoveFiles<'_> {
             let (old, new) = names.split_at(moves.old.len());
             comment += &format!(" In {}:", moves.folder);
             if !old.is_empty() {
-                comment += &format!(" old files {{{}}} go to {};", old.join(","), self.work.old(moves.aside));
+                comment += &format!(
+                    " old files {{{}}} go to {};",
+                    old.join(","),
+                    self.work.replaced_folder(moves.replaced_folder)
+                );
             }
             if !new.is_empty() {
                 comment +=
@@ -57,8 +61,8 @@ impl MoveFiles<'_> {
         for (direction, verb, flag) in
             [(Direction::Forward, "finish", "--finish"), (Direction::Back, "undo", "--undo")]
         {
-            let survey = self.survey(direction);
-            lines.push(match survey.finding {
+            let remaining = self.remaining(direction);
+            lines.push(match remaining.finding {
                 Some(Finding::OldFileChanged) => {
                     format!("To {verb} ({flag}) would lose a change to one of the old files.")
                 }
@@ -66,20 +70,22 @@ impl MoveFiles<'_> {
                 Some(Finding::Unexplained(reason)) => {
                     format!("To {verb} ({flag}) may lose or double rows: {reason}")
                 }
-                None if survey.remaining() == 0 => format!("To {verb} ({flag}), no file has to move."),
+                None if remaining.count() == 0 => format!("To {verb} ({flag}), no file has to move."),
                 None => format!("To {verb} ({flag}):"),
             });
-            lines.extend(steps(&survey).take(LINES_SHOWN));
+            lines.extend(steps(&remaining).take(LINES_SHOWN));
         }
         lines
     }
 }
 
-fn steps<'a>(survey: &'a Survey<'_>) -> impl Iterator<Item = String> + 'a {
-    let doubles = survey.doubles.iter().map(|it| format!("  both {} and {} exist", it.kept, it.surplus));
-    let moves = survey.groups.iter().flat_map(Group::transfers).flat_map(|Transfer { from, to, files }| {
-        files.iter().map(move |(name, _)| format!("  move {} to {to}", from.join(name)))
-    });
-    let taken = survey.namesakes.iter().map(|it| format!("  another file has taken the name {}", it.old.1));
+fn steps<'a>(remaining: &'a RemainingMoves<'_>) -> impl Iterator<Item = String> + 'a {
+    let doubles = remaining.doubles.iter().map(|it| format!("  both {} and {} exist", it.kept, it.surplus));
+    let moves =
+        remaining.groups.iter().flat_map(Group::transfers).flat_map(|Transfer { from, to, files }| {
+            files.iter().map(move |(name, _)| format!("  move {} to {to}", from.join(name)))
+        });
+    let taken =
+        remaining.namesakes.iter().map(|it| format!("  another file has taken the name {}", it.old.1));
     doubles.chain(taken).chain(moves)
 }

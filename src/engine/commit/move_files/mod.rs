@@ -1,12 +1,12 @@
 //! Commits by moving the replaced files out and the staged files in, and verifies by listing. A part is a file.
 
-mod door;
 mod instructions;
+mod leased_mover;
 mod namesakes;
 mod partitions;
+mod remaining;
 mod rounds;
 mod statistics;
-mod survey;
 mod transfers;
 mod version;
 
@@ -14,16 +14,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 
-pub use self::door::Door;
-use self::survey::{Direction, Finding, OldFile, Survey};
+use self::leased_mover::LeasedMover;
+use self::remaining::{Direction, Evidence, Finding, OldFile, RemainingMoves};
 use super::{Aftermath, Authority, CommitLease, CommitMethod, Ending};
 use crate::engine::Context;
-use crate::engine::journal::{FolderMoves, Keeping, MoveChange, MoveList, Returning, WorkFolder, stored};
-use crate::engine::settings::SessionSettings;
+use crate::engine::journal::{
+    FolderMoves, HistoryEntry, MoveChange, MoveList, Returning, WorkFolder, stored,
+};
+use crate::engine::settings::ChangedSettings;
 use crate::error::{Failure, FailureKind};
-use crate::plan::indexes;
-use crate::spark::listing::Listing;
-use crate::spark::{self, Session, catalog};
+use crate::plan::{indexes, is_history_folder};
+use crate::spark::{self, catalog};
+use crate::storage::{Listing, Mover};
 use crate::table::{FileStatus, Location, Table, TableName};
 
 pub struct MoveFiles<'a> {
@@ -33,13 +35,13 @@ pub struct MoveFiles<'a> {
     work: WorkFolder,
     folders: Vec<FolderMoves>,
     summarised: Vec<Location>,
-    keeping: Option<Box<Keeping>>,
+    history_entry: Option<Box<HistoryEntry>>,
     /// In a transaction: the view that decides it.
     pub outcome: Option<TableName>,
     authority: Authority,
     direction: Direction,
-    /// Recovery makes its own, when it first has a file to move.
-    door: Option<Door>,
+    /// The one that was rehearsed before the seal.
+    mover: Option<Box<dyn Mover>>,
     /// Where the files were last seen.
     listing: Listing,
     /// The old files whose names in the table are now those of another writer's files.
@@ -47,7 +49,7 @@ pub struct MoveFiles<'a> {
     returning: Option<Returning>,
     /// Somebody else began the commit.
     is_resumed: bool,
-    /// No LOAD of a new file can have been sent so far.
+    /// No move of a new file can have been sent so far.
     is_stage_unused: bool,
     are_partitions_registered: bool,
 }
@@ -60,32 +62,28 @@ impl<'a> MoveFiles<'a> {
         work: WorkFolder,
         folders: Vec<FolderMoves>,
         summarised: Vec<Location>,
-        door: Option<Door>,
+        mover: Option<Box<dyn Mover>>,
     ) -> Self {
-        let on_each = folders.iter().map(|moves| {
-            let (old, stage) = (
-                moves.old.iter().map(|(name, status)| (moves.folder.join(name), *status)),
-                work.staged(moves),
-            );
-            old.chain(
-                moves
-                    .new
-                    .iter()
-                    .map(move |(name, bytes)| (stage.join(name), FileStatus { bytes: *bytes, modified: 0 })),
-            )
-        });
+        let mut listing = Listing::default();
+        for moves in &folders {
+            moves.old.iter().for_each(|(name, status)| listing.insert(&moves.folder.join(name), *status));
+            let staged = work.staged(moves);
+            for (name, bytes) in &moves.new {
+                listing.insert(&staged.join(name), FileStatus { bytes: *bytes, modified: 0 });
+            }
+        }
         Self {
-            listing: on_each.flatten().collect(),
+            listing,
             table,
             id: id.into(),
             work,
             folders,
             summarised,
-            keeping: None,
+            history_entry: None,
             outcome: None,
             authority: Authority::Automatic,
             direction: Direction::Forward,
-            door,
+            mover,
             foreign: BTreeSet::new(),
             returning: None,
             is_resumed: false,
@@ -104,13 +102,13 @@ impl<'a> MoveFiles<'a> {
         let stage = catalog::table(&cx, &table.sealed_stage()).await?;
         let stage = stage.ok_or_else(|| Failure::overtaken("its stage is gone"))?;
         let mut work = WorkFolder::new(table.storage.location.with_path(stage.storage.location.path()));
-        if let Some(keeping) = &change.keeping {
-            work = version::work_folder(work, table, keeping, id)?;
+        if let Some(history_entry) = &change.history_entry {
+            work = with_history(work, table, history_entry, id)?;
         }
         let folders = match &change.list {
             MoveList::Inline(folders) => Some(folders.clone()),
             MoveList::InFile { checksum } => {
-                stored::read_list(cx.lister().lines(&[work.list()]).await?, checksum)
+                stored::read_list(cx.storage.read_lines(&[work.list()], &cx).await?, checksum)
             }
         };
         let is_summary_sound =
@@ -124,7 +122,7 @@ impl<'a> MoveFiles<'a> {
             .ok_or_else(|| Failure::unrecoverable("its list of moves is damaged."))?;
         let resumed = Self {
             authority,
-            keeping: change.keeping.clone(),
+            history_entry: change.history_entry.clone(),
             outcome: change.outcome.clone(),
             is_resumed: true,
             is_stage_unused: false,
@@ -140,9 +138,7 @@ impl<'a> MoveFiles<'a> {
             MoveList::Inline(self.folders.clone())
         } else {
             let (lines, checksum) = stored::list_lines(&self.folders);
-            let statement = crate::plan::directories::write_lines(&self.work.list(), &lines);
-            drop(lines);
-            cx.run(&statement).await?;
+            cx.storage.write_lines(&self.work.list(), lines, &cx).await?;
             MoveList::InFile { checksum }
         };
         let partitions = self.folders.chunk_by(|a, b| a.values == b.values).count();
@@ -151,35 +147,44 @@ impl<'a> MoveFiles<'a> {
             partitions,
             rows,
             summarised: self.summarised.clone(),
-            keeping: None,
+            history_entry: None,
             outcome: self.outcome.clone(),
         })
     }
 
     /// Makes the commit a version, here and in its `change`.
-    pub fn keep(&mut self, keeping: Keeping, change: &mut MoveChange) {
-        self.keeping = Some(Box::new(keeping));
-        change.keeping.clone_from(&self.keeping);
+    pub fn keep(&mut self, history_entry: HistoryEntry, change: &mut MoveChange) {
+        self.history_entry = Some(Box::new(history_entry));
+        change.history_entry.clone_from(&self.history_entry);
     }
 
     pub fn folders(&self) -> &[FolderMoves] {
         &self.folders
     }
 
-    fn survey(&self, direction: Direction) -> Survey<'_> {
-        Survey::of(self, direction)
+    fn remaining(&self, direction: Direction) -> RemainingMoves<'_> {
+        let evidence = Evidence {
+            folders: &self.folders,
+            work: &self.work,
+            listing: &self.listing,
+            foreign: &self.foreign,
+            returning: self.returning.as_ref(),
+            is_forced: self.authority.is_operators(),
+            is_stage_unused: self.is_stage_unused,
+        };
+        RemainingMoves::of(evidence, direction)
     }
 }
 
 #[async_trait]
 impl CommitMethod for MoveFiles<'_> {
     fn missing(&self) -> usize {
-        let survey = self.survey(Direction::Forward);
+        let remaining = self.remaining(Direction::Forward);
         let has_more_to_do = self.folders.iter().any(|moves| moves.is_new) || !self.summarised.is_empty();
-        let is_open = survey.finding.is_some()
+        let is_open = remaining.finding.is_some()
             || matches!(self.authority, Authority::Undo | Authority::Rollback)
             || (has_more_to_do && !self.are_partitions_registered);
-        survey.remaining() + usize::from(is_open)
+        remaining.count() + usize::from(is_open)
     }
 
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
@@ -188,7 +193,7 @@ impl CommitMethod for MoveFiles<'_> {
             let all = moves.names();
             let (old, new) = all.split_at(moves.old.len());
             let sides = [
-                (self.work.old(moves.aside), old),
+                (self.work.replaced_folder(moves.replaced_folder), old),
                 (self.work.staged(moves), new),
                 (moves.folder.clone(), &all),
             ];
@@ -203,17 +208,18 @@ impl CommitMethod for MoveFiles<'_> {
         }
         // Two listings of many files need not be held at once.
         self.listing = Listing::default();
-        self.listing = cx.lister().files(&Vec::from_iter(wanted)).await?;
+        self.listing = cx.storage.list_files(&Vec::from_iter(wanted), &cx).await?;
         Ok(())
     }
 
     async fn complete(
         &mut self,
         lease: &mut CommitLease<'_>,
-        _: &mut SessionSettings,
+        _: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<Ending, Failure> {
-        self.rounds(lease, cx).await
+        let mut mover = LeasedMover { lease, mover: self.mover.take(), work: self.work.clone() };
+        self.rounds(&mut mover, cx).await
     }
 
     async fn aftermath(&self, failure: &Failure, _: Context<'_>) -> Aftermath {
@@ -248,7 +254,7 @@ impl CommitMethod for MoveFiles<'_> {
     }
 
     fn needs_folder(&self) -> bool {
-        self.direction == Direction::Back && self.survey(Direction::Back).lacks_old_file
+        self.direction == Direction::Back && self.remaining(Direction::Back).lacks_old_file
     }
 
     fn instructions(&self) -> String {
@@ -263,8 +269,25 @@ impl CommitMethod for MoveFiles<'_> {
     /// Only if no file has moved, or all have. The work folder may hold the only copy of the others.
     async fn may_discard(&mut self, cx: Context<'_>) -> Result<bool, Failure> {
         self.inspect(cx).await?;
-        let back = self.survey(Direction::Back);
+        let back = self.remaining(Direction::Back);
         Ok(self.missing() == 0
-            || (back.remaining() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)))))
+            || (back.count() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)))))
     }
+}
+
+/// A manifest is not trusted to name any other folder than a history's.
+fn with_history(
+    work: WorkFolder,
+    table: &Table,
+    HistoryEntry { folder, version, .. }: &HistoryEntry,
+    id: &str,
+) -> Result<WorkFolder, Failure> {
+    if !is_history_folder(&folder.0)
+        || folder.0.root() != table.storage.location.root()
+        || version.id.as_deref() != Some(id)
+    {
+        return Err(Failure::unrecoverable("its manifest names a folder that is not its history's."));
+    }
+    let work = work.keeping_in(folder, version.number, id);
+    Ok(if version.restored.is_some() { work.taking_from(folder) } else { work })
 }

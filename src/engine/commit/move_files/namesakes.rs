@@ -1,20 +1,18 @@
 //! Deals with a name that is both in the table and outside it: a copy that was cut off, or another writer's file.
 //! Hive's loaders take the first free name, such as `000000_0`, and so the name of an old file that has just left.
 
+use super::MoveFiles;
+use super::leased_mover::LeasedMover;
+use super::remaining::{Direction, Double, NAME_TAKEN, Namesake, OldFile};
 use super::rounds::Setback;
-use super::survey::{Direction, Double, NAME_TAKEN, Namesake, OldFile};
-use super::{Door, MoveFiles};
 use crate::engine::Context;
-use crate::engine::commit::CommitLease;
 use crate::engine::journal::{Returning, stored};
 use crate::error::Failure;
 use crate::plan::moves;
 use crate::spark::Error;
-use crate::spark::listing::Globs;
+use crate::storage::{Globs, Move, MoveKind};
 use crate::table::Location;
 
-/// Spark holds a whole file in memory to compare it. Two larger ones of one name and one size count as the same.
-const MAX_COMPARED: u64 = 256 << 20;
 /// Each name that is tried costs a statement.
 const MAX_COPY_NUMBER: u32 = 10_000;
 
@@ -26,10 +24,12 @@ impl MoveFiles<'_> {
         namesakes: Vec<Namesake>,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
+        let capabilities = cx.storage.capabilities(&self.table.storage.location);
         for Namesake { old, if_longer } in namesakes {
             if let Some(([inside, outside], bytes)) = if_longer
-                && !(inside.has_renames() && inside.is_remote())
-                && (bytes > MAX_COMPARED || cx.lister().start_alike([&inside, &outside], bytes).await?)
+                && capabilities.move_kind != MoveKind::Rename
+                && (bytes > capabilities.max_compared_bytes
+                    || cx.storage.start_alike([&inside, &outside], bytes, &cx).await?)
             {
                 return Err(Failure::unrecoverable(NAME_TAKEN));
             }
@@ -43,7 +43,7 @@ impl MoveFiles<'_> {
         let has_left = |(entry, name): &OldFile| {
             let moves = &self.folders[*entry];
             self.listing.get(&moves.folder, name).is_none()
-                && self.listing.get(&self.work.old(moves.aside), name).is_some()
+                && self.listing.get(&self.work.replaced_folder(moves.replaced_folder), name).is_some()
         };
         let all = self
             .folders
@@ -51,41 +51,26 @@ impl MoveFiles<'_> {
             .enumerate()
             .flat_map(|(entry, it)| it.old.iter().map(move |(name, _)| (entry, name.clone())));
         let left = Vec::from_iter(all.filter(has_left));
-        let mut suspects = vec![&left[..]];
-        while let Some(files) = suspects.pop() {
-            let add = |globs: Globs, (entry, name): &OldFile| {
-                globs.and_files(&self.folders[*entry].folder, &[name])
-            };
-            if cx.lister().any_exists(files.iter().fold(Globs::default(), add)).await? {
-                match files {
-                    [only] => drop(self.foreign.insert(only.clone())),
-                    _ => suspects.extend(files.chunks(files.len().div_ceil(2))),
-                }
-            }
-        }
+        let glob =
+            |globs: Globs, (entry, name): &OldFile| globs.and_files(&self.folders[*entry].folder, &[name]);
+        let taken = cx.which_exist(&left, glob, usize::MAX).await?;
+        self.foreign.extend(taken.into_iter().cloned());
         Ok(())
     }
 
+    /// Two files of one name and one size count as the same if they are too large to compare.
     pub(super) async fn remove_surplus(
         &mut self,
         doubles: Vec<Double>,
-        door: &mut Door,
-        lease: &mut CommitLease<'_>,
+        mover: &mut LeasedMover<'_, '_>,
         cx: Context<'_>,
     ) -> Result<(), Setback> {
         cx.note(format!("{} files are on both sides; comparing them", doubles.len()));
         for Double { kept, surplus, surplus_bytes, is_same_size, old } in doubles {
-            let is_copy = (is_same_size && surplus_bytes > MAX_COMPARED)
-                || cx.lister().start_alike([&kept, &surplus], surplus_bytes).await?;
+            let is_copy = (is_same_size && surplus_bytes > cx.storage.capabilities(&kept).max_compared_bytes)
+                || cx.storage.start_alike([&kept, &surplus], surplus_bytes, &cx).await?;
             if is_copy {
-                door.carry(
-                    &surplus.parent().unwrap_or_default(),
-                    &[surplus.name()],
-                    &self.surplus(),
-                    lease,
-                    cx,
-                )
-                .await?;
+                mover.discard(&surplus.parent().unwrap_or_default(), &[surplus.name()], cx).await?;
             } else if let Some(old) = old.filter(|_| self.direction == Direction::Back) {
                 self.returning.take_if(|it| (it.entry, &it.name) == (old.0, &old.1));
                 self.foreign.insert(old);
@@ -96,34 +81,35 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// A LOAD gives the file the first free name like `000000_0_copy_1`. That is recorded first, so that recovery
+    /// A mover gives the file the first free name like `000000_0_copy_1`. That is recorded first, so that recovery
     /// knows a copy of it.
     pub(super) async fn return_displaced(
         &mut self,
         (entry, name): OldFile,
-        door: &mut Door,
-        lease: &mut CommitLease<'_>,
+        mover: &mut LeasedMover<'_, '_>,
         cx: Context<'_>,
     ) -> Result<(), Setback> {
         let folder = self.folders[entry].folder.clone();
-        // A mount table may lead to a local disk, where a move would replace the other file.
-        if !folder.is_remote() && !folder.is_local() {
+        if !cx.storage.capabilities(&folder).can_move_beside_namesake {
             return Err(Setback::last(Failure::unrecoverable(NAME_TAKEN)));
         }
-        let aside = self.work.old(self.folders[entry].aside);
+        let replaced = self.work.replaced_folder(self.folders[entry].replaced_folder);
         let new_name = free_name(&folder, &name, cx).await?;
         let returning = Returning { entry, name: name.clone(), new_name };
-        lease.locked.mark_stage(&stored::returning(&self.id, &returning), cx).await?;
+        mover.lease.locked.mark_stage(&stored::returning(&self.id, &returning), cx).await?;
         cx.note("another writer has taken the name of an old file, which goes back under a new one");
         self.foreign.insert((entry, name.clone()));
         self.returning = Some(returning);
-        Ok(door.carry_beside_namesake(&aside, &name, &folder, lease, cx).await.map(drop)?)
+        Ok(mover
+            .send(Move { from: &replaced, names: &[&name], to: &folder, is_name_taken: true }, cx)
+            .await
+            .map(drop)?)
     }
 }
 
 async fn free_name(folder: &Location, name: &str, cx: Context<'_>) -> Result<String, Setback> {
     for candidate in (0..=MAX_COPY_NUMBER).map(|number| moves::copy_name(name, number)) {
-        if !cx.lister().any_exists(Globs::of_files(folder, &[&candidate])).await? {
+        if !cx.storage.any_exists(Globs::of_files(folder, &[&candidate]), &cx).await? {
             return Ok(candidate);
         }
     }

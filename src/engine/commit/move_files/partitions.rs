@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::MoveFiles;
-use super::survey::Direction;
+use super::remaining::Direction;
 use crate::engine::journal::FolderMoves;
-use crate::engine::settings::SessionSettings;
+use crate::engine::settings::ClientSettings;
 use crate::engine::{Context, partitions};
 use crate::error::Failure;
 use crate::plan::{moves, overwrite};
-use crate::spark::listing::Globs;
 use crate::spark::{Error, Reason, Session, catalog};
+use crate::storage::Globs;
 use crate::table::{Location, Partition, Storage};
 
 const PARTITIONS_PER_STATEMENT: usize = 100;
@@ -51,8 +51,8 @@ impl MoveFiles<'_> {
         spellings.sort_by_key(|other| other.without_zeros(table) != moves.values);
         spellings.truncate(MAX_SPELLINGS);
         let has_folder = |it: &Storage| it.location.contains(&moves.folder);
-        let settings = SessionSettings::read(cx).await?;
-        Ok(partitions::as_spelt(table, spellings, has_folder, settings, cx).await?.iter().any(has_folder))
+        let settings = ClientSettings::read(cx).await?;
+        Ok(partitions::as_spelt(table, spellings, has_folder, &settings, cx).await?.iter().any(has_folder))
     }
 
     /// Returns false if somebody has registered one of them in another folder, where its rows would not be read.
@@ -124,8 +124,8 @@ impl MoveFiles<'_> {
     ) -> Result<usize, Error> {
         partitions.retain(|moves| self.is_default(moves));
         let folders = partitions.iter().map(|moves| &moves.folder).chain([&self.table.storage.location]);
-        let jobs = folders.fold(Globs::default(), |globs, folder| globs.and_in(folder, &[HIVES_JOBS]));
-        if partitions.is_empty() || cx.lister().any_exists(jobs).await? {
+        let jobs = Globs::within(folders, &[HIVES_JOBS]);
+        if partitions.is_empty() || cx.storage.any_exists(jobs, &cx).await? {
             return Ok(0);
         }
         let mut count = 0;
@@ -180,7 +180,7 @@ impl MoveFiles<'_> {
         let writers = partitions
             .iter()
             .fold(jobs, |globs, it| globs.and_in(&it.folder, &[format!("*{}", moves::UNFINISHED)]));
-        if partitions.is_empty() || cx.lister().any_exists(writers).await? {
+        if partitions.is_empty() || cx.storage.any_exists(writers, &cx).await? {
             return Ok(Vec::new());
         }
         if !partitions.iter().all(|moves| moves.values.is_literal()) {
@@ -224,7 +224,8 @@ impl MoveFiles<'_> {
         mut folders: Vec<&'m FolderMoves>,
         cx: Context<'_>,
     ) -> Result<Vec<&'m FolderMoves>, Error> {
-        let listing = cx.lister().contents(Globs::of(folders.iter().map(|moves| &moves.folder))).await?;
+        let listing =
+            cx.storage.list_folders(Globs::of(folders.iter().map(|moves| &moves.folder)), &cx).await?;
         folders.retain(|moves| !listing.iter().any(|(folder, _)| moves.folder.contains(folder)));
         Ok(folders)
     }

@@ -3,7 +3,7 @@
 use super::MoveFiles;
 use crate::engine::Context;
 use crate::engine::journal::FolderMoves;
-use crate::plan::moves;
+use crate::plan::{moves, side_tables};
 use crate::spark::{Error, Session, catalog};
 use crate::table::{Partition, Storage};
 
@@ -48,7 +48,8 @@ impl MoveFiles<'_> {
     ) -> Result<(), Error> {
         let table = self.table;
         if table.is_counted && table.is_hive() && !table.is_partitioned() {
-            cx.run(&moves::doubt_hive_count(table)).await?;
+            // This changes nothing, but any ALTER makes the metastore forget that Hive's count of the rows is right.
+            cx.run(&side_tables::unset_property(&table.name, "spark-dml-proxy.nothing")).await?;
         }
         if table.has_statistics {
             cx.run(&moves::renew_statistics(table, &Partition::default())).await?;

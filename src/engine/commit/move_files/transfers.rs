@@ -1,13 +1,12 @@
-//! Sends the moves that a survey has found, group by group.
+//! Sends the moves that are left, group by group.
 
+use super::MoveFiles;
+use super::leased_mover::LeasedMover;
+use super::remaining::{Direction, Group, Transfer};
 use super::rounds::Setback;
-use super::survey::{Direction, Group, Transfer};
-use super::{Door, MoveFiles};
 use crate::engine::Context;
-use crate::engine::commit::CommitLease;
 use crate::error::Failure;
-use crate::plan::moves;
-use crate::spark::listing::Globs;
+use crate::storage::Globs;
 use crate::telemetry::Volume;
 
 const EMPTY_NAMESAKE: &str = "an empty file has the name of one of its old files. Undo the change once \
@@ -20,54 +19,53 @@ impl MoveFiles<'_> {
         &self,
         groups: &[Group<'_>],
         is_retry: bool,
-        door: &mut Door,
-        lease: &mut CommitLease<'_>,
+        mover: &mut LeasedMover<'_, '_>,
         cx: Context<'_>,
     ) -> Result<(), Setback> {
         cx.note(announcement(groups));
         for (index, Group { leaving, entering }) in groups.iter().enumerate() {
-            if !self.transfer(leaving, is_retry, door, lease, cx).await? {
+            if !self.transfer(leaving, is_retry, mover, cx).await? {
                 return Ok(());
             }
             if let Some(first) = entering.first().filter(|_| !leaving.is_empty()) {
                 if index + 1 == groups.len() {
                     return Ok(());
                 }
-                let has_stayed = async { cx.lister().any_exists(sources(leaving)).await };
-                if door.turn_during(first.to.clone(), has_stayed, cx).await?? {
+                let has_stayed = cx.storage.any_exists(sources(leaving), &cx);
+                if mover.prepare_during(Some(&first.to), has_stayed, cx).await? {
                     return Ok(());
                 }
             }
-            self.transfer(entering, is_retry, door, lease, cx).await?;
+            self.transfer(entering, is_retry, mover, cx).await?;
         }
         Ok(())
     }
 
-    /// Returns false if some LOAD has found none of its files.
+    /// Returns false if some move has found none of its files.
     async fn transfer(
         &self,
         transfers: &[Transfer<'_>],
         is_retry: bool,
-        door: &mut Door,
-        lease: &mut CommitLease<'_>,
+        mover: &mut LeasedMover<'_, '_>,
         cx: Context<'_>,
     ) -> Result<bool, Setback> {
         let mut has_found_all = true;
         for Transfer { from, to, files } in transfers {
             // A copy that was cut off before its first byte is in no listing, and has the name. Where an old
             // file goes back to, such a file may be another writer's.
-            let is_name_ours = (self.direction == Direction::Forward && !self.is_restore())
+            let is_name_ours = (self.direction == Direction::Forward && !self.work.has_kept_files_as_new())
                 || self.work.holds(to)
                 || self.authority.is_operators();
-            for names in moves::batches(from, files.iter().copied()) {
-                if is_retry && to.has_real_folders() {
+            let capabilities = cx.storage.capabilities(to);
+            for names in capabilities.batches(files.iter().copied()) {
+                if is_retry && capabilities.has_folders {
                     if is_name_ours {
-                        door.carry(to, &names, &self.surplus(), lease, cx).await?;
-                    } else if cx.lister().any_exists(Globs::of_files(to, &names)).await? {
+                        mover.discard(to, &names, cx).await?;
+                    } else if cx.storage.any_exists(Globs::of_files(to, &names), &cx).await? {
                         return Err(Setback::last(Failure::unrecoverable(EMPTY_NAMESAKE)));
                     }
                 }
-                has_found_all &= door.carry(from, &names, to, lease, cx).await?;
+                has_found_all &= mover.move_files(from, &names, to, cx).await?;
             }
         }
         Ok(has_found_all)

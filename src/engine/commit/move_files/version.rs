@@ -1,51 +1,32 @@
 //! Records a commit in its table's history, once its files have moved.
 
 use super::MoveFiles;
-use super::survey::Direction;
+use super::remaining::Direction;
 use crate::engine::Context;
+use crate::engine::journal::Version;
 use crate::engine::journal::stored::history as stored;
-use crate::engine::journal::{Keeping, Version, WorkFolder};
-use crate::error::Failure;
-use crate::plan::{self, is_history_folder, side_tables};
+use crate::plan::side_tables;
 use crate::spark::{Error, Session, catalog};
-use crate::table::{Location, Table};
-
-/// A manifest is not trusted to name any other folder than a history's.
-pub(super) fn work_folder(
-    work: WorkFolder,
-    table: &Table,
-    keeping: &Keeping,
-    id: &str,
-) -> Result<WorkFolder, Failure> {
-    let (Keeping { folder, version, .. }, root) = (keeping, &table.storage.location);
-    match is_history_folder(&folder.0) && folder.0.root() == root.root() && version.id.as_deref() == Some(id)
-    {
-        true => Ok(work.keeping_in(folder, (version.number, id), version.restored.is_some())),
-        false => Err(Failure::unrecoverable("its manifest names a folder that is not its history's.")),
-    }
-}
+use crate::table::Location;
 
 impl MoveFiles<'_> {
-    pub(super) fn is_restore(&self) -> bool {
-        self.keeping.as_ref().is_some_and(|keeping| keeping.version.restored.is_some())
-    }
-
     /// It can be done again.
     pub(super) async fn record_version(&self, cx: Context<'_>) -> Result<(), Error> {
-        let Some(keeping) = self.keeping.as_deref() else { return Ok(()) };
+        let Some(history_entry) = self.history_entry.as_deref() else { return Ok(()) };
         let name = self.table.name.history();
         let recorded = match self.direction {
             Direction::Forward => {
-                let version = Version { newest: self.newest(), ..keeping.version.clone() };
+                let version = Version { newest: self.newest(), ..history_entry.version.clone() };
                 if self.outcome.is_some() {
                     let pending =
                         side_tables::set_properties(&self.table.sealed_stage(), &stored::pending(&version));
                     return cx.run(&pending).await.map(drop);
                 }
-                let properties = [stored::recorded(&version), stored::kept_for(keeping.retention)].concat();
+                let properties =
+                    [stored::recorded(&version), stored::kept_for(history_entry.retention)].concat();
                 cx.run(&side_tables::set_properties(&name, &properties)).await.map(drop)
             }
-            Direction::Back => self.record_undo(&keeping.version, cx).await,
+            Direction::Back => self.record_undo(&history_entry.version, cx).await,
         };
         match recorded {
             Err(error) if error.is_not_found() => {
@@ -67,7 +48,7 @@ impl MoveFiles<'_> {
             return Ok(());
         };
         if history.recent.get(&version.number).is_some_and(|it| it.id == version.id) {
-            cx.run(&plan::history::unset(&name, &stored::slot(version.number))).await?;
+            cx.run(&side_tables::unset_property(&name, &stored::slot(version.number))).await?;
         }
         let moved_back = stored::moved_back(history.moved_back.max(self.newest()));
         cx.run(&side_tables::set_properties(&name, &moved_back)).await.map(drop)

@@ -2,7 +2,7 @@
 
 use super::Overwrite;
 use crate::engine::checksums::measure;
-use crate::engine::commit::unless_unavailable;
+use crate::engine::commit::method::unless_unavailable;
 use crate::engine::{Context, scope_files};
 use crate::error::Failure;
 use crate::plan::{Measure, Tallies, Tasks};

@@ -1,10 +1,10 @@
 //! Commits by `INSERT OVERWRITE` of each changed partition, and verifies by checksum. A part is a partition.
 
 mod batches;
+mod control_partitions;
 mod inspect;
 mod instructions;
 mod rounds;
-mod witnesses;
 mod write;
 
 use async_trait::async_trait;
@@ -14,7 +14,7 @@ use super::{Aftermath, Authority, CommitLease, CommitMethod, Ending};
 use crate::engine::Context;
 use crate::engine::journal::{Change, PartitionChange};
 use crate::engine::scope_files::ScopeFiles;
-use crate::engine::settings::SessionSettings;
+use crate::engine::settings::ChangedSettings;
 use crate::error::{Failure, FailureKind};
 use crate::plan::{Measure, Tallies, overwrite};
 use crate::spark::{self, Session, catalog, query};
@@ -23,7 +23,7 @@ use crate::table::{Partition, Table};
 pub struct Overwrite<'a> {
     table: &'a Table,
     changes: Vec<PartitionChange>,
-    witnesses: Vec<String>,
+    control_partitions: Vec<String>,
     authority: Authority,
     batches: Batches,
     missing: Vec<Partition>,
@@ -54,16 +54,16 @@ impl<'a> Overwrite<'a> {
     pub(super) fn resume(
         table: &'a Table,
         changes: Vec<PartitionChange>,
-        mut witnesses: Vec<String>,
+        mut control_partitions: Vec<String>,
         authority: Authority,
     ) -> Self {
         // An operator has seen what is wrong outside the scope.
-        witnesses.retain(|_| authority == Authority::Automatic);
+        control_partitions.retain(|_| authority == Authority::Automatic);
         let missing = changes.iter().map(|change| change.values.clone()).collect();
         Self {
             table,
             changes,
-            witnesses,
+            control_partitions,
             authority,
             batches: Batches::default(),
             missing,
@@ -72,7 +72,10 @@ impl<'a> Overwrite<'a> {
     }
 
     pub fn change(&self) -> Change {
-        Change::Overwrite { partitions: self.changes.clone(), witnesses: self.witnesses.clone() }
+        Change::Overwrite {
+            partitions: self.changes.clone(),
+            control_partitions: self.control_partitions.clone(),
+        }
     }
 
     /// Before the seal: has Spark plan the statements that follow it, as far as nothing like them has run yet.
@@ -133,7 +136,7 @@ impl CommitMethod for Overwrite<'_> {
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure> {
         self.missing = self.scope();
         (self.tallies, self.missing) = self.find_missing(cx).await?;
-        witnesses::check(self.table, &self.witnesses, cx).await
+        control_partitions::check(self.table, &self.control_partitions, cx).await
     }
 
     async fn check_resumable(&self, cx: Context<'_>) -> Result<(), Failure> {
@@ -146,7 +149,7 @@ impl CommitMethod for Overwrite<'_> {
     async fn complete(
         &mut self,
         lease: &mut CommitLease<'_>,
-        settings: &mut SessionSettings,
+        settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<Ending, Failure> {
         self.rounds(lease, settings, cx).await.map(|()| Ending::Committed)

@@ -5,8 +5,10 @@ use tokio::time::sleep;
 use super::Overwrite;
 use super::write::Interruption;
 use crate::engine::Context;
-use crate::engine::commit::{CommitLease, CommitMethod, FRUITLESS_ROUNDS, STRAGGLERS, unless_unavailable};
-use crate::engine::settings::SessionSettings;
+use crate::engine::commit::method::{FRUITLESS_ROUNDS, unless_unavailable};
+use crate::engine::commit::{CommitLease, CommitMethod};
+use crate::engine::journal::Lease;
+use crate::engine::settings::ChangedSettings;
 use crate::error::{Failure, FailureKind, SqlState};
 use crate::plan::overwrite;
 use crate::spark::{Reason, catalog};
@@ -17,7 +19,7 @@ impl Overwrite<'_> {
     pub(super) async fn rounds(
         &mut self,
         lease: &mut CommitLease<'_>,
-        settings: &mut SessionSettings,
+        settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
         let (mut fewest_missing, mut fruitless, verifying) = (self.missing(), 0, cx.at(Step::Verify));
@@ -25,7 +27,7 @@ impl Overwrite<'_> {
             let interruption = self.write_missing(lease, settings, cx).await.err();
             if let Some(Interruption { error, .. }) = &interruption {
                 unless_unavailable(error.clone().into())?;
-                sleep(STRAGGLERS).await;
+                sleep(Lease::STRAGGLERS).await;
                 catalog::refresh(&verifying, &self.table.name).await?;
             }
             self.inspect(verifying).await?;

@@ -3,7 +3,7 @@
 use super::Overwrite;
 use crate::engine::Context;
 use crate::engine::commit::CommitLease;
-use crate::engine::settings::SessionSettings;
+use crate::engine::settings::ChangedSettings;
 use crate::plan::overwrite;
 use crate::spark::{Bounds, Error, Session};
 
@@ -28,7 +28,7 @@ impl Overwrite<'_> {
     pub(super) async fn write_missing(
         &mut self,
         lease: &mut CommitLease<'_>,
-        settings: &mut SessionSettings,
+        settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<(), Interruption> {
         // A Hive serde's jobs have a folder each.
@@ -66,7 +66,7 @@ impl Overwrite<'_> {
         &mut self,
         partitions: usize,
         lease: &mut CommitLease<'_>,
-        settings: &mut SessionSettings,
+        settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Interruption {
         // It may have had too few tasks.

@@ -1,11 +1,12 @@
 //! A history as it is stored: its table's properties, the record of each version, and the lines of its files.
 
+pub use super::version::Version;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::moves::{list_lines, read_list};
 use super::properties::{self, Properties, comment, key, millis, property};
-pub use super::version::Version;
 use crate::engine::journal::{FolderMoves, History, HistoryFolder, PAGE};
 use crate::table::{Location, TableName};
 

@@ -12,17 +12,18 @@ pub mod signatures;
 mod tests;
 mod version;
 
+pub use self::moves::{list_lines, read_list};
+pub use self::properties::{MAX_PROPERTY, Properties};
+
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use self::moves::StoredMoves;
-pub use self::moves::{list_lines, read_list};
 use self::properties::{
     FORMAT, KEEPING_FORMAT, MOVE_FORMAT, SEALED_FORMAT, TRANSACTION_FORMAT, comment, key, property,
 };
-pub use self::properties::{MAX_PROPERTY, Properties};
 use super::{Change, Identity, Lease, Manifest, Mark, Outcome, PartitionChange, Returning};
 use crate::plan::Tally;
 use crate::plan::moves::can_move;
@@ -103,7 +104,9 @@ fn released_format_and_method(change: &Change) -> (&'static str, &'static str) {
     match change {
         Change::Overwrite { .. } => (FORMAT, OVERWRITE),
         Change::Move(moves) if moves.outcome.is_some() => (TRANSACTION_FORMAT, MOVE),
-        Change::Move(moves) => (if moves.keeping.is_some() { KEEPING_FORMAT } else { MOVE_FORMAT }, MOVE),
+        Change::Move(moves) => {
+            (if moves.history_entry.is_some() { KEEPING_FORMAT } else { MOVE_FORMAT }, MOVE)
+        }
     }
 }
 
@@ -224,8 +227,8 @@ impl From<&Manifest> for StoredManifest {
             own_location: it.own_location,
         };
         let (partitions, witnesses, moves) = match change {
-            Change::Overwrite { partitions, witnesses } => {
-                (Some(partitions.iter().map(partition).collect()), witnesses.clone(), None)
+            Change::Overwrite { partitions, control_partitions } => {
+                (Some(partitions.iter().map(partition).collect()), control_partitions.clone(), None)
             }
             Change::Move(change) => (None, Vec::new(), Some(change.into())),
         };
@@ -253,7 +256,10 @@ impl StoredManifest {
         };
         let change = match (partitions, moves) {
             (Some(partitions), None) if partitions.iter().all(|it| it.values.len() == partition_by.len()) => {
-                Change::Overwrite { partitions: partitions.into_iter().map(partition).collect(), witnesses }
+                Change::Overwrite {
+                    partitions: partitions.into_iter().map(partition).collect(),
+                    control_partitions: witnesses,
+                }
             }
             (None, Some(moves)) => Change::Move(moves.read()?),
             _ => return None,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::properties::{millis, read_name};
 use super::version::Version;
-use crate::engine::journal::{FolderMoves, HistoryFolder, Keeping, MoveChange, MoveList, WorkFolder};
+use crate::engine::journal::{FolderMoves, HistoryEntry, HistoryFolder, MoveChange, MoveList, WorkFolder};
 use crate::table::{FileStatus, Location, Partition};
 
 #[derive(Serialize, Deserialize)]
@@ -67,15 +67,15 @@ struct StoredKeeping {
     version: Version,
 }
 
-impl From<&Keeping> for StoredKeeping {
-    fn from(Keeping { folder, retention, version }: &Keeping) -> Self {
+impl From<&HistoryEntry> for StoredKeeping {
+    fn from(HistoryEntry { folder, retention, version }: &HistoryEntry) -> Self {
         Self { folder: folder.0.to_string(), retention_millis: millis(*retention), version: version.clone() }
     }
 }
 
 impl StoredKeeping {
-    fn read(self) -> Option<Keeping> {
-        Some(Keeping {
+    fn read(self) -> Option<HistoryEntry> {
+        Some(HistoryEntry {
             folder: HistoryFolder(Location::parse(&self.folder)),
             retention: Duration::from_millis(self.retention_millis),
             version: Some(self.version).filter(Version::is_sound)?,
@@ -120,7 +120,7 @@ fn store(folders: &[FolderMoves]) -> impl Iterator<Item = StoredFolder> {
         is_new: it.is_new,
         stays: it.stays,
         old: it.old.iter().map(old).collect(),
-        aside: Some(it.aside),
+        aside: Some(it.replaced_folder),
         group: Some(it.group).filter(|group| *group > 0),
         staged_in: it.staged_in.clone(),
         new: it.new.iter().map(|(name, bytes)| StoredNewFile { name: name.clone(), bytes: *bytes }).collect(),
@@ -137,7 +137,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
             is_new: it.is_new,
             stays: it.stays,
             old: it.old.into_iter().map(old).collect(),
-            aside: it.aside.unwrap_or(number),
+            replaced_folder: it.aside.unwrap_or(number),
             group: it.group.unwrap_or_default(),
             has_no_statistics: false,
             staged_in: it.staged_in,
@@ -148,7 +148,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
 }
 
 impl From<&MoveChange> for StoredMoves {
-    fn from(MoveChange { list, partitions, rows, summarised, keeping, outcome }: &MoveChange) -> Self {
+    fn from(MoveChange { list, partitions, rows, summarised, history_entry, outcome }: &MoveChange) -> Self {
         let list = match list {
             MoveList::Inline(folders) => StoredList::Folders(store(folders).collect()),
             MoveList::InFile { checksum } => {
@@ -160,7 +160,7 @@ impl From<&MoveChange> for StoredMoves {
             partitions: *partitions,
             rows: *rows,
             summarised: summarised.iter().map(Location::to_string).collect(),
-            keeping: keeping.as_deref().map(Into::into),
+            keeping: history_entry.as_deref().map(Into::into),
             outcome: outcome.as_ref().map(ToString::to_string),
         }
     }
@@ -175,7 +175,7 @@ impl StoredMoves {
             }
         };
         let summarised = self.summarised.iter().map(|folder| Location::parse(folder)).collect();
-        let keeping = match self.keeping {
+        let history_entry = match self.keeping {
             Some(keeping) => Some(Box::new(keeping.read()?)),
             None => None,
         };
@@ -183,6 +183,13 @@ impl StoredMoves {
             Some(name) => Some(read_name(&name).filter(|view| view.transaction().is_some())?),
             None => None,
         };
-        Some(MoveChange { list, partitions: self.partitions, rows: self.rows, summarised, keeping, outcome })
+        Some(MoveChange {
+            list,
+            partitions: self.partitions,
+            rows: self.rows,
+            summarised,
+            history_entry,
+            outcome,
+        })
     }
 }

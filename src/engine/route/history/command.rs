@@ -1,8 +1,12 @@
 //! Routes DESCRIBE HISTORY, RESTORE and VACUUM.
 
 use super::lookup::unless_refused;
-use crate::engine::rewrite::{RewriteRequest, Task, target_name, with_backticks};
-use crate::engine::route::work::{Taken, Work};
+use crate::engine::operations::describe_history::DescribeHistory;
+use crate::engine::operations::explain::Explain;
+use crate::engine::operations::restore::Restore;
+use crate::engine::operations::vacuum::Vacuum;
+use crate::engine::route::names::{target_name, with_backticks};
+use crate::engine::route::taken::{Taken, boxed};
 use crate::engine::{Engine, history};
 use crate::error::Failure;
 use crate::plan::{self, Support};
@@ -23,7 +27,7 @@ pub async fn take(engine: &Engine, session: &dyn Session, text: &str) -> Result<
         CommandVerb::Vacuum => StatementKind::Vacuum,
     };
     let name = target_name(session, target).await?;
-    let refuse = |failure| Ok(Some(Taken { kind, table: None, work: Err(failure) }));
+    let refuse = |failure| Ok(Some(Taken { kind, table: None, job: Err(failure) }));
     let support = catalog::relation_in_full(session, &name.sql()).await.map(|it| plan::support(&name, it));
     let is_on = matches!(&support, Ok(Ok(Support::Rewritten(table))) if history::retention(engine, table) != Ok(None));
     if kind == StatementKind::History && !is_on && is_column_of_table_called_history(session, &name).await? {
@@ -40,14 +44,12 @@ pub async fn take(engine: &Engine, session: &dyn Session, text: &str) -> Result<
     };
     let name = table.name.clone();
     let work = |order| match order {
-        Order::Describe { limit } => Work::DescribeHistory(table.name, limit),
+        Order::Describe { limit } => boxed(DescribeHistory { table: table.name, limit }),
         Order::Vacuum { retain, is_dry_run } => {
-            Work::Vacuum { table: table.name, retain, is_dry_run: is_dry_run || is_explained }
+            boxed(Vacuum { table: table.name, retain, is_dry_run: is_dry_run || is_explained })
         }
-        Order::Restore(as_of) => {
-            let request = Box::new(RewriteRequest { task: Task::Restore(as_of), table });
-            if is_explained { Work::Explain(Ok(request)) } else { Work::Rewrite(request) }
-        }
+        Order::Restore(as_of) if is_explained => boxed(Explain(Restore { table, as_of })),
+        Order::Restore(as_of) => boxed(Restore { table, as_of }),
     };
     Ok(Some(Taken::new(kind, name, order.map(work))))
 }

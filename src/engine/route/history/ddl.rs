@@ -2,9 +2,9 @@
 
 use super::lookup::{computed_name, plain_table, unless_refused, with_history_table};
 use crate::engine::Engine;
-use crate::engine::commands::ddl::Effect;
-use crate::engine::rewrite::target_name;
-use crate::engine::route::work::Taken;
+use crate::engine::operations::ddl::Effect;
+use crate::engine::route::names::target_name;
+use crate::engine::route::taken::Taken;
 use crate::error::Failure;
 use crate::plan::{self, Support, is_history_folder};
 use crate::spark::{Session, catalog};

@@ -1,6 +1,6 @@
 //! The questions to the catalog that find out whether a statement concerns a history.
 
-use crate::engine::rewrite::target_name;
+use crate::engine::route::names::target_name;
 use crate::error::{Failure, FailureKind};
 use crate::spark::{Error, Reason, Session, catalog};
 use crate::sql::{Name, Target};

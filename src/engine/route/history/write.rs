@@ -1,10 +1,11 @@
 //! Routes an INSERT or TRUNCATE, which is a version if its table has history.
 
 use super::lookup::{computed_name, unless_refused, with_history_table};
-use crate::engine::commands::ddl::Effect;
 use crate::engine::journal::stored::history as stored;
-use crate::engine::rewrite::{RewriteRequest, Task, with_backticks};
-use crate::engine::route::work::{Taken, Work};
+use crate::engine::operations::ddl::Effect;
+use crate::engine::operations::insert::Insert;
+use crate::engine::route::names::with_backticks;
+use crate::engine::route::taken::{Taken, boxed};
 use crate::engine::{Engine, history};
 use crate::error::{Failure, Rejection};
 use crate::plan::{self, Support, side_tables};
@@ -67,7 +68,7 @@ pub async fn take(
         // Spark refuses that, unless it deletes the files by a rule of its own.
         return Ok(Some(Taken::ddl(text, name, Effect::Unrecorded(Unrecorded::Truncate))));
     }
-    let work = write.map(|write| Work::Rewrite(Box::new(RewriteRequest { task: Task::Write(write), table })));
+    let work = write.map(|write| boxed(Insert { table, write }));
     let kind = if is_truncate { StatementKind::Truncate } else { StatementKind::Insert };
     Ok(Some(Taken::new(kind, name, work)))
 }

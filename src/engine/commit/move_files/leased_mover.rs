@@ -1,0 +1,62 @@
+//! Moves files only while the commit's lease says that this committer may.
+
+use crate::engine::commit::CommitLease;
+use crate::engine::journal::WorkFolder;
+use crate::engine::{Context, new_id};
+use crate::spark::Error;
+use crate::storage::{Move, Mover};
+use crate::table::Location;
+
+pub(super) struct LeasedMover<'l, 'a> {
+    pub lease: &'l mut CommitLease<'a>,
+    /// Recovery opens its own, when it first has a file to move.
+    pub mover: Option<Box<dyn Mover>>,
+    pub work: WorkFolder,
+}
+
+impl LeasedMover<'_, '_> {
+    /// Returns whether any of the files was found. Only a listing shows what has moved.
+    pub async fn move_files(
+        &mut self,
+        from: &Location,
+        names: &[&str],
+        to: &Location,
+        cx: Context<'_>,
+    ) -> Result<bool, Error> {
+        self.send(Move { from, names, to, is_name_taken: false }, cx).await
+    }
+
+    /// Moves files that nobody needs into the work folder, with which they are deleted.
+    pub async fn discard(&mut self, from: &Location, names: &[&str], cx: Context<'_>) -> Result<(), Error> {
+        self.move_files(from, names, &self.work.surplus(&new_id()), cx).await.map(drop)
+    }
+
+    pub async fn send(&mut self, files: Move<'_>, cx: Context<'_>) -> Result<bool, Error> {
+        let mover = match &mut self.mover {
+            Some(mover) => mover,
+            None => {
+                let locked = self.lease.locked;
+                let helper = locked.helper(locked.name.load_target(&self.lease.current.committer), cx);
+                self.mover.insert(
+                    cx.storage
+                        .open_mover(helper, &self.work.replaced_folder(0), &self.work.root, &cx)
+                        .await?,
+                )
+            }
+        };
+        mover.move_files(files, Box::pin(self.lease.next_deadline(cx)), &cx).await
+    }
+
+    /// Gets ready for a move to `folder` while `others` run, since the table's readers wait for both.
+    pub async fn prepare_during<T: Send, E: From<Error> + Send>(
+        &mut self,
+        folder: Option<&Location>,
+        others: impl Future<Output = Result<T, E>> + Send,
+        cx: Context<'_>,
+    ) -> Result<T, E> {
+        let (Some(mover), Some(folder)) = (&mut self.mover, folder) else { return others.await };
+        let mut outcome = Err(Error::Stopped.into());
+        mover.prepare_for(folder, Box::pin(async { outcome = others.await }), &cx).await?;
+        outcome
+    }
+}

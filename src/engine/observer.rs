@@ -1,0 +1,18 @@
+//! Who hears of a statement's progress.
+
+use crate::lock::Blocker;
+use crate::telemetry::{Extent, Step};
+
+pub trait Observer: Send + Sync {
+    /// A line for people. It holds names and counts, and no value from a statement or a table.
+    fn note(&self, step: Step, text: &str);
+
+    /// Called over and over during a wait, so that holders that have ended can be found out.
+    fn blocked(&self, blockers: &[Blocker]);
+
+    /// Called before each statement.
+    fn works_on(&self, _: Step) {}
+
+    /// Called once a rewrite is planned, and again when it knows more.
+    fn learns(&self, _: &Extent) {}
+}

@@ -1,0 +1,15 @@
+//! One file or folder for each statement that the proxy answers itself. Each is a [`Job`], with an arm in `route`.
+//! Those that change a table's files are also an `Operation`, which the one pipeline in `rewrite` commits.
+
+pub mod ddl;
+pub mod describe_history;
+pub mod dml;
+pub mod explain;
+pub mod insert;
+mod job;
+pub mod optimize;
+pub mod restore;
+mod transaction;
+pub mod vacuum;
+
+pub use self::job::{Answer, Job};

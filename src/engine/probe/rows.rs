@@ -1,0 +1,224 @@
+//! Runs the query that finds which rows a statement would change.
+
+use super::analyse::{Analysis, analyse};
+use super::{ScratchTable, scan};
+use crate::engine::Context;
+use crate::engine::settings::selects_by_old_dates;
+use crate::engine::workspace::{Mode, Report, Scratch, Target};
+use crate::error::{Failure, Obstacle, Rejection, SqlState};
+use crate::plan::touched::TouchedFiles;
+use crate::plan::{Changes, Effects, SourceCopy, Tasks};
+use crate::spark::query::{self, QueryPlan};
+use crate::spark::{self, Reason, Session};
+use crate::sql::{Body, Dml, Replace, Replaced};
+use crate::table::{Field, SideTable};
+use crate::telemetry::Method;
+
+/// Each partition takes a line of the manifest and a job of the commit.
+const MAX_SCOPE: usize = 20_000;
+
+/// A statement that Spark has accepted, and whose source has been read.
+pub struct Prepared<'a> {
+    dml: &'a Dml,
+    pub analysis: Analysis,
+    /// For a dry run, which stores no source: the changes as they read the source itself.
+    unstored: Option<Changes>,
+    /// See [`count_exposed_rows`].
+    exposed: Option<(String, String)>,
+    scratch_tables: Vec<ScratchTable>,
+}
+
+pub struct Probed<'a> {
+    pub dml: &'a Dml,
+    pub analysis: Analysis,
+    /// As the probe ran them. In a dry run they read the source itself.
+    pub changes: Changes,
+    pub tasks: Tasks,
+    pub effects: Effects,
+    pub scratch_tables: Vec<ScratchTable>,
+    /// The files to replace, if the operation chooses them itself.
+    pub chosen_files: Option<TouchedFiles>,
+}
+
+impl Probed<'_> {
+    pub fn check_limits(&self, target: &Target, report: &mut Report) -> Result<(), Rejection> {
+        check_scope(self.effects.scope().len())?;
+        report.obey(target.mode, target.limits.check_rows(self.effects.counts.affected()))
+    }
+
+    /// Whether some assigned value is not deterministic. The analysis asks that only where it knows it to matter.
+    pub async fn has_volatile_values(&self, cx: Context<'_>) -> Result<bool, spark::Error> {
+        for values in self.changes.value_queries() {
+            if !query::is_deterministic(&cx, &values).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+pub async fn prepare<'a>(
+    target: &Target,
+    scratch: &mut Scratch,
+    dml: &'a Dml,
+    cx: Context<'_>,
+) -> Result<Prepared<'a>, Failure> {
+    let table = &target.table;
+    scratch.settings.filter_exactly(table, cx).await?;
+    scratch.settings.write_safely(table, cx).await?;
+    scratch.settings.list_in_few_tasks(table, cx).await?;
+    scan::check(target, scratch, cx).await?;
+    let mut analysis = analyse(target, dml, cx).await?;
+    if analysis.only_source_has_variants {
+        scratch.settings.keep_variants(cx).await?;
+    }
+
+    // Spark's objection to an old date in another table stands, so the setting waits until those have been read.
+    if !selects_by_old_dates(table, dml)
+        && target.query_plan.tables().is_some_and(|tables| tables.iter().eq([&table.name]))
+    {
+        scratch.settings.read_old_dates(table, cx).await?;
+    }
+    let mut unstored = None;
+    let mut exposed = None;
+    let mut scratch_tables = Vec::new();
+    if let Some((source, columns)) = &analysis.source {
+        let types = columns.iter().map(|column| &column.ty);
+        let copy = ScratchTable::new(target, SideTable::Source, &source.stored_query(columns), types);
+        if target.mode == Mode::Execute {
+            cx.note("reading the source");
+            exposed = count_exposed_rows(target, dml, &analysis.changes, source, cx).await?;
+            copy.write(target, scratch, cx).await?;
+        } else {
+            unstored.insert(analysis.changes.clone()).read_source_from(source.direct());
+        }
+        analysis.changes.read_source_from(source.stored(columns));
+        if target.mode == Mode::Execute {
+            narrow(&mut analysis.changes, columns, cx).await?;
+        }
+        scratch_tables.push(copy);
+    }
+    Ok(Prepared { dml, analysis, unstored, exposed, scratch_tables })
+}
+
+pub async fn find_rows<'a>(
+    target: &Target,
+    scratch: &mut Scratch,
+    prepared: Prepared<'a>,
+    cx: Context<'_>,
+) -> Result<Probed<'a>, Failure> {
+    let Prepared { dml, analysis, unstored, exposed, scratch_tables } = prepared;
+    let table = &target.table;
+    if !selects_by_old_dates(table, dml) && !target.query_plan.has_subquery() {
+        scratch.settings.read_old_dates(table, cx).await?;
+    }
+    scratch.settings.find_nan(table, dml, cx).await?;
+    cx.note("finding the affected rows");
+    let changes = unstored.unwrap_or_else(|| analysis.changes.clone());
+    let tasks = Tasks::for_probe(table, target.settings.enough_tasks());
+    let effects = match target.choice.method {
+        Method::Move if !table.is_hive() && !changes.replaces_partitions => Effects::read(
+            table,
+            &cx.run(&changes.naming_files().probe_query(tasks)).await.map_err(failed_on_files)?,
+        )?,
+        _ => Effects::read(table, &cx.run(&changes.probe_query(tasks)).await?)?,
+    };
+    if let Some((query, before)) = exposed
+        && cx.value(&query).await? != before
+    {
+        return Err(Failure::conflict(&table.name, "changed"));
+    }
+    scratch.settings.read_old_dates(table, cx).await?;
+    check_cardinality(&changes, &effects, cx).await?;
+    if let Body::Replace(Replace { replaced: Replaced::Where(_), .. }) = dml.body {
+        check_strays(&changes, cx).await?;
+    }
+    Ok(Probed { dml, analysis, changes, tasks, effects, scratch_tables, chosen_files: None })
+}
+
+/// Once the source is stored, its keys tell which parts of the target can match.
+async fn narrow(changes: &mut Changes, source: &[Field], cx: Context<'_>) -> Result<(), Failure> {
+    let keys = changes.keys(source);
+    let row = match changes.keys_query(&keys) {
+        Some(query) => cx.run(&query).await?.pop().unwrap_or_default(),
+        None => Vec::new(),
+    };
+    changes.narrow(&keys, &row);
+    Ok(())
+}
+
+/// If the source reads the target, a file that another program adds after that would lose its rows for not being in
+/// the source. Returns a query that would show it, and that query's value now.
+async fn count_exposed_rows(
+    target: &Target,
+    dml: &Dml,
+    changes: &Changes,
+    source: &SourceCopy,
+    cx: Context<'_>,
+) -> Result<Option<(String, String)>, Failure> {
+    let Some(query) = changes.exposed_rows_query() else { return Ok(None) };
+    let tables = QueryPlan::of(&cx, &source.query()).await?.tables();
+    let name = &target.table.name;
+    if tables.is_none_or(|tables| tables.contains(name)) {
+        let count = cx.value(&query).await?;
+        Ok(Some((query, count)))
+    } else if matches!(dml.body, Body::Replace(Replace { replaced: Replaced::Partitions(_), .. })) {
+        let message = format!(
+            "The query reads the folder of {name} under another name, whose listing may be old. Read {name}."
+        );
+        Err(Rejection::unsupported(message).into())
+    } else {
+        Ok(None)
+    }
+}
+
+async fn check_strays(changes: &Changes, cx: Context<'_>) -> Result<(), Failure> {
+    let Some(query) = changes.strays_query() else { return Ok(()) };
+    match cx.value(&query).await?.as_str() {
+        "0" => Ok(()),
+        count => {
+            let message =
+                format!("The condition of REPLACE WHERE must hold for every new row, and fails for {count}.");
+            Err(Rejection::new(SqlState::CheckViolation, message).into())
+        }
+    }
+}
+
+/// For a query that differs from one that has passed analysis only by naming files.
+pub fn failed_on_files(error: spark::Error) -> Failure {
+    match error.is(Reason::Query) {
+        true => Failure::from(error)
+            .hindered(Obstacle::new("the files that change cannot be found", Obstacle::OVERWRITE)),
+        false => error.into(),
+    }
+}
+
+async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>) -> Result<(), Failure> {
+    let (partitions, outcomes) = effects.seen();
+    let Some(query) = changes.cardinality_query().filter(|_| outcomes > 1) else { return Ok(()) };
+    if cx.value(&changes.seen_rows_query(&partitions)).await? == outcomes.to_string()
+        || cx.value(&query).await? == "0"
+    {
+        return Ok(());
+    }
+    // The violation stands even if its example cannot be had. The key is data: it goes to the client alone.
+    let row = cx.run(&changes.repeated_key_query()).await.ok().and_then(|mut rows| rows.pop());
+    let which =
+        row.map(|row| format!(" One such row has {}.", changes.describe_key(&row))).unwrap_or_default();
+    let message = format!(
+        "[MERGE_CARDINALITY_VIOLATION] A row of the target matches several rows of the source.{which} \
+         Leave one source row for each key."
+    );
+    Err(Rejection::new(SqlState::MergeCardinalityViolation, message).into())
+}
+
+pub fn check_scope(partitions: usize) -> Result<(), Rejection> {
+    match partitions {
+        ..=MAX_SCOPE => Ok(()),
+        count => {
+            let message =
+                format!("The statement changes {count} partitions, and the limit is {MAX_SCOPE}. Split it.");
+            Err(Rejection::new(SqlState::LimitExceeded, message))
+        }
+    }
+}

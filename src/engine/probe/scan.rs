@@ -1,0 +1,74 @@
+//! Sees to it that a scan of the target gives the rows of its files. A rewrite stores what it reads.
+
+use crate::engine::Context;
+use crate::engine::workspace::{Mode, Scratch, Target};
+use crate::error::{Failure, Rejection};
+use crate::spark::query::QueryPlan;
+use crate::spark::{Policy, Session, catalog};
+use crate::table::{Column, Type};
+
+/// A plan's text leaves out the columns past this number, and their masks with them.
+const LISTED_COLUMNS: (&str, usize) = ("spark.sql.debug.maxToStringFields", 25);
+/// With this on, a CHAR column is computed as a masked one is.
+const PADS_CHARS: &str = "spark.sql.readSideCharPadding";
+
+/// Refuses a table under a row filter or a mask, and has Spark forget the table's cached rows until the rewrite ends.
+pub async fn check(target: &Target, scratch: &mut Scratch, cx: Context<'_>) -> Result<(), Failure> {
+    let table = &target.table;
+    let mut plan = plan(target, cx).await?;
+    // Another session has filled the cache, under its own settings and rights.
+    if let Some(level) = plan.cache_level() {
+        // That would also drop the caches of views over it, and a dry run stores nothing.
+        if target.mode == Mode::DryRun {
+            return Ok(());
+        }
+        scratch.cache_level = Some(level);
+        cx.run(&format!("UNCACHE TABLE {}", table.name.sql())).await?;
+        plan = self::plan(target, cx).await?;
+    }
+    let reason = match plan.policy(table) {
+        None if plan.cache_level().is_none() => return Ok(()),
+        None => return Err(Failure::conflict(&table.name, "was cached again")),
+        Some(Policy::RowFilter(node)) => {
+            format!(
+                "a row filter hides some of its rows from this user, and they would be lost (its plan has a {node})"
+            )
+        }
+        Some(Policy::Mask(column)) => {
+            format!(
+                "its column {column} is under a mask for this user, and the masked values would be stored"
+            )
+        }
+    };
+    Err(Rejection::unsafe_table(
+        &table.name,
+        &format!("{reason}. Send the statement as a user whom no policy applies to"),
+    )
+    .into())
+}
+
+async fn plan(target: &Target, cx: Context<'_>) -> Result<QueryPlan, Failure> {
+    let table = &target.table;
+    let is_char = |column: &Column| column.ty.has_atom(&|ty: &Type| ty.family() == "char");
+    let (key, usual) = LISTED_COLUMNS;
+    let enough = (table.columns.len() + usual).to_string();
+    let mut changes = Vec::new();
+    changes.extend(
+        (table.columns.len() >= usual || target.settings.get(key).is_some()).then_some((key, &*enough)),
+    );
+    changes.extend(table.columns.iter().any(is_char).then_some((PADS_CHARS, "false")));
+    let query = format!("SELECT * FROM {}", table.name.sql());
+    let planned = target.settings.while_changed(&changes, QueryPlan::of(&cx, &query), cx).await;
+    // The session's listing now has the values of partitions without their padding.
+    if table.partition_columns().any(is_char) {
+        catalog::refresh(&cx.uncancellable(), &table.name).await?;
+    }
+    let plan = planned?;
+    match plan.tables() {
+        Some(_) => Ok(plan),
+        None => Err(Rejection::unsupported(
+            "Spark's plan for the table is cut short. Raise spark.sql.maxPlanStringLength.",
+        )
+        .into()),
+    }
+}

@@ -1,0 +1,76 @@
+//! The last checks before the seal of a commit that moves files, and the records that it needs.
+
+use super::seal::{self, CheckedStage};
+use super::version;
+use crate::engine::Context;
+use crate::engine::commit::MoveFiles;
+use crate::engine::journal::{Change, FolderMoves, HistoryEntry, Version};
+use crate::engine::stage::{FileChange, folders, work_folder};
+use crate::engine::workspace::{PreparedMover, Report, Scratch, Target};
+use crate::error::{Failure, Obstacle};
+use crate::plan::Place;
+use crate::telemetry::{Extent, Step, Volume};
+
+pub(super) async fn run<'t>(
+    target: &'t Target,
+    scratch: &mut Scratch,
+    report: &Report,
+    change: FileChange,
+    cx: Context<'_>,
+) -> Result<CheckedStage<'t>, Failure> {
+    let FileChange { mut folders, counts, staged_rows, work, history, summarised, staging_time, time_zone } =
+        change;
+    let table = &target.table;
+    let cx = scratch.will_list(cx).at(Step::Seal);
+    let PreparedMover { mover, deleter } = match scratch.mover.take() {
+        Some(prepared) => prepared,
+        None => {
+            scratch.will_make_helper(table.name.load_target(cx.id), cx);
+            work_folder::open_mover(target, &folders, &work, cx.at(Step::Stage)).await?
+        }
+    };
+    FolderMoves::share_replaced_folders(&mut folders);
+    let replaced = Volume::of(folders.iter().flat_map(|moves| &moves.old).map(|(_, status)| status.bytes));
+    let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
+    let mut extent = Extent { written: Some(written), ..report.extent(target, replaced) };
+    cx.observer.learns(&extent);
+    check_no_link(&folders, cx).await?;
+    let checksum = match &history {
+        Some(history) => Some(version::write_moves(target, history, &folders, cx).await?),
+        None => None,
+    };
+    let mut method = MoveFiles::new(table, cx.id, work, folders, summarised, Some(mover));
+    method.outcome = cx.transaction.map(|transaction| transaction.outcome(&table.name));
+    let mut change = method.record(staged_rows, cx).await.map_err(|error| {
+        Failure::from(error).hindered(Obstacle::new("the list of moves cannot be written", Place::REMEDY))
+    })?;
+
+    seal::drain_readers(target, cx).await?;
+    let (is_same, is_unchanged) = tokio::join!(biased; seal::check_is_same_table(target, cx), folders::check_files(table, method.folders(), cx));
+    is_same.and(is_unchanged)?;
+    if cx.is_cancelled() {
+        return Err(Failure::cancelled());
+    }
+    // Only now, so that no reader has seen the old rows later than the version's time.
+    if let Some((history, retention)) = history.zip(target.retention) {
+        let version = Version { sha256: checksum, ..version::next(target, &history, counts, &extent, cx) };
+        extent.version = Some(version.number);
+        method.keep(HistoryEntry { folder: history.folder, retention, version }, &mut change);
+    }
+    Ok(CheckedStage {
+        change: Change::Move(change),
+        method: Box::new(method),
+        extent,
+        staging_time,
+        time_zone,
+        deleter,
+    })
+}
+
+/// A link's target would keep the old rows, and a relative link leads nowhere once it has moved.
+async fn check_no_link(folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Obstacle> {
+    let files = folders.iter().flat_map(|it| it.old.iter().map(|(name, _)| it.folder.join(name)));
+    let Some(link) = cx.storage.find_link(files.collect()).await else { return Ok(()) };
+    let cause = format!("{} is a symbolic link, whose target would keep the old rows", link.path());
+    Err(Obstacle::new(cause, "Replace the link by a copy of the file"))
+}

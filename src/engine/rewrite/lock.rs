@@ -1,0 +1,244 @@
+//! The Lock step: take the hold, and only then trust what is known about the table.
+
+use std::collections::BTreeSet;
+
+use super::{Done, Intent, Reads, method};
+use crate::config::CommitMethod;
+use crate::engine::recovery::{self, Recovered};
+use crate::engine::settings::{self, ClientSettings};
+use crate::engine::side_tables::LockedTable;
+use crate::engine::workspace::{Limits, Mode, Target, guards};
+use crate::engine::{Context, Engine, history, own_names};
+use crate::error::{Failure, FailureKind, Rejection, TableState};
+use crate::lock::{Footprint, Hold, Role};
+use crate::plan::{self, Changes, Environment, SourceCopy, Support};
+use crate::spark::query::QueryPlan;
+use crate::spark::{self, Session, catalog};
+use crate::sql::{Clock, Dml, Name};
+use crate::table::{SideNames, Table, TableName, TablePattern};
+
+/// With one of these off, Hive's own reader takes a table in that format.
+const CONVERSIONS: [&str; 2] =
+    ["spark.sql.hive.convertMetastoreParquet", "spark.sql.hive.convertMetastoreOrc"];
+
+pub async fn lock(
+    engine: &Engine,
+    intent: Intent<'_>,
+    mode: Mode,
+    cx: Context<'_>,
+) -> Result<Target, Failure> {
+    let name = &intent.table.name;
+    let config = engine.config();
+    guards::check_statement(&config.guards, name, intent.dml())?;
+    let stage_number = cx.transaction.map_or(Ok(1), |transaction| transaction.next_stage(name))?;
+    let query = match intent.reads {
+        Reads::Expressions(dml) => analysis_query(dml, intent.table),
+        Reads::Statement(text) => Ok(text.into()),
+        Reads::Target => Ok(format!("TABLE {}", name.sql())),
+    };
+    let explained = async { explain(query.as_ref().map_err(Clone::clone)?, intent.reads, cx).await };
+    let (settings, early_plan) = tokio::join!(biased; ClientSettings::read(cx), explained);
+    let settings = settings?;
+    settings::checks::check(&settings, intent.table)?;
+    own_names::check_settings(&settings)?;
+    let has_draft = method::wanted(engine, &settings)?.0 != CommitMethod::Overwrite;
+    let limits = Limits::of(&config.guards, &settings, intent.dml())?;
+    let early_plan = early_plan?;
+    let query = query?;
+
+    let sources = early_plan.as_ref().and_then(QueryPlan::tables);
+    let reads =
+        sources.as_ref().map_or(vec![TablePattern::ANY], |tables| tables.iter().map(Into::into).collect());
+    let Turn { hold, recovered, has_waited } =
+        take_turn(engine, &intent, reads, mode, stage_number, cx).await?;
+    let Recovered { has_history, is_claimed, .. } = recovered;
+    let described = async {
+        check_names_are_free(name, &recovered)?;
+        let query_plan = match early_plan {
+            Some(plan) if !has_waited => plan,
+            _ => QueryPlan::of(&cx, &query).await?,
+        };
+        let (refreshed, table) = tokio::join!(biased; refresh(intent.table, sources, &query_plan, cx), describe(name, &query_plan, cx));
+        let table = refreshed.and(table)?;
+        own_names::check_properties(&table)?;
+        let retention = history::retention(engine, &table)?;
+        let choice = method::choose(engine, &intent, &table, &settings, retention.is_some(), cx).await?;
+        Ok::<_, Failure>((query_plan, table, retention, choice))
+    };
+    let described = described.await;
+    if is_claimed && described.is_err() {
+        LockedTable::new(engine, &*hold, name).drop_claim(cx).await;
+    }
+    let (query_plan, mut table, retention, choice) = described?;
+    let is_converted =
+        table.storage.is_columnar() && !CONVERSIONS.iter().any(|key| settings.is(key, "false"));
+    table.side_names = SideNames { id: cx.id.into(), stage_number, has_draft, is_converted };
+    let engine = engine.clone();
+    let operation = intent.name;
+    Ok(Target {
+        engine,
+        hold,
+        table,
+        mode,
+        operation,
+        choice,
+        query_plan,
+        settings,
+        limits,
+        retention,
+        has_history,
+        is_claimed,
+    })
+}
+
+/// A proxy that takes the table over drops the statement's side tables, which shows as many kinds of failure.
+/// A statement that has found nothing to change may have looked in the middle of that proxy's commit.
+pub(super) async fn release<R>(
+    target: &Target,
+    outcome: Result<Done<R>, Failure>,
+    cx: Context<'_>,
+) -> Result<Done<R>, Failure> {
+    if !target.is_claimed {
+        return outcome;
+    }
+    let locked = target.locked();
+    let cx = cx.uncancellable();
+    let is_doubtful = match &outcome {
+        Ok(done) => done.extent.is_none(),
+        Err(it) => {
+            it.table_state == TableState::Unchanged
+                && matches!(it.kind, FailureKind::Failed | FailureKind::Rejected)
+        }
+    };
+    if is_doubtful && matches!(locked.has_claim(cx).await, Ok(false)) {
+        return Err(Failure::outrun(locked.name).unchanged());
+    }
+    locked.drop_claim(cx).await;
+    outcome
+}
+
+struct Turn {
+    hold: Box<dyn Hold>,
+    recovered: Recovered,
+    /// Anything that was known of the tables before may have changed.
+    has_waited: bool,
+}
+
+/// Waits for the locks, and first finishes what an earlier rewrite of the table has left.
+async fn take_turn(
+    engine: &Engine,
+    intent: &Intent<'_>,
+    reads: Vec<TablePattern>,
+    mode: Mode,
+    stage_number: u32,
+    cx: Context<'_>,
+) -> Result<Turn, Failure> {
+    let name = &intent.table.name;
+    let (role, writes) = match mode {
+        Mode::Execute => (Role::Rewrite, vec![name.into()]),
+        Mode::DryRun => (Role::Relayed, Vec::new()),
+    };
+    let footprint = Footprint { reads, writes, ..Footprint::default() };
+    let mut has_waited = false;
+    loop {
+        let hold = engine.locks().request(role, footprint.clone(), cx.holder(&intent.name, name));
+        has_waited |= engine.acquire(&*hold, cx).await?;
+        if mode == Mode::DryRun {
+            return Ok(Turn { hold, recovered: Recovered::default(), has_waited });
+        }
+        cx.note(format!("locked {name}"));
+        let locked = LockedTable::new(engine, &*hold, name).at_stage(stage_number);
+        let recovered = recovery::claim_and_recover(locked, cx).await?;
+        if !recovered.has_committed {
+            return Ok(Turn { hold, recovered, has_waited });
+        } else if recovered.is_claimed {
+            locked.drop_claim(cx).await;
+        }
+        // A commit has had the hold give up the tables that it reads.
+        has_waited = true;
+    }
+}
+
+fn check_names_are_free(name: &TableName, recovered: &Recovered) -> Result<(), Rejection> {
+    match recovered.foreign.first() {
+        None => Ok(()),
+        Some(foreign) => Err(Rejection::unsupported(format!(
+            "{name} cannot be rewritten while {foreign} exists. The proxy did not make that table, and it may \
+hold the only copy of some rows. Look at it, then drop or rename it."
+        ))),
+    }
+}
+
+fn analysis_query(dml: &Dml, table: &Table) -> Result<String, Rejection> {
+    let clock = Clock { micros: 0, shadowed: Clock::BARE.into() };
+    let source = SourceCopy::of(dml, table, &clock);
+    // Case-blind, this could take two columns for one. Then the stricter reading is the right one.
+    let plan = |case_sensitive| {
+        Changes::new(
+            dml,
+            table,
+            &Environment { clock: clock.clone(), case_sensitive, ..Environment::default() },
+        )
+    };
+    let mut changes = plan(false).or_else(|error| plan(true).map_err(|_| error))?;
+    if let Some(source) = source {
+        changes.read_source_from(source.direct());
+    }
+    Ok(changes.analysis_query())
+}
+
+/// `None` if the query is sound and Spark cannot plan it now, as during someone's commit.
+async fn explain(query: &str, reads: Reads<'_>, cx: Context<'_>) -> Result<Option<QueryPlan>, Failure> {
+    match QueryPlan::of(&cx, query).await {
+        Ok(plan) => Ok(Some(plan)),
+        Err(error @ spark::Error::Refused(_)) if matches!(reads, Reads::Statement(_)) => {
+            if error.precedes_execution() { Err(error.into()) } else { Ok(None) }
+        }
+        // Unlike EXPLAIN, this fails with a SQLSTATE.
+        Err(spark::Error::Refused(_)) => {
+            Ok(cx.run(&format!("DESCRIBE QUERY {query}")).await.map(|_| None)?)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// A session caches file listings, and a copy from a stale one would drop other sessions' rows. So would
+/// one from cached rows, which all sessions share.
+async fn refresh(
+    target: &Table,
+    held: Option<BTreeSet<TableName>>,
+    plan: &QueryPlan,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let mut tables = plan.tables().ok_or_else(|| {
+        Rejection::unsupported("Spark's plan does not show which tables the statement reads. Raise spark.sql.maxPlanStringLength, or see that spark.sql.redaction.string.regex hides no table's name.")
+    })?;
+    if held.is_some_and(|held| !tables.is_subset(&held)) {
+        return Err(Failure::conflict(&target.name, "has a source that was redefined"));
+    }
+    catalog::refresh_caches(&cx, &target.storage.location).await?;
+    for source in tables.iter().filter(|it| plan.reads_cache() && **it != target.name) {
+        if let Some(source) = catalog::table(&cx, source).await? {
+            catalog::refresh_caches(&cx, &source.storage.location).await?;
+        }
+    }
+    tables.insert(target.name.clone());
+    for table in &tables {
+        catalog::refresh(&cx, table).await?;
+    }
+    Ok(())
+}
+
+async fn describe(name: &TableName, plan: &QueryPlan, cx: Context<'_>) -> Result<Table, Failure> {
+    let relation = catalog::relation_in_full(&cx, &name.sql()).await?;
+    let Support::Rewritten(table) = plan::support(&Name::from(name), relation)? else {
+        let message = format!("{name} is now a table that Spark changes by itself, so it is not rewritten.");
+        return Err(Rejection::unsupported(message).into());
+    };
+    if plan.reads_stream_log(name) {
+        let reason =
+            "a streaming query lists its files in _spark_metadata, which an overwrite would not update";
+        return Err(Rejection::unsafe_table(name, reason).into());
+    }
+    Ok(*table)
+}

@@ -1,0 +1,84 @@
+//! What the pipeline needs of a statement. It commits the change without knowing which statement that was.
+
+use async_trait::async_trait;
+
+use crate::engine::Context;
+use crate::engine::journal::History;
+use crate::engine::stage::by_partition::PartitionsChange;
+use crate::engine::stage::{FileChange, VersionCounts};
+use crate::engine::workspace::{Report, Scratch, Target};
+use crate::error::Failure;
+use crate::sql::Dml;
+use crate::table::Table;
+use crate::telemetry::Extent;
+
+#[async_trait]
+pub trait Operation: Send + Sync {
+    /// What its client is told, if the change is committed.
+    type Reply: Send;
+
+    fn intent(&self) -> Intent<'_>;
+
+    /// The Probe and Stage steps: works out the change and writes its new files, and leaves the table as it is.
+    async fn prepare<'t>(
+        &self,
+        target: &'t Target,
+        scratch: &mut Scratch,
+        report: &mut Report,
+        cx: Context<'_>,
+    ) -> Result<(Self::Reply, TableChange<'t>), Failure>;
+}
+
+/// What must be known to lock the table.
+pub struct Intent<'a> {
+    /// As DESCRIBE HISTORY names the operation.
+    pub name: String,
+    /// As it was before the lock was taken, and mostly without its properties.
+    pub table: &'a Table,
+    pub reads: Reads<'a>,
+    pub needs_named_files: Option<NamedFiles>,
+}
+
+/// What tells which tables an operation reads.
+#[derive(Clone, Copy)]
+pub enum Reads<'a> {
+    /// The proxy works out the rows from these, so it can also commit them by overwriting.
+    Expressions(&'a Dml),
+    /// A statement that Spark can plan as its user wrote it.
+    Statement(&'a str),
+    Target,
+}
+
+/// For an operation that chooses single files. It can neither overwrite nor replace whole partitions instead.
+#[derive(Clone, Copy)]
+pub struct NamedFiles {
+    pub reason: &'static str,
+    /// For when Spark cannot name the file of a row.
+    pub remedy: &'static str,
+}
+
+impl<'a> Intent<'a> {
+    pub fn new(name: String, table: &'a Table, reads: Reads<'a>) -> Self {
+        Self { name, table, reads, needs_named_files: None }
+    }
+
+    pub(super) fn dml(&self) -> Option<&'a Dml> {
+        if let Reads::Expressions(dml) = self.reads { Some(dml) } else { None }
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "each rewrite makes one")]
+pub enum TableChange<'t> {
+    Nothing,
+    /// No file changes, and the history gets a version all the same.
+    Version(History, VersionCounts),
+    Files(FileChange),
+    /// Only if the commit method is `overwrite`.
+    Partitions(PartitionsChange<'t>),
+}
+
+pub struct Done<R> {
+    pub reply: R,
+    /// `None` if no file has changed.
+    pub extent: Option<Extent>,
+}

@@ -1,0 +1,105 @@
+//! Stages the rows of just the touched files, for a commit that moves files.
+
+mod check;
+mod plan;
+mod writing;
+
+pub use self::plan::MovePlan;
+
+use std::time::Duration;
+
+use super::{FileChange, StagedFiles, folders, work_folder};
+use crate::engine::Context;
+use crate::engine::probe::Probed;
+use crate::engine::workspace::{PreparedMover, Report, Scratch, Target};
+use crate::error::{Failure, FailureKind, SqlState};
+use crate::telemetry::Step;
+
+/// A second load target costs two statements, and saves one for each folder.
+const FOLDERS_FOR_SECOND_HELPER: usize = 3;
+
+pub async fn stage(
+    target: &Target,
+    scratch: &mut Scratch,
+    report: &mut Report,
+    probed: Probed<'_>,
+    cx: Context<'_>,
+) -> Result<FileChange, Failure> {
+    let cx = scratch.will_list(cx).at(Step::Probe);
+    let plan = Box::pin(MovePlan::build(target, scratch, report, probed, cx)).await?;
+
+    let cx = cx.at(Step::Stage);
+    let name = &target.table.name;
+    scratch.will_make_helper(name.load_target(cx.id), cx);
+    let (staging_time, mut prepared, staged) = match Box::pin(fill(target, scratch, report, &plan, cx)).await
+    {
+        // A file that was removed or replaced shows as many kinds of failure.
+        Err(failure) if matches!(failure.kind, FailureKind::Failed | FailureKind::Rejected) => {
+            let changed = folders::check_files(&target.table, &plan.folders, cx).await.err();
+            return Err(changed.filter(|it| it.kind == FailureKind::Conflict).unwrap_or(failure));
+        }
+        filled => filled?,
+    };
+
+    let MovePlan { staging, work, history, mut folders, summarised, rows, .. } = plan;
+    folders::assign(staged, &mut folders);
+    if folders.iter().filter(|moves| !moves.old.is_empty()).count() >= FOLDERS_FOR_SECOND_HELPER {
+        let second = name.second_load_target(cx.id);
+        scratch.will_make_helper(second.clone(), cx);
+        prepared.mover.add_helper(target.locked().helper(second, cx), &cx.uncancellable()).await?;
+    }
+    scratch.mover = Some(prepared);
+    Ok(FileChange {
+        folders,
+        counts: staging.effects.counts.into(),
+        staged_rows: rows.values().sum(),
+        work,
+        history,
+        summarised,
+        staging_time,
+        time_zone: staging.time_zone,
+    })
+}
+
+/// Fills and checks the stage, and meanwhile opens the mover. Returns how long the filling took.
+async fn fill(
+    target: &Target,
+    scratch: &mut Scratch,
+    report: &mut Report,
+    plan: &MovePlan<'_>,
+    cx: Context<'_>,
+) -> Result<(Duration, PreparedMover, StagedFiles), Failure> {
+    let MovePlan { staging, writing, work, .. } = plan;
+    let mover = Box::pin(work_folder::open_mover(target, &plan.folders, work, cx));
+    let check = || check::run(&target.table, plan, cx.at(Step::Seal));
+    let Some((writer, fill)) = &writing.through_writer else {
+        let (time, mover) = writing.plain.run(target, staging, mover, cx).await?;
+        return Ok((time, mover, check().await?));
+    };
+    let mover = mover.await?;
+    scratch.will_make_helper(writer.clone(), cx);
+    let written = async {
+        Ok::<_, Failure>((fill.run(target, staging, async { Ok(()) }, cx).await?.0, check().await?))
+    };
+    let first = match written.await {
+        Ok((time, staged)) => return Ok((time, mover, staged)),
+        Err(failure) => failure,
+    };
+    if !matches!(first.kind, FailureKind::Failed | FailureKind::Conflict)
+        && first.sql_state != SqlState::DataException
+    {
+        return Err(first);
+    }
+    cx.note(format!(
+        "the files cannot be kept as they are ({}); writing them from their values",
+        first.sql_state
+    ));
+    if let Err(mut second) = writing.prepare_plain(target, report, staging, cx).await {
+        let cause: String = first.message.chars().take(400).collect();
+        second.message += &format!(" The lines had to be written anew, because copying them failed: {cause}");
+        return Err(second);
+    }
+    cx.storage.make_private(&work.folder, &cx).await?;
+    let (time, ()) = writing.plain.run(target, staging, async { Ok(()) }, cx).await?;
+    Ok((time, mover, check().await?))
+}

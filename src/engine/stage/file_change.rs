@@ -1,0 +1,52 @@
+//! What an operation hands to the pipeline: which files go, which come, and the counts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::engine::journal::{FolderMoves, History, WorkFolder};
+use crate::error::{Failure, Obstacle};
+use crate::plan::Counts;
+use crate::table::{Location, Partition};
+
+pub struct FileChange {
+    /// For each folder of the table that changes: the files that leave it, and those that enter it.
+    pub folders: Vec<FolderMoves>,
+    pub counts: VersionCounts,
+    /// How many rows were written to the stage.
+    pub staged_rows: u64,
+    /// Where the new files are now, and where the old ones will go.
+    pub work: WorkFolder,
+    /// The history that this will be a version of.
+    pub history: Option<History>,
+    /// The folders whose Parquet summary names files that go.
+    pub summarised: Vec<Location>,
+    /// The commit's deadline follows from it.
+    pub staging_time: Duration,
+    pub time_zone: String,
+}
+
+/// What a version's record says of the statement's own work.
+#[derive(Clone, Copy, Default)]
+pub struct VersionCounts {
+    /// Updated, deleted and inserted.
+    pub rows: [Option<u64>; 3],
+    /// The earlier version whose files the table has again.
+    pub restored: Option<u64>,
+}
+
+impl From<Counts> for VersionCounts {
+    fn from(Counts { updated, deleted, inserted }: Counts) -> Self {
+        Self { rows: [updated, deleted, inserted].map(Some), restored: None }
+    }
+}
+
+/// For each partition that has rows: its folder below the stage's, and the names and sizes of the files there.
+pub type StagedFiles = BTreeMap<Partition, (String, Vec<(String, u64)>)>;
+
+pub fn unmatched() -> Failure {
+    Obstacle::new(
+        "the stage's files do not lie in the folders that its partitions have by name",
+        Obstacle::OVERWRITE,
+    )
+    .into()
+}

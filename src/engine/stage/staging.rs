@@ -1,0 +1,105 @@
+//! Which rows the stage gets.
+
+use std::mem::take;
+
+use crate::engine::Context;
+use crate::engine::probe::{self, Probed, ScratchTable};
+use crate::engine::workspace::{Mode, Scratch, Target};
+use crate::error::Failure;
+use crate::plan::{Changes, Effects, side_tables};
+use crate::spark::Session;
+use crate::table::{Partition, SideTable, Table};
+
+/// How the stage is filled, however it is then committed. The steps after Probe run it, and EXPLAIN prints it.
+pub struct Staging {
+    pub effects: Effects,
+    /// Unless this is a dry run they exist already, since the rest of the plan depends on their rows.
+    pub scratch_tables: Vec<ScratchTable>,
+    pub stage: side_tables::Definition,
+    pub time_zone: String,
+    /// The stage must be read back and compared with what was selected.
+    pub may_alter_values: bool,
+    pub changes: Changes,
+    /// The partitions whose outcomes are stored, if some values are not deterministic.
+    stored_origins: Option<Vec<Partition>>,
+    /// Only the rows of some files are staged, and not the others of their partitions.
+    is_of_files: bool,
+}
+
+impl Staging {
+    /// Takes over the probe's effects and scratch tables. `of_files` stands in for the probe's changes, if only some files are read.
+    pub async fn plan(
+        target: &Target,
+        scratch: &mut Scratch,
+        probed: &mut Probed<'_>,
+        of_files: Option<Changes>,
+        cx: Context<'_>,
+    ) -> Result<Self, Failure> {
+        let table = &target.table;
+        let analysis = &probed.analysis;
+        let mut effects = take(&mut probed.effects);
+        let mut scratch_tables = take(&mut probed.scratch_tables);
+        let is_of_files = of_files.is_some();
+        let changes = of_files.unwrap_or_else(|| analysis.changes.clone());
+        let stored_origins = analysis.volatile.then(|| effects.origins());
+        if let Some(origins) = &stored_origins {
+            let types = table.columns.iter().map(|column| &column.ty);
+            let outcomes =
+                ScratchTable::new(target, SideTable::Rows, &changes.outcomes_query(origins), types);
+            if target.mode == Mode::Execute {
+                effects = store_outcomes(target, scratch, &outcomes, &effects, cx).await?;
+            }
+            scratch_tables.push(outcomes);
+        }
+        Ok(Self {
+            effects,
+            scratch_tables,
+            stage: side_tables::stage(table, &target.mark(SideTable::Stage)),
+            time_zone: analysis.time_zone.clone(),
+            may_alter_values: analysis.may_alter_values,
+            changes,
+            stored_origins,
+            is_of_files,
+        })
+    }
+
+    /// The stage's rows in `partitions`, some or all of the scope.
+    pub fn query(&self, partitions: &[Partition]) -> String {
+        let scope = self.effects.scope();
+        match &self.stored_origins {
+            Some(_) if self.is_of_files => self.changes.stored_rows_query(&scope, partitions),
+            Some(origins) => self.changes.stored_rows_query(origins, partitions),
+            None => self.changes.rows_query(&scope, partitions),
+        }
+    }
+
+    /// [`Self::query`], if the changes are traced.
+    pub fn traced_query(&self, partitions: &[Partition]) -> String {
+        self.changes.traced_rows_query(&self.effects.scope(), partitions, self.stored_origins.is_some())
+    }
+
+    /// A row with an assigned partition value goes where that says, so that one astray is noticed.
+    pub fn only_partition(&self, table: &Table) -> Option<Partition> {
+        let [only] = <[_; 1]>::try_from(self.effects.scope()).ok()?;
+        (table.is_partitioned() && !self.changes.moves_rows()).then_some(only)
+    }
+}
+
+/// Evaluates values that are not deterministic once for all. They may send rows elsewhere than the probe's did.
+async fn store_outcomes(
+    target: &Target,
+    scratch: &mut Scratch,
+    outcomes: &ScratchTable,
+    probed: &Effects,
+    cx: Context<'_>,
+) -> Result<Effects, Failure> {
+    cx.note("computing the new values once");
+    outcomes.write(target, scratch, cx).await?;
+    let query = Effects::query(&target.table, &format!("SELECT * FROM {}", outcomes.name.sql()), false);
+    let effects = Effects::read(&target.table, &cx.run(&query).await?)?;
+    if effects.counts != probed.counts {
+        return Err(Failure::other_rows(&target.table.name));
+    }
+    probe::check_scope(effects.scope().len())?;
+    Ok(effects)
+}

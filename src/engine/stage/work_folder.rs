@@ -1,0 +1,73 @@
+//! The folder of a commit that moves files: makes the stage in it, and finds out whether the user may move its files.
+
+use crate::engine::journal::{FolderMoves, History, WorkFolder};
+use crate::engine::workspace::{PreparedMover, Target, create_external, no_place};
+use crate::engine::{Context, rights};
+use crate::error::{Failure, Obstacle};
+use crate::plan::{Place, moves, side_tables};
+use crate::spark::{Error, query};
+use crate::table::{SideTable, Table};
+
+/// With a `history`, the old files go there.
+pub fn choose(target: &Target, history: Option<&History>, cx: Context<'_>) -> Result<WorkFolder, Obstacle> {
+    let place = Place::for_moves(&target.table, target.engine.work_root().as_ref());
+    let folder = place.and_then(|place| place.folder(&target.table, SideTable::Stage));
+    let work = WorkFolder::new(folder.ok_or_else(no_place)?);
+    let Some(history) = history else { return Ok(work) };
+    Ok(work.keeping_in(&history.folder, history.latest() + 1, cx.id))
+}
+
+/// [`Scratch::will_make`] comes first.
+pub async fn make_stage(target: &Target, work: &WorkFolder, cx: Context<'_>) -> Result<(), Failure> {
+    let stage = side_tables::stage(&target.table, &target.mark(SideTable::Stage));
+    match create_external(&target.table, &stage, &work.folder, cx).await {
+        Ok(folder) if folder.is(&work.folder) => Ok(()),
+        Ok(_) => {
+            Err(Obstacle::new("the catalog has put the stage elsewhere than it was asked to", Place::REMEDY)
+                .into())
+        }
+        Err(failure) => Err(failure.hindered(no_place())),
+    }
+}
+
+/// Fails unless the user may move the files of `folders`. [`Scratch::will_make_helper`] comes first, for the load target.
+pub async fn open_mover(
+    target: &Target,
+    folders: &[FolderMoves],
+    work: &WorkFolder,
+    cx: Context<'_>,
+) -> Result<PreparedMover, Failure> {
+    let locked = target.locked();
+    check_rights(&target.table, folders, cx).await?;
+    let helper = locked.helper(locked.name.load_target(cx.id), cx);
+    let mover =
+        cx.storage.open_mover(helper, &work.replaced_folder(0), &work.root, &cx.uncancellable()).await;
+    let mut mover = mover.map_err(|error| lacks_right("an external Hive table cannot be made", error))?;
+    let root = &target.table.storage.location;
+    let elsewhere = folders.iter().map(|moves| &moves.folder).filter(|folder| !root.contains(folder));
+    let sources = Vec::from_iter([root].into_iter().chain(elsewhere).chain([&work.root]));
+    mover.rehearse(&sources, &cx).await.map_err(|error| lacks_right("LOAD DATA is refused", error))?;
+    let deleter = match cx.transaction {
+        // A transaction deletes nothing until it ends.
+        Some(_) => None,
+        None => {
+            mover.prepare_deleter(locked.helper(locked.deleter_table(cx), cx), &cx.uncancellable()).await?
+        }
+    };
+    Ok(PreparedMover { mover, deleter })
+}
+
+/// Moving a file asks no authorizer about the table that it belongs to.
+async fn check_rights(table: &Table, folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
+    rights::check_write(table, folders.first().map(|first| &first.values), cx).await?;
+    if let Some(new) = folders.iter().find(|moves| moves.is_new) {
+        let added = query::rehearse(&cx, &moves::add_partitions(table, &[(&new.values, &new.folder)])).await;
+        added.map_err(|error| lacks_right("a partition cannot be added", error))?;
+    }
+    Ok(())
+}
+
+fn lacks_right(cause: &str, error: Error) -> Failure {
+    let remedy = "Let the user create external tables in the schema, LOAD DATA from the table's folders, and add partitions";
+    Failure::from(error).hindered(Obstacle::new(cause, remedy))
+}

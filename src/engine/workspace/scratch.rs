@@ -1,0 +1,108 @@
+//! What a rewrite has made or changed beside its table, and must take away again. Each object is noted before the
+//! statement that makes it, whose reply may be lost.
+
+use std::collections::BTreeSet;
+
+use super::Target;
+use crate::engine::Context;
+use crate::engine::journal::PlacedTable;
+use crate::engine::settings::ChangedSettings;
+use crate::plan::Place;
+use crate::spark::Session;
+use crate::sql::quote;
+use crate::storage::{Caller, Deleter, Mover};
+use crate::table::{Location, SideTable, Table, TableName};
+
+/// A mover that has been rehearsed, and the deleter that it may have made for the work folder.
+pub struct PreparedMover {
+    pub mover: Box<dyn Mover>,
+    pub deleter: Option<Box<dyn Deleter>>,
+}
+
+#[must_use = "the session keeps its views and changed settings until `end`"]
+pub struct Scratch {
+    pub settings: ChangedSettings,
+    /// If it was opened while the stage was being filled, to save time.
+    pub mover: Option<PreparedMover>,
+    /// The level of the table's cached rows, which were dropped and are cached again at the end.
+    pub cache_level: Option<String>,
+    /// Where the side tables go, once Spark has been asked.
+    pub(super) place: Option<Place>,
+    views: BTreeSet<String>,
+    side_tables: Vec<PlacedTable>,
+}
+
+impl Scratch {
+    pub fn new(target: &Target) -> Self {
+        Self {
+            settings: ChangedSettings::new(&target.settings),
+            mover: None,
+            cache_level: None,
+            place: None,
+            views: BTreeSet::new(),
+            side_tables: Vec::new(),
+        }
+    }
+
+    /// Leaves the session as it was found. When the side tables may go depends on the commit, so they are not its job.
+    pub async fn end(self, table: &TableName, cx: Context<'_>) {
+        let anyway = cx.uncancellable().without_hold();
+        for view in &self.views {
+            // If this fails, the session is lost, and the view with it.
+            let _ = anyway.run(&format!("DROP VIEW IF EXISTS {}", quote::name(view))).await;
+        }
+        self.settings.restore(cx).await;
+        let Some(level) = &self.cache_level else { return };
+        // Spark reads the rows when a query next asks for them.
+        let cache =
+            format!("CACHE LAZY TABLE {} OPTIONS ('storageLevel' {})", table.sql(), quote::string(level));
+        if let Err(error) = anyway.run(&cache).await {
+            cx.warn(format!("{table} is no longer cached. {}", error.for_log()));
+        }
+    }
+
+    /// Returns the name for a temporary view.
+    pub fn will_make_view(&mut self, purpose: &str, cx: Context<'_>) -> String {
+        let name = format!("__sdp_{purpose}_{}", cx.id);
+        self.views.insert(name.clone());
+        name
+    }
+
+    /// Returns a context whose listings leave their view for [`Self::end`] to drop, which saves a statement for each.
+    pub fn will_list<'c>(&mut self, cx: Context<'c>) -> Context<'c> {
+        self.views.insert(cx.file_view().name);
+        cx.leaving_view()
+    }
+
+    /// Those that exist, or may. The stage comes first.
+    pub fn side_tables(&self) -> Vec<PlacedTable> {
+        let mut tables = self.side_tables.clone();
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        tables
+    }
+
+    pub fn will_make(&mut self, target: &Target, kind: SideTable, external_folder: Option<Location>) {
+        let table = PlacedTable::new(target.table.side_table(kind), &target.table.side_names.id);
+        self.has_dropped(&table.name);
+        self.side_tables.push(PlacedTable { external_folder, ..table });
+    }
+
+    /// For a table that has no folder of its own.
+    pub fn will_make_helper(&mut self, name: TableName, cx: Context<'_>) {
+        self.side_tables.push(PlacedTable::new(name, cx.id));
+    }
+
+    /// Once the draft is sealed, its folder goes with the stage.
+    pub fn has_sealed_draft(&mut self, table: &Table) {
+        let draft = self.side_tables.iter_mut().find(|it| it.name == table.stage());
+        let external_folder = draft.and_then(|it| it.external_folder.take());
+        self.side_tables.push(PlacedTable {
+            external_folder,
+            ..PlacedTable::new(table.sealed_stage(), &table.side_names.id)
+        });
+    }
+
+    pub fn has_dropped(&mut self, name: &TableName) {
+        self.side_tables.retain(|table| table.name != *name);
+    }
+}

@@ -1,0 +1,198 @@
+//! The trait that each way to reach files implements. Calls take many files at once, since one may cost a Spark job.
+//!
+//! A *data file* is one that Spark would read: it is not empty, and neither its name nor that of a folder between it and
+//! the listed one starts with `_` or a dot. A back end fails as a statement does: [`Error::Refused`] if the request is
+//! over, and [`Error::Lost`] if it may still take effect.
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+use super::{Caller, Capabilities, Census, Globs, ListedFile, Listing};
+use crate::format::{FileFormat, Sample};
+use crate::spark::Error;
+use crate::table::{Contents, Location, TableName};
+
+/// Other work of the caller's, which runs while the back end waits for the slow part of a call.
+pub type Meanwhile<'a> = BoxFuture<'a, ()>;
+
+/// Awaited at the last moment before files move. It fails if they must not, or gives the time by which they must have.
+pub type Deadline<'a> = BoxFuture<'a, Result<Instant, Error>>;
+
+/// A table that the back end may create with these properties. The engine drops it, after a crash too.
+pub struct HelperTable {
+    pub name: TableName,
+    pub properties: Vec<(String, String)>,
+}
+
+#[async_trait]
+pub trait Storage: Send + Sync {
+    /// On the file system of `location`.
+    fn capabilities(&self, location: &Location) -> Capabilities;
+
+    /// At least the data files of these names in these folders, which share a file system. For a folder without names,
+    /// all in and below it. A missing folder has no files.
+    async fn list_files(
+        &self,
+        wanted: &[(Location, Vec<&str>)],
+        caller: &dyn Caller,
+    ) -> Result<Listing, Error>;
+
+    /// At least the newest few data files in and below `folders`, however many those have.
+    async fn list_newest_files(&self, folders: &[Location], caller: &dyn Caller) -> Result<Listing, Error> {
+        self.list_files(&Vec::from_iter(folders.iter().map(|it| (it.clone(), Vec::new()))), caller).await
+    }
+
+    /// Each folder that has data files, in or below what `globs` match.
+    async fn list_folders(
+        &self,
+        globs: Globs,
+        caller: &dyn Caller,
+    ) -> Result<Vec<(Location, Contents)>, Error>;
+
+    /// Whether any file or folder matches `globs`, even an empty or hidden one.
+    async fn any_exists(&self, globs: Globs, caller: &dyn Caller) -> Result<bool, Error>;
+
+    /// Whether one of the local `folders` has a `.crc` file, which Hadoop's clients hide from every other call.
+    async fn has_checksum_files(&self, folders: &[&Location], caller: &dyn Caller) -> Result<bool, Error>;
+
+    /// The first of `files` that is seen to be a symbolic link.
+    async fn find_link(&self, files: Vec<Location>) -> Option<Location>;
+
+    async fn census(&self, folder: &Location, since: i64, caller: &dyn Caller) -> Result<Census, Error>;
+
+    /// The headers or footers of at most `count` data files at `paths`, sorted by path. It may leave out a large file.
+    /// `meanwhile` has run, unless the call fails or finds nothing at `paths`.
+    async fn sample_files(
+        &self,
+        paths: &[Location],
+        count: u64,
+        format: FileFormat,
+        meanwhile: Option<Meanwhile<'_>>,
+        caller: &dyn Caller,
+    ) -> Result<Vec<Sample>, Error>;
+
+    /// Every data file at `paths`, however many and however large they are.
+    async fn list_with_signatures(
+        &self,
+        paths: &[Location],
+        format: FileFormat,
+        caller: &dyn Caller,
+    ) -> Result<Vec<ListedFile>, Error>;
+
+    /// A sample of at `most` so many bytes of each of `files`. Either all of them have a signature, or none has.
+    async fn sample_listed(
+        &self,
+        files: &[&ListedFile],
+        format: FileFormat,
+        most: u64,
+        caller: &dyn Caller,
+    ) -> Result<Vec<Sample>, Error>;
+
+    /// Those of the text `files` that start with a byte-order mark.
+    async fn with_byte_order_mark(
+        &self,
+        files: &[Location],
+        caller: &dyn Caller,
+    ) -> Result<Vec<Location>, Error>;
+
+    /// Whether both `files` exist, and their first `bytes` are the same.
+    async fn start_alike(
+        &self,
+        files: [&Location; 2],
+        bytes: u64,
+        caller: &dyn Caller,
+    ) -> Result<bool, Error>;
+
+    /// The lines that [`Self::write_lines`] has put into `folders`, in any order.
+    async fn read_lines(&self, folders: &[Location], caller: &dyn Caller) -> Result<Vec<String>, Error>;
+
+    /// Makes `folder` anew, with `lines` in a text file.
+    async fn write_lines(
+        &self,
+        folder: &Location,
+        lines: Vec<String>,
+        caller: &dyn Caller,
+    ) -> Result<(), Error>;
+
+    /// Makes `folder` anew, without data files, so that only its owner can enter it. Whatever it held is deleted.
+    async fn make_private(&self, folder: &Location, caller: &dyn Caller) -> Result<(), Error>;
+
+    /// For one attempt at a commit, whose first files go to `first_folder`. `work_root` exists already.
+    async fn open_mover(
+        &self,
+        helper: HelperTable,
+        first_folder: &Location,
+        work_root: &Location,
+        caller: &dyn Caller,
+    ) -> Result<Box<dyn Mover>, Error>;
+
+    async fn open_deleter(&self, helper: HelperTable, caller: &dyn Caller)
+    -> Result<Box<dyn Deleter>, Error>;
+}
+
+/// Files of one folder that go to another, which is made if it is missing.
+pub struct Move<'a> {
+    pub from: &'a Location,
+    /// One of [`Capabilities::batches`].
+    pub names: &'a [&'a str],
+    pub to: &'a Location,
+    /// There is only one file, and another has its name in `to`. That other file must stay, and this one gets the first
+    /// free [`crate::plan::moves::copy_name`]. It may also stay in `from`.
+    pub is_name_taken: bool,
+}
+
+/// Moves files for one attempt at a commit. Recovery must be able to stop it: no move may take effect after the helper
+/// table is dropped and the move's deadline has passed.
+#[async_trait]
+pub trait Mover: Send + Sync {
+    /// Before the seal: fails if the caller may not move files out of `sources`. Moves nothing.
+    async fn rehearse(&mut self, sources: &[&Location], caller: &dyn Caller) -> Result<(), Error>;
+
+    /// Returns whether it has found any of the files. Only a listing shows which have moved, also after a success.
+    async fn move_files(
+        &mut self,
+        files: Move<'_>,
+        deadline: Deadline<'_>,
+        caller: &dyn Caller,
+    ) -> Result<bool, Error>;
+
+    /// Gets ready for a move to `_folder`, and runs `meanwhile` whatever happens. After a failure it must not be used again.
+    async fn prepare_for(
+        &mut self,
+        _folder: &Location,
+        meanwhile: Meanwhile<'_>,
+        _: &dyn Caller,
+    ) -> Result<(), Error> {
+        meanwhile.await;
+        Ok(())
+    }
+
+    /// Offers a second helper table, for a commit in many folders.
+    async fn add_helper(&mut self, _: HelperTable, _: &dyn Caller) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// A deleter for the work folder, if it can make one that deletes only when its helper table is dropped.
+    /// That table then leads recovery to the folder, so the stage can be dropped first, in fewer statements.
+    async fn prepare_deleter(
+        &self,
+        _: HelperTable,
+        _: &dyn Caller,
+    ) -> Result<Option<Box<dyn Deleter>>, Error> {
+        Ok(None)
+    }
+}
+
+/// Deletes folders for good, past any trash: at once, or when its helper table is dropped. Recovery may be the one to
+/// drop it, so it must be given only what nobody will need.
+#[async_trait]
+pub trait Deleter: Send + Sync {
+    /// The table that the engine must drop, if it has made one.
+    fn helper_table(&self) -> Option<&TableName>;
+
+    async fn delete(&mut self, folders: &[Location], caller: &dyn Caller) -> Result<(), Error>;
+
+    /// First makes those of `folders` that are missing. A failure thus shows that their parent cannot be written in.
+    async fn make_and_delete(&mut self, folders: &[Location], caller: &dyn Caller) -> Result<(), Error>;
+}

@@ -1,0 +1,18 @@
+//! All work on files and folders: listing, reading, writing, moving and deleting them.
+//!
+//! The engine sees only the trait [`Storage`]. A new back end implements that in a file or folder here, and passes the
+//! suite in `tests/simulation/storage_contract.rs`.
+
+mod backend;
+mod caller;
+mod capabilities;
+mod globs;
+mod listing;
+mod spark;
+
+pub use self::backend::{Deadline, Deleter, HelperTable, Meanwhile, Move, Mover, Storage};
+pub use self::caller::Caller;
+pub use self::capabilities::{Capabilities, MoveKind};
+pub use self::globs::{Globs, Pattern};
+pub use self::listing::{Census, ListedFile, Listing};
+pub use self::spark::SparkStorage;
