@@ -1,11 +1,11 @@
 //! Any text is classified and parsed, and every expression that comes out is a part of it.
 #![no_main]
 
-use spark_dml_proxy::sql::{DoubleQuotes, Expr, Name, Statement, depends_on_variables};
-use spark_dml_proxy::table::{Type};
+use spark_dml_proxy::sql::{DoubleQuotes, Expr, Name, Statement};
+use spark_dml_proxy::table::Type;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = (depends_on_variables(text), Type::parse(text));
+    let _ = Type::parse(text);
     if let Some(name) = Name::parse(text) {
         assert_eq!(Name::parse(&name.sql()).map(|again| again.parts().len()), Some(name.parts().len()));
     }

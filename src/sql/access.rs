@@ -117,7 +117,7 @@ impl Access {
     }
 
     /// A DELETE, UPDATE or MERGE that Spark runs itself, on a table that the proxy never rewrites.
-    pub fn of_native_dml() -> Self {
+    pub(super) fn of_native_dml() -> Self {
         Self { reads: Reads::Planned, ..Self::default() }
     }
 
@@ -142,7 +142,7 @@ impl Access {
     }
 
     fn of_maintenance(mut rest: Tokens<'_>) -> Self {
-        eat(&mut rest, "TABLE");
+        rest.eat("TABLE");
         let command = Self::of_command(Grammar::Extension);
         let Written::Table(name) = written(&mut rest) else { return command };
         let (reads, writes) = (Reads::Relation(name.clone()), vec![Written::Table(name)]);
@@ -189,7 +189,7 @@ impl Access {
 
     fn add_table_ddl(&mut self, verb: &Token<'_>, is_view: bool, mut rest: Tokens<'_>) {
         let object = written(&mut rest);
-        let renames = verb.is("ALTER") && eat(&mut rest, "RENAME") && eat(&mut rest, "TO");
+        let renames = verb.is("ALTER") && rest.eat("RENAME") && rest.eat("TO");
         if renames {
             // A new name without a schema stays in the old name's, whatever the current one is.
             let new = match (&object, written(&mut rest)) {
@@ -228,22 +228,6 @@ fn may_redefine(script: &str) -> bool {
     ["view", "function", "drop", "rename"].iter().any(|word| lower.contains(word))
 }
 
-/// Whether it is an `INSERT OVERWRITE [LOCAL] DIRECTORY`.
-pub fn writes_directory(text: &str) -> bool {
-    let mut rest = lex::tokens(text);
-    rest.any(|token| token.is("OVERWRITE")) && (eat(&mut rest, "LOCAL") | eat(&mut rest, "DIRECTORY"))
-}
-
-/// Whether it is a RESET without a key.
-pub fn resets_all(text: &str) -> bool {
-    let mut rest = lex::tokens(super::without_terminator(text));
-    eat(&mut rest, "RESET") && rest.next().is_none()
-}
-
-pub(super) fn eat(rest: &mut Tokens<'_>, keyword: &str) -> bool {
-    rest.take_if(|token| token.is(keyword)).is_some()
-}
-
 pub(super) fn insert_targets(mut rest: Tokens<'_>) -> Vec<Written> {
     const AFTER_TARGET: [&str; 7] = ["VALUES", "SELECT", "PARTITION", "WITH", "FROM", "BY", "TABLE"];
     let mut targets = Vec::new();
@@ -252,8 +236,7 @@ pub(super) fn insert_targets(mut rest: Tokens<'_>) -> Vec<Written> {
         let mut ahead = rest.clone();
         if ahead.by_ref().take(4).any(|token| token.is_any(&["INTO", "OVERWRITE"])) {
             // A table may itself be called TABLE.
-            let is_named_table =
-                eat(&mut ahead, "TABLE") && ahead.peek().is_some_and(|t| t.is_any(&AFTER_TARGET));
+            let is_named_table = ahead.eat("TABLE") && ahead.peek().is_some_and(|t| t.is_any(&AFTER_TARGET));
             targets.push(if is_named_table { Written::Anything } else { written(&mut ahead) });
         }
     }
@@ -271,7 +254,7 @@ fn relation_after(mut rest: Tokens<'_>, keyword: &str) -> Reads {
 /// The table named next, after any `IF [NOT] EXISTS`.
 pub(super) fn written(rest: &mut Tokens<'_>) -> Written {
     let mut ahead = rest.clone();
-    if eat(&mut ahead, "IF") && (eat(&mut ahead, "NOT") | eat(&mut ahead, "EXISTS")) {
+    if ahead.eat("IF") && (ahead.eat("NOT") | ahead.eat("EXISTS")) {
         *rest = ahead;
     }
     let mut parts = Vec::new();

@@ -24,7 +24,7 @@ impl Control {
     pub(super) fn parse(text: &str) -> Option<Result<Self, Rejection>> {
         let first = lex::tokens(text).next()?;
         first.is_any(&["BEGIN", "START", "COMMIT", "ROLLBACK", "SHOW", "KILL"]).then_some(())?;
-        let tokens = Vec::from_iter(lex::tokens(super::without_terminator(text)).take(MAX_TOKENS));
+        let tokens = Vec::from_iter(lex::tokens(lex::without_terminator(text)).take(MAX_TOKENS));
         if let Some(rest) = after(&tokens, &["SHOW", "OPERATIONS"]) {
             let surplus = || Rejection::syntax("SHOW OPERATIONS takes nothing more.");
             Some(rest.is_empty().then_some(Self::ShowOperations).ok_or_else(surplus))

@@ -2,31 +2,27 @@
 
 use std::time::Duration;
 
-use super::access::{eat, insert_targets, written};
+use super::access::{insert_targets, written};
 use super::lex::{self, Token, TokenKind, Tokens};
-use super::{Access, Assignment, Expr, Grammar, Name, Target, Written};
+use super::{Assignment, Expr, Name, Target, Written};
 use crate::error::Rejection;
 
 /// The table property that turns history on.
 pub const HISTORY_PROPERTY: &str = "spark-dml-proxy.history";
 
-pub const DROP_PARTITION: &str = "DROP PARTITION";
-
-/// What a statement would mean to a table's history, from its text alone.
+/// An INSERT, a TRUNCATE or a script, as far as its text shows what it writes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Concern {
-    /// It may be a [`Command`].
-    Command,
-    /// One INSERT or TRUNCATE, with its table unless that is computed.
-    Write {
+pub enum Write {
+    /// One INSERT or TRUNCATE.
+    Single {
+        /// `None` if the name is computed.
         table: Option<Name>,
         may_delete: bool,
+        /// It is an `INSERT OVERWRITE [LOCAL] DIRECTORY`.
+        is_to_directory: bool,
     },
-    /// A script, or an INSERT with several targets, which cannot be made a version of any of them.
+    /// A script, or an INSERT with several targets, which cannot be made a version of any of these tables.
     Unrecordable(Vec<Name>),
-    Table(Target, Ddl),
-    /// With all that it holds.
-    DropSchema(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,8 +31,31 @@ pub enum Ddl {
     Rename(Target),
     /// It sets or unsets [`HISTORY_PROPERTY`], to this value if that is plain to see.
     Switch(Option<String>),
-    /// An operation that takes files from the table without keeping them.
-    Unrecorded(&'static str),
+    Unrecorded(Unrecorded),
+}
+
+/// An operation that takes files from the table without keeping them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unrecorded {
+    DropPartition,
+    RenamePartition,
+    SetLocation,
+    LoadOverwrite,
+    /// Of an external table.
+    Truncate,
+}
+
+impl Unrecorded {
+    /// As a history stores it, and DESCRIBE HISTORY shows it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DropPartition => "DROP PARTITION",
+            Self::RenamePartition => "RENAME PARTITION",
+            Self::SetLocation => "SET LOCATION",
+            Self::LoadOverwrite => "LOAD DATA OVERWRITE",
+            Self::Truncate => "TRUNCATE",
+        }
+    }
 }
 
 /// DESCRIBE HISTORY, RESTORE or VACUUM.
@@ -96,32 +115,15 @@ impl TableWrite {
     }
 }
 
-impl Concern {
-    /// `access` is that of `text`.
-    pub(super) fn of(text: &str, access: &Access) -> Option<Self> {
-        let mut rest = lex::tokens(text);
-        let is_explained = eat(&mut rest, "EXPLAIN");
-        let first = rest.next()?;
-        if first.is_any(&["RESTORE", "VACUUM"])
-            || (first.is_any(&["DESC", "DESCRIBE"]) && eat(&mut rest, "HISTORY"))
-        {
-            return Some(Self::Command);
-        } else if is_explained {
-            return None;
-        } else if access.grammar == Grammar::Opaque {
-            return Some(Self::Unrecordable(written_by_script(text)));
-        }
-        let is_write = first.is_any(&["INSERT", "WITH", "FROM", "TRUNCATE"]);
-        match &access.writes[..] {
-            [] => None,
-            [only] if is_write => Some(Self::Write {
-                table: name(only),
-                may_delete: first.is("TRUNCATE") || rest.any(|token| token.is("OVERWRITE")),
-            }),
-            several if is_write => Some(Self::Unrecordable(several.iter().filter_map(name).collect())),
-            [Written::Schema(schema)] => (first.is("DROP") && rest.any(|token| token.is("CASCADE")))
-                .then(|| Self::DropSchema(schema.clone())),
-            _ => table_ddl(text, &first, rest).map(|(target, ddl)| Self::Table(target, ddl)),
+impl Write {
+    /// `rest` follows the statement's `first` token.
+    pub(super) fn of(first: &Token<'_>, mut rest: Tokens<'_>, targets: &[Written]) -> Self {
+        let [only] = targets else { return Self::Unrecordable(targets.iter().filter_map(name).collect()) };
+        let overwrites = rest.any(|token| token.is("OVERWRITE"));
+        Self::Single {
+            table: name(only),
+            may_delete: overwrites || first.is("TRUNCATE"),
+            is_to_directory: overwrites && (rest.eat("LOCAL") || rest.eat("DIRECTORY")),
         }
     }
 }
@@ -144,14 +146,14 @@ fn target(text: &str, rest: &mut Tokens<'_>) -> Option<Target> {
 }
 
 /// `rest` follows the `verb` in `text`.
-fn table_ddl(text: &str, verb: &Token<'_>, mut rest: Tokens<'_>) -> Option<(Target, Ddl)> {
+pub(super) fn table_ddl(text: &str, verb: &Token<'_>, mut rest: Tokens<'_>) -> Option<(Target, Ddl)> {
     let overwrites = verb.is("LOAD")
         && rest.by_ref().take(8).find(|token| token.is_any(&["OVERWRITE", "INTO"]))?.is("OVERWRITE")
-        && eat(&mut rest, "INTO");
-    ((overwrites || verb.is_any(&["DROP", "ALTER"])) && eat(&mut rest, "TABLE")).then_some(())?;
+        && rest.eat("INTO");
+    ((overwrites || verb.is_any(&["DROP", "ALTER"])) && rest.eat("TABLE")).then_some(())?;
     let table = target(text, &mut rest)?;
     let ddl = match () {
-        () if overwrites => Ddl::Unrecorded("LOAD DATA OVERWRITE"),
+        () if overwrites => Ddl::Unrecorded(Unrecorded::LoadOverwrite),
         () if verb.is("DROP") => Ddl::Drop,
         () => alteration(text, rest)?,
     };
@@ -160,16 +162,16 @@ fn table_ddl(text: &str, verb: &Token<'_>, mut rest: Tokens<'_>) -> Option<(Targ
 
 /// `rest` follows the table's name.
 fn alteration(text: &str, mut rest: Tokens<'_>) -> Option<Ddl> {
-    let of_partition = eat(&mut rest, "PARTITION") && rest.next().and_then(|_| rest.close_group()).is_some();
+    let of_partition = rest.eat("PARTITION") && rest.next().and_then(|_| rest.close_group()).is_some();
     let (verb, object) = (rest.next()?, rest.next()?);
     if verb.is("DROP") && (object.is("PARTITION") || object.is("IF")) {
-        Some(Ddl::Unrecorded(DROP_PARTITION))
+        Some(Ddl::Unrecorded(Unrecorded::DropPartition))
     } else if verb.is("RENAME") && of_partition {
-        Some(Ddl::Unrecorded("RENAME PARTITION"))
+        Some(Ddl::Unrecorded(Unrecorded::RenamePartition))
     } else if verb.is("RENAME") && object.is("TO") {
         target(text, &mut rest).map(Ddl::Rename)
     } else if verb.is("SET") && object.is("LOCATION") {
-        Some(Ddl::Unrecorded("SET LOCATION"))
+        Some(Ddl::Unrecorded(Unrecorded::SetLocation))
     } else if object.is("TBLPROPERTIES") {
         let mut list = rest.take_while(|token| !token.is_symbol(b';')).filter(|token| !token.is_symbol(b'='));
         list.find(|token| token.text.trim_matches(['\'', '"', '`']) == HISTORY_PROPERTY)?;
@@ -180,7 +182,7 @@ fn alteration(text: &str, mut rest: Tokens<'_>) -> Option<Ddl> {
 }
 
 /// The tables that it names in a write, a RENAME or DDL that takes files, also in the literal of an `EXECUTE IMMEDIATE`.
-fn written_by_script(script: &str) -> Vec<Name> {
+pub(super) fn written_by_script(script: &str) -> Vec<Name> {
     const MAX_TEXTS: usize = 256;
     let (mut texts, mut rest, mut names) = (vec![script], lex::tokens(script), Vec::new());
     while texts.len() < MAX_TEXTS && rest.any(|token| token.is("IMMEDIATE")) {
@@ -191,7 +193,7 @@ fn written_by_script(script: &str) -> Vec<Name> {
     for text in texts {
         let (mut targets, mut rest) = (insert_targets(lex::tokens(text)), lex::tokens(text));
         while let Some(verb) = rest.next().filter(|_| targets.len() < MAX_TEXTS) {
-            if verb.is("TRUNCATE") && eat(&mut rest, "TABLE") {
+            if verb.is("TRUNCATE") && rest.eat("TABLE") {
                 targets.push(written(&mut rest));
             } else if let Some((Target::Name(name), Ddl::Rename(_) | Ddl::Unrecorded(_))) =
                 table_ddl(text, &verb, rest.clone())
@@ -211,9 +213,10 @@ fn written_by_script(script: &str) -> Vec<Name> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sql::{Kind, Statement};
 
-    fn concern(text: &str) -> Option<Concern> {
-        Concern::of(text, &Access::of(text))
+    fn kind(text: &str) -> Kind<'_> {
+        Statement::classify(text).kind
     }
 
     fn t() -> Name {
@@ -230,19 +233,21 @@ mod tests {
                 "ALTER TABLE t SET TBLPROPERTIES ('a' 'b', `spark-dml-proxy.history` = '7')",
                 Ddl::Switch(Some("7".into())),
             ),
-            ("ALTER TABLE t DROP IF EXISTS PARTITION (p = 1)", Ddl::Unrecorded("DROP PARTITION")),
+            ("ALTER TABLE t DROP IF EXISTS PARTITION (p = 1)", Ddl::Unrecorded(Unrecorded::DropPartition)),
             (
                 "ALTER TABLE t PARTITION (p = 1) RENAME TO PARTITION (p = 2)",
-                Ddl::Unrecorded("RENAME PARTITION"),
+                Ddl::Unrecorded(Unrecorded::RenamePartition),
             ),
-            ("ALTER TABLE t PARTITION (p = 1) SET LOCATION '/x'", Ddl::Unrecorded("SET LOCATION")),
-            ("LOAD DATA INPATH '/x' OVERWRITE INTO TABLE t", Ddl::Unrecorded("LOAD DATA OVERWRITE")),
+            ("ALTER TABLE t PARTITION (p = 1) SET LOCATION '/x'", Ddl::Unrecorded(Unrecorded::SetLocation)),
+            ("LOAD DATA INPATH '/x' OVERWRITE INTO TABLE t", Ddl::Unrecorded(Unrecorded::LoadOverwrite)),
         ] {
-            assert_eq!(concern(text), Some(Concern::Table(Target::Name(t()), ddl)), "{text}");
+            assert_eq!(kind(text), Kind::TableDdl(Target::Name(t()), ddl), "{text}");
         }
-        let computed =
-            Concern::Table(Target::Computed(Expr::new("'t' || x")), Ddl::Unrecorded(DROP_PARTITION));
-        assert_eq!(concern("ALTER TABLE IDENTIFIER('t' || x) DROP PARTITION (p = 1)"), Some(computed));
+        let computed = Kind::TableDdl(
+            Target::Computed(Expr::new("'t' || x")),
+            Ddl::Unrecorded(Unrecorded::DropPartition),
+        );
+        assert_eq!(kind("ALTER TABLE IDENTIFIER('t' || x) DROP PARTITION (p = 1)"), computed);
         for text in [
             "SELECT 1",
             "WITH a AS (SELECT 1) SELECT * FROM a",
@@ -254,14 +259,15 @@ mod tests {
             "ALTER TABLE t SET TBLPROPERTIES ('a' = 'b')",
             "LOAD DATA INPATH '/x' INTO TABLE t",
         ] {
-            assert_eq!(concern(text), None, "{text}");
+            assert_eq!(kind(text), Kind::Other, "{text}");
         }
     }
 
     #[test]
     fn only_a_write_that_stands_alone_can_be_a_version() {
         for text in ["FROM s INSERT OVERWRITE t SELECT 1", "TRUNCATE TABLE t"] {
-            assert_eq!(concern(text), Some(Concern::Write { table: Some(t()), may_delete: true }), "{text}");
+            let write = Write::Single { table: Some(t()), may_delete: true, is_to_directory: false };
+            assert_eq!(kind(text), Kind::Write(write), "{text}");
         }
         for text in [
             "BEGIN TRUNCATE TABLE t; INSERT INTO t VALUES (1); END",
@@ -269,7 +275,7 @@ mod tests {
             r"EXECUTE IMMEDIATE 'INSERT INTO t VALUES (\'a\')'",
             "FROM s INSERT INTO t SELECT 1 INSERT INTO IDENTIFIER(x) SELECT 2",
         ] {
-            assert_eq!(concern(text), Some(Concern::Unrecordable(vec![t()])), "{text}");
+            assert_eq!(kind(text), Kind::Write(Write::Unrecordable(vec![t()])), "{text}");
         }
     }
 }

@@ -75,6 +75,11 @@ pub fn tokens(text: &str) -> Tokens<'_> {
     Tokens { text, at: 0 }
 }
 
+/// `text` without the semicolons and comments at its end.
+pub fn without_terminator(text: &str) -> &str {
+    &text[..tokens(text).filter(|token| !token.is_symbol(b';')).last().map_or(0, |token| token.end())]
+}
+
 #[derive(Clone)]
 pub struct Tokens<'a> {
     text: &'a str,
@@ -91,6 +96,11 @@ impl<'a> Tokens<'a> {
         let token = self.peek().filter(wanted)?;
         self.at = token.end();
         Some(token)
+    }
+
+    /// Consumes the next token if it is this keyword.
+    pub fn eat(&mut self, keyword: &str) -> bool {
+        self.take_if(|token| token.is(keyword)).is_some()
     }
 
     /// After the double-quoted `first`, consumes those that touch it, as in `"a""b"`. Returns the

@@ -15,15 +15,16 @@ pub mod quote;
 mod statement;
 pub mod variables;
 
-pub use access::{Access, Grammar, Reads, Written, resets_all, writes_directory};
+pub use access::{Access, Grammar, Reads, Written};
 pub use control::Control;
 pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
 pub use double_quotes::DoubleQuotes;
 pub use equalities::Operand;
 pub use expr::{Clock, Expr};
 pub use history::{
-    AsOf, Command, CommandVerb, Concern, DROP_PARTITION, Ddl, HISTORY_PROPERTY, Order, TableWrite, WriteVerb,
+    AsOf, Command, CommandVerb, Ddl, HISTORY_PROPERTY, Order, TableWrite, Unrecorded, Write, WriteVerb,
 };
+pub use lex::without_terminator;
 pub use name::Name;
 pub use parse::{Head, Target};
-pub use statement::{Statement, depends_on_variables, without_terminator};
+pub use statement::{Kind, Statement};

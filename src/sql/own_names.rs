@@ -37,7 +37,7 @@ pub fn after_prefix(key: &str) -> Option<&str> {
     ends.filter(|at| typos(at) <= most).min_by_key(typos).map(|at| &key[at + 1..])
 }
 
-pub fn assigned(text: &str) -> Vec<Assigned> {
+pub(super) fn assigned(text: &str) -> Vec<Assigned> {
     let mut rest = lex::tokens(text);
     match rest.next() {
         Some(first) if first.is("SET") => setting(&text[first.end()..]).into_iter().collect(),

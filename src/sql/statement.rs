@@ -1,53 +1,125 @@
-//! The one classifier: what kind of statement a text is.
+//! The one classifier: what kind of statement a text is, and what else its text shows.
 
-use super::{Access, Concern, Control, Head, lex};
+use super::history::{table_ddl, written_by_script};
+use super::lex::{self, Tokens};
+use super::own_names::{self, Assigned};
+use super::{Access, Control, Ddl, Grammar, Head, Target, Verb, Write, Written};
 use crate::error::Rejection;
 
-pub enum Statement<'a> {
+pub struct Statement<'a> {
+    pub text: &'a str,
+    pub kind: Kind<'a>,
+    /// What it may touch if Spark runs it as it came.
+    pub access: Access,
+    /// The settings and properties that it gives a value, and that seem to be meant for the proxy.
+    pub own_names: Vec<Assigned>,
+    /// A `${variable}` could change all of the above, so it must be classified again with their values.
+    pub depends_on_variables: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Kind<'a> {
     /// A DELETE, UPDATE or MERGE.
     Dml(Head<'a>),
-    /// An INSERT that replaces rows, or an OPTIMIZE: Spark's to run if it can, with this access.
-    Write(Head<'a>, Access),
-    /// EXPLAIN of one of those.
+    /// An INSERT with REPLACE WHERE, or one that overwrites with rows that may be its table's own. If Spark can run
+    /// it, it is a [`Self::Write`] like any other.
+    Replace(Head<'a>, Write),
+    Optimize(Head<'a>),
+    /// EXPLAIN of one of those three.
     Explain(Head<'a>),
     /// About a transaction, or about others' operations.
     Control(Result<Control, Rejection>),
-    /// Anything else, which is Spark's to run.
-    Other(Access),
+    /// It starts as a [`super::Command`] does. Only the session knows what its double quotes mean, so it is parsed later.
+    HistoryCommand,
+    Write(Write),
+    /// DDL that a table's history would have to follow.
+    TableDdl(Target, Ddl),
+    /// With all that it holds.
+    DropSchema(String),
+    /// A RESET without a key.
+    ResetAll,
+    Other,
 }
 
 impl<'a> Statement<'a> {
-    /// Takes `${variables}` as they stand: see [`depends_on_variables`].
     pub fn classify(text: &'a str) -> Self {
-        let mut tokens = lex::tokens(text);
-        let is_explain = tokens.take_if(|token| token.is("EXPLAIN")).is_some();
-        if is_explain {
-            tokens.take_if(|token| token.is_any(&["LOGICAL", "FORMATTED", "EXTENDED", "CODEGEN", "COST"]));
-        }
-        match Head::read(text, tokens) {
-            Some(head) if is_explain => Self::Explain(head),
-            Some(head) if head.verb.changes_rows_in_place() => Self::Dml(head),
-            Some(head) => Self::Write(head, Access::of(text)),
-            None => Control::parse(text).map_or_else(|| Self::Other(Access::of(text)), Self::Control),
-        }
-    }
-
-    /// For the `text` that it was classified from.
-    pub fn concern(&self, text: &str) -> Option<Concern> {
-        let (Self::Write(_, access) | Self::Other(access)) = self else { return None };
-        Concern::of(text, access)
+        let (kind, access) = kind_and_access(text);
+        let may_assign = access.changes_session || access.is_ddl;
+        let own_names = if may_assign { own_names::assigned(text) } else { Vec::new() };
+        Self { text, kind, access, own_names, depends_on_variables: depends_on_variables(text) }
     }
 
     pub fn head(&self) -> Option<Head<'a>> {
-        match self {
-            Self::Dml(head) | Self::Write(head, _) | Self::Explain(head) => Some(*head),
-            Self::Control(_) | Self::Other(_) => None,
+        match self.kind {
+            Kind::Dml(head) | Kind::Replace(head, _) | Kind::Optimize(head) | Kind::Explain(head) => {
+                Some(head)
+            }
+            _ => None,
         }
+    }
+
+    /// Whether Spark runs it unless its table or a transaction calls for the proxy.
+    pub fn is_usually_relayed(&self) -> bool {
+        !matches!(self.kind, Kind::Dml(_) | Kind::Explain(_) | Kind::Control(_))
+    }
+
+    pub fn may_write(&self) -> bool {
+        matches!(self.kind, Kind::Dml(_)) || !self.access.writes.is_empty()
+    }
+
+    pub fn changes_session(&self) -> bool {
+        self.access.changes_session
+            || matches!(&self.kind, Kind::Control(Ok(control)) if control.changes_session())
+    }
+}
+
+fn kind_and_access(text: &str) -> (Kind<'_>, Access) {
+    let mut rest = lex::tokens(text);
+    let is_explained = rest.eat("EXPLAIN");
+    let mut explained = rest.clone();
+    if is_explained {
+        explained.take_if(|token| token.is_any(&["LOGICAL", "FORMATTED", "EXTENDED", "CODEGEN", "COST"]));
+    }
+    let head = match Head::read(text, explained) {
+        Some(head) if is_explained => return (Kind::Explain(head), Access::default()),
+        Some(head) if head.verb.changes_rows_in_place() => return (Kind::Dml(head), Access::of_native_dml()),
+        head => head,
+    };
+    if let Some(control) = Control::parse(text) {
+        return (Kind::Control(control), Access::default());
+    }
+    let access = Access::of(text);
+    let kind = match (head, usual_kind(text, rest, is_explained, &access)) {
+        (Some(head), _) if head.verb == Verb::Optimize => Kind::Optimize(head),
+        (Some(head), Kind::Write(write)) => Kind::Replace(head, write),
+        (_, kind) => kind,
+    };
+    (kind, access)
+}
+
+/// The kind of a statement that Spark could run. `rest` follows any EXPLAIN.
+fn usual_kind(text: &str, mut rest: Tokens<'_>, is_explained: bool, access: &Access) -> Kind<'static> {
+    let Some(first) = rest.next() else { return Kind::Other };
+    match &access.writes[..] {
+        _ if first.is_any(&["RESTORE", "VACUUM"]) => Kind::HistoryCommand,
+        _ if first.is_any(&["DESC", "DESCRIBE"]) && rest.eat("HISTORY") => Kind::HistoryCommand,
+        _ if is_explained => Kind::Other,
+        _ if access.grammar == Grammar::Opaque => Kind::Write(Write::Unrecordable(written_by_script(text))),
+        [] if first.is("RESET") && rest.all(|token| token.is_symbol(b';')) => Kind::ResetAll,
+        [] => Kind::Other,
+        targets if first.is_any(&["INSERT", "WITH", "FROM", "TRUNCATE"]) => {
+            Kind::Write(Write::of(&first, rest, targets))
+        }
+        [Written::Schema(schema)] => match first.is("DROP") && rest.any(|token| token.is("CASCADE")) {
+            true => Kind::DropSchema(schema.clone()),
+            false => Kind::Other,
+        },
+        _ => table_ddl(text, &first, rest).map_or(Kind::Other, |(target, ddl)| Kind::TableDdl(target, ddl)),
     }
 }
 
 /// Whether a `${variable}` in `text` could change what kind of statement it is, or what it writes.
-pub fn depends_on_variables(text: &str) -> bool {
+fn depends_on_variables(text: &str) -> bool {
     let Some((before, _)) = text.split_once("${") else { return false };
     // A variable can continue the token that it touches.
     let last_start = lex::tokens(before).last().filter(|token| token.end() == before.len());
@@ -63,11 +135,6 @@ pub fn depends_on_variables(text: &str) -> bool {
             .is_none_or(|token| token.is_any(&["OVERWRITE", "REPLACE"])),
         _ => true,
     }
-}
-
-/// `text` without the semicolons and comments at its end.
-pub fn without_terminator(text: &str) -> &str {
-    &text[..lex::tokens(text).filter(|token| !token.is_symbol(b';')).last().map_or(0, |token| token.end())]
 }
 
 #[cfg(test)]
@@ -96,7 +163,10 @@ mod tests {
             "OPTIMIZE db.t WHERE p = 1",
             "OPTIMIZE t WHERE p = 1 ZORDER BY a",
         ] {
-            assert!(matches!(Statement::classify(text), Statement::Write(..)), "{text}");
+            assert!(
+                matches!(Statement::classify(text).kind, Kind::Replace(..) | Kind::Optimize(_)),
+                "{text}"
+            );
         }
         for text in [
             "INSERT OVERWRITE TABLE t VALUES (1)",
@@ -105,8 +175,20 @@ mod tests {
             "INSERT INTO t SELECT a FROM replace WHERE b",
             "OPTIMIZE '/a/path'",
         ] {
-            assert!(matches!(Statement::classify(text), Statement::Other(_)), "{text}");
+            assert!(matches!(Statement::classify(text).kind, Kind::Write(_) | Kind::Other), "{text}");
         }
+    }
+
+    #[test]
+    fn what_a_transaction_could_not_survive_or_undo_is_told_apart() {
+        let kind = |text| Statement::classify(text).kind;
+        assert_eq!([kind("reset; -- all"), kind("RESET a.b")], [Kind::ResetAll, Kind::Other]);
+        let directory = kind("INSERT OVERWRITE LOCAL DIRECTORY 'd' SELECT 1");
+        assert!(matches!(directory, Kind::Write(Write::Single { is_to_directory: true, .. })));
+        for text in ["EXPLAIN RESTORE t VERSION AS OF 1", "VACUUM t", "DESC HISTORY t"] {
+            assert_eq!(kind(text), Kind::HistoryCommand, "{text}");
+        }
+        assert_eq!(kind("DROP SCHEMA s CASCADE"), Kind::DropSchema("s".into()));
     }
 
     #[test]

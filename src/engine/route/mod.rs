@@ -1,26 +1,22 @@
 //! The one match on a statement: relay it, answer it, or refuse it.
 
 mod history;
+mod summary;
 mod transaction;
+mod work;
 
-use std::time::Duration;
-
-use self::history::Taken;
-use super::commands::ddl::{self, DdlRequest};
+pub use self::summary::Summary;
+use self::work::{Taken, Work};
 use super::commands::describe_history::{self, HistoryRow};
 use super::commands::vacuum::{self, Vacuumed};
-use super::commands::{explain, optimize};
-use super::rewrite::{self, ResolvedDml, Restored, RewriteRequest, Task, resolve};
+use super::commands::{ddl, explain, optimize};
+use super::rewrite::{self, ResolvedDml, Restored, Task, resolve};
 use super::{Context, Engine, Transaction, own_names};
-use crate::error::{Failure, FailureKind, Rejection};
+use crate::error::{Failure, FailureKind};
 use crate::plan::Counts;
-use crate::spark::{self, Session, syntax, variables};
-use crate::sql::{Access, Control, Grammar, Statement, Target, Verb, depends_on_variables};
-use crate::table::TableName;
+use crate::spark::{self, Session, variables};
+use crate::sql::{Access, Control, Head, Kind, Statement, Write};
 use crate::telemetry::{StatementKind, Volume};
-
-/// The longest table name that is recorded.
-const MAX_NAME: usize = 300;
 
 pub enum Route {
     /// Spark runs it as it came.
@@ -38,14 +34,6 @@ pub enum Route {
 
 pub struct Job(Work);
 
-enum Work {
-    Rewrite(Box<RewriteRequest>),
-    Explain(Result<Box<RewriteRequest>, Rejection>),
-    DescribeHistory(TableName, Option<u64>),
-    Vacuum { table: TableName, retain: Option<Duration>, is_dry_run: bool },
-    Ddl(DdlRequest),
-}
-
 /// What the proxy answers a statement with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -61,66 +49,21 @@ pub enum Answer {
     Vacuumed(Vacuumed),
 }
 
-/// What metrics and audit records say of a statement.
-#[derive(Clone)]
-pub struct Summary {
-    pub kind: StatementKind,
-    pub table: Option<String>,
-    /// Its text and its table are fit to be rewritten.
-    pub is_accepted: bool,
-}
-
-impl Summary {
-    /// As far as the text shows it. A statement that is mostly Spark's counts as such until it is routed.
-    pub fn of(statement: &Statement<'_>) -> Self {
-        let kind = match (statement, statement.head()) {
-            (_, Some(head)) if head.verb.changes_rows_in_place() => return Self::of_own(statement),
-            (Statement::Control(Ok(Control::Begin)), _) => StatementKind::Begin,
-            (Statement::Control(Ok(Control::Commit)), _) => StatementKind::Commit,
-            (Statement::Control(Ok(Control::Rollback)), _) => StatementKind::Rollback,
-            (Statement::Control(Ok(Control::ShowOperations)), _) => StatementKind::Operations,
-            (Statement::Control(Ok(Control::Kill(_))), _) => StatementKind::Kill,
-            _ => StatementKind::Other,
-        };
-        Self { kind, table: None, is_accepted: false }
-    }
-
-    fn of_own(statement: &Statement<'_>) -> Self {
-        let head = statement.head();
-        let kind = match head.map(|head| head.verb) {
-            _ if matches!(statement, Statement::Explain(_)) => StatementKind::Explain,
-            Some(Verb::Delete) => StatementKind::Delete,
-            Some(Verb::Update) => StatementKind::Update,
-            Some(Verb::Merge) => StatementKind::Merge,
-            Some(Verb::Insert) => StatementKind::Insert,
-            Some(Verb::Optimize) => StatementKind::Optimize,
-            None => StatementKind::Other,
-        };
-        let table = match head.map(|head| head.target()) {
-            Some(Ok(Target::Name(name))) => Some(name.to_string().chars().take(MAX_NAME).collect()),
-            _ => None,
-        };
-        Self { kind, table, is_accepted: false }
-    }
-}
-
 impl Engine {
-    /// `statement` is `text`, classified. Most statements are routed without a call to Spark.
+    /// Most statements are routed without a call to Spark.
     pub async fn route(
         &self,
         session: &dyn Session,
         transaction: Option<&Transaction>,
-        text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
-        if !depends_on_variables(text) {
-            return self.route_resolved(session, transaction, text, statement).await;
+        if !statement.depends_on_variables {
+            return self.route_resolved(session, transaction, statement).await;
         }
-        let route = match variables::resolve(session, text).await {
+        let route = match variables::resolve(session, statement.text).await {
             Ok(resolved) => {
-                let (mut route, summary) = self
-                    .route_resolved(session, transaction, &resolved, &Statement::classify(&resolved))
-                    .await;
+                let (mut route, summary) =
+                    self.route_resolved(session, transaction, &Statement::classify(&resolved)).await;
                 if let Route::Relay { resolved: slot, .. } = &mut route {
                     *slot = Some(resolved.into());
                 }
@@ -129,7 +72,7 @@ impl Engine {
             Err(spark::Error::Refused(_))
                 if transaction.is_none() && Summary::of(statement).kind == StatementKind::Other =>
             {
-                relay(Access::of_script())
+                Route::Relay { access: Access::of_script(), resolved: None }
             }
             Err(error) => Route::Refuse(Failure::from(error).unchanged()),
         };
@@ -140,63 +83,118 @@ impl Engine {
         &self,
         session: &dyn Session,
         transaction: Option<&Transaction>,
-        text: &str,
         statement: &Statement<'_>,
     ) -> (Route, Summary) {
         if let Some(Err(failure)) = transaction.map(Transaction::check) {
             return (Route::Refuse(failure), Summary::of(statement));
         }
-        let route = match statement {
-            Statement::Control(control) => {
-                let route = control.clone().map_or_else(|it| Route::Refuse(it.into()), Route::Control);
-                return (route, Summary { is_accepted: control.is_ok(), ..Summary::of(statement) });
-            }
-            Statement::Dml(_) => resolve(self, session, text).await.and_then(|dml| match dml {
-                ResolvedDml::Rewrite(request) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
-                ResolvedDml::Native { .. } => Ok(relay(Access::of_native_dml())),
-                ResolvedDml::UnfitTable(reason) => Err(reason.into()),
-            }),
-            Statement::Write(_, access) => match resolve(self, session, text).await {
-                Ok(ResolvedDml::Rewrite(request)) => Ok(Route::Answer(Job(Work::Rewrite(request)))),
-                Ok(ResolvedDml::Native { rereads }) => {
-                    Ok(relay(Access { rereads: rereads.as_ref().map(Into::into), ..access.clone() }))
-                }
-                Ok(ResolvedDml::UnfitTable(reason)) => Err(reason.into()),
-                Err(failure) => Err(failure),
-            },
-            Statement::Explain(_) => resolve(self, session, text).await.map(|dml| match dml {
-                ResolvedDml::Rewrite(request) => Route::Answer(Job(Work::Explain(Ok(request)))),
-                ResolvedDml::Native { .. } => relay(Access::default()),
-                ResolvedDml::UnfitTable(reason) => Route::Answer(Job(Work::Explain(Err(reason)))),
-            }),
-            Statement::Other(access) if access.changes_session || access.is_ddl => {
-                own_names::check_statement(&self.config().history, text)
-                    .map(|()| relay(access.clone()))
-                    .map_err(Into::into)
-            }
-            Statement::Other(access) => Ok(relay(access.clone())),
-        };
-        let route = match route {
-            Ok(Route::Relay { access, .. }) => {
-                let taken = match transaction {
-                    Some(_) => Box::pin(transaction::take(self, session, text, statement, &access)).await,
-                    None => history::take(self, session, text, statement).await,
-                };
-                match taken {
-                    Ok(Some(taken)) => return taken.routed(),
-                    Ok(None) => unless_mistyped(session, text, access).await.map(relay),
-                    Err(failure) => Err(failure),
-                }
-            }
-            other => other,
-        };
-        let route = route.unwrap_or_else(|it| Route::Refuse(it.unchanged()));
-        let is_relayed = matches!(route, Route::Relay { .. });
-        let mut summary = if is_relayed { Summary::of(statement) } else { Summary::of_own(statement) };
-        if let Route::Answer(Job(Work::Rewrite(request) | Work::Explain(Ok(request)))) = &route {
-            (summary.table, summary.is_accepted) = (Some(request.table.name.to_string()), true);
+        let routed = self.route_by_kind(session, transaction.is_some(), statement).await;
+        routed.unwrap_or_else(|failure| (Route::Refuse(failure.unchanged()), Summary::of_own(statement)))
+    }
+
+    /// An arm that takes nothing over leaves the statement to Spark. The rare arms are boxed, or the future of every
+    /// statement would carry room for them.
+    async fn route_by_kind(
+        &self,
+        session: &dyn Session,
+        in_transaction: bool,
+        statement: &Statement<'_>,
+    ) -> Result<(Route, Summary), Failure> {
+        if !statement.own_names.is_empty() {
+            own_names::check_statement(&self.config().history, statement)?;
         }
-        (route, summary)
+        let text = statement.text;
+        let mut access = statement.access.clone();
+        let taken = match &statement.kind {
+            Kind::Control(control) => {
+                let route = control.clone().map_or_else(|it| Route::Refuse(it.into()), Route::Control);
+                return Ok((route, Summary { is_accepted: control.is_ok(), ..Summary::of(statement) }));
+            }
+            Kind::Dml(head) => match self.take_rewrite(session, text, *head, &mut access).await? {
+                None if in_transaction => return Err(transaction::refusal(transaction::NATIVE)),
+                taken => taken,
+            },
+            Kind::Replace(head, write) => match self.take_rewrite(session, text, *head, &mut access).await? {
+                None => Box::pin(self.take_write(session, in_transaction, statement, write)).await?,
+                taken => taken,
+            },
+            Kind::Optimize(head) => match self.take_rewrite(session, text, *head, &mut access).await? {
+                None if in_transaction => Box::pin(transaction::take_other(session, statement)).await?,
+                taken => taken,
+            },
+            Kind::Explain(head) => match resolve(self, session, text, *head).await? {
+                ResolvedDml::Rewrite(request) => {
+                    let table = request.table.name.clone();
+                    Some(Taken::new(StatementKind::Explain, table, Ok(Work::Explain(Ok(request)))))
+                }
+                ResolvedDml::Native { .. } => None,
+                ResolvedDml::UnfitTable(reason) => {
+                    return Ok((Route::Answer(Job(Work::Explain(Err(reason)))), Summary::of_own(statement)));
+                }
+            },
+            Kind::Write(write) => {
+                Box::pin(self.take_write(session, in_transaction, statement, write)).await?
+            }
+            Kind::HistoryCommand => match Box::pin(history::command::take(self, session, text)).await? {
+                taken if in_transaction => transaction::restrict_command(taken, &access)?,
+                taken => taken,
+            },
+            Kind::TableDdl(..) | Kind::DropSchema(_) | Kind::ResetAll | Kind::Other if in_transaction => {
+                Box::pin(transaction::take_other(session, statement)).await?
+            }
+            Kind::TableDdl(target, change) => {
+                Box::pin(history::ddl::take(self, session, text, target, change)).await?
+            }
+            Kind::DropSchema(schema) => {
+                Box::pin(history::ddl::take_drop_schema(session, text, schema)).await?
+            }
+            Kind::ResetAll | Kind::Other => None,
+        };
+        let Some(Taken { kind, table, work }) = taken else {
+            if work::is_mistyped(session, statement).await? {
+                access = Access::default();
+            }
+            return Ok((Route::Relay { access, resolved: None }, Summary::of(statement)));
+        };
+        let summary = Summary { kind, table: table.map(|name| name.to_string()), is_accepted: work.is_ok() };
+        let route =
+            work.map_or_else(|failure| Route::Refuse(failure.unchanged()), |work| Route::Answer(Job(work)));
+        Ok((route, summary))
+    }
+
+    /// If Spark runs the statement by itself, `access` learns whether it overwrites a table that it reads.
+    async fn take_rewrite(
+        &self,
+        session: &dyn Session,
+        text: &str,
+        head: Head<'_>,
+        access: &mut Access,
+    ) -> Result<Option<Taken>, Failure> {
+        match resolve(self, session, text, head).await? {
+            ResolvedDml::Rewrite(request) => Ok(Some(Taken::rewrite(summary::kind_of(head.verb), request))),
+            ResolvedDml::Native { rereads } => {
+                access.rereads = rereads.as_ref().map(Into::into);
+                Ok(None)
+            }
+            ResolvedDml::UnfitTable(reason) => Err(reason.into()),
+        }
+    }
+
+    /// For a table without history, and outside a transaction, it costs a question or two to the catalog.
+    async fn take_write(
+        &self,
+        session: &dyn Session,
+        in_transaction: bool,
+        statement: &Statement<'_>,
+        write: &Write,
+    ) -> Result<Option<Taken>, Failure> {
+        match write {
+            _ if in_transaction => transaction::take_write(session, statement, write).await,
+            Write::Single { table, may_delete, .. } => {
+                history::write::take(self, session, statement.text, table.clone(), *may_delete).await
+            }
+            Write::Unrecordable(names) => history::write::unrecordable(self, session, names).await,
+        }
     }
 
     pub async fn run(&self, Job(work): &Job, cx: Context<'_>) -> Result<Answer, Failure> {
@@ -232,26 +230,4 @@ impl Engine {
             Work::Ddl(request) => Box::pin(ddl::run(self, request, cx)).await.map(|()| Answer::Done(None)),
         }
     }
-}
-
-impl Taken {
-    fn routed(self) -> (Route, Summary) {
-        let Self { kind, table, work } = self;
-        let summary = Summary { kind, table: table.map(|name| name.to_string()), is_accepted: work.is_ok() };
-        (
-            work.map_or_else(|failure| Route::Refuse(failure.unchanged()), |work| Route::Answer(Job(work))),
-            summary,
-        )
-    }
-}
-
-fn relay(access: Access) -> Route {
-    Route::Relay { access, resolved: None }
-}
-
-/// An unknown command takes turns with every write, so a typo must not be taken for one.
-async fn unless_mistyped(session: &dyn Session, text: &str, access: Access) -> Result<Access, Failure> {
-    let is_typo =
-        access.grammar != Grammar::Explainable && syntax::is_invalid(session, text, access.grammar).await?;
-    Ok(if is_typo { Access::default() } else { access })
 }

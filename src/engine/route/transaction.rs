@@ -1,63 +1,70 @@
 //! Takes over, of the statements that Spark would get, those that a transaction must be able to undo, and refuses
 //! those that it could not.
 
-use super::history::{self, Taken};
-use super::{Work, unless_mistyped};
-use crate::engine::Engine;
+use super::work::{Taken, is_mistyped};
 use crate::engine::rewrite::{RewriteRequest, Task, target_name, with_backticks};
 use crate::error::{Failure, Rejection};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog};
-use crate::sql::{Access, Concern, Grammar, Statement, TableWrite, WriteVerb, resets_all, writes_directory};
+use crate::sql::{Access, Grammar, Kind, Statement, TableWrite, Write, WriteVerb};
 use crate::telemetry::StatementKind;
 
-const NATIVE: &str = "Spark changes that table by itself, so the proxy cannot undo a write to it";
+pub(super) const NATIVE: &str = "Spark changes that table by itself, so the proxy cannot undo a write to it";
 
-fn refusal(reason: &str) -> Failure {
+pub(super) fn refusal(reason: &str) -> Failure {
     Rejection::unsupported(format!(
         "The statement cannot run in a transaction: {reason}. The transaction is still open."
     ))
     .into()
 }
 
-/// `access` is what it would be relayed with.
-pub(super) async fn take(
-    engine: &Engine,
+pub(super) async fn take_write(
     session: &dyn Session,
-    text: &str,
     statement: &Statement<'_>,
-    access: &Access,
+    write: &Write,
 ) -> Result<Option<Taken>, Failure> {
-    let reason = match statement.concern(text) {
-        _ if matches!(statement, Statement::Dml(_)) => NATIVE,
-        Some(Concern::Write { .. }) if writes_directory(text) => "a write to a directory cannot be undone",
-        Some(Concern::Write { .. }) => return write(session, text).await.map(Some),
-        Some(Concern::Command) => match history::take(engine, session, text, statement).await? {
-            Some(taken) if taken.kind != StatementKind::History => {
-                let work = Err(refusal("RESTORE and VACUUM work on what has been committed"));
-                return Ok(Some(Taken { work, ..taken }));
-            }
-            None if !access.writes.is_empty() => NATIVE,
-            taken => return Ok(taken),
-        },
-        _ if resets_all(text) => {
-            "a RESET of every setting would clear the one that marks it. Name the setting"
+    match write {
+        Write::Single { is_to_directory: true, .. } => {
+            Err(refusal("a write to a directory cannot be undone"))
         }
-        _ if access.is_ddl => "DDL cannot be undone",
-        _ if access.writes.is_empty()
-            || unless_mistyped(session, text, access.clone()).await?.writes.is_empty() =>
-        {
-            return Ok(None);
+        Write::Single { .. } => take_single_write(session, statement.text).await.map(Some),
+        Write::Unrecordable(_) => take_other(session, statement).await,
+    }
+}
+
+/// `taken` is what a DESCRIBE HISTORY, RESTORE or VACUUM would become outside a transaction.
+pub(super) fn restrict_command(taken: Option<Taken>, access: &Access) -> Result<Option<Taken>, Failure> {
+    match taken {
+        Some(taken) if taken.kind != StatementKind::History => {
+            let work = Err(refusal("RESTORE and VACUUM work on what has been committed"));
+            Ok(Some(Taken { work, ..taken }))
         }
-        _ if access.grammar == Grammar::Extension => NATIVE,
-        _ => {
-            "the proxy cannot undo a script, or an INSERT with several targets. Send each statement by itself"
-        }
+        None if !access.writes.is_empty() => Err(refusal(NATIVE)),
+        taken => Ok(taken),
+    }
+}
+
+/// For a statement that only Spark can run. It is relayed if there would be nothing to undo.
+pub(super) async fn take_other(
+    session: &dyn Session,
+    statement: &Statement<'_>,
+) -> Result<Option<Taken>, Failure> {
+    let access = &statement.access;
+    let reason = if statement.kind == Kind::ResetAll {
+        "a RESET of every setting would clear the one that marks it. Name the setting"
+    } else if access.is_ddl {
+        "DDL cannot be undone"
+    } else if access.writes.is_empty() || is_mistyped(session, statement).await? {
+        return Ok(None);
+    } else if access.grammar == Grammar::Extension {
+        NATIVE
+    } else {
+        "the proxy cannot undo a script, or an INSERT with several targets. Send each statement by itself"
     };
     Err(refusal(reason))
 }
 
-async fn write(session: &dyn Session, text: &str) -> Result<Taken, Failure> {
+async fn take_single_write(session: &dyn Session, text: &str) -> Result<Taken, Failure> {
     let (target, write) = TableWrite::parse(&with_backticks(session, text).await?)?;
     let kind =
         if write.verb == WriteVerb::Truncate { StatementKind::Truncate } else { StatementKind::Insert };
@@ -71,9 +78,8 @@ async fn write(session: &dyn Session, text: &str) -> Result<Taken, Failure> {
             Err(refusal("Spark does not truncate an external table. Use DELETE"))
         }
         (Ok(Support::Rewritten(table)), _) => {
-            let (name, request) =
-                (table.name.clone(), RewriteRequest { task: Task::Write(write), table: *table });
-            return Ok(Taken { kind, table: Some(name), work: Ok(Work::Rewrite(Box::new(request))) });
+            let request = RewriteRequest { task: Task::Write(write), table: *table };
+            return Ok(Taken::rewrite(kind, Box::new(request)));
         }
     };
     Ok(Taken { kind, table: None, work })

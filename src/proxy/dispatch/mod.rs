@@ -16,7 +16,7 @@ use super::call::{Call, Outcome};
 use super::session::{ClientSession, SessionLock};
 use crate::engine::{Route, Summary};
 use crate::error::{Failure, FailureKind};
-use crate::sql::{Control, Statement};
+use crate::sql::{Kind, Statement};
 use crate::telemetry::StatementKind;
 
 /// Reading more text than this would keep other clients' calls waiting.
@@ -39,11 +39,10 @@ pub async fn dispatch(
 async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
     let classify = || Statement::classify(&text);
     let statement = if text.len() > LONG_TEXT { tokio::task::block_in_place(classify) } else { classify() };
-    *arrival.relayed_as.lock() =
-        matches!(statement, Statement::Other(_) | Statement::Write(..)).then_some(StatementKind::Other);
+    *arrival.relayed_as.lock() = statement.is_usually_relayed().then_some(StatementKind::Other);
     let routed = async {
         let place = arrival.after_earlier(arrival.session.order.arrivals.clone().lock_owned(), ()).await?;
-        Ok((route(arrival, &text, &statement).await?, place))
+        Ok((route(arrival, &statement).await?, place))
     };
     let ((route, summary, session_lock), place) = match routed.await {
         Ok(routed) => routed,
@@ -70,30 +69,25 @@ async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
 /// A statement's meaning depends on its session, so this is done under a lock that keeps that as it is.
 async fn route(
     arrival: &Arrival,
-    text: &str,
     statement: &Statement<'_>,
 ) -> Result<(Route, Summary, SessionLock), Failure> {
     let session = arrival.session.over(&arrival.call.client.link);
-    let mut changes_session = match statement {
-        Statement::Other(access) => access.changes_session,
-        Statement::Control(control) => control.as_ref().is_ok_and(Control::changes_session),
-        _ => false,
-    };
+    let mut changes_session = statement.changes_session();
     loop {
         let lock = arrival.after_earlier(arrival.session.order.lock(changes_session), ()).await?;
         if may_have_begun_elsewhere(arrival, statement) {
             arrival.session.find_lost_transaction(&arrival.proxy.engine, &arrival.call.client).await?;
         }
         // Planning it caches listings, which must not happen in the middle of an earlier statement's refresh.
-        let _listings = match statement {
-            Statement::Write(..) => Some(arrival.session.listings.lock().await),
+        let _listings = match statement.kind {
+            Kind::Replace(..) | Kind::Optimize(_) => Some(arrival.session.listings.lock().await),
             _ => None,
         };
-        let transaction = match statement {
-            Statement::Control(Ok(control)) if control.is_outside_transaction() => None,
+        let transaction = match &statement.kind {
+            Kind::Control(Ok(control)) if control.is_outside_transaction() => None,
             _ => arrival.join_transaction(),
         };
-        let (route, summary) = arrival.proxy.engine.route(&session, transaction, text, statement).await;
+        let (route, summary) = arrival.proxy.engine.route(&session, transaction, statement).await;
         // Its variables may have shown it to be a change after all.
         changes_session = match &route {
             Route::Relay { access, .. } => access.changes_session,
@@ -114,9 +108,5 @@ fn may_have_begun_elsewhere(
     call.client.link.is_http()
         && !proxy.engine.config().zookeeper.servers.is_empty()
         && session.transaction().is_none()
-        && match statement {
-            Statement::Other(access) => !access.writes.is_empty(),
-            Statement::Dml(_) | Statement::Write(..) => true,
-            Statement::Explain(_) | Statement::Control(_) => false,
-        }
+        && statement.may_write()
 }

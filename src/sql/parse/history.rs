@@ -66,7 +66,7 @@ fn hours(cursor: &mut Cursor<'_>) -> Result<Duration, Rejection> {
 }
 
 impl TableWrite {
-    /// For the text of a [`crate::sql::Concern::Write`].
+    /// For the text of a [`crate::sql::Write::Single`].
     pub fn parse(text: &str) -> Result<(Target, Self), Rejection> {
         let start =
             start_of_write(text).ok_or_else(|| Rejection::syntax("expected INSERT INTO or OVERWRITE."))?;

@@ -39,7 +39,7 @@ const AFTER_TABLE: [K; 16] = [
 ];
 
 /// The start of a DML statement: enough to learn whether Spark runs it itself.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head<'a> {
     pub verb: Verb,
     with: Option<&'a str>,

@@ -1,8 +1,8 @@
 //! Routes DESCRIBE HISTORY, RESTORE and VACUUM.
 
-use super::{Taken, unless_refused};
-use crate::engine::rewrite::{RewriteRequest, Task, target_name};
-use crate::engine::route::Work;
+use super::lookup::unless_refused;
+use crate::engine::rewrite::{RewriteRequest, Task, target_name, with_backticks};
+use crate::engine::route::work::{Taken, Work};
 use crate::engine::{Engine, history};
 use crate::error::Failure;
 use crate::plan::{self, Support};
@@ -10,12 +10,12 @@ use crate::spark::{Error, Session, catalog, query, syntax};
 use crate::sql::{Command, CommandVerb, Name, Order};
 use crate::telemetry::StatementKind;
 
-pub(super) async fn take(
-    engine: &Engine,
-    session: &dyn Session,
-    text: &str,
-) -> Result<Option<Taken>, Failure> {
-    let Some(Command { verb, target, is_explained, order }) = Command::parse(text) else { return Ok(None) };
+pub async fn take(engine: &Engine, session: &dyn Session, text: &str) -> Result<Option<Taken>, Failure> {
+    let Some(Command { verb, target, is_explained, order }) =
+        Command::parse(&with_backticks(session, text).await?)
+    else {
+        return Ok(None);
+    };
     let kind = match verb {
         _ if is_explained => StatementKind::Explain,
         CommandVerb::Describe => StatementKind::History,
@@ -49,7 +49,7 @@ pub(super) async fn take(
             if is_explained { Work::Explain(Ok(request)) } else { Work::Rewrite(request) }
         }
     };
-    Ok(Taken::new(kind, &name, order.map(work)))
+    Ok(Some(Taken::new(kind, name, order.map(work))))
 }
 
 /// That is how Spark reads `DESCRIBE history name`, or `DESCRIBE history PARTITION (...)`.

@@ -1,25 +1,25 @@
 //! Routes DDL, which the proxy runs itself if a history has to follow it.
 
-use super::{Taken, computed_name, plain_table, with_history_table};
+use super::lookup::{computed_name, plain_table, unless_refused, with_history_table};
 use crate::engine::Engine;
-use crate::engine::commands::ddl::{DdlRequest, Effect};
+use crate::engine::commands::ddl::Effect;
 use crate::engine::rewrite::target_name;
-use crate::engine::route::Work;
+use crate::engine::route::work::Taken;
 use crate::error::Failure;
 use crate::plan::{self, Support, is_history_folder};
-use crate::spark::Session;
+use crate::spark::{Session, catalog};
 use crate::sql::{Ddl, Target};
 use crate::table::{HISTORY_SUFFIX, Relation, TableName};
 use crate::telemetry::StatementKind;
 
-pub(super) async fn take(
+pub async fn take(
     engine: &Engine,
     session: &dyn Session,
     text: &str,
-    target: Target,
-    change: Ddl,
+    target: &Target,
+    change: &Ddl,
 ) -> Result<Option<Taken>, Failure> {
-    let Some(name) = computed_name(session, Some(target)).await? else { return Ok(None) };
+    let Some(name) = computed_name(session, Some(target.clone())).await? else { return Ok(None) };
     let table = match matches!(change, Ddl::Switch(_)) || name.last().to_lowercase().ends_with(HISTORY_SUFFIX)
     {
         true => plain_table(session, &name).await?,
@@ -29,7 +29,7 @@ pub(super) async fn take(
     let own = table.name.clone();
     let effect = match (change, own.history_owner()) {
         (Ddl::Drop, Some(owner)) if is_history_folder(&table.storage.location) => {
-            return Ok(Some(taken(text, owner, Effect::DropHistory)));
+            return Ok(Some(Taken::ddl(text, owner, Effect::DropHistory)));
         }
         (_, Some(_)) => return Ok(None),
         (Ddl::Switch(value), _) => {
@@ -37,22 +37,27 @@ pub(super) async fn take(
                 return Ok(None);
             };
             if let Some(Err(mistake)) =
-                value.map(|value| plan::history::read_retention(&engine.config().history, &value))
+                value.as_ref().map(|value| plan::history::read_retention(&engine.config().history, value))
             {
-                return Ok(Taken::new(StatementKind::Ddl, &own, Err(mistake)));
+                return Ok(Some(Taken::new(StatementKind::Ddl, own, Err(mistake))));
             }
             Effect::Switch
         }
         (Ddl::Drop, _) => Effect::Drop,
         (Ddl::Rename(new), _) => {
-            Effect::Rename(TableName::new(own.schema(), target_name(session, new).await?.last()))
+            Effect::Rename(TableName::new(own.schema(), target_name(session, new.clone()).await?.last()))
         }
-        (Ddl::Unrecorded(operation), _) => Effect::Unrecorded(operation),
+        (Ddl::Unrecorded(operation), _) => Effect::Unrecorded(*operation),
     };
-    Ok(Some(taken(text, own, effect)))
+    Ok(Some(Taken::ddl(text, own, effect)))
 }
 
-pub(super) fn taken(text: &str, table: TableName, effect: Effect) -> Taken {
-    let request = DdlRequest { text: text.into(), table: table.clone(), effect };
-    Taken { kind: StatementKind::Ddl, table: Some(table), work: Ok(Work::Ddl(request)) }
+pub async fn take_drop_schema(
+    session: &dyn Session,
+    text: &str,
+    schema: &str,
+) -> Result<Option<Taken>, Failure> {
+    let all = TableName::new(schema, "*");
+    let histories = unless_refused(catalog::tables_like(session, &all.history()).await)?;
+    Ok(histories.filter(|it| !it.is_empty()).map(|_| Taken::ddl(text, all, Effect::DropSchema)))
 }

@@ -1,15 +1,15 @@
 //! Routes an INSERT or TRUNCATE, which is a version if its table has history.
 
-use super::{Taken, computed_name, ddl, unless_refused, with_history_table};
+use super::lookup::{computed_name, unless_refused, with_history_table};
 use crate::engine::commands::ddl::Effect;
 use crate::engine::journal::stored::history as stored;
 use crate::engine::rewrite::{RewriteRequest, Task, with_backticks};
-use crate::engine::route::Work;
+use crate::engine::route::work::{Taken, Work};
 use crate::engine::{Engine, history};
 use crate::error::{Failure, Rejection};
 use crate::plan::{self, Support, side_tables};
 use crate::spark::{Session, catalog};
-use crate::sql::{HISTORY_PROPERTY, Name, TableWrite, WriteVerb};
+use crate::sql::{HISTORY_PROPERTY, Name, TableWrite, Unrecorded, WriteVerb};
 use crate::table::{Relation, Table};
 use crate::telemetry::StatementKind;
 
@@ -38,7 +38,7 @@ async fn with_history(engine: &Engine, session: &dyn Session, name: &Name) -> Re
     }
 }
 
-pub(super) async fn take(
+pub async fn take(
     engine: &Engine,
     session: &dyn Session,
     text: &str,
@@ -65,13 +65,14 @@ pub(super) async fn take(
     let is_truncate = write.as_ref().is_ok_and(|write| write.verb == WriteVerb::Truncate);
     if is_truncate && table.is_external {
         // Spark refuses that, unless it deletes the files by a rule of its own.
-        return Ok(Some(ddl::taken(text, name, Effect::Unrecorded("TRUNCATE"))));
+        return Ok(Some(Taken::ddl(text, name, Effect::Unrecorded(Unrecorded::Truncate))));
     }
     let work = write.map(|write| Work::Rewrite(Box::new(RewriteRequest { task: Task::Write(write), table })));
-    Ok(Taken::new(if is_truncate { StatementKind::Truncate } else { StatementKind::Insert }, &name, work))
+    let kind = if is_truncate { StatementKind::Truncate } else { StatementKind::Insert };
+    Ok(Some(Taken::new(kind, name, work)))
 }
 
-pub(super) async fn unrecordable(
+pub async fn unrecordable(
     engine: &Engine,
     session: &dyn Session,
     names: &[Name],
@@ -81,7 +82,7 @@ pub(super) async fn unrecordable(
             let message = format!(
                 "{name} has history, which cannot record a script or an INSERT with several targets. Send each statement by itself."
             );
-            return Ok(Taken::new(StatementKind::Insert, &name, Err(Rejection::unsupported(message))));
+            return Ok(Some(Taken::new(StatementKind::Insert, name, Err(Rejection::unsupported(message)))));
         }
     }
     Ok(None)
