@@ -5,8 +5,8 @@ use crate::config::{self, CommitMethod, Size};
 use crate::error::Rejection;
 use crate::plan::history::read_retention;
 use crate::spark::Settings;
-use crate::sql::HISTORY_PROPERTY;
-use crate::sql::own_names::{self, Assigned, Holder, after_prefix};
+use crate::sql::own_names::{Assigned, Holder, after_prefix};
+use crate::sql::{HISTORY_PROPERTY, Statement};
 use crate::table::{STAGE_SUFFIX, Table, is_redacted};
 
 const SETTING_PREFIX: &str = "spark_dml_proxy.";
@@ -35,17 +35,17 @@ fn invalid(message: String) -> Rejection {
 }
 
 /// For a statement that is about to be relayed.
-pub(super) fn check_statement(history: &config::History, text: &str) -> Result<(), Rejection> {
-    for Assigned { holder, key, value } in own_names::assigned(text) {
+pub(super) fn check_statement(history: &config::History, statement: &Statement<'_>) -> Result<(), Rejection> {
+    for Assigned { holder, key, value } in &statement.own_names {
         match holder {
-            Holder::Session => check_setting(&key, value.as_deref())?,
+            Holder::Session => check_setting(key, value.as_deref())?,
             Holder::Table if key == HISTORY_PROPERTY => {
-                value.map(|it| read_retention(history, &it)).transpose()?;
+                value.as_ref().map(|it| read_retention(history, it)).transpose()?;
             }
             // A person who recovers a table by hand sets the properties of the tables beside it.
-            Holder::Table if text.to_lowercase().contains(STAGE_SUFFIX) => {}
-            Holder::Table => return Err(unknown("table property", &key)),
-            Holder::Other => return Err(unknown("option, and no property of a serde or a schema,", &key)),
+            Holder::Table if statement.text.to_lowercase().contains(STAGE_SUFFIX) => {}
+            Holder::Table => return Err(unknown("table property", key)),
+            Holder::Other => return Err(unknown("option, and no property of a serde or a schema,", key)),
         }
     }
     Ok(())
@@ -100,7 +100,10 @@ mod tests {
     use super::*;
 
     fn refusal(text: &str) -> String {
-        check_statement(&config::History::default(), text).err().map(|it| it.message).unwrap_or_default()
+        check_statement(&config::History::default(), &Statement::classify(text))
+            .err()
+            .map(|it| it.message)
+            .unwrap_or_default()
     }
 
     #[test]

@@ -154,7 +154,7 @@ impl Run {
         sql: &str,
     ) -> Result<Answer, Failure> {
         let (id, cancel) = (new_id(), self.server.world.lock().cancel.clone());
-        match engine.route(session, transaction, sql, &Statement::classify(sql)).await.0 {
+        match engine.route(session, transaction, &Statement::classify(sql)).await.0 {
             Route::Answer(job) => {
                 engine.run(&job, context(&id, session).until(&cancel).within(transaction)).await
             }

@@ -10,7 +10,7 @@ use crate::error::Failure;
 use crate::lock::Footprint;
 use crate::plan::side_tables;
 use crate::spark::{Session, catalog, query};
-use crate::sql::DROP_PARTITION;
+use crate::sql::Unrecorded;
 use crate::table::{TableName, TablePattern};
 use crate::telemetry::Step;
 
@@ -26,7 +26,7 @@ pub enum Effect {
     /// It turns history on or off, or changes its retention.
     Switch,
     /// By this operation files leave the table, and are not kept.
-    Unrecorded(&'static str),
+    Unrecorded(Unrecorded),
     /// It drops the history's own table.
     DropHistory,
     /// It drops the table's schema, with the histories of all that match its name.
@@ -54,7 +54,7 @@ pub async fn run(
         Effect::Drop => then_follow(text, remove(locked, cx), locked, cx).await,
         Effect::Rename(new) => then_follow(text, rename(locked, new, cx), locked, cx).await,
         Effect::Switch => then_follow(text, switch(locked, cx), locked, cx).await,
-        Effect::Unrecorded(operation) => unrecorded(text, operation, locked, cx).await,
+        Effect::Unrecorded(operation) => unrecorded(text, *operation, locked, cx).await,
         Effect::DropHistory => {
             query::rehearse(&cx, text).await?;
             check_may_vacuum(locked, cx).await?;
@@ -134,7 +134,7 @@ async fn switch(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure>
 /// The history is marked first, since a crash must not leave versions that seem whole and are not.
 async fn unrecorded(
     text: &str,
-    operation: &str,
+    operation: Unrecorded,
     locked: LockedTable<'_>,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
@@ -145,10 +145,11 @@ async fn unrecorded(
     };
     // A job that drops old partitions often finds none.
     let partitions = async || match operation {
-        DROP_PARTITION => catalog::partition_names(&cx, locked.name).await.ok(),
+        Unrecorded::DropPartition => catalog::partition_names(&cx, locked.name).await.ok(),
         _ => None,
     };
     let before = partitions().await;
+    let operation = operation.name();
     history::interrupt(&mut history, Some(operation), cx).await?;
     if let Err(error) = cx.run(text).await {
         if error.precedes_execution() {

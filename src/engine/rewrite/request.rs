@@ -8,8 +8,8 @@ use crate::error::{Failure, FailureKind, Rejection};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog, syntax};
 use crate::sql::{
-    AsOf, Body, Dml, DoubleQuotes, Grammar, Name, Replace, Replaced, Statement, TableWrite, Target, Verb,
-    WriteVerb,
+    AsOf, Body, Dml, DoubleQuotes, Grammar, Head, Name, Replace, Replaced, Statement, TableWrite, Target,
+    Verb, WriteVerb,
 };
 use crate::table::{Table, TableName};
 
@@ -64,21 +64,23 @@ pub enum ResolvedDml {
     UnfitTable(Rejection),
 }
 
-pub async fn resolve(engine: &Engine, session: &dyn Session, text: &str) -> Result<ResolvedDml, Failure> {
-    let head = Statement::classify(text).head();
+pub async fn resolve(
+    engine: &Engine,
+    session: &dyn Session,
+    text: &str,
+    head: Head<'_>,
+) -> Result<ResolvedDml, Failure> {
     // An extension may have the clause for plain tables too, as Kyuubi's does.
-    if head.is_some_and(|head| head.has_zorder())
-        && !syntax::is_invalid(session, text, Grammar::Extension).await?
-    {
+    if head.has_zorder() && !syntax::is_invalid(session, text, Grammar::Extension).await? {
         return Ok(ResolvedDml::Native { rereads: None });
     }
-    let Some(statement) = head.and_then(|head| head.as_overwrite()) else {
-        return find(engine, session, text).await;
+    let Some(statement) = head.as_overwrite() else {
+        return find(engine, session, text, head).await;
     };
     match self_overwrite::ask(session, &statement).await? {
-        Verdict::Refused => find(engine, session, text).await,
+        Verdict::Refused => find(engine, session, text, head).await,
         Verdict::Sparks(rereads) => Ok(ResolvedDml::Native { rereads }),
-        Verdict::Unchecked(table) => match find(engine, session, text).await {
+        Verdict::Unchecked(table) => match find(engine, session, text, head).await {
             Ok(ResolvedDml::Rewrite(request))
                 if self_overwrite::is_taken_over(engine, session, &request).await? =>
             {
@@ -90,9 +92,17 @@ pub async fn resolve(engine: &Engine, session: &dyn Session, text: &str) -> Resu
     }
 }
 
-async fn find(engine: &Engine, session: &dyn Session, text: &str) -> Result<ResolvedDml, Failure> {
+async fn find(
+    engine: &Engine,
+    session: &dyn Session,
+    text: &str,
+    head: Head<'_>,
+) -> Result<ResolvedDml, Failure> {
     let backticked = with_backticks(session, text).await?;
-    let head = Statement::classify(&backticked).head();
+    let head = match &backticked {
+        Cow::Borrowed(_) => Some(head),
+        Cow::Owned(changed) => Statement::classify(changed).head(),
+    };
     let head = head.ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;
     let name = target_name(session, head.target()?).await?;
     // A table's properties are read under the lock. Here they only explain a refusal, lift it, or say how an INSERT overwrites.
