@@ -1,32 +1,112 @@
 //! What a client is told: what happened, what state the table is in, and what to do next.
 
+use std::fmt;
+
+macro_rules! sql_states {
+    ($($name:ident = $code:literal,)*) => {
+        /// The SQLSTATE of an error. Each one that the proxy gives or acts on has a name.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum SqlState {
+            $($name,)*
+            /// Any other that Spark gives. Only [`Self::parse`] makes it, so it never has a code with a name.
+            Other(Box<str>),
+        }
+
+        impl SqlState {
+            pub fn parse(code: &str) -> Self {
+                match code {
+                    $($code => Self::$name,)*
+                    other => Self::Other(other.into()),
+                }
+            }
+
+            pub fn as_str(&self) -> &str {
+                match self {
+                    $(Self::$name => $code,)*
+                    Self::Other(code) => code,
+                }
+            }
+        }
+    };
+}
+
+sql_states! {
+    Unsupported = "0A000",
+    ConnectionRejected = "08004",
+    ProtocolViolation = "08P01",
+    ConnectionLost = "08S01",
+    ColumnCountMismatch = "21S01",
+    DataException = "22000",
+    OutOfRange = "22003",
+    InvalidDatetime = "22007",
+    InvalidCast = "22018",
+    InvalidEncoding = "22021",
+    InvalidParameter = "22023",
+    MergeCardinalityViolation = "23K01",
+    ActiveTransaction = "25001",
+    FailedTransaction = "25P02",
+    LoginRefused = "28000",
+    RolledBack = "40000",
+    Conflict = "40001",
+    CompletionUnknown = "40003",
+    InsufficientPrivilege = "42501",
+    SyntaxError = "42601",
+    UndefinedColumn = "42703",
+    UndefinedObject = "42704",
+    DuplicateAlias = "42712",
+    WrongObjectType = "42809",
+    MisplacedWindowFunction = "42903",
+    TypeMismatch = "42K09",
+    InvalidExpression = "42K0E",
+    UndefinedTable = "42P01",
+    InvalidColumnReference = "42P10",
+    CheckViolation = "44000",
+    DiskFull = "53100",
+    LimitExceeded = "54000",
+    TooComplex = "54001",
+    ValueTooLong = "54006",
+    WrongState = "55000",
+    LockTimeout = "55P03",
+    ShuttingDown = "57P01",
+    SystemError = "58000",
+    IoError = "58030",
+    General = "HY000",
+    Cancelled = "HY008",
+    TimedOut = "HYT00",
+    Internal = "XX000",
+    DataCorrupted = "XX001",
+}
+
+impl fmt::Display for SqlState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
 /// Why a statement will not be run, in words for its author.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Rejection {
-    pub sql_state: &'static str,
+    pub sql_state: SqlState,
     pub message: String,
 }
 
 impl Rejection {
-    pub const UNSUPPORTED: &'static str = "0A000";
-    pub const GUARDED: &'static str = "42501";
-
-    pub fn new(sql_state: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(sql_state: SqlState, message: impl Into<String>) -> Self {
         Self { sql_state, message: message.into() }
     }
 
     /// The text is not a statement.
-    pub fn syntax(message: impl std::fmt::Display) -> Self {
-        Self::new("42601", format!("Syntax error: {message}"))
+    pub fn syntax(message: impl fmt::Display) -> Self {
+        Self::new(SqlState::SyntaxError, format!("Syntax error: {message}"))
     }
 
     /// The statement is valid, but cannot be emulated safely.
     pub fn unsupported(message: impl Into<String>) -> Self {
-        Self::new(Self::UNSUPPORTED, message)
+        Self::new(SqlState::Unsupported, message)
     }
 
-    pub fn unsafe_table(table: &impl std::fmt::Display, reason: &str) -> Self {
+    pub fn unsafe_table(table: &impl fmt::Display, reason: &str) -> Self {
         Self::unsupported(format!("{table} cannot be rewritten safely: {reason}."))
     }
 }
@@ -123,7 +203,7 @@ impl TableState {
 #[error("{message}")]
 pub struct Failure {
     pub kind: FailureKind,
-    pub sql_state: String,
+    pub sql_state: SqlState,
     /// Unknown until whoever knows better says so, which also puts it into the message.
     pub table_state: TableState,
     /// May quote the statement or the data, so it is for the client and not for the log.
@@ -131,12 +211,12 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(kind: FailureKind, sql_state: &str, message: impl Into<String>) -> Self {
-        Self { kind, sql_state: sql_state.into(), table_state: TableState::Unknown, message: message.into() }
+    pub fn new(kind: FailureKind, sql_state: SqlState, message: impl Into<String>) -> Self {
+        Self { kind, sql_state, table_state: TableState::Unknown, message: message.into() }
     }
 
     pub fn cancelled() -> Self {
-        Self::new(FailureKind::Cancelled, "HY008", "The statement was cancelled.")
+        Self::new(FailureKind::Cancelled, SqlState::Cancelled, "The statement was cancelled.")
     }
 
     /// For a failure before the seal.

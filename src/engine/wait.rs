@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Context, Engine, Transaction};
 use crate::config;
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::{Blocker, Exclusion, Hold, Standing, Ticket, decided};
 use crate::spark::{self, Session};
 use crate::telemetry::METRICS;
@@ -162,7 +162,7 @@ impl<'a> Wait<'a> {
             _ => return Ok(()),
         };
         transaction.abort("of a deadlock");
-        Err(transaction.abort_after(Failure::new(FailureKind::Conflict, "40001", message)))
+        Err(transaction.abort_after(Failure::new(FailureKind::Conflict, SqlState::Conflict, message)))
     }
 
     async fn pause(&mut self, blockers: &[Blocker], mut changes: watch::Receiver<()>) -> Result<(), Failure> {
@@ -186,7 +186,7 @@ impl<'a> Wait<'a> {
         tokio::select! {
             biased;
             () = cx.cancelled() => Err(Failure::cancelled()),
-            () = sleep_until(self.started + self.timeout) => Err(Failure::new(FailureKind::TimedOut, "55P03", timed_out)),
+            () = sleep_until(self.started + self.timeout) => Err(Failure::new(FailureKind::TimedOut, SqlState::LockTimeout, timed_out)),
             _ = changes.changed() => Ok(()),
             () = sleep(ASK_AGAIN) => Ok(()),
         }

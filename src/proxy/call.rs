@@ -8,7 +8,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::spark;
 use crate::wire::{self, Handle, Link, Reply, Request, Response, Transport};
 
@@ -82,7 +82,9 @@ pub async fn read_reply(reply: impl Future<Output = Outcome>) -> Result<(Bytes, 
 impl From<wire::Error> for Failure {
     fn from(error: wire::Error) -> Self {
         match error {
-            wire::Error::Denied(_) => Self::new(FailureKind::Rejected, "28000", format!("{error}.")),
+            wire::Error::Denied(_) => {
+                Self::new(FailureKind::Rejected, SqlState::LoginRefused, format!("{error}."))
+            }
             other => spark::Error::from(other).into(),
         }
     }

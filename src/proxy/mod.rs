@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::session::Sessions;
 use crate::engine::Engine;
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::telemetry::ConnectionRefusal;
 use crate::wire::{Backend, Handle, Transport, tls};
 
@@ -63,7 +63,7 @@ impl Proxy {
     fn check_running(&self) -> Result<(), Failure> {
         let message = "The proxy is shutting down, and did not run the statement. Connect again.";
         if self.stopping.is_cancelled() {
-            Err(Failure::new(FailureKind::Rejected, "57P01", message))
+            Err(Failure::new(FailureKind::Rejected, SqlState::ShuttingDown, message))
         } else {
             Ok(())
         }

@@ -11,7 +11,7 @@ use super::call::Client;
 use super::relay::RecoveryObserver;
 use super::session::{AuditSubject, ClientSession};
 use crate::engine::{Context, Summary, Transaction, TransactionState, new_id};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::telemetry::{METRICS, StatementKind, Step};
 use crate::wire::Link;
 
@@ -97,7 +97,7 @@ impl Supervisor {
             (new_id(), session.over(&client.link), RecoveryObserver(proxy.relayed.clone()));
         let outcome =
             proxy.engine.undo(transaction, Context::new(&id, &remote, &observer, Step::Recover)).await;
-        let forced = Failure::new(FailureKind::Cancelled, "40000", "").unchanged();
+        let forced = Failure::new(FailureKind::Cancelled, SqlState::RolledBack, "").unchanged();
         let subject = AuditSubject {
             summary: Summary { kind: StatementKind::Rollback, table: None, is_accepted: true },
             text: None,

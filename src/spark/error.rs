@@ -1,9 +1,10 @@
 //! How a statement fails, and Spark's message cut down to what a person needs.
 
 use super::legacy_errors;
+use super::reason::{Reason, reasons};
+use crate::error::SqlState;
 
 const MAX_MESSAGE: usize = 600;
-const SYNTAX_ERROR: &str = "42601";
 /// What Spark's own server and Kyuubi put before an error.
 const PREFIXES: [&str; 2] = ["Error running query: ", "Error operating ExecuteStatement: "];
 
@@ -25,18 +26,18 @@ pub enum Error {
 
 #[derive(Clone, Debug)]
 pub struct Refusal {
-    pub sql_state: Option<String>,
-    /// Spark's name for the error, such as `TABLE_OR_VIEW_NOT_FOUND`, or empty.
-    pub class: String,
-    /// It came from Spark's parser, so nothing of the statement ran.
-    pub is_syntax: bool,
-    /// The Java class of its innermost cause, such as `MetaException`, or empty.
+    pub sql_state: Option<SqlState>,
+    reasons: Vec<Reason>,
+    /// For the log: Spark's name for the error, such as `TABLE_OR_VIEW_NOT_FOUND`, or empty.
+    class: String,
+    /// For the log: the Java class of its innermost cause, such as `MetaException`, or empty.
     exception: String,
     /// May quote the statement or the data, so it is for the client and not for the log.
     pub message: String,
 }
 
 impl Error {
+    /// Takes Spark's error apart, once.
     pub fn refused(sql_state: Option<&str>, full_message: &str) -> Self {
         let cause = root_cause(full_message);
         let stated = cause.split_once("SQLSTATE: ").and_then(|(_, rest)| rest.get(..5));
@@ -46,90 +47,42 @@ impl Error {
         let (class, usual_state) = legacy_errors::classify(&message).unzip();
         let usual_state = usual_state.or_else(|| legacy_errors::state_of(leading_class(&message)?));
         let given_state = stated.or(sql_state).filter(|state| state.len() == 5);
+        let sql_state =
+            given_state.or(usual_state).map(SqlState::parse).or(is_syntax.then_some(SqlState::SyntaxError));
+        let class = class.or(leading_class(&message)).unwrap_or_default();
+        let exception = innermost_exception(full_message).unwrap_or_default();
+        let mut reasons = reasons(class, sql_state.as_ref(), exception, &message);
+        reasons.extend(is_syntax.then_some(Reason::Syntax));
         Self::Refused(Refusal {
-            sql_state: given_state.or(usual_state).or(is_syntax.then_some(SYNTAX_ERROR)).map(String::from),
-            class: class.or(leading_class(&message)).unwrap_or_default().into(),
-            is_syntax,
-            exception: innermost_exception(full_message).unwrap_or_default().into(),
+            sql_state,
+            reasons,
+            class: class.into(),
+            exception: exception.into(),
             message,
         })
     }
 
     pub(super) fn unexpected(what: &str) -> Self {
-        Self::refused(Some("XX000"), &format!("Spark answered one of the proxy's queries with {what}."))
+        let message = format!("Spark answered one of the proxy's queries with {what}.");
+        Self::refused(Some(SqlState::Internal.as_str()), &message)
     }
 
-    /// Whether Spark refused with this error class or one below it.
-    pub fn is(&self, class: &str) -> bool {
-        matches!(self, Self::Refused(refusal) if refusal.class.split('.').next() == Some(class))
+    pub fn is(&self, reason: Reason) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.reasons.contains(&reason))
     }
 
     pub fn is_not_found(&self) -> bool {
-        self.is("TABLE_OR_VIEW_NOT_FOUND") || self.is("SCHEMA_NOT_FOUND")
+        self.is(Reason::TableNotFound) || self.is(Reason::SchemaNotFound)
     }
 
-    pub fn is_syntax(&self) -> bool {
-        matches!(self, Self::Refused(refusal) if refusal.is_syntax)
-    }
-
-    /// Whether the user lacks a right. Authorizers and file systems have no error class for that.
-    pub fn is_denied(&self) -> bool {
-        let says_so =
-            |message: &str| ["Permission denied", "Access denied"].iter().any(|it| message.contains(it));
-        matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("42501") || says_so(&it.message))
-    }
-
-    /// Whether the denial is an authorizer's, which says nothing of what the file system allows.
-    pub fn is_denied_by_authorizer(&self) -> bool {
-        // The words are Ranger's.
-        matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("42501") || it.message.contains("does not have ["))
-    }
-
-    pub fn is_over_quota(&self) -> bool {
-        matches!(self, Self::Refused(it) if it.exception.contains("QuotaExceeded") || it.message.contains("Space quota"))
-    }
-
-    /// Whether Spark could not plan the statement, or the proxy not take its result. No row is then to blame.
-    pub fn is_about_the_query(&self) -> bool {
-        let is_such = |state: &str| ["42", "54", "0A", "XX"].iter().any(|class| state.starts_with(class));
-        matches!(self, Self::Refused(it) if it.sql_state.as_deref().is_some_and(is_such))
-    }
-
-    /// Whether Spark turned the statement down before it began on it.
+    /// Whether Spark or its authorizer turned the statement down before it began to run.
     pub fn precedes_execution(&self) -> bool {
-        let is_analysis = |it: &Refusal| {
-            it.exception.ends_with("AnalysisException")
-                || it
-                    .sql_state
-                    .as_deref()
-                    .is_some_and(|state| state.starts_with("42") || state.starts_with("0A"))
-        };
-        self.is_denied_by_authorizer() || matches!(self, Self::Refused(it) if is_analysis(it))
-    }
-
-    /// Whether a `LOAD DATA` found no file to move. Spark before 3.5 has no class for that.
-    pub fn is_nothing_to_load(&self) -> bool {
-        matches!(self, Self::Refused(it) if it.message.contains("LOAD DATA input path does not exist"))
+        self.is(Reason::DeniedByAuthorizer) || self.is(Reason::Analysis)
     }
 
     /// Whether a `LOAD DATA` has begun to run, and found its table or its path unfit. An authorizer has passed it by then.
     pub fn is_idle_load(&self) -> bool {
-        let is_unfit = |message: &str| {
-            ["LOAD DATA is not supported for datasource tables", "but no partition spec is provided"]
-                .iter()
-                .any(|it| message.contains(it))
-        };
-        self.is_nothing_to_load() || matches!(self, Self::Refused(it) if is_unfit(&it.message))
-    }
-
-    /// Whether Spark will not overwrite a table because the query reads it. Before 3.5 that has no class.
-    pub fn is_self_overwrite(&self) -> bool {
-        matches!(self, Self::Refused(it) if it.message.contains("that is also being read from"))
-    }
-
-    /// Whether the result had more rows than the proxy takes.
-    pub fn is_too_long(&self) -> bool {
-        matches!(self, Self::Refused(it) if it.sql_state.as_deref() == Some("54000"))
+        self.is(Reason::NothingToLoad) || self.is(Reason::UnfitForLoad)
     }
 
     pub fn is_refusal(&self) -> bool {
@@ -140,7 +93,7 @@ impl Error {
     pub fn for_log(&self) -> String {
         match self {
             Self::Refused(Refusal { class, sql_state, exception, .. }) => {
-                let known = [class, sql_state.as_deref().unwrap_or_default(), exception];
+                let known = [class.as_str(), sql_state.as_ref().map_or("", SqlState::as_str), exception];
                 let known: Vec<_> = known.into_iter().filter(|part| !part.is_empty()).collect();
                 format!("Spark refused a statement: {}", known.join(" "))
             }
@@ -220,8 +173,8 @@ mod tests {
         );
         assert_eq!(refusal.message, "[UNRESOLVED_COLUMN.X] No `a`.");
         assert_eq!(
-            (refusal.class.as_str(), refusal.sql_state.as_deref()),
-            ("UNRESOLVED_COLUMN.X", Some("42703"))
+            (refusal.class.as_str(), refusal.sql_state),
+            ("UNRESOLVED_COLUMN.X", Some(SqlState::UndefinedColumn))
         );
     }
 
@@ -242,6 +195,22 @@ mod tests {
         let message =
             "Error running query: a.SparkException: No.\n\tat a.B\nCaused by: MetaException(message:secret)";
         assert_eq!(Error::refused(None, message).for_log(), "Spark refused a statement: MetaException");
+    }
+
+    #[test]
+    fn a_refusal_has_each_reason_that_its_class_its_state_or_its_words_give() {
+        let reasons = |message| refusal(message).reasons;
+        assert_eq!(
+            reasons("[UNRESOLVED_COLUMN.X] No. SQLSTATE: 42703"),
+            [Reason::UnresolvedColumn, Reason::Analysis, Reason::Query]
+        );
+        assert_eq!(reasons("Permission denied: user=a"), [Reason::Denied]);
+        assert_eq!(
+            reasons("Permission denied: user [a] does not have [select]"),
+            [Reason::Denied, Reason::DeniedByAuthorizer]
+        );
+        assert_eq!(reasons("[DIVIDE_BY_ZERO] No. SQLSTATE: 22012"), []);
+        assert_eq!(refusal("No. SQLSTATE: 22012").sql_state.unwrap().as_str(), "22012");
     }
 
     #[test]

@@ -8,6 +8,7 @@ use super::codec::{RESPONSE_FIELD, encode, encode_with};
 use super::columns::signed;
 pub use super::columns::{Column, Values};
 use super::{Method, OperationHandle, OperationState, Request, stack_trace, tcli};
+use crate::error::SqlState;
 
 /// What a poll of an operation reports.
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +50,8 @@ pub fn failed_statement(request: &Request, sql_state: Option<&str>, trace: &str)
 }
 
 /// An error in reply to any method. A method whose response may have no status gets a Thrift exception.
-pub fn error(request: &Request, sql_state: &str, message: &str) -> Bytes {
-    let status = Some(error_status(Some(sql_state), message));
+pub fn error(request: &Request, sql_state: &SqlState, message: &str) -> Bytes {
+    let status = Some(error_status(Some(sql_state.as_str()), message));
     match request.method {
         Method::Other | Method::GetQueryId => {
             let kind = Some(ApplicationErrorKind::InternalError as i32);

@@ -9,6 +9,7 @@ use thrift::protocol::{TInputProtocol, TMessageIdentifier, TMessageType, TType};
 use super::codec::{Decoder, REQUEST_FIELD};
 use super::scan::MAX_METHOD_NAME;
 use super::{Error, Handle, answers, tcli};
+use crate::error::SqlState;
 
 const MAX_VALUES: usize = 1000;
 
@@ -264,12 +265,12 @@ impl Unreadable {
     /// An error for the client, if it can be given one.
     pub fn answer(&self) -> Option<Bytes> {
         let (sql_state, setting) = match self.error {
-            Error::TooLong(_) => ("54000", " (limits.max_message_size)"),
-            Error::Malformed(_) => ("08P01", ""),
+            Error::TooLong(_) => (SqlState::LimitExceeded, " (limits.max_message_size)"),
+            Error::Malformed(_) => (SqlState::ProtocolViolation, ""),
             _ => return None,
         };
         let message = format!("spark-dml-proxy refused the call: {}{setting}.", self.error);
-        Some(answers::error(self.header.as_ref()?, sql_state, &message))
+        Some(answers::error(self.header.as_ref()?, &sql_state, &message))
     }
 }
 

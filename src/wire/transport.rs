@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Channel, Error, answers, http, sasl};
+use crate::error::SqlState;
 
 /// A client's first call opens a session, and is short.
 const MAX_FIRST_CALL: usize = 1 << 20;
@@ -27,7 +28,7 @@ impl Transport {
 
     /// Answers the client's first message with an error, in the form that the client shows to its user.
     pub async fn refuse(self, mut client: Channel, message: &str) -> Result<(), Error> {
-        let answer = |request| answers::error(&request, "08004", message);
+        let answer = |request| answers::error(&request, &SqlState::ConnectionRejected, message);
         match self {
             Self::Sasl => sasl::deny(&mut client, message).await?,
             Self::Bare => {

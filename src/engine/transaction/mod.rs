@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::Engine;
 use super::journal::Record;
-use crate::error::{Failure, FailureKind, Rejection, TableState};
+use crate::error::{Failure, FailureKind, Rejection, SqlState, TableState};
 use crate::lock::{Hold, Holder, Party, Ticket};
 use crate::table::TableName;
 
@@ -119,7 +119,7 @@ impl Transaction {
         );
         Err(Failure {
             table_state: TableState::Unchanged,
-            ..Failure::new(FailureKind::Rejected, "25P02", message)
+            ..Failure::new(FailureKind::Rejected, SqlState::FailedTransaction, message)
         })
     }
 
@@ -171,7 +171,10 @@ impl Transaction {
     /// The number of the stage for its next write to `table`.
     pub(super) fn next_stage(&self, table: &TableName) -> Result<u32, Rejection> {
         if self.writes() >= MAX_WRITES {
-            return Err(Rejection::new("54000", format!("A transaction takes at most {MAX_WRITES} writes.")));
+            return Err(Rejection::new(
+                SqlState::LimitExceeded,
+                format!("A transaction takes at most {MAX_WRITES} writes."),
+            ));
         }
         Ok(self.records(table).len() as u32 + 1)
     }

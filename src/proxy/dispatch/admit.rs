@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::arrival::Arrival;
 use super::synchronous;
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::{Hold, Standing, decided};
 use crate::proxy::call::read_reply;
 use crate::proxy::relay::{Origin, Relayed, blockers, footprint, refresh};
@@ -137,7 +137,7 @@ impl<'a> Admission<'a> {
     /// For a call that failed on its way. Over HTTP Spark may be running a write under a handle that nobody
     /// knows, so that keeps its hold until Spark is seen to be down or a timeout has passed.
     fn lost(&self, cause: Failure) -> Failure {
-        if cause.sql_state != "08S01" || !self.relayed.writes() {
+        if cause.sql_state != SqlState::ConnectionLost || !self.relayed.writes() {
             return cause;
         }
         let message = format!(
@@ -157,7 +157,7 @@ impl<'a> Admission<'a> {
             }
             drop(hold);
         }));
-        Failure::new(FailureKind::Unavailable, "40003", message)
+        Failure::new(FailureKind::Unavailable, SqlState::CompletionUnknown, message)
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::task::{unconstrained, yield_now};
 use tokio::time::{sleep, timeout};
 
 use crate::engine::{Observer, Transaction, new_id};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::Blocker;
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};
@@ -100,10 +100,12 @@ impl Arrival {
         };
         match (response.status(), response.operation()) {
             (Status::Success, Some(operation)) => Ok(OperationStatus::HandedOver(operation.id)),
-            (Status::Error { sql_state, message }, _) => {
-                Err(Failure::new(FailureKind::Failed, sql_state.unwrap_or("HY000"), message))
-            }
-            _ => Err(Failure::new(FailureKind::Failed, "HY000", "Spark started no operation.")),
+            (Status::Error { sql_state, message }, _) => Err(Failure::new(
+                FailureKind::Failed,
+                sql_state.map_or(SqlState::General, SqlState::parse),
+                message,
+            )),
+            _ => Err(Failure::new(FailureKind::Failed, SqlState::General, "Spark started no operation.")),
         }
     }
 
@@ -160,7 +162,7 @@ impl Arrival {
             biased;
             () = operation.stopped() => Err(Failure::cancelled()),
             guard = timeout(self.proxy.engine.config().locks.wait_timeout, lock) => {
-                guard.map_err(|_| Failure::new(FailureKind::TimedOut, "55P03", message))
+                guard.map_err(|_| Failure::new(FailureKind::TimedOut, SqlState::LockTimeout, message))
             }
             never = self.watch_session_changes() => match never {},
         };

@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::arrival::Arrival;
 use crate::engine::TransactionState;
-use crate::error::{Failure, FailureKind, Rejection};
+use crate::error::{Failure, FailureKind, Rejection, SqlState};
 use crate::proxy::relay::Stop;
 use crate::proxy::session::{ClientSession, OperationStatus};
 
@@ -24,7 +24,7 @@ pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
         transaction.abort(&format!("{killer} killed it"));
         if !matches!(transaction.state(), TransactionState::Failed(_)) {
             return Err(Rejection::new(
-                "55000",
+                SqlState::WrongState,
                 format!("The transaction {id} is ending at its client's word."),
             )
             .into());
@@ -38,7 +38,7 @@ pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
     if let Some(operation) = running.filter(|_| !is_with_spark) {
         check_right(arrival, &operation.session).await?;
         let message = format!("The statement was cancelled: {killer} killed it.");
-        operation.kill(Failure::new(FailureKind::Cancelled, "HY008", message).unchanged());
+        operation.kill(Failure::new(FailureKind::Cancelled, SqlState::Cancelled, message).unchanged());
         match timeout(PATIENCE, operation.ended()).await {
             Err(_) => return Ok("still running; a commit that has begun is not stopped"),
             Ok(OperationStatus::Finished { .. }) => return Ok("finished before it could be stopped"),
@@ -47,15 +47,18 @@ pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
         }
     }
     let unknown = format!("No operation '{id}' is running at this proxy: see SHOW OPERATIONS.");
-    let relayed =
-        proxy.relayed.all_where(|it| it.id == id).pop().ok_or_else(|| Rejection::new("42704", unknown))?;
+    let relayed = proxy
+        .relayed
+        .all_where(|it| it.id == id)
+        .pop()
+        .ok_or_else(|| Rejection::new(SqlState::UndefinedObject, unknown))?;
     check_right(arrival, &relayed.session).await?;
     let synchronous =
         format!("The statement {id} is synchronous, and has no handle by which anybody could cancel it.");
     match proxy.relayed.stop(&relayed, &call.client.link).await? {
         Stop::Cancelled => Ok("cancelled"),
         Stop::TooLate => Ok("ended; it may have taken effect"),
-        Stop::NoHandle => Err(Rejection::new("55000", synchronous).into()),
+        Stop::NoHandle => Err(Rejection::new(SqlState::WrongState, synchronous).into()),
     }
 }
 
@@ -70,5 +73,5 @@ async fn check_right(
         return Ok(());
     }
     let message = format!("Only {} and those in admin_users may kill that operation.", owner.user());
-    Err(Rejection::new(Rejection::GUARDED, message))
+    Err(Rejection::new(SqlState::InsufficientPrivilege, message))
 }

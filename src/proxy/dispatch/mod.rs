@@ -15,7 +15,7 @@ use super::Proxy;
 use super::call::{Call, Outcome};
 use super::session::{ClientSession, SessionLock};
 use crate::engine::{Route, Summary};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::sql::{Kind, Statement};
 use crate::telemetry::StatementKind;
 
@@ -57,7 +57,8 @@ async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
         }
         Route::Answer(_) if arrival.call.request.statement() != Some(text.as_bytes()) => {
             let failure =
-                Failure::new(FailureKind::Rejected, "22021", "The statement is not UTF-8.").unchanged();
+                Failure::new(FailureKind::Rejected, SqlState::InvalidEncoding, "The statement is not UTF-8.")
+                    .unchanged();
             answer::refuse(arrival, summary, &text, failure).await
         }
         Route::Answer(job) => answer::run(arrival, summary, &text, place, job).await,

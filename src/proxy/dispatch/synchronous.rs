@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::call::{Call, read_reply};
 use crate::proxy::relay::{Relayed, RelayedStatements};
 use crate::spark::Bounds;
@@ -51,5 +51,5 @@ pub async fn send(statements: &RelayedStatements, relayed: &Relayed, call: &Call
     // Spark itself would report success.
     let advice = if relayed.writes() { " Read the table before you send it again." } else { "" };
     let message = format!("Spark stopped the statement, as it does after a timeout.{advice}");
-    kept.and(Err(Failure::new(FailureKind::TimedOut, "HYT00", message)))
+    kept.and(Err(Failure::new(FailureKind::TimedOut, SqlState::TimedOut, message)))
 }

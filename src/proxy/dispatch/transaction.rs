@@ -1,7 +1,7 @@
 //! BEGIN, COMMIT and ROLLBACK, each alone in its session.
 
 use super::arrival::Arrival;
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Rejection, SqlState};
 use crate::proxy::session::Operation;
 use crate::proxy::supervisor::{self, Supervisor};
 use crate::telemetry::Step;
@@ -10,7 +10,7 @@ pub async fn begin(Arrival { id, proxy, call, session, .. }: &Arrival) -> Result
     if let Some(open) = session.transaction() {
         let message =
             format!("The transaction {} is open already, and stays so. Transactions do not nest.", open.id);
-        return Err(Rejection::new("25001", message).into());
+        return Err(Rejection::new(SqlState::ActiveTransaction, message).into());
     }
     let transaction = proxy.engine.begin(id);
     session.begin(&transaction, &call.client).await?;

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tower::Service;
 
 use super::{Inner, Pending};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};
 use crate::proxy::session::{Operation, OperationStatus};
@@ -102,7 +102,7 @@ fn reply(operation: &Operation, state: OperationStatus, request: &Request) -> Re
         _ => {
             return Err(Failure::new(
                 FailureKind::Cancelled,
-                "HY008",
+                SqlState::Cancelled,
                 "The statement was cancelled, and has no result.",
             ));
         }
@@ -118,8 +118,9 @@ fn progress(state: &OperationStatus) -> Progress<'_> {
             modified_rows: counts.map(|counts| counts.affected()),
             ..plain(OperationState::Finished)
         },
-        OperationStatus::Failed(failure) => {
-            Progress { error: Some((&failure.sql_state, &failure.message)), ..plain(OperationState::Error) }
-        }
+        OperationStatus::Failed(failure) => Progress {
+            error: Some((failure.sql_state.as_str(), &failure.message)),
+            ..plain(OperationState::Error)
+        },
     }
 }

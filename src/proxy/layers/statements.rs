@@ -8,12 +8,12 @@ use futures_util::{FutureExt, TryFutureExt};
 use tower::Service;
 
 use super::Inner;
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};
 use crate::proxy::dispatch::dispatch;
 use crate::proxy::session::ClientSession;
-use crate::spark::{self, Remote};
+use crate::spark::{Reason, Remote};
 use crate::telemetry::StatementKind;
 use crate::wire::{Handle, Method, Reply};
 
@@ -74,7 +74,7 @@ async fn handle(
         let message = format!(
             "The session has {most} open operations, the limit that limits.max_open_operations sets. Close some."
         );
-        return Err(Failure::new(FailureKind::Rejected, "54000", message));
+        return Err(Failure::new(FailureKind::Rejected, SqlState::LimitExceeded, message));
     }
     let is_statement = call.request.method == Method::ExecuteStatement;
     let (outcome, relayed_as) = dispatch(proxy, call, session, text).await;
@@ -93,7 +93,7 @@ async fn session(proxy: &Proxy, call: &Call, handle: Handle) -> Result<Option<Ar
             session.find_lost_transaction(&proxy.engine, &call.client).await?;
             Ok(Some(proxy.sessions.add(session)))
         }
-        Err(spark::Error::Refused(refusal)) if refusal.message.contains("Invalid SessionHandle") => Ok(None),
+        Err(error) if error.is(Reason::UnknownSession) => Ok(None),
         Err(error) => Err(error.into()),
     }
 }

@@ -8,7 +8,7 @@ use futures_util::future::Either;
 use tower::Service;
 
 use super::{Inner, Pending};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome, read_reply};
 use crate::proxy::relay::Relayed;
@@ -61,7 +61,7 @@ async fn open_session(proxy: Arc<Proxy>, call: Call, mut inner: impl Inner) -> O
             tracing::warn!(peer = %client.address, "refused a session: the proxy {reason}");
             return Err(Failure::new(
                 FailureKind::Unavailable,
-                "08004",
+                SqlState::ConnectionRejected,
                 format!("spark-dml-proxy {reason}."),
             ));
         }

@@ -3,17 +3,17 @@
 use super::{Certainty, Relayed, RelayedStatements};
 use crate::lock::{Footprint, Hold, Standing, decided};
 use crate::spark::query::QueryPlan;
-use crate::spark::{Error, Session, Settings, catalog, syntax};
+use crate::spark::{Error, Reason, Session, Settings, catalog, syntax};
 use crate::sql::{Grammar, Reads, Written};
 use crate::table::{Relation, TableName, TablePattern};
 use crate::wire::Link;
 
 /// Errors that a statement would end in by itself, before it reads anything.
-const MISTAKES: [&str; 4] =
-    ["TABLE_OR_VIEW_NOT_FOUND", "UNRESOLVED_COLUMN", "UNRESOLVED_ROUTINE", "DATATYPE_MISMATCH"];
+const MISTAKES: [Reason; 4] =
+    [Reason::TableNotFound, Reason::UnresolvedColumn, Reason::UnresolvedRoutine, Reason::TypeMismatch];
 
 pub fn is_mistake(error: &Error) -> bool {
-    MISTAKES.iter().any(|class| error.is(class))
+    MISTAKES.into_iter().any(|reason| error.is(reason))
 }
 
 /// Replaces the guess from the text, unless what is known is as certain as `wanted` already.
@@ -65,7 +65,7 @@ async fn has_own_state(session: &dyn Session) -> bool {
 async fn ask(relayed: &Relayed, session: &dyn Session, reads: Result<Vec<TablePattern>, Error>) -> Footprint {
     let access = &relayed.access;
     let may_not_parse = match &reads {
-        Err(error) => error.is_syntax(),
+        Err(error) => error.is(Reason::Syntax),
         Ok(_) => access.reads == Reads::Anything || (access.reads == Reads::Nothing && relayed.writes()),
     };
     if may_not_parse

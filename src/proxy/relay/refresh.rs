@@ -6,7 +6,7 @@ use super::{Relayed, footprint};
 use crate::error::Failure;
 use crate::lock::Locks;
 use crate::proxy::session::CachedListings;
-use crate::spark::{Error, Session, catalog};
+use crate::spark::{Error, Reason, Session, catalog};
 use crate::sql::{Grammar, Name};
 use crate::table::{TableName, TablePattern};
 
@@ -95,7 +95,7 @@ pub async fn before(relayed: &Relayed, locks: &dyn Locks) -> Result<(), Failure>
         match refresh(&session, table).await {
             Ok(()) => drop(listings.stale.remove(table)),
             // A user who may not refresh a table may not read it either, but may well write to it.
-            Err(error) if error.is_denied() && (is_unknown || is_written(table)) => {}
+            Err(error) if error.is(Reason::Denied) && (is_unknown || is_written(table)) => {}
             Err(error) => {
                 let mut failure = Failure::from(error);
                 failure.message = format!(

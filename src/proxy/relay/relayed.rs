@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use crate::engine::Transaction;
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::{Footprint, Hold, Holder, Locks, Role, Ticket};
 use crate::proxy::session::{ClientSession, SessionLock};
 use crate::spark::{self, CANCELLED_WRITE, Settings};
@@ -206,8 +206,11 @@ impl Relayed {
             return Ok(());
         }
         let (sql_state, advice) = match self.writes() {
-            false => ("58000", "Send it again."),
-            true => ("40003", "It may have taken effect or not: read the table before you send it again."),
+            false => (SqlState::SystemError, "Send it again."),
+            true => (
+                SqlState::CompletionUnknown,
+                "It may have taken effect or not: read the table before you send it again.",
+            ),
         };
         let message = format!("The proxy lost touch with ZooKeeper while the statement ran. {advice}");
         Err(Failure::new(FailureKind::Unavailable, sql_state, message))

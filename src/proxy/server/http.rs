@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tower::Service;
 
 use super::peer::{ConnectionSlot, Peer};
+use crate::error::SqlState;
 use crate::proxy::call::{Call, Client};
 use crate::proxy::session::ClientSession;
 use crate::proxy::{Proxy, layers};
@@ -38,7 +39,8 @@ async fn answer(peer: &Peer, request: Request, exchange: Arc<Exchange>, slot: Ar
     let reply = layers::stack(proxy).call(Call { request, client });
     let outcome = tokio::spawn(async move { (reply.await, slot) }).await;
     waiting.disarm();
-    let failed = |_| Reply::Whole(answers::error(&header, "XX000", "The proxy met an internal error."));
+    let failed =
+        |_| Reply::Whole(answers::error(&header, &SqlState::Internal, "The proxy met an internal error."));
     outcome.map_or_else(failed, |(Ok(reply), _)| reply)
 }
 

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{AuditSubject, ClientSession};
 use crate::engine::{Context, Engine, Observer, Transaction};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::Blocker;
 use crate::plan::Counts;
 use crate::proxy::call::Call;
@@ -161,7 +161,9 @@ impl Operation {
             Ok(Err(failure)) if failure.kind == FailureKind::Cancelled && timed_out.is_some() => {
                 let seconds = timed_out.unwrap_or_default().as_secs();
                 let message = format!("The statement timed out after {seconds} s.");
-                OperationStatus::Failed(Failure::new(FailureKind::TimedOut, "HYT00", message).unchanged())
+                OperationStatus::Failed(
+                    Failure::new(FailureKind::TimedOut, SqlState::TimedOut, message).unchanged(),
+                )
             }
             Ok(Err(failure)) if failure.kind == FailureKind::Cancelled => {
                 OperationStatus::Failed(self.killed.get().cloned().unwrap_or(failure))
@@ -169,7 +171,7 @@ impl Operation {
             Ok(Err(failure)) => OperationStatus::Failed(failure),
             Err(_) => OperationStatus::Failed(Failure::new(
                 FailureKind::Unfinished,
-                "40003",
+                SqlState::CompletionUnknown,
                 "The proxy met an internal error. The statement is applied whole or not at all: read the table to see which.",
             )),
         }

@@ -8,7 +8,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::Name;
 use crate::sql::expr::QUERY_STARTS;
 use crate::sql::lex::{self, TokenKind};
@@ -46,7 +46,7 @@ impl<'a> Cursor<'a> {
             };
             if tokens.len() == MAX_TOKENS {
                 let message = "The statement is too long. Put long lists of values in IN (...).";
-                return Err(Rejection::new("54001", message));
+                return Err(Rejection::new(SqlState::TooComplex, message));
             }
             let at = |offset: usize| Location::new(1, offset as u64);
             tokens.push(TokenWithSpan::new(converted, Span::new(at(token.start), at(end))));

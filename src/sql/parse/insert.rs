@@ -5,7 +5,7 @@ use sqlparser::keywords::Keyword as K;
 use super::cursor::{Cursor, GROUP};
 use super::expression::{expression, expression_until};
 use super::group_of;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::lex::Tokens;
 use crate::sql::{Assignment, Body, Columns, Expr, Replace, Replaced, Source};
 
@@ -69,7 +69,10 @@ fn partition_value(cursor: &mut Cursor<'_>) -> Result<Option<Assignment>, Reject
 fn condition(cursor: &mut Cursor<'_>) -> Result<Expr, Rejection> {
     let condition = expression_until(cursor, |cursor| cursor.at_query())?;
     if condition.has_subquery() {
-        return Err(Rejection::new("42K0E", "REPLACE WHERE takes no subquery. Use a MERGE."));
+        return Err(Rejection::new(
+            SqlState::InvalidExpression,
+            "REPLACE WHERE takes no subquery. Use a MERGE.",
+        ));
     }
     Ok(condition)
 }

@@ -4,7 +4,7 @@ use sqlparser::keywords::Keyword as K;
 
 use super::cursor::Cursor;
 use super::{assignments, expression, group_of, source};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::{Action, Assignment, Body, Clause, Expr, Merge, When};
 
 /// Each clause repeats the conditions before it, so the SQL grows with the square of this.
@@ -29,7 +29,7 @@ pub fn checked(merge: Merge) -> Result<Body, Rejection> {
     let conditions = merge.clauses.iter().filter_map(|clause| clause.condition.as_ref());
     if merge.on.iter().chain(conditions).any(Expr::has_subquery) {
         return Err(Rejection::new(
-            "42K0E",
+            SqlState::InvalidExpression,
             "[UNSUPPORTED_MERGE_CONDITION.SUBQUERY] Subqueries are not allowed in the conditions of a \
              statement with a source. Move the subquery into the source.",
         ));
@@ -39,9 +39,10 @@ pub fn checked(merge: Merge) -> Result<Body, Rejection> {
 
 fn check_follows(clause: &Clause, earlier: &[Clause]) -> Result<(), Rejection> {
     match earlier.last() {
-        _ if earlier.len() == MAX_CLAUSES => {
-            Err(Rejection::new("54001", format!("A MERGE may have at most {MAX_CLAUSES} WHEN clauses.")))
-        }
+        _ if earlier.len() == MAX_CLAUSES => Err(Rejection::new(
+            SqlState::TooComplex,
+            format!("A MERGE may have at most {MAX_CLAUSES} WHEN clauses."),
+        )),
         Some(last) if last.when > clause.when => Err(Rejection::syntax(
             "the clauses must come in the order WHEN MATCHED, WHEN NOT MATCHED, WHEN NOT MATCHED BY SOURCE.",
         )),

@@ -16,7 +16,7 @@ use self::cursor::{Cursor, GROUP};
 use self::expression::expression;
 use super::lex::{self, Token};
 use super::{Assignment, Body, Dml, DoubleQuotes, Expr, Name, Source, Verb};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 
 /// Words that may follow a table, and so are not its alias.
 const AFTER_TABLE: [K; 16] = [
@@ -142,7 +142,7 @@ impl<'a> Head<'a> {
         }
         if dml.expressions().iter().any(|expr| expr.has_window()) {
             let message = "A window function cannot be used here. Compute it in the source of a MERGE.";
-            return Err(Rejection::new("42903", message));
+            return Err(Rejection::new(SqlState::MisplacedWindowFunction, message));
         }
         Ok(dml)
     }

@@ -1,6 +1,6 @@
 //! The limit on how deep a statement nests.
 
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::lex::{self, Token, TokenKind};
 
 /// Spark's parser runs out of stack before this.
@@ -40,7 +40,7 @@ pub fn check(text: &str) -> Result<(), Rejection> {
                 "The statement nests CASE more than {MAX_CASES} deep, or parentheses more than {MAX_DEPTH}. Write a \
                  chain of conditions as one CASE with many WHEN clauses, or as IN (...)."
             );
-            return Err(Rejection::new("54001", message));
+            return Err(Rejection::new(SqlState::TooComplex, message));
         }
         previous = Some(token);
     }
@@ -78,7 +78,7 @@ mod tests {
             let nested = |count| format!("{}1{}", open.repeat(count), close.repeat(count));
             assert_eq!(check(&nested(most)), Ok(()), "{open}");
             for count in [most + 1, 20_000] {
-                assert_eq!(check(&nested(count)).unwrap_err().sql_state, "54001", "{open}");
+                assert_eq!(check(&nested(count)).unwrap_err().sql_state, SqlState::TooComplex, "{open}");
             }
         }
     }

@@ -2,14 +2,14 @@
 
 use crate::engine::rewrite::target_name;
 use crate::error::{Failure, FailureKind};
-use crate::spark::{Error, Session, catalog};
+use crate::spark::{Error, Reason, Session, catalog};
 use crate::sql::{Name, Target};
 use crate::table::{HISTORY_SUFFIX, Relation, Table};
 
 /// If Spark will not say, the statement goes to it, and gets its own error.
 pub(super) fn unless_refused<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     match answer {
-        Err(error) if error.precedes_execution() || error.is_denied() => Ok(None),
+        Err(error) if error.precedes_execution() || error.is(Reason::Denied) => Ok(None),
         answer => answer.map(Some),
     }
 }
