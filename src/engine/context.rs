@@ -204,9 +204,9 @@ impl Session for Context<'_> {
         let outcome = self.session.run_within(&tagged, bounds).await;
         let verb = sql.split_whitespace().next();
         tracing::debug!(id = self.id, step = %self.step, verb, took = ?started.elapsed(), "ran a statement");
-        if let (Step::Commit | Step::Verify | Step::Recover, Err(error @ spark::Error::Refused(refusal))) =
+        if let (Step::Commit | Step::Verify | Step::Recover, Err(error @ spark::Error::Refused(_))) =
             (self.step, &outcome)
-            && !refusal.class.ends_with("NOT_FOUND")
+            && !error.is(spark::Reason::SomethingNotFound)
         {
             tracing::warn!(id = self.id, step = %self.step, verb, "{}", error.for_log());
         }

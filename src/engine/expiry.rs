@@ -91,7 +91,7 @@ impl Engine {
 
     fn expiry_failed(&self, table: &TableName, failure: &Failure) {
         let pause = if failure.kind == FailureKind::Unavailable { BATCH } else { LONGEST_PAUSE / 6 };
-        tracing::warn!(%table, cause = failure.sql_state, "the table's history could not be expired");
+        tracing::warn!(%table, cause = failure.sql_state.as_str(), "the table's history could not be expired");
         METRICS.expiry_failures.inc();
         self.expiry.tables.lock().insert(table.clone(), (Instant::now() + pause, true));
     }

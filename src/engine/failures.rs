@@ -1,19 +1,19 @@
 //! The failures that the engine words, and how Spark's errors become failures.
 
-use crate::error::{Failure, FailureKind, Obstacle, TableState};
+use crate::error::{Failure, FailureKind, Obstacle, SqlState, TableState};
 use crate::lock::Fence;
 use crate::plan::explain_conversion;
 use crate::plan::moves::UNFINISHED;
 use crate::spark;
 use crate::table::TableName;
 
-const DATA_CORRUPTED: &str = "XX001";
+const DATA_CORRUPTED: SqlState = SqlState::DataCorrupted;
 
 impl Failure {
     pub fn unlocked() -> Self {
         Self::new(
             FailureKind::Unavailable,
-            "58000",
+            SqlState::SystemError,
             "The proxy cannot reach ZooKeeper, or has lost its locks there.",
         )
     }
@@ -23,7 +23,7 @@ impl Failure {
             "Conflict: {table} {what} while the statement ran, through a write that bypassed the proxy \
              or a subquery whose answer changes. Send the statement again."
         );
-        Self::new(FailureKind::Conflict, "40001", message)
+        Self::new(FailureKind::Conflict, SqlState::Conflict, message)
     }
 
     pub(super) fn unfinished_file(table: &TableName) -> Self {
@@ -31,7 +31,7 @@ impl Failure {
             "Conflict: {table} has a file whose name ends in {UNFINISHED}, so it is still being written. Send the statement \
 again when that is over, or delete the file if its writer is dead."
         );
-        Self::new(FailureKind::Conflict, "40001", message)
+        Self::new(FailureKind::Conflict, SqlState::Conflict, message)
     }
 
     pub(super) fn other_rows(table: &TableName) -> Self {
@@ -40,7 +40,7 @@ again when that is over, or delete the file if its writer is dead."
 
     /// Only an operator can tell what is safe. `reason` becomes that of a fence.
     pub(super) fn unrecoverable(reason: &str) -> Self {
-        Self::new(FailureKind::Fenced, "55000", reason)
+        Self::new(FailureKind::Fenced, SqlState::WrongState, reason)
     }
 
     /// For a step before the seal that only moves need. Spark's own words and SQLSTATE stay.
@@ -57,12 +57,16 @@ again when that is over, or delete the file if its writer is dead."
             "Conflict: a proxy that does not share this one's locks has taken over {table} while the statement ran. \
 Send the statement again. With zookeeper.servers, proxies wait for each other."
         );
-        Self::new(FailureKind::Conflict, "40001", message)
+        Self::new(FailureKind::Conflict, SqlState::Conflict, message)
     }
 
     /// For a recovery that another has got ahead of. It starts again.
     pub(super) fn overtaken(how: &str) -> Self {
-        Self::new(FailureKind::TimedOut, "40001", format!("Another proxy is rewriting the table: {how}."))
+        Self::new(
+            FailureKind::TimedOut,
+            SqlState::Conflict,
+            format!("Another proxy is rewriting the table: {how}."),
+        )
     }
 
     /// It becomes the reason of a fence that recovery looks at again, since another writer may be half way.
@@ -85,7 +89,10 @@ Send the statement again. With zookeeper.servers, proxies wait for each other."
              An operator must look at it and at {stage} with `spark-dml-proxy recover {table}`, and add --finish, --undo or --discard.",
             fence.reason
         );
-        Self { table_state: TableState::Fenced, ..Self::new(FailureKind::Fenced, "55000", message) }
+        Self {
+            table_state: TableState::Fenced,
+            ..Self::new(FailureKind::Fenced, SqlState::WrongState, message)
+        }
     }
 
     /// For a failure after the seal, while nothing is known against the stage.
@@ -95,7 +102,10 @@ Send the statement again. With zookeeper.servers, proxies wait for each other."
             "The commit was interrupted, and the change will be completed from {stage}. Statements on {table} \
              wait until then, or fail if that meets an error. Do not send the statement again. The cause: {self}"
         );
-        Self { table_state: TableState::WillComplete, ..Self::new(FailureKind::Unfinished, "40003", message) }
+        Self {
+            table_state: TableState::WillComplete,
+            ..Self::new(FailureKind::Unfinished, SqlState::CompletionUnknown, message)
+        }
     }
 
     /// For a stage that may be sealed or not, or whose moves recovery may have to take back.
@@ -105,7 +115,7 @@ Send the statement again. With zookeeper.servers, proxies wait for each other."
             "It is not known whether the change stands. If it does, it will be completed from {stage}; if not, it \
              is dropped whole. Read {table} to see whether to send the statement again. The cause: {self}"
         );
-        Self::new(FailureKind::Unfinished, "40003", message)
+        Self::new(FailureKind::Unfinished, SqlState::CompletionUnknown, message)
     }
 }
 
@@ -116,13 +126,17 @@ impl From<spark::Error> for Failure {
                 Some(rejection) => rejection.into(),
                 None => Self::new(
                     FailureKind::Failed,
-                    refusal.sql_state.as_deref().unwrap_or("HY000"),
+                    refusal.sql_state.unwrap_or(SqlState::General),
                     refusal.message,
                 ),
             },
-            spark::Error::Stopped => Self::new(FailureKind::Cancelled, "HY008", error.to_string()),
+            spark::Error::Stopped => {
+                Self::new(FailureKind::Cancelled, SqlState::Cancelled, error.to_string())
+            }
             spark::Error::Barred => Self::unlocked(),
-            spark::Error::Lost(_) => Self::new(FailureKind::Unavailable, "08S01", error.to_string()),
+            spark::Error::Lost(_) => {
+                Self::new(FailureKind::Unavailable, SqlState::ConnectionLost, error.to_string())
+            }
         }
     }
 }

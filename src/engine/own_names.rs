@@ -2,7 +2,7 @@
 //! any value, and a guard that is misspelt guards nothing.
 
 use crate::config::{self, CommitMethod, Size};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::plan::history::read_retention;
 use crate::spark::Settings;
 use crate::sql::own_names::{Assigned, Holder, after_prefix};
@@ -31,7 +31,7 @@ fn parses<T: std::str::FromStr>(value: &str) -> bool {
 }
 
 fn invalid(message: String) -> Rejection {
-    Rejection::new("22023", message)
+    Rejection::new(SqlState::InvalidParameter, message)
 }
 
 /// For a statement that is about to be relayed.

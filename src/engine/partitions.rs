@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::settings::SessionSettings;
-use crate::spark::{Error, catalog};
+use crate::spark::{Error, Reason, catalog};
 use crate::table::{Partition, Storage, Table};
 
 /// With this on, a partition's values are looked up as they are written, and not as their type spells them.
@@ -11,7 +11,7 @@ const KEEP_SPELLING: &str = "spark.sql.legacy.skipTypeValidationOnAlterPartition
 /// All the table's, or none if there are more than a result can hold.
 pub(super) async fn names(table: &Table, cx: Context<'_>) -> Result<Vec<String>, Error> {
     match catalog::partition_names(&cx, &table.name).await {
-        Err(error) if error.is_too_long() => Ok(Vec::new()),
+        Err(error) if error.is(Reason::TooLong) => Ok(Vec::new()),
         all => all,
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use ring::digest::{SHA256, digest};
 
 use crate::config::History;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::{Expr, HISTORY_PROPERTY, quote};
 use crate::table::{Table, TableName};
 
@@ -29,7 +29,7 @@ pub fn read_retention(config: &History, value: &str) -> Result<Option<Duration>,
         text => match humantime::parse_duration(text) {
             Ok(time) => Ok((!time.is_zero()).then_some(time.min(LONGEST))),
             Err(_) => Err(Rejection::new(
-                "22023",
+                SqlState::InvalidParameter,
                 format!("The table property {HISTORY_PROPERTY} must be a time such as '7d', or 'off'."),
             )),
         },
@@ -105,10 +105,10 @@ mod tests {
             table.properties.extend(value.map(|value| (HISTORY_PROPERTY.into(), value.into())));
             retention(&config, &table).map(|time| time.map(|time| time.as_secs())).map_err(|it| it.sql_state)
         };
-        assert_eq!([None, Some("true")].map(seconds), [Ok(Some(5)); 2]);
-        assert_eq!([Some("2d"), Some(" INTERVAL 48 hours")].map(seconds), [Ok(Some(172_800)); 2]);
-        assert_eq!([Some("off"), Some("0"), Some("0d")].map(seconds), [Ok(None); 3]);
-        assert_eq!([Some("7"), Some("")].map(seconds), [Err("22023"); 2]);
+        assert_eq!([None, Some("true")].map(seconds), [const { Ok(Some(5)) }; 2]);
+        assert_eq!([Some("2d"), Some(" INTERVAL 48 hours")].map(seconds), [const { Ok(Some(172_800)) }; 2]);
+        assert_eq!([Some("off"), Some("0"), Some("0d")].map(seconds), [const { Ok(None) }; 3]);
+        assert_eq!([Some("7"), Some("")].map(seconds), [const { Err(SqlState::InvalidParameter) }; 2]);
         assert_eq!(retention(&History::default(), &Table::named("t")), Ok(None));
     }
 

@@ -31,13 +31,16 @@ pub use verify::{
     partition_names, same_format,
 };
 
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 
 /// A row of a result, each value as text.
 pub type Row = Vec<Option<String>>;
 
 fn unreadable() -> Rejection {
-    Rejection::new("XX000", "Spark answered one of the proxy's queries in a form that it cannot read.")
+    Rejection::new(
+        SqlState::Internal,
+        "Spark answered one of the proxy's queries in a form that it cannot read.",
+    )
 }
 
 fn number<T: std::str::FromStr>(cell: &Option<String>) -> Result<T, Rejection> {

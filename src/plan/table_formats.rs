@@ -2,7 +2,7 @@
 
 use super::overwrite::{APPEND, CONFLICT_MODE, may_use_s3a_committer};
 use super::verify::can_hash;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::{Name, variables};
 use crate::table::{FILE_FORMATS, Relation, SideTable, Table, Type, is_redacted};
 
@@ -89,7 +89,7 @@ pub fn support(name: &Name, relation: Relation) -> Result<Support, Rejection> {
         Relation::Native => return Ok(Support::Native),
         Relation::View => {
             let message = format!("{name} is a view, and only a table can be changed.");
-            return Err(Rejection::new("42809", message));
+            return Err(Rejection::new(SqlState::WrongObjectType, message));
         }
         Relation::Table(table) => table,
     };

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::describe::{self, Description};
-use super::{Bounds, Error, Session, cell, kyuubi, query};
-use crate::error::Rejection;
+use super::{Bounds, Error, Reason, Session, cell, query};
+use crate::error::{Rejection, SqlState};
 use crate::sql::{DoubleQuotes, Name, quote};
 use crate::table::SideNames;
 use crate::table::{Column, Location, Relation, Storage, Table, TableName, Type, is_redacted};
@@ -114,7 +114,7 @@ pub async fn partition(
         Ok(rows) => Ok(Some(
             Description::new(&rows).storage("# Detailed Partition Information", session.version().await?),
         )),
-        Err(error) if error.is("PARTITIONS_NOT_FOUND") => Ok(None),
+        Err(error) if error.is(Reason::PartitionsNotFound) => Ok(None),
         Err(error) => Err(other_spelling(table, &error).unwrap_or(error)),
     }
 }
@@ -133,7 +133,7 @@ fn other_spelling(table: &TableName, error: &Error) -> Option<Error> {
 }
 
 fn unsupported(message: &str) -> Error {
-    Error::refused(Some(Rejection::UNSUPPORTED), message)
+    Error::refused(Some(SqlState::Unsupported.as_str()), message)
 }
 
 /// Each as `day=2024-01-01/h=3`, with the escapes of a folder's name.
@@ -178,7 +178,7 @@ pub async fn double_quotes(session: &dyn Session, text: &str) -> Result<DoubleQu
     }
     match session.run(r#"DESCRIBE QUERY SELECT 1 AS "a""b""#).await {
         Ok(_) => Ok(DoubleQuotes::NamesWithEscapes),
-        Err(error) if error.is("PARSE_SYNTAX_ERROR") => Ok(DoubleQuotes::Names),
+        Err(error) if error.is(Reason::UnexpectedToken) => Ok(DoubleQuotes::Names),
         Err(error) => Err(error),
     }
 }
@@ -247,7 +247,7 @@ pub async fn has_property(session: &dyn Session, table: &Name, key: &str) -> Res
 /// Makes this session forget the file listing that it has cached.
 pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Error> {
     match session.run(&format!("REFRESH TABLE {}", table.sql())).await {
-        Err(error) if !error.is_not_found() && !error.is(kyuubi::UNUSABLE_RESULT) => Err(error),
+        Err(error) if !error.is_not_found() && !error.is(Reason::UnusableResult) => Err(error),
         _ => Ok(()),
     }
 }
@@ -256,7 +256,7 @@ pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Err
 pub async fn refresh_caches(session: &dyn Session, folder: &Location) -> Result<(), Error> {
     let slash = if folder.is_root() { "/" } else { "" };
     match session.run(&format!("REFRESH {}", quote::string(&format!("{folder}{slash}")))).await {
-        Err(error) if !error.is(kyuubi::UNUSABLE_RESULT) => Err(error),
+        Err(error) if !error.is(Reason::UnusableResult) => Err(error),
         _ => Ok(()),
     }
 }

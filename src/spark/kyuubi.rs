@@ -1,15 +1,13 @@
 //! Kyuubi's settings that change how a result comes back. A Thrift server of Spark's own ignores them.
 
+use super::reason::UNUSABLE_RESULT;
 use super::{Error, Rows, Settings};
-use crate::error::Rejection;
+use crate::error::SqlState;
 
 pub(super) const RESULT_FORMAT: &str = "kyuubi.operation.result.format";
 pub(super) const MAX_ROWS: &str = "kyuubi.operation.result.max.rows";
 pub(super) const INCREMENTAL_COLLECT: [&str; 2] =
     ["kyuubi.engine.spark.operation.incremental.collect", "kyuubi.operation.incremental.collect"];
-
-/// The class of an error for a statement that ran, and whose result cannot be used.
-pub(super) const UNUSABLE_RESULT: &str = "UNUSABLE_RESULT";
 
 /// The session's value, or else the server's, which Kyuubi passes to Spark under a prefix.
 pub(super) fn setting<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
@@ -37,5 +35,5 @@ pub(super) fn not_thrift() -> Error {
 
 fn unusable(why: &str) -> Error {
     let message = format!("[{UNUSABLE_RESULT}] The answer to one of the proxy's queries {why}");
-    Error::refused(Some(Rejection::UNSUPPORTED), &message)
+    Error::refused(Some(SqlState::Unsupported.as_str()), &message)
 }

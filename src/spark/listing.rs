@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Error, Rows, Session, cell, query};
+use super::{Error, Reason, Rows, Session, cell, query};
 use crate::sql::quote;
 use crate::table::{Contents, Field, FileStatus, Location};
 use crate::telemetry::Volume;
@@ -135,10 +135,12 @@ impl<S: Session> Lister<S> {
             (Vec::from_iter(wanted.chunks(FOLDERS_PER_VIEW).map(<[_]>::to_vec)), Listing::default());
         while let Some(batch) = batches.pop() {
             match (self.add_files(&batch, &mut listing).await, &batch[..]) {
-                (Err(error), [_, _, ..]) if error.is_too_long() => {
+                (Err(error), [_, _, ..]) if error.is(Reason::TooLong) => {
                     batches.extend(batch.chunks(batch.len().div_ceil(2)).map(<[_]>::to_vec));
                 }
-                (Err(error), [(folder, names)]) if error.is_too_long() && names.len() > NAMES_PER_FILTER => {
+                (Err(error), [(folder, names)])
+                    if error.is(Reason::TooLong) && names.len() > NAMES_PER_FILTER =>
+                {
                     batches.extend(names.chunks(NAMES_PER_FILTER).map(|names| vec![(*folder, names)]));
                 }
                 (added, _) => added?,
@@ -233,7 +235,7 @@ impl<S: Session> Lister<S> {
             "CREATE OR REPLACE TEMPORARY VIEW {view} USING {format} OPTIONS (path {path}, recursiveFileLookup 'true'{options})"
         );
         let outcome = match self.session.run(&create).await {
-            Err(error) if error.is("PATH_NOT_FOUND") => return Ok(None),
+            Err(error) if error.is(Reason::PathNotFound) => return Ok(None),
             Err(error) => Err(error),
             Ok(_) => work.await,
         };

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use super::remote::checked;
 use super::{Error, Remote, Session};
 use crate::config::{Config, Secret, UnixPath};
+use crate::error::SqlState;
 use crate::wire::{self, Backend, Credentials, Principals, calls};
 
 #[async_trait]
@@ -46,11 +47,13 @@ impl Login for Account {
             Ok((link.ask(request).await?, link))
         };
         let (response, link) = opened.await.map_err(|error| match error {
-            wire::Error::Denied(_) => Error::refused(Some("28000"), &error.to_string()),
+            wire::Error::Denied(_) => {
+                Error::refused(Some(SqlState::LoginRefused.as_str()), &error.to_string())
+            }
             wire::Error::Kerberos(_) => {
                 // Of a refusal, recovery logs only the SQLSTATE.
                 tracing::warn!("{error}");
-                Error::refused(Some("28000"), &error.to_string())
+                Error::refused(Some(SqlState::LoginRefused.as_str()), &error.to_string())
             }
             other => other.into(),
         })?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Error, Session, cell};
+use super::{Error, Reason, Session, cell};
 use crate::sql::{Name, quote};
 use crate::table::{Field, REDACTED, TableName, Type};
 
@@ -40,7 +40,7 @@ pub async fn is_deterministic(session: &dyn Session, query: &str) -> Result<bool
         .await
     {
         Ok(_) => Ok(true),
-        Err(error) if error.is("INVALID_NON_DETERMINISTIC_EXPRESSIONS") => Ok(false),
+        Err(error) if error.is(Reason::NonDeterministic) => Ok(false),
         Err(error) => Err(error),
     }
 }

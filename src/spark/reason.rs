@@ -77,8 +77,15 @@ const WORDS: [(&str, Reason); 9] = [
 ];
 
 /// All but [`Reason::Syntax`], which only the uncut error shows.
-pub(super) fn reasons(class: &str, sql_state: Option<&SqlState>, exception: &str, message: &str) -> Vec<Reason> {
-    let is_in = |groups: &[&str]| sql_state.is_some_and(|state| groups.iter().any(|it| state.as_str().starts_with(it)));
+pub(super) fn reasons(
+    class: &str,
+    sql_state: Option<&SqlState>,
+    exception: &str,
+    message: &str,
+) -> Vec<Reason> {
+    let is_in = |groups: &[&str]| {
+        sql_state.is_some_and(|state| groups.iter().any(|it| state.as_str().starts_with(it)))
+    };
     let lacks_privilege = sql_state == Some(&SqlState::InsufficientPrivilege);
     let others = [
         (class.ends_with("NOT_FOUND"), Reason::SomethingNotFound),

@@ -7,6 +7,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Duration, Instant, sleep_until};
 
 use super::{Bounds, Error, Rows, Session, Version, cell, kyuubi};
+use crate::error::SqlState;
 use crate::table::TableName;
 use crate::wire::{self, Handle, Link, Method, OperationHandle, OperationState, Response, Status, calls};
 
@@ -174,7 +175,7 @@ impl Remote {
             rows.extend(batch);
             if rows.len() > MAX_ROWS || bytes > MAX_BYTES {
                 return Err(Error::refused(
-                    Some("54000"),
+                    Some(SqlState::LimitExceeded.as_str()),
                     "The statement reaches more partitions than the proxy handles",
                 ));
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Error, Rows, Session, cell, kyuubi};
+use super::{Error, Reason, Rows, Session, cell, kyuubi};
 use crate::sql::quote;
 use crate::table::is_redacted;
 
@@ -23,7 +23,7 @@ impl Settings {
     /// Whether a query may go on reading after it has finished, as its rows are fetched.
     pub async fn collect_incrementally(session: &dyn Session) -> Result<bool, Error> {
         let settings = match Self::of(session).await {
-            Err(error) if error.is(kyuubi::UNUSABLE_RESULT) => return Ok(true),
+            Err(error) if error.is(Reason::UnusableResult) => return Ok(true),
             settings => settings?,
         };
         let values = kyuubi::INCREMENTAL_COLLECT.map(|key| kyuubi::setting(&settings, key));

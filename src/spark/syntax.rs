@@ -1,6 +1,6 @@
 //! Asks Spark whether it can parse a statement, without running it.
 
-use super::{Error, Session, Settings};
+use super::{Error, Reason, Session, Settings};
 use crate::sql::{Grammar, without_terminator};
 
 /// Extensions whose commands are all known to [`Grammar::Extension`], or touch only their own tables.
@@ -37,7 +37,7 @@ pub async fn is_invalid(session: &dyn Session, text: &str, grammar: Grammar) -> 
         Grammar::Extension | Grammar::Opaque => format!("{}\n; {MARKER}", without_terminator(text)),
     };
     match session.run(&question).await {
-        Err(error) if error.is_syntax() => {
+        Err(error) if error.is(Reason::Syntax) => {
             // A SET inside a script can swallow the marker.
             let got_through = [MARKER, "end of input"].iter().any(|sign| error.to_string().contains(sign));
             Ok(grammar == Grammar::Explainable || !got_through)

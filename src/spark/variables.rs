@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{Error, Session, cell};
+use crate::error::SqlState;
 use crate::sql::variables::{references, substitute};
 
 const ECHO_KEY: &str = "spark-dml-proxy.echo";
@@ -17,7 +18,9 @@ pub async fn resolve<'a>(session: &dyn Session, text: &'a str) -> Result<Cow<'a,
     if names.is_empty() {
         return Ok(text.into());
     }
-    let invalid = |what: &str| Error::refused(Some("42601"), &format!("The statement's variables {what}"));
+    let invalid = |what: &str| {
+        Error::refused(Some(SqlState::SyntaxError.as_str()), &format!("The statement's variables {what}"))
+    };
     if names.len() > MAX_VARIABLES {
         return Err(invalid("are too many"));
     }

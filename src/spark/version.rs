@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Error, Session};
+use super::{Error, Reason, Session};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16, pub u16, pub u16);
@@ -15,7 +15,7 @@ impl Version {
     /// [`Session::version`] remembers the answer.
     pub async fn ask(session: &dyn Session) -> Result<Self, Error> {
         match session.value("SELECT version() FROM VALUES (0)").await {
-            Err(error) if error.is("UNRESOLVED_ROUTINE") => Ok(Self::TWO),
+            Err(error) if error.is(Reason::UnresolvedRoutine) => Ok(Self::TWO),
             text => Self::parse(&text?).ok_or_else(|| Error::unexpected("a version that is no number")),
         }
     }

@@ -127,7 +127,7 @@ async fn a_stage_that_was_damaged_in_the_commit_is_not_promised() {
     tokio::join!(run.send_once(&engine), damage);
 
     let failure = run.seen.lock().answer.clone().unwrap().unwrap_err();
-    assert_eq!((failure.table_state, &*failure.sql_state), (TableState::Fenced, "55000"), "{failure}");
+    assert_eq!((failure.table_state, failure.sql_state.as_str()), (TableState::Fenced, "55000"), "{failure}");
     assert_fenced(&run, &engine, "checksum").await;
 }
 

@@ -130,7 +130,7 @@ fn check(run: &Run) -> Result<&'static str, String> {
         Some(Err(failure)) => {
             let (words, sql_state, is_true, ending) = match failure.table_state {
                 TableState::Unchanged => {
-                    ("is unchanged", &*failure.sql_state, !is_new || old == new, "unchanged")
+                    ("is unchanged", failure.sql_state.as_str(), !is_new || old == new, "unchanged")
                 }
                 TableState::WillComplete => {
                     ("the change will be completed", "40003", is_new, "completed later")
@@ -138,7 +138,7 @@ fn check(run: &Run) -> Result<&'static str, String> {
                 TableState::Unknown => ("It is not known", "40003", true, "unknown"),
                 TableState::Fenced => ("is fenced", "55000", true, "fenced for a while"),
             };
-            let says_so = failure.message.contains(words) && failure.sql_state == sql_state;
+            let says_so = failure.message.contains(words) && failure.sql_state.as_str() == sql_state;
             require(says_so && is_true, "an error that is not true").map(|()| ending)
         }
         None => Ok(if is_new { "killed, then completed" } else { "killed, then dropped" }),

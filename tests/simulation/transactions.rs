@@ -134,7 +134,7 @@ fn check_rows(run: &Run, ending: Statement, reads: &[(Option<Both>, bool)]) -> R
     let must_stand = match &answer {
         _ if ending == Statement::Rollback => Some(false),
         Some(Ok(())) => Some(true),
-        Some(Err(failure)) if failure.sql_state != "40003" => Some(false),
+        Some(Err(failure)) if failure.sql_state.as_str() != "40003" => Some(false),
         _ => None,
     };
     require(must_stand.is_none_or(|stands| stands == (last == new)), "an answer that is not true")?;
@@ -196,8 +196,8 @@ fn check(run: &Run) -> Result<&'static str, String> {
     seen.epilogue.clone().unwrap()?;
     Ok(match (&seen.answer, stands) {
         (Some(Ok(())), _) => "applied",
-        (Some(Err(failure)), true) if failure.sql_state == "40003" => "unknown, then committed",
-        (Some(Err(failure)), false) if failure.sql_state == "40003" => "unknown, then rolled back",
+        (Some(Err(failure)), true) if failure.sql_state.as_str() == "40003" => "unknown, then committed",
+        (Some(Err(failure)), false) if failure.sql_state.as_str() == "40003" => "unknown, then rolled back",
         (Some(Err(_)), _) => "failed",
         (None, true) => "killed, then committed",
         (None, false) => "killed, then rolled back",

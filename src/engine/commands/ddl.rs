@@ -9,7 +9,7 @@ use crate::engine::{Context, Engine, recovery, rights};
 use crate::error::Failure;
 use crate::lock::Footprint;
 use crate::plan::side_tables;
-use crate::spark::{Session, catalog, query};
+use crate::spark::{Reason, Session, catalog, query};
 use crate::sql::Unrecorded;
 use crate::table::{TableName, TablePattern};
 use crate::telemetry::Step;
@@ -171,7 +171,7 @@ async fn drop_schema(text: &str, locked: LockedTable<'_>, cx: Context<'_>) -> Re
     query::rehearse(&cx, text).await?;
     // An authorizer may pass over EXPLAIN. This runs, and cannot succeed while the schema has a history in it.
     match cx.run(&format!("DROP SCHEMA {} RESTRICT", locked.name.schema_sql())).await {
-        Err(error) if error.is_denied() || !error.is_refusal() => return Err(error.into()),
+        Err(error) if error.is(Reason::Denied) || !error.is_refusal() => return Err(error.into()),
         Err(_) => {}
         Ok(_) => return Ok(()),
     }

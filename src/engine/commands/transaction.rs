@@ -6,9 +6,10 @@ use crate::engine::recovery;
 use crate::engine::recovery::transaction::{drop_records, record_versions};
 use crate::engine::transaction::{HeldTable, State};
 use crate::engine::{Context, Engine, Transaction};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::{Exclusion, TableFault};
 use crate::spark;
+use crate::spark::Reason;
 use crate::table::TableName;
 use crate::telemetry::{METRICS, Step};
 
@@ -95,7 +96,7 @@ impl Engine {
              which changes nothing now, and read one of them to see which. The cause: {cause}",
             transaction.id
         );
-        Failure::new(FailureKind::Unfinished, "40003", message)
+        Failure::new(FailureKind::Unfinished, SqlState::CompletionUnknown, message)
     }
 
     /// Lets readers in, deletes the replaced files, and drops the `view` last. What fails is left to recovery.
@@ -134,7 +135,7 @@ async fn decide(engine: &Engine, transaction: &Transaction, view: &TableName, cx
     let tables = transaction.table_names();
     let taken_back = || {
         let message = "A recovery that does not share this proxy's locks has taken the transaction back.";
-        Verdict::Aborted(Failure::new(FailureKind::Conflict, "40001", message))
+        Verdict::Aborted(Failure::new(FailureKind::Conflict, SqlState::Conflict, message))
     };
     let signature = Signed::Committed(view, &tables).sign(&engine.config().recovery.keys);
     match outcome::create(
@@ -149,9 +150,9 @@ async fn decide(engine: &Engine, transaction: &Transaction, view: &TableName, cx
         // The metastore may have made it all the same.
         Err(refusal @ spark::Error::Refused(_)) => match outcome::decide(view, cx).await {
             Ok(true) => return Verdict::Committed,
-            Ok(false) if refusal.is("TABLE_OR_VIEW_ALREADY_EXISTS") => return taken_back(),
+            Ok(false) if refusal.is(Reason::TableExists) => return taken_back(),
             Ok(false) => return Verdict::Aborted(refusal.into()),
-            Err(_) if refusal.is_denied_by_authorizer() => return Verdict::Aborted(refusal.into()),
+            Err(_) if refusal.is(Reason::DeniedByAuthorizer) => return Verdict::Aborted(refusal.into()),
             Err(_) => return Verdict::Unknown(refusal.into()),
         },
         Err(error) => return Verdict::Unknown(error.into()),

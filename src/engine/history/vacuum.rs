@@ -6,7 +6,7 @@ use super::{millis, now, records, store};
 use crate::engine::journal::stored::history as stored;
 use crate::engine::journal::{History, HistoryFolder, LockedTable};
 use crate::engine::{Context, Engine};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::spark::Error;
 use crate::spark::listing::Globs;
 use crate::table::{Contents, Location};
@@ -111,5 +111,5 @@ fn check_are_gone(left: &[(Location, Contents)]) -> Result<(), Failure> {
     let Some((folder, _)) = left.first() else { return Ok(()) };
     let message =
         format!("Spark did not delete the kept files in {folder}. They are deleted when that works again.");
-    Err(Failure::new(FailureKind::Failed, "58030", message))
+    Err(Failure::new(FailureKind::Failed, SqlState::IoError, message))
 }

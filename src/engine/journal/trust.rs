@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::stored::signatures::Signed;
 use super::{History, LockedTable, Manifest, Mark, Outcome, Placed, stored};
 use crate::engine::{Context, Engine};
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::plan::side_tables;
 use crate::spark::{Error, Session, catalog};
 use crate::table::{HISTORY_SUFFIX, Location, Partition, SideTable, Table, TableName};
@@ -26,7 +26,7 @@ pub fn unsigned(record: &TableName) -> Failure {
     let message = format!(
         "{record} is not signed with a key from recovery.key_files, so it is left to the next client that may write the table."
     );
-    Failure::new(FailureKind::Failed, "42501", message)
+    Failure::new(FailureKind::Failed, SqlState::InsufficientPrivilege, message)
 }
 
 async fn read(name: &TableName, cx: Context<'_>) -> Result<Option<Table>, Error> {

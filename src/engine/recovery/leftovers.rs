@@ -5,7 +5,7 @@ use crate::engine::journal::{LockedTable, Mark, Placed, side_tables, stored, tru
 use crate::engine::{Context, new_id};
 use crate::error::Failure;
 use crate::plan::side_tables as sql;
-use crate::spark::Session;
+use crate::spark::{Reason, Session};
 use crate::table::{SideTable, TableName};
 use crate::telemetry::METRICS;
 
@@ -110,7 +110,7 @@ async fn occupy_stage(
     let mark = [locked.mark(&stage, id), stored::done(id)].concat();
     match cx.run(&sql::create_empty(&stage, folder, &mark)).await {
         Ok(_) => Ok(Some(Placed::new(stage, id))),
-        Err(error) if error.is("TABLE_OR_VIEW_ALREADY_EXISTS") => {
+        Err(error) if error.is(Reason::TableExists) => {
             Err(Failure::overtaken("its draft was sealed meanwhile"))
         }
         // A draft can be registered at a folder that nobody may make.

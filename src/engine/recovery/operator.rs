@@ -7,7 +7,7 @@ use super::{Authority, recover, search};
 use crate::engine::journal::{LockedTable, Manifest, Mark, Outcome, side_tables, stored};
 use crate::engine::settings::SessionSettings;
 use crate::engine::{Context, Engine, commit, history, wait};
-use crate::error::{Failure, FailureKind, Rejection};
+use crate::error::{Failure, FailureKind, Rejection, SqlState};
 use crate::lock::{Footprint, Role};
 use crate::spark::catalog;
 use crate::table::{Table, TableName};
@@ -111,7 +111,7 @@ impl Engine {
         let mut own = side_tables::find(table, &cx).await?;
         own.retain(|(name, mark)| *mark != Mark::Foreign && name.transaction().is_none());
         let is_running = |mark: &Mark| matches!(mark, Mark::Sealed(_, lease) if self.now() < self.ended_leases.end_of(table, lease));
-        let refuse = |message: String| Err(Rejection::new("55000", message).into());
+        let refuse = |message: String| Err(Rejection::new(SqlState::WrongState, message).into());
         let moves = newest_sealed(&own).filter(|(_, manifest)| manifest.change.is_move());
         match decision {
             _ if own.is_empty() => refuse(format!("The proxy has no stage beside {table}.")),
@@ -201,7 +201,7 @@ async fn may_discard(
 async fn existing(name: &TableName, cx: Context<'_>) -> Result<Table, Failure> {
     Ok(catalog::table(&cx, name)
         .await?
-        .ok_or_else(|| Rejection::new("42P01", format!("{name} does not exist.")))?)
+        .ok_or_else(|| Rejection::new(SqlState::UndefinedTable, format!("{name} does not exist.")))?)
 }
 
 async fn details(

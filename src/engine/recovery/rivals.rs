@@ -14,7 +14,7 @@ use crate::engine::journal::{LockedTable, Mark, side_tables};
 use crate::engine::{Context, Engine};
 use crate::error::{Failure, FailureKind};
 use crate::plan::side_tables as sql;
-use crate::spark::Session;
+use crate::spark::{Reason, Session};
 use crate::table::{SideTable, TableName};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
@@ -74,8 +74,8 @@ impl LockedTable<'_> {
     async fn create_claim(self, cx: Context<'_>) -> Result<bool, Failure> {
         let claim = self.claim(cx);
         match cx.uncancellable().run(&sql::create_view(&claim, &self.mark(&claim, cx.id))).await {
-            Err(error) if error.is_denied() => Ok(false),
-            Err(error) if !error.is("TABLE_OR_VIEW_ALREADY_EXISTS") => Err(error.into()),
+            Err(error) if error.is(Reason::Denied) => Ok(false),
+            Err(error) if !error.is(Reason::TableExists) => Err(error.into()),
             _ => Ok(true),
         }
     }

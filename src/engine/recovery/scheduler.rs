@@ -195,7 +195,7 @@ impl Engine {
                 let cause = if failure.kind == FailureKind::Unavailable {
                     &failure.message
                 } else {
-                    &failure.sql_state
+                    failure.sql_state.as_str()
                 };
                 tracing::warn!(subject, kind = failure.kind.label(), cause, "recovery did not finish");
             }

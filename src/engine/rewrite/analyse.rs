@@ -2,7 +2,7 @@
 
 use super::Rewrite;
 use crate::engine::{Context, settings};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Rejection, SqlState};
 use crate::plan::{Changes, Environment, OVERWRITE_MODE, SourceCopy, overwrites_dynamically};
 use crate::spark::{Session, catalog, query};
 use crate::sql::{Action, Body, Clock, Dml, Replace, Replaced};
@@ -63,7 +63,7 @@ pub(super) async fn analyse(rewrite: &Rewrite<'_>, dml: &Dml, cx: Context<'_>) -
     if !is_plain && !query::is_deterministic(&cx, &changes.conditions_query()).await? {
         let message = "[INVALID_NON_DETERMINISTIC_EXPRESSIONS] A condition must be deterministic. \
                        Store the chosen keys in a table first, or choose them in the source of a MERGE.";
-        return Err(Rejection::new("42K0E", message).into());
+        return Err(Rejection::new(SqlState::InvalidExpression, message).into());
     }
     let may_alter_values = rewrite.settings.may_alter_values(table);
     let (mut types, mut volatile) = (Vec::new(), false);
@@ -108,7 +108,7 @@ fn check_overwrite(rewrite: &Rewrite<'_>, replace: &Replace) -> Result<(), Failu
 pub(super) async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {
     let text = cx.value("SELECT concat(unix_micros(now()), ' ', current_timezone()) FROM VALUES (0)").await?;
     let parsed = text.split_once(' ').and_then(|(micros, zone)| Some((micros.parse().ok()?, zone.into())));
-    Ok(parsed.ok_or_else(|| Rejection::new("XX000", "Spark did not tell the time."))?)
+    Ok(parsed.ok_or_else(|| Rejection::new(SqlState::Internal, "Spark did not tell the time."))?)
 }
 
 async fn shows_null_partition(table: &Table, cx: Context<'_>) -> Result<bool, Failure> {

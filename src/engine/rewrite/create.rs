@@ -5,7 +5,7 @@ use crate::engine::Context;
 use crate::error::{Failure, FailureKind, Obstacle, Rejection};
 use crate::plan::side_tables::Definition;
 use crate::plan::{Place, directories, side_table_folder};
-use crate::spark::{self, Session, catalog};
+use crate::spark::{self, Reason, Session, catalog};
 use crate::table::{Location, SideTable, Table};
 
 impl Rewrite<'_> {
@@ -60,7 +60,7 @@ impl Rewrite<'_> {
     ) -> Result<Location, Failure> {
         self.will_make(definition.kind, None);
         match run(definition, None, cx).await {
-            Err(error) if error.is("LOCATION_ALREADY_EXISTS") => {
+            Err(error) if error.is(Reason::LocationExists) => {
                 self.clear_leftover_folder(definition.kind, cx).await?;
                 run(definition, None, cx).await?;
             }
@@ -108,7 +108,7 @@ pub(super) async fn external(
         written = cx.run(&directories::make_private(&made)).await;
     }
     match written {
-        Err(error) if error.is_denied_by_authorizer() && !table.side_names.has_draft => {
+        Err(error) if error.is(Reason::DeniedByAuthorizer) && !table.side_names.has_draft => {
             warn_of_mode(&root, &error, cx)
         }
         written => drop(written?),
@@ -155,7 +155,7 @@ pub(super) async fn run(
     let skipped = if cx.version().await?.may_name_catalog_in_like() { 0 } else { spellings.len() - 1 };
     for statement in spellings.iter().skip(skipped) {
         outcome = cx.uncancellable().run(statement).await.map(drop);
-        if !outcome.as_ref().is_err_and(spark::Error::is_syntax) {
+        if !outcome.as_ref().is_err_and(|error| error.is(spark::Reason::Syntax)) {
             break;
         }
     }

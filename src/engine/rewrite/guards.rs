@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use super::Task;
 use crate::config::Guards;
 use crate::engine::settings::SessionSettings;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::table::TableName;
 
 const OPERATORS: &str = "guards";
@@ -15,7 +15,7 @@ const SESSIONS: &str = "spark_dml_proxy";
 pub struct Limits([(&'static str, Guards); 2]);
 
 fn refuse(owner: &str, setting: &str, reason: String) -> Result<(), Rejection> {
-    Err(Rejection::new(Rejection::GUARDED, format!("Refused by {owner}.{setting}: {reason}.")))
+    Err(Rejection::new(SqlState::InsufficientPrivilege, format!("Refused by {owner}.{setting}: {reason}.")))
 }
 
 /// For the operator's guards alone.
@@ -49,7 +49,9 @@ fn read<T: std::str::FromStr>(
 ) -> Result<Option<T>, Rejection> {
     let key = format!("{SESSIONS}.{name}");
     let value = settings.own(&key).map(|text| text.to_lowercase().parse());
-    value.transpose().map_err(|_| Rejection::new("22023", format!("{key} must be {what}.")))
+    value
+        .transpose()
+        .map_err(|_| Rejection::new(SqlState::InvalidParameter, format!("{key} must be {what}.")))
 }
 
 impl Limits {

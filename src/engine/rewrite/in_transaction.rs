@@ -3,7 +3,7 @@
 use super::Rewrite;
 use crate::engine::journal::{LockedTable, Manifest};
 use crate::engine::{Context, wait};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Rejection, SqlState};
 use crate::lock::{Exclusion, Footprint, Role};
 use crate::table::TableName;
 
@@ -26,7 +26,7 @@ pub(super) async fn keep_table(
         {
             let message =
                 format!("With ZooKeeper, a transaction writes at most {MAX_TABLES_WITH_ZOOKEEPER} tables.");
-            return Err(Rejection::new("54000", message).into());
+            return Err(Rejection::new(SqlState::LimitExceeded, message).into());
         }
         None => {
             let holder = transaction.holder(&cx.whose());

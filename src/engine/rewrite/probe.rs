@@ -6,10 +6,10 @@ use super::scratch_table::ScratchTable;
 use super::{Mode, Rewrite, scan};
 use crate::engine::Context;
 use crate::engine::settings::selects_by_old_dates;
-use crate::error::{Failure, Obstacle, Rejection};
+use crate::error::{Failure, Obstacle, Rejection, SqlState};
 use crate::plan::{Changes, Effects, SourceCopy, Tasks};
 use crate::spark::query::QueryPlan;
-use crate::spark::{self, Session, query};
+use crate::spark::{self, Reason, Session, query};
 use crate::sql::{Body, Dml, Replace, Replaced, Verb};
 use crate::table::{Field, SideTable};
 use crate::telemetry::Method;
@@ -157,14 +157,14 @@ async fn check_strays(changes: &Changes, cx: Context<'_>) -> Result<(), Failure>
         count => {
             let message =
                 format!("The condition of REPLACE WHERE must hold for every new row, and fails for {count}.");
-            Err(Rejection::new("44000", message).into())
+            Err(Rejection::new(SqlState::CheckViolation, message).into())
         }
     }
 }
 
 /// For a query that differs from one that has passed analysis only by naming files.
 pub(super) fn failed_on_files(error: spark::Error) -> Failure {
-    match error.is_about_the_query() {
+    match error.is(Reason::Query) {
         true => Failure::from(error)
             .hindered(Obstacle::new("the files that change cannot be found", Obstacle::OVERWRITE)),
         false => error.into(),
@@ -187,7 +187,7 @@ async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>
         "[MERGE_CARDINALITY_VIOLATION] A row of the target matches several rows of the source.{which} \
          Leave one source row for each key."
     );
-    Err(Rejection::new("23K01", message).into())
+    Err(Rejection::new(SqlState::MergeCardinalityViolation, message).into())
 }
 
 pub(super) fn check_scope(partitions: usize) -> Result<(), Rejection> {
@@ -196,7 +196,7 @@ pub(super) fn check_scope(partitions: usize) -> Result<(), Rejection> {
         count => {
             let message =
                 format!("The statement changes {count} partitions, and the limit is {MAX_SCOPE}. Split it.");
-            Err(Rejection::new("54000", message))
+            Err(Rejection::new(SqlState::LimitExceeded, message))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::self_overwrite::{self, Verdict};
 use crate::engine::Engine;
-use crate::error::{Failure, FailureKind, Rejection};
+use crate::error::{Failure, FailureKind, Rejection, SqlState};
 use crate::plan::{self, Support};
 use crate::spark::{Session, catalog, syntax};
 use crate::sql::{
@@ -123,7 +123,7 @@ async fn find(
         let message = format!(
             "The statement is longer than {longest} (limits.max_statement_length). Put long lists of values in a table."
         );
-        return Err(Rejection::new("54001", message).into());
+        return Err(Rejection::new(SqlState::TooComplex, message).into());
     }
     Ok(ResolvedDml::Rewrite(Box::new(RewriteRequest { task: Task::Rows(Box::new(head.parse()?)), table })))
 }

@@ -9,7 +9,7 @@ use crate::engine::recovery::RecoveryGuard;
 use crate::engine::{Context, wait};
 use crate::error::Failure;
 use crate::plan::side_tables;
-use crate::spark::catalog;
+use crate::spark::{Reason, catalog};
 use crate::table::SideTable;
 use crate::telemetry::Extent;
 
@@ -114,7 +114,7 @@ async fn create_stage(
         Err(error) if error.is_refusal() => match journal::side_tables::mark(&locked.stage(), &cx).await {
             Ok(Some(Mark::Sealed(sealed, _))) if sealed.id == cx.id => {}
             Ok(Some(_)) => return Err(NotSealed::Surely(Failure::outrun(&table.name))),
-            Ok(None) if error.is("TABLE_OR_VIEW_ALREADY_EXISTS") || error.is_not_found() => {
+            Ok(None) if error.is(Reason::TableExists) || error.is_not_found() => {
                 return Err(NotSealed::Surely(Failure::outrun(&table.name)));
             }
             Ok(None) => return Err(NotSealed::Surely(error.into())),

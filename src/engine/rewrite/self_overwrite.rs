@@ -4,7 +4,7 @@ use super::{RewriteRequest, guards};
 use crate::engine::Engine;
 use crate::plan::{OVERWRITE_MODE, overwrites_dynamically};
 use crate::spark::query::QueryPlan;
-use crate::spark::{Error, Session, Settings};
+use crate::spark::{Error, Reason, Session, Settings};
 use crate::sql::Body;
 use crate::table::TableName;
 
@@ -23,7 +23,7 @@ pub async fn ask(session: &dyn Session, statement: &str) -> Result<Verdict, Erro
             Some(table) if plan.has_subquery() => Verdict::Unchecked(table),
             reread => Verdict::Sparks(reread),
         }),
-        Err(error) if error.is_self_overwrite() => Ok(Verdict::Refused),
+        Err(error) if error.is(Reason::SelfOverwrite) => Ok(Verdict::Refused),
         Err(error) if error.is_refusal() => Ok(Verdict::Sparks(None)),
         Err(error) => Err(error),
     }

@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 
 use super::Context;
 use crate::config::CommitMethod;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::plan::form::parquet::TIMESTAMP_TYPE;
 use crate::plan::form::{ALLOW_LOSS, Setting, calendar};
 use crate::plan::{OWN_STAGING, Spread, keeps_every_value, overwrite};
@@ -100,9 +100,12 @@ impl SessionSettings {
     pub fn commit_method(&self) -> Result<Option<CommitMethod>, Rejection> {
         let Some(value) = self.own(COMMIT_METHOD) else { return Ok(None) };
         let method = serde_json::from_value(value.to_lowercase().into());
-        method
-            .map(Some)
-            .map_err(|_| Rejection::new("22023", format!("{COMMIT_METHOD} must be auto, move or overwrite.")))
+        method.map(Some).map_err(|_| {
+            Rejection::new(
+                SqlState::InvalidParameter,
+                format!("{COMMIT_METHOD} must be auto, move or overwrite."),
+            )
+        })
     }
 
     pub fn allows_loss(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Resolves what a clause assigns to, and builds each column's new value.
 
 use super::convert::{Destination, Fields, convert, named_struct, same_name};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::{Action, Assignment, Expr, Name, When, quote};
 use crate::table::{Column, Table, TableName, Type};
 
@@ -57,7 +57,7 @@ impl Resolver<'_> {
                 Ok(slots.map(|slot| self.with_default(when, slot)).collect())
             }
             Action::InsertInOrder(values) => Err(Rejection::new(
-                "21S01",
+                SqlState::ColumnCountMismatch,
                 format!(
                     "[INSERT_COLUMN_ARITY_MISMATCH] INSERT has {} values for the {} columns of {}. \
                      Give each column a value, or list the columns.",
@@ -98,7 +98,7 @@ impl Resolver<'_> {
             else {
                 let message =
                     format!("[FIELD_NOT_FOUND] {} is not a struct with a field {name}.", slot.label);
-                return Err(Rejection::new("42704", message));
+                return Err(Rejection::new(SqlState::UndefinedObject, message));
             };
             slot.path.push(at);
             slot.label = format!("{}.{}", slot.label, fields[at].name);
@@ -140,7 +140,7 @@ impl Resolver<'_> {
         let known = quote::list(self.table.columns.iter().take(20).map(|column| column.name.clone()));
         let message =
             format!("[UNRESOLVED_COLUMN] {} has no column {name}. It has: {known}.", self.table.name);
-        Rejection::new("42703", message)
+        Rejection::new(SqlState::UndefinedColumn, message)
     }
 }
 
@@ -153,7 +153,7 @@ fn default(column: &Column) -> Expr {
 }
 
 fn invalid(message: String) -> Rejection {
-    Rejection::new("42K09", message)
+    Rejection::new(SqlState::TypeMismatch, message)
 }
 
 impl Slot {

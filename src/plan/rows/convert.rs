@@ -1,6 +1,6 @@
 //! Converts an assigned value to its column's type as an ANSI cast would, in any session.
 
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::quote;
 use crate::table::{Field, Type};
 
@@ -158,7 +158,7 @@ fn castable(from: &Type, to: &Type) -> bool {
 
 fn incompatible(from: &Type, to: &Type, into: Destination<'_>, detail: &str) -> Rejection {
     Rejection::new(
-        "42K09",
+        SqlState::TypeMismatch,
         format!(
             "[DATATYPE_MISMATCH] Cannot cast a value of type {} to the type of {}, {}.{detail}",
             abridged(&from.sql(), TYPE_WIDTH),
@@ -186,10 +186,10 @@ pub(super) fn same_name(a: &str, b: &str, case_sensitive: bool) -> bool {
 
 /// If `message` carries an error that a conversion raised, that error with its own SQLSTATE.
 pub fn explain_conversion(message: &str) -> Option<Rejection> {
-    [(MALFORMED, "22018"), (OVERFLOW, "22003"), (TOO_LONG, "54006")].into_iter().find_map(
-        |(class, sql_state)| {
+    [(MALFORMED, SqlState::InvalidCast), (OVERFLOW, SqlState::OutOfRange), (TOO_LONG, SqlState::ValueTooLong)]
+        .into_iter()
+        .find_map(|(class, sql_state)| {
             let own = &message[message.find(&format!("[{class}] The value '"))?..];
             own.contains("' cannot be assigned to ").then(|| Rejection::new(sql_state, own))
-        },
-    )
+        })
 }

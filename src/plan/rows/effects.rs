@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::plan::partition_filter::as_text;
 use crate::plan::{Row, number, unreadable};
 use crate::sql::quote;
@@ -206,7 +206,7 @@ fn check_storable(table: &Table, values: &[Option<String>]) -> Result<(), Reject
         return Ok(());
     };
     Err(Rejection::new(
-        "22000",
+        SqlState::DataException,
         format!(
             "A value for the partition column {} cannot be stored: it would not read back as itself. \
              An empty string, for one, is stored as NULL; assign NULL if you mean that.",

@@ -1,7 +1,7 @@
 //! An INSERT that replaces rows, as a DELETE of the old ones and an INSERT of its query's.
 
 use super::assign::Resolver;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::sql::{Action, Assignment, Columns, Expr, Name, Replace, Replaced, quote};
 use crate::table::Table;
 
@@ -61,7 +61,7 @@ impl Resolver<'_> {
                 self.table.name,
                 columns.len()
             );
-            return Err(Rejection::new("21S01", message));
+            return Err(Rejection::new(SqlState::ColumnCountMismatch, message));
         }
         let value = |index| Expr::new(&format!("{}.c{index}", self.source));
         assignments.extend(

@@ -1,7 +1,7 @@
 //! Finds the columns whose values the stage did not keep, and says what would help.
 
 use super::checksum::column_sum;
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::plan::Row;
 use crate::plan::form::some_of;
 use crate::sql::quote;
@@ -43,7 +43,7 @@ pub fn refusal(table: &Table, rows: &[Row]) -> Rejection {
         "The format of {} cannot store some value as it is, so the rows did not read back as they were written{which}",
         table.name
     );
-    Rejection::new("22000", message)
+    Rejection::new(SqlState::DataException, message)
 }
 
 fn names(columns: &[&Column]) -> String {
@@ -103,5 +103,5 @@ pub fn too_long(table: &Table, row: &Row) -> Rejection {
         table.name,
         names(&Vec::from_iter(past.map(|(column, _)| column)))
     );
-    Rejection::new("54006", message)
+    Rejection::new(SqlState::ValueTooLong, message)
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use spark_dml_proxy::spark::{Bounds, Error, Rows, Session};
+use spark_dml_proxy::spark::{Bounds, Error, Reason, Rows, Session};
 use spark_dml_proxy::wire::answers::{self, Column, Progress};
 use spark_dml_proxy::wire::{
     Channel, Handle, Link, Method, OperationHandle, OperationState, Request, SHORT_POLL,
@@ -149,7 +149,10 @@ impl Spark {
 }
 
 fn in_sparks_words(error: &Error) -> String {
-    let class = ["TABLE_OR_VIEW_NOT_FOUND", "PATH_NOT_FOUND"].into_iter().find(|class| error.is(class));
+    let class =
+        [("TABLE_OR_VIEW_NOT_FOUND", Reason::TableNotFound), ("PATH_NOT_FOUND", Reason::PathNotFound)]
+            .into_iter()
+            .find_map(|(class, reason)| error.is(reason).then_some(class));
     format!("[{}] {error}", class.unwrap_or("INTERNAL_ERROR"))
 }
 

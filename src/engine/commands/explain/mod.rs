@@ -10,7 +10,7 @@ use crate::engine::rewrite::{
     Mode, RestorePlan, Restored, Rewrite, RewriteRequest, Task, keeping, lock_table, probe,
 };
 use crate::engine::{Context, Engine, Observer};
-use crate::error::{Failure, FailureKind, Rejection};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::lock::Blocker;
 use crate::plan::Counts;
 use crate::sql::{AsOf, Dml};
@@ -24,8 +24,8 @@ pub fn refusal(reason: &impl std::fmt::Display) -> String {
 
 /// Whether the table, the session or a guard rules the statement out, rather than a mistake in it.
 fn is_refusal(failure: &Failure) -> bool {
-    failure.sql_state == Rejection::UNSUPPORTED
-        || (failure.sql_state == Rejection::GUARDED && failure.kind == FailureKind::Rejected)
+    failure.sql_state == SqlState::Unsupported
+        || (failure.sql_state == SqlState::InsufficientPrivilege && failure.kind == FailureKind::Rejected)
 }
 
 pub async fn run(engine: &Engine, request: &RewriteRequest, cx: Context<'_>) -> Result<String, Failure> {

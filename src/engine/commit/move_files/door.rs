@@ -6,7 +6,7 @@ use crate::engine::commit::CommitLease;
 use crate::engine::journal::{LockedTable, WorkFolder};
 use crate::engine::{Context, rights};
 use crate::plan::{moves, side_tables};
-use crate::spark::{Bounds, Error, Session};
+use crate::spark::{Bounds, Error, Reason, Session};
 use crate::table::{Location, TableName};
 
 pub struct Door {
@@ -29,7 +29,7 @@ impl Door {
         let mut folder = work.old(0);
         match cx.run(&side_tables::create_door(&name, &folder, &mark)).await {
             // The metastore makes a missing folder, and may not be allowed to do so in the private one.
-            Err(error) if error.is_refusal() && !error.is("TABLE_OR_VIEW_ALREADY_EXISTS") => {
+            Err(error) if error.is_refusal() && !error.is(Reason::TableExists) => {
                 folder = work.root.clone();
                 cx.run(&side_tables::create_door(&name, &folder, &mark)).await?;
             }
@@ -103,7 +103,7 @@ impl Door {
             cx.run_within(load, bounds).await
         };
         match carried.await.map_err(lost_if_stopped) {
-            Err(error) if error.is_nothing_to_load() => Ok(false),
+            Err(error) if error.is(Reason::NothingToLoad) => Ok(false),
             Err(error) if error.is_not_found() => {
                 Err(Error::Lost("a recovery has taken over the commit".into()))
             }

@@ -10,7 +10,7 @@ use crate::engine::{Context, partitions};
 use crate::error::Failure;
 use crate::plan::{moves, overwrite};
 use crate::spark::listing::Globs;
-use crate::spark::{Error, Session, catalog};
+use crate::spark::{Error, Reason, Session, catalog};
 use crate::table::{Location, Partition, Storage};
 
 const PARTITIONS_PER_STATEMENT: usize = 100;
@@ -60,7 +60,7 @@ impl MoveFiles<'_> {
         let new: Vec<_> = self.folders.iter().filter(|moves| moves.is_new).collect();
         for batch in new.chunks(PARTITIONS_PER_STATEMENT) {
             match self.add(batch, cx).await {
-                Err(error) if error.is_refusal() && !error.is_denied() => {}
+                Err(error) if error.is_refusal() && !error.is(Reason::Denied) => {}
                 added => {
                     added?;
                     continue;

@@ -10,9 +10,9 @@ use crate::engine::commit::{
 use crate::engine::journal::stored;
 use crate::engine::journal::stored::signatures::Signed;
 use crate::engine::{Context, new_id};
-use crate::error::{Failure, FailureKind, Obstacle};
+use crate::error::{Failure, FailureKind, Obstacle, SqlState};
 use crate::plan::{indexes, moves};
-use crate::spark::{Error, catalog};
+use crate::spark::{Error, Reason, catalog};
 use crate::table::Location;
 use crate::telemetry::Step;
 
@@ -36,7 +36,7 @@ impl Setback {
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
-        Self { is_final: error.is_denied() || error.is_over_quota(), failure: error.into() }
+        Self { is_final: error.is(Reason::Denied) || error.is(Reason::OverQuota), failure: error.into() }
     }
 }
 
@@ -46,7 +46,7 @@ impl MoveFiles<'_> {
         lease: &mut CommitLease<'_>,
         cx: Context<'_>,
     ) -> Result<Ending, Failure> {
-        let mut cause = Failure::new(FailureKind::Failed, "40000", "The change was taken back.");
+        let mut cause = Failure::new(FailureKind::Failed, SqlState::RolledBack, "The change was taken back.");
         if self.is_resumed {
             self.choose_direction(lease, cx).await?;
         }
@@ -176,7 +176,7 @@ impl MoveFiles<'_> {
         let silent = || {
             Failure::new(
                 FailureKind::Failed,
-                "58030",
+                SqlState::IoError,
                 "Spark reports that it has moved files, and it has not.",
             )
         };

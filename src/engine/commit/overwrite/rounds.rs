@@ -7,9 +7,9 @@ use super::write::Interruption;
 use crate::engine::Context;
 use crate::engine::commit::{CommitLease, CommitMethod, FRUITLESS_ROUNDS, STRAGGLERS, unless_unavailable};
 use crate::engine::settings::SessionSettings;
-use crate::error::{Failure, FailureKind};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::plan::overwrite;
-use crate::spark::catalog;
+use crate::spark::{Reason, catalog};
 use crate::telemetry::Step;
 
 impl Overwrite<'_> {
@@ -39,7 +39,9 @@ impl Overwrite<'_> {
                 missing >= fewest_missing && !interruption.as_ref().is_some_and(|it| it.has_shrunk),
             );
             fewest_missing = fewest_missing.min(missing);
-            if fruitless == FRUITLESS_ROUNDS || interruption.as_ref().is_some_and(|it| it.error.is_denied()) {
+            if fruitless == FRUITLESS_ROUNDS
+                || interruption.as_ref().is_some_and(|it| it.error.is(Reason::Denied))
+            {
                 return Err(interruption.map_or_else(misread, |it| it.error.into()));
             }
             cx.note(format!("{missing} partitions differ from the stage; writing them again"));
@@ -51,5 +53,9 @@ impl Overwrite<'_> {
 }
 
 fn misread() -> Failure {
-    Failure::new(FailureKind::Failed, "XX000", "The table does not read back as what was written to it.")
+    Failure::new(
+        FailureKind::Failed,
+        SqlState::Internal,
+        "The table does not read back as what was written to it.",
+    )
 }

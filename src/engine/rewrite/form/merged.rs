@@ -5,8 +5,8 @@ use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
 use crate::plan::form::{Loss, encryption, narrowing, orc, undeclared};
-use crate::spark::Session;
 use crate::spark::listing::glob_of;
+use crate::spark::{Reason, Session};
 use crate::table::{Field, Location};
 
 const ORC_BY_POSITION: &str = "orc.force.positional.evolution";
@@ -97,8 +97,8 @@ async fn compare(
     match lister.with_view(table.format(), &glob_of(paths), &options, compared).await {
         Ok(compared) => compared.ok_or_else(|| Failure::conflict(&table.name, "changed")),
         // An ORC file without rows may have no columns.
-        Err(error) if error.is("UNABLE_TO_INFER_SCHEMA") => Ok((Vec::new(), None)),
-        Err(error) if error.is_refusal() && !error.is_denied() => Ok((
+        Err(error) if error.is(Reason::NoSchemaInFiles) => Ok((Vec::new(), None)),
+        Err(error) if error.is_refusal() && !error.is(Reason::Denied) => Ok((
             Vec::new(),
             Some(Loss { place, what: format!("columns that Spark cannot read ({})", error.for_log()) }),
         )),

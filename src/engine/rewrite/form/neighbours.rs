@@ -10,7 +10,7 @@ use crate::plan::Effects;
 use crate::plan::form::sample;
 use crate::plan::moves::UNFINISHED;
 use crate::spark::listing::glob_of;
-use crate::spark::{Session, catalog};
+use crate::spark::{Reason, Session, catalog};
 use crate::table::{FileStatus, Location, Partition, Table};
 use crate::telemetry::Volume;
 
@@ -125,7 +125,7 @@ async fn list_folders(
         BTreeMap::from_iter(folders.iter().map(|(folder, partition)| (folder.path(), (folder, *partition))));
     let lister = cx.lister();
     let listing = match lister.files(&wanted).await {
-        Err(error) if error.is_too_long() => {
+        Err(error) if error.is(Reason::TooLong) => {
             let query = sample::newest_query(&lister.view());
             let rows = lister.with_view("binaryFile", &glob_of(folders.keys()), "", cx.run(&query)).await?;
             sample::read(rows.unwrap_or_default())?.into_iter().map(|it| (it.file, it.status)).collect()

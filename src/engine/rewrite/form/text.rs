@@ -9,7 +9,7 @@ use crate::plan::lines::{Check, Lines, Rewritten, Source, marked_files_query, re
 use crate::plan::touched::TouchedFile;
 use crate::plan::{Changes, Effects, MAX_PLACED_FILES};
 use crate::spark::listing::glob_of;
-use crate::spark::{self, Session, query};
+use crate::spark::{self, Reason, Session, query};
 use crate::sql::{Action, Body};
 use crate::table::Location;
 
@@ -194,7 +194,9 @@ fn has_too_many_fields(error: &spark::Error) -> bool {
 
 async fn make_view(rewrite: &Rewrite<'_>, statement: &str, cx: Context<'_>) -> Result<(), Failure> {
     match cx.run(statement).await {
-        Err(error) if error.is("PATH_NOT_FOUND") => Err(Failure::conflict(&rewrite.table.name, "changed")),
+        Err(error) if error.is(Reason::PathNotFound) => {
+            Err(Failure::conflict(&rewrite.table.name, "changed"))
+        }
         created => Ok(created.map(drop)?),
     }
 }

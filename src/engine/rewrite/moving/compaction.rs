@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::touched::{self, Found};
 use crate::engine::Context;
 use crate::engine::rewrite::{Probed, Rewrite};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Rejection, SqlState};
 use crate::plan::lines::{Lines, Rewritten};
 use crate::plan::touched::TouchedFile;
 use crate::plan::{Changes, Effects, MAX_PLACED_FILES, compaction};
@@ -30,7 +30,7 @@ pub async fn check_condition(table: &Table, changes: &Changes, cx: Context<'_>) 
         Err(error) if error.is_refusal() => {
             let message =
                 format!("The WHERE of an OPTIMIZE may name only partition columns of {}.", table.name);
-            Err(Rejection::new("42P10", message).into())
+            Err(Rejection::new(SqlState::InvalidColumnReference, message).into())
         }
         described => Ok(described.map(drop)?),
     }

@@ -25,7 +25,7 @@ use super::{Rewrite, keeping};
 use crate::engine::Context;
 use crate::engine::commit::{Door, MoveFiles};
 use crate::engine::journal::{Change, FolderMoves, Sweep, WorkFolder};
-use crate::error::{Failure, FailureKind, Obstacle};
+use crate::error::{Failure, FailureKind, Obstacle, SqlState};
 use crate::plan::{Place, directories};
 use crate::spark::Session;
 use crate::table::{Location, Table};
@@ -142,7 +142,9 @@ async fn stage<'a>(
         Ok((time, staged)) => return Ok((time, helpers, staged)),
         Err(failure) => failure,
     };
-    if !matches!(first.kind, FailureKind::Failed | FailureKind::Conflict) && first.sql_state != "22000" {
+    if !matches!(first.kind, FailureKind::Failed | FailureKind::Conflict)
+        && first.sql_state != SqlState::DataException
+    {
         return Err(first);
     }
     cx.note(format!(

@@ -6,10 +6,10 @@ use super::OverwritePlan;
 use crate::engine::journal::{Sweep, probe_folder};
 use crate::engine::rewrite::Rewrite;
 use crate::engine::{Context, scope_files};
-use crate::error::{Failure, FailureKind, Rejection};
+use crate::error::{Failure, FailureKind, SqlState};
 use crate::plan::directories;
 use crate::spark::listing::Globs;
-use crate::spark::{Error, Session, Settings};
+use crate::spark::{Error, Reason, Session, Settings};
 use crate::table::{Location, SideTable};
 
 const USUAL_BLOCK: u64 = 128 << 20;
@@ -72,7 +72,7 @@ async fn can_make_folders(
     let Some((parent, refusal)) = first_failed else { return Ok(true) };
     // Nobody can delete this one again, so it has the same name each time.
     match cx.run(&directories::make_private(&parent.join(".spark-dml-proxy"))).await {
-        Err(error) if !error.is_denied_by_authorizer() => {
+        Err(error) if !error.is(Reason::DeniedByAuthorizer) => {
             Err(cannot_write(rewrite, &format!("in {parent}"), error))
         }
         _ => {
@@ -101,7 +101,7 @@ async fn check_quota(
         return Ok(());
     }
     match cx.run(&directories::reserve(&probe_folder(folder, cx).join("quota"), needed)).await {
-        Err(error) if error.is_over_quota() => {
+        Err(error) if error.is(Reason::OverQuota) => {
             return Err(cannot_write(rewrite, &format!("{} more in {folder}", ByteSize(needed)), error));
         }
         // Perhaps no data node takes so large a block.
@@ -117,7 +117,8 @@ fn cannot_write(rewrite: &Rewrite<'_>, what: &str, error: Error) -> Failure {
     }
     let message =
         format!("{} cannot be overwritten, because Spark cannot write {what}: {error}", rewrite.table.name);
-    let sql_state = if error.is_over_quota() { "53100" } else { Rejection::GUARDED };
+    let sql_state =
+        if error.is(Reason::OverQuota) { SqlState::DiskFull } else { SqlState::InsufficientPrivilege };
     Failure::new(FailureKind::Failed, sql_state, message)
 }
 

@@ -16,7 +16,7 @@ use super::assign::{Resolver, Slot};
 use super::convert::Fields;
 use super::effects::Effect;
 use super::source::{source_alias, source_name};
-use crate::error::Rejection;
+use crate::error::{Rejection, SqlState};
 use crate::plan::unreadable;
 use crate::sql::{Action, Body, Clock, Columns, Dml, Expr, Replace, When, quote};
 use crate::table::{NULL_PARTITION, Table, TableName, Type};
@@ -133,7 +133,7 @@ impl Changes {
                 "The target and the source are both named {}. Give one of them an alias.",
                 table.name.table()
             );
-            return Err(Rejection::new("42712", message));
+            return Err(Rejection::new(SqlState::DuplicateAlias, message));
         }
         let case_sensitive = environment.case_sensitive;
         let resolver = Resolver {

@@ -12,14 +12,14 @@ use crate::engine::journal::{FolderMoves, History};
 use crate::engine::rewrite::seal::CheckedStage;
 use crate::engine::rewrite::{Done, Rewrite, analyse, keeping};
 use crate::engine::{Context, rights};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Rejection, SqlState};
 use crate::plan;
 use crate::spark::Session;
 use crate::sql::AsOf;
 use crate::table::{SideTable, Table};
 use crate::telemetry::{Extent, Step, Volume};
 
-const OUT_OF_RANGE: &str = "22003";
+const OUT_OF_RANGE: SqlState = SqlState::OutOfRange;
 
 /// What a RESTORE replies with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -124,8 +124,10 @@ async fn number(table: &Table, history: &History, as_of: &AsOf, cx: Context<'_>)
             [Some(version), _] => Ok(version.number),
             _ => refuse(format!("That time is before the first version of {name} that is kept. {range}")),
         },
-        _ => {
-            Err(Rejection::new("22007", "TIMESTAMP AS OF needs a time such as '2025-01-31 12:00:00'.").into())
-        }
+        _ => Err(Rejection::new(
+            SqlState::InvalidDatetime,
+            "TIMESTAMP AS OF needs a time such as '2025-01-31 12:00:00'.",
+        )
+        .into()),
     }
 }

@@ -10,7 +10,7 @@ use crate::engine::journal::{FolderMoves, History, Version};
 use crate::engine::rewrite::moving::folders;
 use crate::engine::rewrite::moving::touched::MAX_FILES;
 use crate::engine::rewrite::{Rewrite, probe};
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Rejection, SqlState};
 use crate::plan;
 use crate::spark::listing::{Globs, Listing};
 use crate::table::{Location, Table};
@@ -49,7 +49,10 @@ impl Restoring<'_> {
     pub async fn undo(&self, cx: Context<'_>) -> Result<(Version, Undo), Failure> {
         let (Self { table, history, number }, mut undo) = (self, Undo::default());
         let too_much = |what| {
-            Rejection::new("54000", format!("A RESTORE takes at most {what}. Choose a later version."))
+            Rejection::new(
+                SqlState::LimitExceeded,
+                format!("A RESTORE takes at most {what}. Choose a later version."),
+            )
         };
         let count = history.latest() - number;
         if count > MAX_VERSIONS {
