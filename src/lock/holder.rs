@@ -1,8 +1,5 @@
 //! Who asks for a hold.
 
-/// Starts the label of a transaction's own hold. It is how other proxies know one, since older releases keep labels.
-pub(super) const TRANSACTION: &str = "the transaction ";
-
 #[derive(Clone, Debug, Default)]
 pub struct Holder {
     /// Tells those who wait what they wait for.
@@ -10,7 +7,7 @@ pub struct Holder {
     pub party: Party,
 }
 
-/// A hold's part in a transaction, which is known by a number in its own process.
+/// Whose a hold is: a lone statement's, or a transaction's, which is known by a number in its own process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Party {
     #[default]
@@ -23,12 +20,14 @@ pub enum Party {
     },
     /// The transaction keeps it until it ends. It takes over from the hold of a statement.
     Transaction(u64),
+    /// A transaction keeps it, and only the shared document says so. Its number means nothing here.
+    ForeignTransaction,
 }
 
 impl Holder {
     /// `name` is the transaction's id, and whose it is.
     pub fn transaction(number: u64, name: &str) -> Self {
-        Self { label: format!("{TRANSACTION}{name}"), party: Party::Transaction(number) }
+        Self { label: format!("the transaction {name}"), party: Party::Transaction(number) }
     }
 }
 
@@ -39,6 +38,10 @@ impl<T: Into<String>> From<T> for Holder {
 }
 
 impl Party {
+    pub(super) fn is_transaction(self) -> bool {
+        matches!(self, Self::Transaction(_) | Self::ForeignTransaction)
+    }
+
     /// Whether a hold that is not granted yet need not wait for `other`.
     pub(super) fn passes(self, other: Self, other_is_granted: bool) -> bool {
         match (self, other) {

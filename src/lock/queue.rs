@@ -13,12 +13,9 @@ pub(super) struct QueueEntry {
     pub role: Role,
     pub footprint: Footprint,
     pub label: String,
-    /// Only its own process knows that.
     pub party: Party,
     pub granted: bool,
     pub excludes: Exclusion,
-    /// Has release 0.1.0 make it take turns with other relayed writes, although it names no table.
-    pub widened: bool,
     /// The queue's [`Queue::last_ticket`] when it was requested.
     pub came: Ticket,
     /// Its reads are those of a plan.
@@ -38,7 +35,6 @@ impl QueueEntry {
             party,
             granted: false,
             excludes: Exclusion::Nobody,
-            widened: false,
             came: 0,
             is_planned: false,
         }

@@ -70,7 +70,6 @@ fn bounded(entry: &QueueEntry) -> QueueEntry {
     let mut entry = QueueEntry { came: 0, is_planned: false, ..entry.clone() };
     let Footprint { reads, writes, redefines, .. } = &mut entry.footprint;
     [reads, writes, redefines].into_iter().for_each(widen);
-    entry.widened = !entry.footprint.writes.iter().all(TablePattern::names_a_table);
     entry
 }
 

@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use super::document::{Document, LastingChange, Member};
-use crate::lock::holder::TRANSACTION;
 use crate::lock::queue::QueueEntry;
 use crate::lock::versions::Versions;
 use crate::lock::{Blocker, Footprint, Role, Standing, TableFault, Ticket};
@@ -166,13 +165,15 @@ impl Replica {
     /// Replaces places in the document with this process's tickets.
     fn localised(&self, member: Member, standing: Standing) -> Standing {
         let Standing::Waiting(blockers) = standing else { return standing };
+        let is_transaction =
+            |place| self.mirror.queue.get(place).is_some_and(|entry| entry.party.is_transaction());
         let localise = |blocker| match blocker {
             Blocker::Holder { ticket, label } => {
                 match ticket.and_then(|place| self.mirror.claims.get(&place)) {
                     Some(claim) if claim.owner == member => {
                         Blocker::Holder { ticket: Some(claim.local), label }
                     }
-                    Some(claim) if claim.owner < member && label.starts_with(TRANSACTION) => {
+                    Some(claim) if claim.owner < member && ticket.is_some_and(is_transaction) => {
                         Blocker::Senior(foreign(label).to_string())
                     }
                     _ => foreign(label),

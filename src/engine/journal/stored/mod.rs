@@ -1,7 +1,7 @@
 //! A side table's mark as it is stored in its table properties, which docs/manifest.md gives.
 //!
-//! Every key and field name in this folder is part of the format. A change that an older release would
-//! misread needs a new format number, which makes that release fence the table.
+//! Every key and field name in this folder is part of the format. A change needs a new format number, and the
+//! earlier ones must still be read.
 
 pub mod history;
 mod moves;

@@ -1,8 +1,7 @@
-//! The lock document as ZooKeeper stores it: JSON, format 1.
+//! The lock document as ZooKeeper stores it: JSON, format 2.
 //!
-//! Proxies of different releases share the node during a rolling upgrade, so every field and variant
-//! name in this file is part of the format. A new field must be one that older releases can do
-//! without, since they drop it when they write. Any other change needs a new [`FORMAT`].
+//! The node outlives the proxies, with its fences and unfinished commits, so every field and variant name in this
+//! file is part of the format. A change needs a new [`FORMAT`], and the earlier ones must still be read.
 
 #[cfg(test)]
 mod tests;
@@ -15,12 +14,19 @@ use super::document;
 use crate::lock::{self, queue, versions};
 use crate::table;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// Format 1 has no `is_transaction`, and marks a transaction's hold by starting its label so.
+const TRANSACTION_LABEL_IN_FORMAT_1: &str = "the transaction ";
 
 /// `None` for what this version cannot understand.
 pub(super) fn read(bytes: &[u8]) -> Option<document::Document> {
-    let node: Node = serde_json::from_slice(bytes).ok()?;
-    (node.format == FORMAT).then(|| node.locks.into())
+    let Node { format, mut locks } = serde_json::from_slice(bytes).ok()?;
+    if format == 1 {
+        for entry in locks.queue.entries.values_mut() {
+            entry.is_transaction = entry.label.starts_with(TRANSACTION_LABEL_IN_FORMAT_1);
+        }
+    }
+    (1..=FORMAT).contains(&format).then(|| locks.into())
 }
 
 pub(super) fn write(document: &document::Document) -> Vec<u8> {
@@ -50,8 +56,6 @@ struct Locks {
 struct Queue {
     last_ticket: u64,
     entries: BTreeMap<u64, QueueEntry>,
-    /// The tickets of the entries that are not relayed. It follows from `entries`, but 0.1.0 reads it.
-    rewrites: Vec<u64>,
     #[serde(rename = "troubles")]
     faults: Vec<(TableName, TableFault)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -65,10 +69,12 @@ struct QueueEntry {
     label: String,
     granted: bool,
     excludes: Exclusion,
-    widened: bool,
+    /// A transaction keeps it until it ends.
+    #[serde(default)]
+    is_transaction: bool,
 }
 
-#[derive(PartialEq, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 enum Role {
     Relayed,
     Rewrite,
@@ -158,12 +164,9 @@ impl From<Locks> for document::Document {
 
 impl From<&queue::Queue> for Queue {
     fn from(queue: &queue::Queue) -> Self {
-        let entries: BTreeMap<_, QueueEntry> = convert_borrowed_values(queue.entries());
-        let rewrites = entries.iter().filter(|(_, entry)| entry.role != Role::Relayed);
         Self {
             last_ticket: queue.last_ticket(),
-            rewrites: rewrites.map(|(ticket, _)| *ticket).collect(),
-            entries,
+            entries: convert_borrowed_values(queue.entries()),
             faults: queue.faults().iter().map(|(table, fault)| (table.into(), fault.into())).collect(),
             redefinitions: queue.past_redefinitions().map(|(ended, name)| (*ended, name.into())).collect(),
         }
@@ -205,7 +208,7 @@ impl From<&queue::QueueEntry> for QueueEntry {
                 lock::Exclusion::Readers => Exclusion::Readers,
                 lock::Exclusion::Listings => Exclusion::Listings,
             },
-            widened: entry.widened,
+            is_transaction: entry.party.is_transaction(),
         }
     }
 }
@@ -226,14 +229,13 @@ impl From<QueueEntry> for queue::QueueEntry {
                 lists_tables: entry.footprint.lists_tables,
             },
             label: entry.label,
-            party: lock::Party::Alone,
+            party: if entry.is_transaction { lock::Party::ForeignTransaction } else { lock::Party::Alone },
             granted: entry.granted,
             excludes: match entry.excludes {
                 Exclusion::Nobody => lock::Exclusion::Nobody,
                 Exclusion::Readers => lock::Exclusion::Readers,
                 Exclusion::Listings => lock::Exclusion::Listings,
             },
-            widened: entry.widened,
             came: 0,
             is_planned: false,
         }

@@ -1,8 +1,10 @@
 //! Against the nodes in tests/golden/, which release 0.1.0 wrote.
 
+use serde_json::Value;
+
 use super::{read, size_of_patterns, write};
 use crate::lock::zookeeper::document::Document;
-use crate::lock::{Exclusion, Role, Standing, TableFault};
+use crate::lock::{Exclusion, Party, Role, Standing, TableFault};
 use crate::table::{TableName, TablePattern};
 
 const GOLDEN: [&str; 10] = [
@@ -39,11 +41,34 @@ fn table(name: &str) -> TableName {
 }
 
 #[test]
-fn each_released_node_is_written_back_byte_for_byte() {
-    for name in GOLDEN {
-        assert_eq!(written(&document(name)), golden(name), "{name}");
+fn each_released_node_is_written_back_with_only_what_format_2_changes() {
+    let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    for text in GOLDEN.map(golden).iter().map(String::as_str).chain([EMPTY]) {
+        let mut expected = json(text);
+        expected["format"] = 2.into();
+        let queue = expected["locks"]["queue"].as_object_mut().unwrap();
+        queue.remove("rewrites");
+        for entry in queue["entries"].as_object_mut().unwrap().values_mut() {
+            entry.as_object_mut().unwrap().remove("widened");
+            entry["is_transaction"] = false.into();
+        }
+        let document = read(text.as_bytes()).unwrap();
+        assert_eq!(json(&written(&document)), expected);
+        assert_eq!(read(&write(&document)), Some(document));
     }
-    assert_eq!(written(&Document::default()), EMPTY);
+}
+
+#[test]
+fn only_in_format_1_is_a_transaction_known_by_its_label() {
+    let owners = |document: &Document| Vec::from_iter(document.queue.entries().values().map(|it| it.party));
+    let released = document("transaction");
+    assert_eq!(owners(&released), [Party::ForeignTransaction; 2]);
+    assert_eq!(owners(&document("staging")), [Party::Alone]);
+
+    let relabelled = written(&released).replace("the transaction ", "");
+    assert_eq!(owners(&read(relabelled.as_bytes()).unwrap()), [Party::ForeignTransaction; 2]);
+    let labelled = written(&released).replace(r#""is_transaction":true"#, r#""is_transaction":false"#);
+    assert_eq!(owners(&read(labelled.as_bytes()).unwrap()), [Party::Alone; 2]);
 }
 
 /// No proxy stores such a hold, since it concerns one process only. The format has the name all the same.
@@ -52,20 +77,20 @@ fn the_role_of_a_search_keeps_its_name() {
     let text = golden("staging").replace(r#""role":"Rewrite""#, r#""role":"Search""#);
     let document = read(text.as_bytes()).unwrap();
     assert_eq!(document.queue.get(1).unwrap().role, Role::Search);
-    assert_eq!(written(&document), text);
+    assert!(written(&document).contains(r#""role":"Search""#));
 }
 
 /// Writing back would not show two names that are swapped in both directions.
 #[test]
 fn released_holds_keep_their_meaning() {
     for (name, ticket, expected) in [
-        ("insert", 1, (Role::Relayed, Exclusion::Nobody, true, false)),
-        ("queue", 4, (Role::Relayed, Exclusion::Nobody, false, true)),
-        ("dropping", 1, (Role::Rewrite, Exclusion::Listings, true, false)),
-        ("recovery", 6, (Role::Recovery, Exclusion::Readers, true, false)),
+        ("insert", 1, (Role::Relayed, Exclusion::Nobody, true)),
+        ("queue", 4, (Role::Relayed, Exclusion::Nobody, false)),
+        ("dropping", 1, (Role::Rewrite, Exclusion::Listings, true)),
+        ("recovery", 6, (Role::Recovery, Exclusion::Readers, true)),
     ] {
         let entry = document(name).queue.get(ticket).unwrap().clone();
-        assert_eq!((entry.role, entry.excludes, entry.granted, entry.widened), expected, "{name}");
+        assert_eq!((entry.role, entry.excludes, entry.granted), expected, "{name}");
     }
     let footprint = document("queue").queue.get(3).unwrap().footprint.clone();
     assert_eq!((footprint.reads, footprint.writes), (vec![], vec![TablePattern::in_schema("sales")]));
@@ -103,5 +128,5 @@ fn patterns_are_measured_as_they_are_stored() {
 #[test]
 fn a_document_of_another_format_is_not_trusted() {
     assert!(read(EMPTY.as_bytes()).is_some());
-    assert!(read(EMPTY.replace(r#""format":1"#, r#""format":2"#).as_bytes()).is_none());
+    assert!(read(EMPTY.replace(r#""format":1"#, r#""format":3"#).as_bytes()).is_none());
 }
