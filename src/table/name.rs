@@ -212,10 +212,6 @@ impl TablePattern {
         Some(TableName::new(self.schema.as_ref()?, self.table.as_ref()?))
     }
 
-    pub fn names_a_table(&self) -> bool {
-        self.table.is_some()
-    }
-
     pub fn overlaps(&self, other: &Self) -> bool {
         let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
         agree(&self.table, &other.table) && agree(&self.schema, &other.schema)
