@@ -4,12 +4,12 @@
 pub struct Holder {
     /// Tells those who wait what they wait for.
     pub label: String,
-    pub party: Party,
+    pub owner: LockOwner,
 }
 
 /// Whose a hold is: a lone statement's, or a transaction's, which is known by a number in its own process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Party {
+pub enum LockOwner {
     #[default]
     Alone,
     /// It passes the holds that its transaction keeps.
@@ -27,17 +27,17 @@ pub enum Party {
 impl Holder {
     /// `name` is the transaction's id, and whose it is.
     pub fn transaction(number: u64, name: &str) -> Self {
-        Self { label: format!("the transaction {name}"), party: Party::Transaction(number) }
+        Self { label: format!("the transaction {name}"), owner: LockOwner::Transaction(number) }
     }
 }
 
 impl<T: Into<String>> From<T> for Holder {
     fn from(label: T) -> Self {
-        Self { label: label.into(), party: Party::Alone }
+        Self { label: label.into(), owner: LockOwner::Alone }
     }
 }
 
-impl Party {
+impl LockOwner {
     pub(super) fn is_transaction(self) -> bool {
         matches!(self, Self::Transaction(_) | Self::ForeignTransaction)
     }

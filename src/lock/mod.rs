@@ -15,7 +15,7 @@ mod zookeeper;
 use std::fmt;
 
 use async_trait::async_trait;
-pub use holder::{Holder, Party};
+pub use holder::{Holder, LockOwner};
 pub use local::Local;
 use tokio::sync::watch;
 pub use until_decided::decided;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Blocker, Exclusion, Footprint, Holder, Party, Role, Standing, TableFault, Ticket};
+use super::{Blocker, Exclusion, Footprint, Holder, LockOwner, Role, Standing, TableFault, Ticket};
 use crate::table::{TableName, TablePattern};
 
 const MAX_BLOCKERS: usize = 64;
@@ -13,7 +13,7 @@ pub(super) struct QueueEntry {
     pub role: Role,
     pub footprint: Footprint,
     pub label: String,
-    pub party: Party,
+    pub owner: LockOwner,
     pub granted: bool,
     pub excludes: Exclusion,
     /// The queue's [`Queue::last_ticket`] when it was requested.
@@ -27,12 +27,12 @@ fn meet(a: &[TablePattern], b: &[TablePattern]) -> bool {
 }
 
 impl QueueEntry {
-    pub fn new(role: Role, footprint: Footprint, Holder { label, party }: Holder) -> Self {
+    pub fn new(role: Role, footprint: Footprint, Holder { label, owner }: Holder) -> Self {
         Self {
             role,
             footprint,
             label,
-            party,
+            owner,
             granted: false,
             excludes: Exclusion::Nobody,
             came: 0,
@@ -104,7 +104,7 @@ impl QueueEntry {
     pub fn waits_for(&self, other: &Self, other_is_earlier: bool) -> bool {
         if self.granted {
             return other.granted && self.shuts_out(other);
-        } else if self.party.passes(other.party, other.granted) {
+        } else if self.owner.passes(other.owner, other.granted) {
             return false;
         }
         let other_goes_first = match (self.role, other.role) {

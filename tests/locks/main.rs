@@ -5,7 +5,7 @@ mod zookeeper;
 use std::time::Duration;
 
 use spark_dml_proxy::lock::{
-    Blocker, Exclusion, Fence, Footprint, Hold, Holder, Local, Locks, Party, Role, Standing, TableFault,
+    Blocker, Exclusion, Fence, Footprint, Hold, Holder, Local, LockOwner, Locks, Role, Standing, TableFault,
     ZooKeeper,
 };
 use spark_dml_proxy::table::{TableName, TablePattern};
@@ -100,20 +100,20 @@ async fn join(config: &spark_dml_proxy::config::ZooKeeper) -> Box<ZooKeeper> {
 }
 
 async fn a_transaction_passes_its_own_hold_and_those_who_wait_for_it(a: &dyn Locks, b: &dyn Locks) {
-    let write = |locks: &dyn Locks, name, party| {
-        let holder = Holder { party, ..Holder::default() };
+    let write = |locks: &dyn Locks, name, owner| {
+        let holder = Holder { owner, ..Holder::default() };
         locks.request(Role::Rewrite, Footprint::writing((&table(name)).into()), holder)
     };
-    let next = Party::Statement { transaction: 1, goes_first: true };
-    let first = runs(write(a, "t", Party::Statement { transaction: 1, goes_first: false })).await;
+    let next = LockOwner::Statement { transaction: 1, goes_first: true };
+    let first = runs(write(a, "t", LockOwner::Statement { transaction: 1, goes_first: false })).await;
     let both = waits(request(b, Role::Relayed, &[], &["t", "u"])).await;
-    let kept = runs(write(a, "t", Party::Transaction(1))).await;
+    let kept = runs(write(a, "t", LockOwner::Transaction(1))).await;
     kept.exclude(Exclusion::Readers);
     drop(first);
     goes_on(&*kept).await;
 
     let reader = waits(request(b, Role::Relayed, &["t"], &[])).await;
-    waits(write(a, "t", Party::Statement { transaction: 2, goes_first: true })).await;
+    waits(write(a, "t", LockOwner::Statement { transaction: 2, goes_first: true })).await;
     runs(write(a, "t", next)).await;
     runs(write(a, "u", next)).await;
     is_held_up(&*both).await;

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::Engine;
 use super::journal::Record;
 use crate::error::{Failure, FailureKind, Rejection, SqlState, TableState};
-use crate::lock::{Hold, Holder, Party, Ticket};
+use crate::lock::{Hold, Holder, LockOwner, Ticket};
 use crate::table::TableName;
 
 /// Each keeps a table in the catalog, and a rollback takes them back one by one.
@@ -91,8 +91,8 @@ impl Transaction {
     }
 
     /// For the hold of one of its statements.
-    pub fn party(&self) -> Party {
-        Party::Statement { transaction: self.number, goes_first: self.keeps_tables() }
+    pub fn lock_owner(&self) -> LockOwner {
+        LockOwner::Statement { transaction: self.number, goes_first: self.keeps_tables() }
     }
 
     /// Decides that it will be rolled back, `because` of something. Returns false if it is not open.

@@ -166,7 +166,7 @@ impl Replica {
     fn localised(&self, member: Member, standing: Standing) -> Standing {
         let Standing::Waiting(blockers) = standing else { return standing };
         let is_transaction =
-            |place| self.mirror.queue.get(place).is_some_and(|entry| entry.party.is_transaction());
+            |place| self.mirror.queue.get(place).is_some_and(|entry| entry.owner.is_transaction());
         let localise = |blocker| match blocker {
             Blocker::Holder { ticket, label } => {
                 match ticket.and_then(|place| self.mirror.claims.get(&place)) {
@@ -232,7 +232,7 @@ impl Replica {
         self.mirror = document;
         for (place, claim) in self.mirror.claims.iter().filter(|(_, claim)| claim.owner == member) {
             if let Some(own) = self.own.get(&claim.local) {
-                self.mirror.queue.change(*place, |entry| entry.party = own.entry.party);
+                self.mirror.queue.change(*place, |entry| entry.owner = own.entry.owner);
             }
         }
         self.distrust_outdated_plans();

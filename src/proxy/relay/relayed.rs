@@ -97,7 +97,7 @@ impl Relayed {
         };
         let holder = Holder {
             label: format!("a {kind} by {} from {client} ({id})", session.user()),
-            party: transaction.as_deref().map(Transaction::party).unwrap_or_default(),
+            owner: transaction.as_deref().map(Transaction::lock_owner).unwrap_or_default(),
         };
         let hold: Arc<dyn Hold> = locks.request(Role::Relayed, footprint, holder).into();
         let relayed = Arc::new(Self {

@@ -208,7 +208,7 @@ impl From<&queue::QueueEntry> for QueueEntry {
                 lock::Exclusion::Readers => Exclusion::Readers,
                 lock::Exclusion::Listings => Exclusion::Listings,
             },
-            is_transaction: entry.party.is_transaction(),
+            is_transaction: entry.owner.is_transaction(),
         }
     }
 }
@@ -229,7 +229,11 @@ impl From<QueueEntry> for queue::QueueEntry {
                 lists_tables: entry.footprint.lists_tables,
             },
             label: entry.label,
-            party: if entry.is_transaction { lock::Party::ForeignTransaction } else { lock::Party::Alone },
+            owner: if entry.is_transaction {
+                lock::LockOwner::ForeignTransaction
+            } else {
+                lock::LockOwner::Alone
+            },
             granted: entry.granted,
             excludes: match entry.excludes {
                 Exclusion::Nobody => lock::Exclusion::Nobody,

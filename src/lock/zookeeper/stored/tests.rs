@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{read, size_of_patterns, write};
 use crate::lock::zookeeper::document::Document;
-use crate::lock::{Exclusion, Party, Role, Standing, TableFault};
+use crate::lock::{Exclusion, LockOwner, Role, Standing, TableFault};
 use crate::table::{TableName, TablePattern};
 
 const GOLDEN: [&str; 10] = [
@@ -60,15 +60,15 @@ fn each_released_node_is_written_back_with_only_what_format_2_changes() {
 
 #[test]
 fn only_in_format_1_is_a_transaction_known_by_its_label() {
-    let owners = |document: &Document| Vec::from_iter(document.queue.entries().values().map(|it| it.party));
+    let owners = |document: &Document| Vec::from_iter(document.queue.entries().values().map(|it| it.owner));
     let released = document("transaction");
-    assert_eq!(owners(&released), [Party::ForeignTransaction; 2]);
-    assert_eq!(owners(&document("staging")), [Party::Alone]);
+    assert_eq!(owners(&released), [LockOwner::ForeignTransaction; 2]);
+    assert_eq!(owners(&document("staging")), [LockOwner::Alone]);
 
     let relabelled = written(&released).replace("the transaction ", "");
-    assert_eq!(owners(&read(relabelled.as_bytes()).unwrap()), [Party::ForeignTransaction; 2]);
+    assert_eq!(owners(&read(relabelled.as_bytes()).unwrap()), [LockOwner::ForeignTransaction; 2]);
     let labelled = written(&released).replace(r#""is_transaction":true"#, r#""is_transaction":false"#);
-    assert_eq!(owners(&read(labelled.as_bytes()).unwrap()), [Party::Alone; 2]);
+    assert_eq!(owners(&read(labelled.as_bytes()).unwrap()), [LockOwner::Alone; 2]);
 }
 
 /// No proxy stores such a hold, since it concerns one process only. The format has the name all the same.
