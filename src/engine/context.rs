@@ -88,7 +88,7 @@ impl<'a> Context<'a> {
     /// For a hold of this statement, which is the `operation` of `table`.
     pub(super) fn holder(&self, operation: &str, table: &TableName) -> Holder {
         let label = format!("the {operation} {} of {table}{}", self.id, self.whose());
-        Holder { label, party: self.transaction.map(Transaction::party).unwrap_or_default() }
+        Holder { label, owner: self.transaction.map(Transaction::lock_owner).unwrap_or_default() }
     }
 
     /// What follows the name of something that a client does.
