@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{ConfigFile, Outcome};
+use super::setup::{ConfigFile, Outcome};
 use crate::config::{Address, DEFAULT_ADMIN};
 
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{env, path};
 
-use super::Outcome;
+use super::setup::Outcome;
 use crate::config::Kerberos;
 
 /// The library reads that from the environment, which a running program cannot safely change. So this

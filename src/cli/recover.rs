@@ -5,7 +5,8 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::{ConfigFile, Loaded, Outcome, engine, keytab, load};
+use super::keytab;
+use super::setup::{ConfigFile, Loaded, Outcome, engine, load};
 use crate::engine::{Context, Decision, Engine, Observer, new_id};
 use crate::lock::Blocker;
 use crate::spark::{Account, Login};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::signal::unix::Signal;
 use tokio::sync::watch;
 
-use super::Outcome;
+use super::setup::Outcome;
 use crate::config::{Config, Sources};
 use crate::proxy::Proxy;
 use crate::telemetry::{Logging, METRICS};

@@ -8,8 +8,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::keytab;
 use super::reload::Reloader;
-use super::{ConfigFile, Loaded, Outcome, engine, keytab, load};
+use super::setup::{ConfigFile, Loaded, Outcome, engine, load};
 use crate::config::DEFAULT_ADMIN;
 use crate::proxy::{self, Proxy, RecoveryObserver, RelayedStatements};
 use crate::telemetry::Logging;

@@ -32,6 +32,13 @@ impl fmt::Display for Verb {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Name(Name),
+    /// `IDENTIFIER(...)` around this expression, which Spark must evaluate.
+    Computed(Expr),
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dml {
     pub verb: Verb,

@@ -17,7 +17,9 @@ pub mod variables;
 
 pub use access::{Access, Grammar, Reads, Written};
 pub use control::Control;
-pub use dml::{Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Verb, When};
+pub use dml::{
+    Action, Assignment, Body, Clause, Columns, Dml, Merge, Replace, Replaced, Source, Target, Verb, When,
+};
 pub use double_quotes::DoubleQuotes;
 pub use equalities::Operand;
 pub use expr::{Clock, Expr};
@@ -26,5 +28,5 @@ pub use history::{
 };
 pub use lex::without_terminator;
 pub use name::Name;
-pub use parse::{Head, Target};
+pub use parse::Head;
 pub use statement::{Kind, Statement};

@@ -4,18 +4,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::header::HeaderValue;
 
-use super::{Channel, Error, sasl};
+use super::{Channel, Error, Principals, sasl};
 
 #[derive(Clone)]
 pub enum Credentials {
     Password { user: String, password: String },
     Kerberos(Principals),
-}
-
-#[derive(Clone)]
-pub struct Principals {
-    pub own: String,
-    pub spark: String,
 }
 
 impl Credentials {

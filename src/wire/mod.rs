@@ -12,6 +12,8 @@ pub mod http;
 #[cfg(feature = "kerberos")]
 pub mod kerberos;
 mod link;
+mod login;
+mod principals;
 mod reply;
 mod request;
 mod response;
@@ -26,17 +28,20 @@ mod tcli;
 mod tests;
 pub mod tls;
 mod transport;
+mod unreadable;
 
 pub use backend::Backend;
-pub use credentials::{Credentials, Principals};
+pub use credentials::Credentials;
 pub use handle::{Handle, OperationHandle};
 pub use link::Link;
+pub use principals::Principals;
 pub use reply::Reply;
-pub use request::{Method, Request, SHORT_POLL, Unreadable};
+pub use request::{Method, Request, SHORT_POLL};
 pub use response::{OperationState, Response, Status};
 pub use sasl::{Handshake, relay_handshake};
 pub use stream::{Channel, Framing, Reader, Writer};
 pub use transport::Transport;
+pub use unreadable::Unreadable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

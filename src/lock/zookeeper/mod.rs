@@ -9,6 +9,7 @@ mod ensemble;
 mod proposal;
 mod replica;
 mod session;
+mod shared;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -18,13 +19,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use self::document::LastingChange;
 use self::replica::Replica;
+use self::shared::Shared;
 use super::queue::QueueEntry;
 use super::{
     Blocker, Exclusion, Footprint, Hold, Holder, Locks, Role, Standing, TableFault, Ticket, Version,
@@ -38,28 +39,6 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct ZooKeeper {
     shared: Arc<Shared>,
     task: Mutex<Option<JoinHandle<()>>>,
-}
-
-#[derive(Default)]
-struct Shared {
-    replica: Mutex<Replica>,
-    changes: watch::Sender<()>,
-    wake: Notify,
-    leaving: CancellationToken,
-}
-
-impl Shared {
-    /// `hold` is the one that changes, if that is all.
-    fn change(&self, hold: Option<Ticket>, change: impl FnOnce(&mut Replica)) {
-        let mut replica = self.replica.lock();
-        let concerns_others = hold.is_none_or(|ticket| replica.concerns_others(ticket));
-        change(&mut replica);
-        drop(replica);
-        if concerns_others {
-            self.wake.notify_one();
-        }
-        self.changes.send_replace(());
-    }
 }
 
 impl ZooKeeper {

@@ -8,8 +8,9 @@ use tokio::time::{sleep, sleep_until, timeout};
 use zookeeper_client::{Client, CreateMode, Error, OneshotWatcher};
 
 use super::document::{Document, Member};
-use super::replica::Moment;
-use super::{Shared, ensemble, proposal, stored};
+use super::replica::{Moment, Replica};
+use super::shared::Shared;
+use super::{ensemble, proposal, stored};
 use crate::config;
 
 const RETRY: Duration = Duration::from_millis(200);
@@ -28,7 +29,7 @@ pub(super) async fn keep_in_step(shared: Arc<Shared>, config: config::ZooKeeper)
             session.run(&mut reported).await
         };
         let outcome = outcome.await;
-        shared.change(None, super::Replica::end_session);
+        shared.change(None, Replica::end_session);
         if let Err(error) = outcome {
             if reported.replace(error.to_string()) != reported {
                 tracing::error!(%error, "no ZooKeeper session; statements on tables fail until there is one");

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tower::Service;
 
-use super::Inner;
+use super::inner::Inner;
 use crate::error::FailureKind;
 use crate::proxy::Proxy;
 use crate::proxy::call::Call;

@@ -1,6 +1,7 @@
 //! The tower stack that each call passes through. A layer that has no part in a call adds no work to it.
 
 mod error_replies;
+mod inner;
 mod own_operations;
 mod short_polls;
 mod statement_metrics;
@@ -11,7 +12,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use tower::{Service, ServiceBuilder, service_fn};
 
 use self::error_replies::ErrorReplies;
@@ -21,8 +21,7 @@ use self::statement_metrics::StatementMetrics;
 use self::statements::Statements;
 use self::tracking::Tracking;
 use super::Proxy;
-use super::call::{Call, Outcome};
-use crate::error::Failure;
+use super::call::Call;
 use crate::wire::Reply;
 
 /// Every layer is always ready, since a connection has one call at a time.
@@ -38,10 +37,3 @@ pub fn stack(
         .layer_fn(|inner| Statements { proxy: proxy.clone(), inner })
         .service(service_fn(|call: Call| async move { call.forward().await }.boxed()))
 }
-
-type Pending = BoxFuture<'static, Outcome>;
-
-/// The layers below one.
-trait Inner: Service<Call, Response = Reply, Error = Failure, Future: Send> + Clone + Send + 'static {}
-
-impl<S: Service<Call, Response = Reply, Error = Failure, Future: Send> + Clone + Send + 'static> Inner for S {}

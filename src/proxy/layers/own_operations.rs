@@ -10,7 +10,7 @@ use futures_util::future::Either;
 use tokio::time::timeout;
 use tower::Service;
 
-use super::{Inner, Pending};
+use super::inner::{Inner, Pending};
 use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};

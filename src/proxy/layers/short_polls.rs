@@ -12,7 +12,7 @@ use futures_util::future::Either;
 use tokio::time::Instant;
 use tower::Service;
 
-use super::{Inner, Pending};
+use super::inner::{Inner, Pending};
 use crate::error::Failure;
 use crate::proxy::call::{Call, Outcome, read_reply};
 use crate::wire::{Method, OperationState, Reply, SHORT_POLL, Status};

@@ -7,7 +7,7 @@ use futures_util::future::{BoxFuture, Either, MapOk};
 use futures_util::{FutureExt, TryFutureExt};
 use tower::Service;
 
-use super::Inner;
+use super::inner::Inner;
 use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::Either;
 use tower::Service;
 
-use super::{Inner, Pending};
+use super::inner::{Inner, Pending};
 use crate::error::{Failure, FailureKind, SqlState};
 use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome, read_reply};

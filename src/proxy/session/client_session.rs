@@ -1,6 +1,7 @@
 //! What the proxy keeps for one of Spark's sessions.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -10,7 +11,6 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::SessionTransaction;
 use super::order::Order;
 use crate::engine::Transaction;
 use crate::lock::Version;
@@ -40,6 +40,13 @@ pub struct ClientSession {
     /// As Spark has authenticated it.
     user: OnceLock<String>,
     last_used: parking_lot::Mutex<Instant>,
+}
+
+#[derive(Clone)]
+pub struct SessionTransaction {
+    pub transaction: Arc<Transaction>,
+    pub client: SocketAddr,
+    pub started: Instant,
 }
 
 /// How far the file listings that Spark has cached for a session are good.

@@ -8,8 +8,7 @@ mod registry;
 mod transaction;
 
 pub use audit::AuditSubject;
-pub use client_session::{CachedListings, ClientSession};
+pub use client_session::{CachedListings, ClientSession, SessionTransaction};
 pub use operation::{Operation, OperationStatus};
 pub use order::SessionLock;
 pub use registry::Sessions;
-pub use transaction::SessionTransaction;

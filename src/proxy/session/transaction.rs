@@ -1,23 +1,15 @@
 //! A session's transaction, and the setting by which a proxy that takes the session over learns of it.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::ClientSession;
+use super::client_session::{ClientSession, SessionTransaction};
 use crate::engine::{Engine, Transaction};
 use crate::proxy::call::Client;
 use crate::spark::{Error, Settings};
 use crate::table::is_id;
 use crate::wire::Link;
-
-#[derive(Clone)]
-pub struct SessionTransaction {
-    pub transaction: Arc<Transaction>,
-    pub client: SocketAddr,
-    pub started: Instant,
-}
 
 impl ClientSession {
     /// With `singleSession`, all sessions have one set of settings.

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use super::clauses::{end_of_statement, options, table};
 use super::cursor::Cursor;
 use super::expression::expression;
 use super::insert::partition_values;
-use super::{Target, end_of_statement, options, table};
 use crate::error::Rejection;
 use crate::sql::lex::{self, Token};
-use crate::sql::{AsOf, Command, CommandVerb, Order, TableWrite, WriteVerb};
+use crate::sql::{AsOf, Command, CommandVerb, Order, TableWrite, Target, WriteVerb};
 
 impl Command {
     /// `None` unless `text` starts as one does, up to a table's name.

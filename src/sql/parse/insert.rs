@@ -2,9 +2,9 @@
 
 use sqlparser::keywords::Keyword as K;
 
+use super::clauses::group_of;
 use super::cursor::{Cursor, GROUP};
 use super::expression::{expression, expression_until};
-use super::group_of;
 use crate::error::{Rejection, SqlState};
 use crate::sql::lex::Tokens;
 use crate::sql::{Assignment, Body, Columns, Expr, Replace, Replaced, Source};

@@ -2,8 +2,9 @@
 
 use sqlparser::keywords::Keyword as K;
 
+use super::clauses::{assignments, group_of, source};
 use super::cursor::Cursor;
-use super::{assignments, expression, group_of, source};
+use super::expression::expression;
 use crate::error::{Rejection, SqlState};
 use crate::sql::{Action, Assignment, Body, Clause, Expr, Merge, When};
 

@@ -1,5 +1,6 @@
 //! Takes the skeleton from a statement that becomes a rewrite. Text that does not fit it is an error.
 
+mod clauses;
 mod cursor;
 mod expression;
 mod history;
@@ -12,31 +13,11 @@ mod tests;
 
 use sqlparser::keywords::Keyword as K;
 
-use self::cursor::{Cursor, GROUP};
-use self::expression::expression;
+use self::clauses::{AFTER_TABLE, end_of_statement, options, table};
+use self::cursor::Cursor;
 use super::lex::{self, Token};
-use super::{Assignment, Body, Dml, DoubleQuotes, Expr, Name, Source, Verb};
+use super::{Body, Dml, Expr, Target, Verb};
 use crate::error::{Rejection, SqlState};
-
-/// Words that may follow a table, and so are not its alias.
-const AFTER_TABLE: [K; 16] = [
-    K::WHERE,
-    K::SET,
-    K::USING,
-    K::ON,
-    K::WHEN,
-    K::WITH,
-    K::FROM,
-    K::LIMIT,
-    K::ORDER,
-    K::RETURNING,
-    K::JOIN,
-    K::INNER,
-    K::LEFT,
-    K::RIGHT,
-    K::FULL,
-    K::CROSS,
-];
 
 /// The start of a DML statement: enough to learn whether Spark runs it itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,13 +26,6 @@ pub struct Head<'a> {
     with: Option<&'a str>,
     /// From the verb on.
     text: &'a str,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    Name(Name),
-    /// `IDENTIFIER(...)` around this expression, which Spark must evaluate.
-    Computed(Expr),
 }
 
 impl<'a> Head<'a> {
@@ -184,89 +158,9 @@ impl<'a> Head<'a> {
     }
 }
 
-fn table(cursor: &mut Cursor<'_>) -> Result<Target, Rejection> {
-    let name = cursor.name("a table's name")?;
-    if matches!(name.parts(), [only] if only.eq_ignore_ascii_case("IDENTIFIER"))
-        && let Some(inside) = cursor.group()
-    {
-        let mut inside = Cursor::new(inside)?;
-        let computed = expression(&mut inside)?;
-        end_of_group(&inside)?;
-        return Ok(Target::Computed(computed));
-    }
-    Ok(Target::Name(name))
-}
-
-/// Consumes `WITH (key = value, ...)` if it comes next.
-fn options(cursor: &mut Cursor<'_>) -> bool {
-    cursor.peek(1) == &GROUP && cursor.keywords(&[K::WITH]) && cursor.group().is_some()
-}
-
-/// The name in `IDENTIFIER('name')`. If the session takes no double quotes there, Spark refuses the source.
-fn spelled_name(argument: &Expr) -> Option<Name> {
-    let mut tokens = lex::tokens(argument.text());
-    let spelled = tokens.next()?.plain_string().filter(|_| tokens.next().is_none())?;
-    Name::parse(&DoubleQuotes::NamesWithEscapes.to_backticks(spelled))
-}
-
-fn source(cursor: &mut Cursor<'_>) -> Result<Source, Rejection> {
-    let start = cursor.offset();
-    let table = match cursor.group() {
-        Some(_) => None,
-        None => {
-            let table = table(cursor)?;
-            options(cursor);
-            match table {
-                Target::Name(name) => Some(name),
-                Target::Computed(expr) => spelled_name(&expr),
-            }
-        }
-    };
-    let alias = cursor.alias(&AFTER_TABLE)?;
-    if alias.is_some() && cursor.peek(0) == &GROUP {
-        cursor.advance();
-    }
-    Ok(Source { text: Expr::new(cursor.since(start)), table: table.filter(|_| alias.is_none()), alias })
-}
-
-fn assignments(cursor: &mut Cursor<'_>) -> Result<Vec<Assignment>, Rejection> {
-    cursor.list(|cursor| {
-        let column = cursor.name("a column")?;
-        if !cursor.symbol('=') {
-            return Err(cursor.expected("="));
-        }
-        // To Spark's lexer `==` is the same token.
-        cursor.symbol('=');
-        Ok(Assignment { column, value: expression(cursor)? })
-    })
-}
-
-fn group_of<'a, T>(
-    cursor: &mut Cursor<'a>,
-    what: &str,
-    item: impl FnMut(&mut Cursor<'a>) -> Result<T, Rejection>,
-) -> Result<Vec<T>, Rejection> {
-    let mut inside = Cursor::new(cursor.group().ok_or_else(|| cursor.expected(what))?)?;
-    let items = inside.list(item)?;
-    end_of_group(&inside)?;
-    Ok(items)
-}
-
-fn end_of_group(inside: &Cursor<'_>) -> Result<(), Rejection> {
-    if inside.peek(0) == &sqlparser::tokenizer::Token::EOF { Ok(()) } else { Err(inside.expected(")")) }
-}
-
 fn finish(cursor: &mut Cursor<'_>, verb: Verb) -> Result<(), Rejection> {
     if verb.changes_rows_in_place() {
         rows::reject_habits(cursor, verb)?;
     }
     end_of_statement(cursor)
-}
-
-fn end_of_statement(cursor: &mut Cursor<'_>) -> Result<(), Rejection> {
-    if !cursor.at_end() {
-        return Err(cursor.expected("the end of the statement"));
-    }
-    while cursor.symbol(';') {}
-    if cursor.at_end() { Ok(()) } else { Err(Rejection::syntax("send one statement at a time.")) }
 }

@@ -3,8 +3,10 @@
 use sqlparser::keywords::Keyword as K;
 use sqlparser::tokenizer::Token;
 
+use super::clauses::{assignments, source};
 use super::cursor::Cursor;
-use super::{assignments, expression, merge, source};
+use super::expression::expression;
+use super::merge;
 use crate::error::Rejection;
 use crate::sql::{Action, Body, Clause, Expr, Merge, Verb, When};
 

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::sql::{Body, Statement, When};
+use crate::sql::{Body, Name, Statement, When};
 
 fn parse(text: &str) -> Result<Dml, Rejection> {
     Statement::classify(text).head().expect("DML").parse()

@@ -97,7 +97,7 @@ impl Exchange {
             Some(credentials) => Some((AUTHORIZATION, credentials.authorization().await?)),
             None => None,
         };
-        let mut sender = self.backend.pool().take(&self.backend).await?;
+        let mut sender = self.backend.pool().take(self.backend.connect()).await?;
         let Some(body) = body() else { return Ok(None) };
         let mut request = hyper::Request::new(Full::new(body));
         *request.method_mut() = hyper::Method::POST;

@@ -9,7 +9,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::wire::{Backend, Error};
+use crate::wire::{Channel, Error};
 
 /// Spark closes a connection after a minute of silence, and a call sent just then would be lost.
 const MAX_IDLE: Duration = Duration::from_secs(15);
@@ -21,11 +21,15 @@ type Sender = SendRequest<Full<Bytes>>;
 pub struct Pool(Mutex<Vec<(Sender, Instant)>>);
 
 impl Pool {
-    pub(super) async fn take(&self, backend: &Backend) -> Result<Sender, Error> {
+    /// `connect` is awaited only if no connection is idle.
+    pub(super) async fn take(
+        &self,
+        connect: impl Future<Output = Result<Channel, Error>>,
+    ) -> Result<Sender, Error> {
         if let Some(sender) = self.take_idle() {
             return Ok(sender);
         }
-        let (mut sender, connection) = handshake(TokioIo::new(backend.connect().await?.into_io())).await?;
+        let (mut sender, connection) = handshake(TokioIo::new(connect.await?.into_io())).await?;
         tokio::spawn(connection);
         sender.ready().await?;
         Ok(sender)

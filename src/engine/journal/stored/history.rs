@@ -3,84 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Properties, comment, key, list_lines, property, read_list};
-use crate::engine::journal::{FolderMoves, History, HistoryFolder, Keeping, PAGE};
+use super::moves::{list_lines, read_list};
+use super::properties::{self, Properties, comment, key, millis, property};
+pub use super::version::Version;
+use crate::engine::journal::{FolderMoves, History, HistoryFolder, PAGE};
 use crate::table::{Location, TableName};
 
 const FORMAT: &str = "2";
 /// Its lists have no groups, and it has no signature.
 const RELEASED_FORMAT: &str = "1";
 const NO: &str = "no";
-
-/// It never changes once it is stored, and holds no value from a statement or a table.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version {
-    pub number: u64,
-    /// In milliseconds since 1970, and later than that of the version before.
-    pub time: i64,
-    pub user: Option<String>,
-    pub operation: String,
-    /// That of its statement's audit record.
-    pub id: Option<String>,
-    /// Updated, deleted and inserted, as far as they were counted.
-    pub rows: [Option<u64>; 3],
-    /// Files and bytes.
-    pub added: [u64; 2],
-    pub removed: [u64; 2],
-    /// The version that a RESTORE went back to.
-    pub restored: Option<u64>,
-    /// How many data columns the table had, and [`crate::plan::history::shape`] of those.
-    pub shape: (usize, String),
-    /// Of its list of moves, if it moved files.
-    pub sha256: Option<String>,
-    /// No file that it moved had a later time afterwards, by the file system's clock.
-    pub newest: i64,
-}
-
-impl Version {
-    /// Its id becomes part of a path.
-    fn is_sound(&self) -> bool {
-        self.number < u64::from(u32::MAX)
-            && self.id.iter().flat_map(|id| id.bytes()).all(|byte| byte.is_ascii_hexdigit())
-    }
-
-    pub fn line(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
-    }
-
-    pub fn read(line: &[u8]) -> Option<Self> {
-        serde_json::from_slice(line).ok().filter(Self::is_sound)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct StoredKeeping {
-    folder: String,
-    retention_millis: u64,
-    version: Version,
-}
-
-impl From<&Keeping> for StoredKeeping {
-    fn from(Keeping { folder, retention, version }: &Keeping) -> Self {
-        Self { folder: folder.0.to_string(), retention_millis: millis(*retention), version: version.clone() }
-    }
-}
-
-impl StoredKeeping {
-    pub(super) fn read(self) -> Option<Keeping> {
-        Some(Keeping {
-            folder: HistoryFolder(Location::parse(&self.folder)),
-            retention: Duration::from_millis(self.retention_millis),
-            version: Some(self.version).filter(Version::is_sound)?,
-        })
-    }
-}
-
-fn millis(time: Duration) -> u64 {
-    time.as_millis().try_into().unwrap_or(u64::MAX)
-}
 
 /// For a new history's table.
 pub fn begun(name: &TableName, created: &str, retention: Duration) -> Properties {
@@ -100,7 +32,7 @@ pub fn named(name: &TableName) -> Properties {
 }
 
 pub fn read_name(properties: &BTreeMap<String, String>) -> Option<TableName> {
-    super::outcome::read_name(&String::from_utf8(hex::decode(properties.get(&key("name"))?).ok()?).ok()?)
+    properties::read_name(&String::from_utf8(hex::decode(properties.get(&key("name"))?).ok()?).ok()?)
 }
 
 pub fn kept_for(retention: Duration) -> Properties {

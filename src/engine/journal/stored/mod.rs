@@ -6,9 +6,11 @@
 pub mod history;
 mod moves;
 pub mod outcome;
+mod properties;
 pub mod signatures;
 #[cfg(test)]
 mod tests;
+mod version;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -17,27 +19,17 @@ use serde::{Deserialize, Serialize};
 
 use self::moves::StoredMoves;
 pub use self::moves::{list_lines, read_list};
+use self::properties::{
+    FORMAT, KEEPING_FORMAT, MOVE_FORMAT, SEALED_FORMAT, TRANSACTION_FORMAT, comment, key, property,
+};
+pub use self::properties::{MAX_PROPERTY, Properties};
 use super::{Change, Identity, Lease, Manifest, Mark, Outcome, PartitionChange, Returning};
 use crate::plan::Tally;
 use crate::plan::moves::can_move;
 use crate::table::{Partition, TableName};
 
-/// That of a table which is not sealed, and of an overwrite that a release has sealed.
-const FORMAT: &str = "1";
-/// Those of a release's moves: plain, as a version in the table's history, and as a write of a transaction.
-const MOVE_FORMAT: &str = "2";
-const KEEPING_FORMAT: &str = "3";
-/// A transaction's outcome has it too.
-const TRANSACTION_FORMAT: &str = "4";
-/// What every seal writes.
-const SEALED_FORMAT: &str = "5";
 const OVERWRITE: &str = "overwrite";
 const MOVE: &str = "move";
-/// Some metastores keep at most 4,000 characters in a property.
-pub const MAX_PROPERTY: usize = 3800;
-
-pub type Properties = Vec<(String, String)>;
-
 #[derive(Serialize, Deserialize)]
 struct StoredManifest {
     id: String,
@@ -72,18 +64,6 @@ struct StoredPartition {
 struct StoredTally {
     rows: u64,
     sum: i128,
-}
-
-fn key(name: &str) -> String {
-    format!("spark-dml-proxy.{name}")
-}
-
-fn property(name: &str, value: impl ToString) -> (String, String) {
-    (key(name), value.to_string())
-}
-
-fn comment(text: impl Into<String>) -> (String, String) {
-    ("comment".into(), text.into())
 }
 
 /// For a new side table.

@@ -1,11 +1,13 @@
 //! The part of a manifest that formats from 2 on add, and its list of moves as lines of a file.
 
+use std::time::Duration;
+
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
-use super::history::StoredKeeping;
-use super::outcome::read_name;
-use crate::engine::journal::{FolderMoves, MoveChange, MoveList, WorkFolder};
+use super::properties::{millis, read_name};
+use super::version::Version;
+use crate::engine::journal::{FolderMoves, HistoryFolder, Keeping, MoveChange, MoveList, WorkFolder};
 use crate::table::{FileStatus, Location, Partition};
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +58,29 @@ struct StoredOldFile {
 struct StoredNewFile {
     name: String,
     bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredKeeping {
+    folder: String,
+    retention_millis: u64,
+    version: Version,
+}
+
+impl From<&Keeping> for StoredKeeping {
+    fn from(Keeping { folder, retention, version }: &Keeping) -> Self {
+        Self { folder: folder.0.to_string(), retention_millis: millis(*retention), version: version.clone() }
+    }
+}
+
+impl StoredKeeping {
+    fn read(self) -> Option<Keeping> {
+        Some(Keeping {
+            folder: HistoryFolder(Location::parse(&self.folder)),
+            retention: Duration::from_millis(self.retention_millis),
+            version: Some(self.version).filter(Version::is_sound)?,
+        })
+    }
 }
 
 /// The lines of the list's file, and their checksum.

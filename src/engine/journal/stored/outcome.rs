@@ -1,6 +1,6 @@
 //! The properties of the view that decides a transaction.
 
-use super::{Properties, TRANSACTION_FORMAT, comment, property};
+use super::properties::{Properties, TRANSACTION_FORMAT, comment, property, read_name};
 use crate::engine::journal::Outcome;
 use crate::table::TableName;
 
@@ -34,8 +34,4 @@ pub(super) fn read_committed<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Optio
     let count = get("tables")?.parse::<usize>().ok().filter(|count| *count > 0)?;
     let tables = (0..count).map(table).collect::<Option<_>>()?;
     Some(Outcome::Committed { tables, is_confirmed: get("confirmed") == Some("yes") })
-}
-
-pub(super) fn read_name(text: &str) -> Option<TableName> {
-    text.split_once('.').map(|(schema, table)| TableName::new(schema, table))
 }

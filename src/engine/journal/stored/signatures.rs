@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ring::hmac::{self, Key};
 
-use super::{Properties, key, property};
+use super::properties::{Properties, key, property};
 use crate::plan::history::is_same_time;
 use crate::table::{Table, TableName};
 

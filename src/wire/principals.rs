@@ -1,0 +1,7 @@
+//! The two sides of a Kerberos login.
+
+#[derive(Clone)]
+pub struct Principals {
+    pub own: String,
+    pub spark: String,
+}
