@@ -104,7 +104,7 @@ spec:
       containers:
         - name: proxy
           # Build it from the Dockerfile, push it to your registry, and name it here.
-          image: spark-dml-proxy:0.1.0
+          image: spark-dml-proxy:0.2.0
           ports:
             - name: thrift
               containerPort: 10010

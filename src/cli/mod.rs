@@ -24,7 +24,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Relay clients to a Spark Thrift Server, and emulate DELETE, UPDATE and MERGE
+    /// Relay clients to a Spark Thrift Server, and carry out the statements that it lacks for plain tables
     Serve(serve::Options),
     /// Check a configuration file, and say what is wrong with it
     CheckConfig { file: PathBuf },
