@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from harness import Client, Gate, Proxy, Spark, Tap, wait_until
+from harness.history import keep
 from harness.java_servers import JAVA, ZooKeeper
 from harness.spark import spark_home
 from harness.targets import create, insert_extra, statement
@@ -60,11 +61,17 @@ class Scene:
 
     def save_stage(self, name, point, table, sql):
         hold, operation = self.hold(self.proxy(), point, table, sql)
-        properties = dict(self.direct(f"SHOW TBLPROPERTIES {table}{STAGE}"))
-        text = json.dumps(properties, indent=2, ensure_ascii=False)
-        (OUTPUT / f"stage-{name}.json").write_text(f"{text}\n", encoding="utf-8")
+        save(f"stage-{name}", self.properties(f"{table}{STAGE}"))
         hold.release()
         operation.result()
+
+    def properties(self, table):
+        return dict(self.direct(f"SHOW TBLPROPERTIES {table}"))
+
+
+def save(name, value):
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    (OUTPUT / f"{name}.json").write_text(f"{text}\n", encoding="utf-8")
 
 
 def stages(scene, _):
@@ -87,6 +94,42 @@ def stages(scene, _):
     direct("CREATE TABLE wide (id BIGINT, p BIGINT) USING parquet PARTITIONED BY (p)")
     direct("INSERT INTO wide SELECT id, id % 24 FROM range(0, 48, 1, 1)")
     scene.save_stage("sealed-chunks", "sealed", "wide", "DELETE FROM wide WHERE id < 24")
+
+
+def moves(scene, _):
+    create(scene.direct, "moved", "partitioned")
+    scene.save_stage("format-2", "Commit", "moved", statement("DELETE", "moved"))
+
+
+def history(scene, _):
+    create(scene.direct, "kept", "partitioned")
+    with Client(scene.proxy().port, SCHEMA) as client:
+        keep(client, "kept")
+    scene.save_stage("format-3", "Commit", "kept", statement("UPDATE", "kept"))
+    with Client(scene.proxy().port, SCHEMA) as client:
+        client(insert_extra("kept", "partitioned"))
+        client("RESTORE kept TO VERSION AS OF 1")
+    (folder,) = FOLDER.glob(f"*kept{STAGE}_history*")
+    lines = [line for file in sorted(folder.glob("_*/*/moves/part-*")) for line in file.read_text().splitlines()]
+    properties = scene.properties(f"kept{STAGE}_history")
+    save("history-format-1", {"folder": f"file:{folder}", "properties": properties, "moves": lines})
+
+
+def transaction(scene, _):
+    create(scene.direct, "debits", "partitioned")
+    create(scene.direct, "credits")
+    with Client(scene.proxy().port, SCHEMA) as client:
+        for sql in ("BEGIN", statement("DELETE", "debits"), statement("UPDATE", "credits")):
+            client(sql)
+        scene.save_document("transaction", "the transaction ")
+        save("stage-format-4", scene.properties(f"debits{STAGE}"))
+        hold = scene.tap.hold(r".*\*/ DROP TABLE .*_emulate`")
+        operation = client.start("COMMIT")
+        hold.wait()
+        (view,) = (row[1] for row in scene.direct("SHOW VIEWS") if row[1].startswith(f"debits{STAGE}"))
+        save("outcome-format-4", scene.properties(view))
+        hold.release()
+        operation.result()
 
 
 def rewrite(scene, spark):
@@ -168,8 +211,8 @@ def schema(spark):
 
 def main():
     with tempfile.TemporaryDirectory() as data, ZooKeeper(Path(data)) as zookeeper, Spark() as spark:
-        for play in (stages, rewrite, insert, relayed, faults):
-            if play.__name__ in sys.argv[2:] or not sys.argv[2:]:
+        for play in (stages, moves, history, transaction, rewrite, insert, relayed, faults):
+            if play.__name__ in sys.argv[2:]:
                 with schema(spark), ExitStack() as stack:
                     play(Scene(stack, spark, zookeeper, play.__name__), spark)
 

@@ -1,11 +1,117 @@
 use super::*;
-use crate::engine::journal::MoveChange;
-use crate::engine::journal::{FolderMoves, MoveList};
+use crate::engine::journal::{FolderMoves, MoveChange, MoveList};
+use crate::table::Location;
+
+const SCHEMA_FOLDER: &str = "file:/tmp/warehouse/sales.db";
+
+fn golden_file<T: serde::de::DeserializeOwned>(name: &str) -> T {
+    let path = format!("{}/tests/golden/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
 
 /// The properties of a stage that release 0.1.0 wrote.
 fn golden(name: &str) -> BTreeMap<String, String> {
-    let path = format!("{}/tests/golden/stage-{name}.json", env!("CARGO_MANIFEST_DIR"));
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    golden_file(&format!("stage-{name}"))
+}
+
+/// The change in a released stage, after checking that sealing it again would lose nothing.
+fn released_moves(format: &str) -> MoveChange {
+    let mut released = golden(&format!("format-{format}"));
+    assert_eq!(released[&key("format")], format);
+    let Mark::Sealed(manifest, lease) = read(&released) else { panic!("{format}") };
+    assert!(lease.server.as_ref().unwrap().starts_with("local-"));
+    assert_eq!(manifest.target.partition_by, ["p"]);
+
+    let target = properties::read_name(&released[&key("target")]).unwrap();
+    let written = [open(&manifest.id, &target), sealed(&manifest, &lease, "how".into())];
+    released.extend([property("format", "5"), property("proxy", ""), comment("how")]);
+    assert_eq!(BTreeMap::from_iter(written.concat()), released);
+    let Change::Move(change) = manifest.change else { panic!("{format}") };
+    change
+}
+
+fn inline(change: &MoveChange) -> &[FolderMoves] {
+    let MoveList::Inline(folders) = &change.list else { panic!() };
+    folders
+}
+
+/// Each folder below the schema's, with the sizes of the files that leave it and of those that enter.
+fn outline(folders: &[FolderMoves]) -> Vec<String> {
+    let line = |moves: &FolderMoves| {
+        let old = Vec::from_iter(moves.old.iter().map(|(_, status)| status.bytes));
+        let new = Vec::from_iter(moves.new.iter().map(|(_, bytes)| bytes));
+        format!("{} {old:?} {new:?}", moves.folder.to_string().strip_prefix(SCHEMA_FOLDER).unwrap())
+    };
+    folders.iter().map(line).collect()
+}
+
+#[test]
+fn a_released_manifest_2_has_its_moves_in_one_group() {
+    let change = released_moves("2");
+    assert_eq!(
+        outline(inline(&change)),
+        ["/moved/p=a [665] [670]", "/moved/p=b [665] [670]", "/moved/p=c [655] []"]
+    );
+    let places = Vec::from_iter(inline(&change).iter().map(|it| (it.aside, it.group, it.staged_in.as_str())));
+    assert_eq!(places, [(0, 0, "p=a"), (1, 0, "p=b"), (2, 0, "")]);
+    assert_eq!((change.partitions, change.rows, change.keeping, change.outcome), (3, 2, None, None));
+}
+
+#[test]
+fn a_released_manifest_3_has_its_version() {
+    let change = released_moves("3");
+    assert_eq!(outline(inline(&change)), ["/kept/p=a [665] [678]", "/kept/p=b [665] [678]"]);
+    let keeping = change.keeping.unwrap();
+    assert_eq!(keeping.folder.0.name(), "kept__sequel_delete_emulate_history_a8691448");
+    assert_eq!(keeping.retention, Duration::from_secs(7 * 24 * 3600));
+    let version = keeping.version;
+    assert_eq!(
+        (version.number, version.operation.as_str(), version.rows),
+        (1, "UPDATE", [Some(2), Some(0), Some(0)])
+    );
+    assert_eq!((version.added, version.removed), ([2, 1356], [2, 1330]));
+}
+
+#[test]
+fn a_released_manifest_4_names_the_view_that_says_its_transaction_has_committed() {
+    let change = released_moves("4");
+    assert_eq!(
+        outline(inline(&change)),
+        ["/debits/p=a [665] [670]", "/debits/p=b [665] [670]", "/debits/p=c [655] []"]
+    );
+    let view: BTreeMap<String, String> = golden_file("outcome-format-4");
+    let tables = vec![TableName::new("sales", "debits"), TableName::new("sales", "credits")];
+    assert_eq!(change.outcome, Some(tables[0].outcome(&view[&key("id")])));
+    assert_eq!(read(&view), Mark::Outcome(Outcome::Committed { tables, is_confirmed: true }));
+}
+
+#[test]
+fn a_released_history_has_its_versions_and_their_moves() {
+    #[derive(Deserialize)]
+    struct Captured {
+        folder: String,
+        properties: BTreeMap<String, String>,
+        moves: Vec<String>,
+    }
+    let Captured { folder, properties, moves } = golden_file("history-format-1");
+    assert_eq!(properties[&key("history_format")], "1");
+    let name = history::read_name(&properties).unwrap();
+    assert_eq!(name, TableName::new("sales", "kept").history());
+    let history = history::read(name, Location::parse(&folder), &properties).unwrap();
+    assert_eq!(
+        (history.created.as_str(), history.retention.as_secs()),
+        ("Fri Jan 01 01:23:29 UTC 2027", 7 * 24 * 3600)
+    );
+    assert!((0..=3).all(|number| history.can_restore(number)));
+    let versions = Vec::from_iter(history.recent.values().map(|it| (it.operation.as_str(), it.restored)));
+    assert_eq!(versions, [("HISTORY BEGAN", None), ("UPDATE", None), ("INSERT", None), ("RESTORE", Some(1))]);
+
+    let root = Location::parse(&format!("{SCHEMA_FOLDER}/kept"));
+    let list = |(number, lines)| history::read_moves(lines, history.recent[&number].sha256.as_ref()?, &root);
+    let lists = history::lines_by_version(moves).into_iter().map(list).collect::<Option<Vec<_>>>().unwrap();
+    assert_eq!(lists[0], inline(&released_moves("3")));
+    assert_eq!(outline(&lists[1]), ["/kept/p=b [] [655]"]);
+    assert_eq!(outline(&lists[2]), ["/kept/p=b [655] []"]);
 }
 
 #[test]

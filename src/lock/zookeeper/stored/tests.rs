@@ -1,10 +1,14 @@
 //! Against the nodes in tests/golden/, which release 0.1.0 wrote.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::{read, size_of_patterns, write};
-use crate::lock::zookeeper::document::Document;
-use crate::lock::{Exclusion, LockOwner, Role, Standing, TableFault};
+use crate::lock::queue::QueueEntry;
+use crate::lock::zookeeper::document::{Document, Member};
+use crate::lock::zookeeper::replica::{Moment, Replica};
+use crate::lock::{Blocker, Exclusion, Footprint, LockOwner, Role, Standing, TableFault};
 use crate::table::{TableName, TablePattern};
 
 const GOLDEN: [&str; 10] = [
@@ -69,6 +73,20 @@ fn only_in_format_1_is_a_transaction_known_by_its_label() {
     assert_eq!(owners(&read(relabelled.as_bytes()).unwrap()), [LockOwner::ForeignTransaction; 2]);
     let labelled = written(&released).replace(r#""is_transaction":true"#, r#""is_transaction":false"#);
     assert_eq!(owners(&read(labelled.as_bytes()).unwrap()), [LockOwner::Alone; 2]);
+}
+
+#[test]
+fn a_transaction_at_a_proxy_with_a_lower_id_is_senior() {
+    for (member, is_senior) in [(Member::MAX, true), (1, false)] {
+        let mut shared = read(&write(&document("transaction"))).unwrap();
+        shared.members.insert(member, 0);
+        let mut replica = Replica::default();
+        replica.see(shared, member, Moment::now().after(Duration::from_secs(3600)));
+        let footprint = Footprint { reads: vec![TablePattern::ANY], ..Footprint::default() };
+        let ticket = replica.request(QueueEntry::new(Role::Relayed, footprint, "a read".into()));
+        let Standing::Waiting(blockers) = replica.advance(ticket) else { panic!() };
+        assert_eq!(matches!(blockers[0], Blocker::Senior(_)), is_senior);
+    }
 }
 
 /// No proxy stores such a hold, since it concerns one process only. The format has the name all the same.
