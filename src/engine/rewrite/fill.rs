@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::{Rewrite, Staging, form};
 use crate::engine::Context;
 use crate::error::{Failure, FailureKind};
-use crate::plan::form::{Writer, required};
+use crate::plan::file_properties::{Writer, required};
 use crate::plan::{Spread, altered, side_tables};
 use crate::spark::Session;
 use crate::table::{Partition, Table};

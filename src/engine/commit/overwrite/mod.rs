@@ -42,7 +42,12 @@ impl<'a> Overwrite<'a> {
         let batches = Batches::new(table, scope, &changes, full_file);
         Self {
             batches,
-            ..Self::resume(table, changes, scope.surroundings.witnesses.clone(), Authority::Automatic)
+            ..Self::resume(
+                table,
+                changes,
+                scope.surroundings.control_partitions.clone(),
+                Authority::Automatic,
+            )
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::OldFiles;
 use crate::engine::Context;
 use crate::engine::settings::SessionSettings;
-use crate::plan::form::is_named_by_spark;
+use crate::format::file_names::is_named_by_spark;
 use crate::spark::Error;
 use crate::spark::listing::glob_of;
 use crate::sql::quote;

@@ -4,44 +4,48 @@ use super::{OldFiles, inspect};
 use crate::engine::rewrite::{Mode, Rewrite};
 use crate::engine::{Context, new_id};
 use crate::error::Failure;
-use crate::plan::form::calendar::Reader;
-use crate::plan::form::{Form, Loss, RawTable, Sample, avro, hive_containers, values};
+use crate::format;
+use crate::plan::file_properties::calendar::ReadContext;
+use crate::plan::file_properties::{FileProperties, Loss, RawTable, Sample, avro, hive_containers, values};
 use crate::plan::side_tables;
 use crate::spark::Session;
 use crate::table::Location;
 
 enum Header {
-    Avro(avro::Header),
-    Hive(hive_containers::Header),
-    Unread(Location),
+    Avro(format::avro::Header),
+    Hive(format::hive_containers::Header),
+    Unread,
 }
 
 impl Header {
     fn read(sample: &Sample) -> Self {
-        let known = avro::Header::read(sample).map(Self::Avro);
-        let known = known.or_else(|| hive_containers::Header::read(sample).map(Self::Hive));
-        known.unwrap_or_else(|| Self::Unread(sample.file.clone()))
+        let known = format::avro::Header::read(&sample.head).map(Self::Avro);
+        let known = known.or_else(|| format::hive_containers::Header::read(&sample.head).map(Self::Hive));
+        known.unwrap_or(Self::Unread)
     }
 }
 
-fn form<'h>(headers: impl IntoIterator<Item = &'h Header>, reader: &Reader<'_>) -> Form {
+fn form<'h>(
+    headers: impl IntoIterator<Item = (&'h Location, &'h Header)>,
+    reader: &ReadContext<'_>,
+) -> FileProperties {
     let mut of_avro = Vec::new();
     let mut of_hive = Vec::new();
     let mut losses = Vec::new();
-    for header in headers {
+    for (file, header) in headers {
         match header {
-            Header::Avro(header) => of_avro.push(header),
-            Header::Hive(header) => of_hive.push(header),
-            Header::Unread(file) => {
+            Header::Avro(header) => of_avro.push((file, header)),
+            Header::Hive(header) => of_hive.push((file, header)),
+            Header::Unread => {
                 let what = "a header that the proxy cannot read, and may hold more than the table declares";
                 losses.push(Loss { place: file.clone(), what: what.into() });
             }
         }
     }
     let mut form = if of_avro.is_empty() {
-        hive_containers::form(reader.table, &of_hive)
+        hive_containers::properties(reader.table, &of_hive)
     } else {
-        avro::form(&of_avro, reader)
+        avro::properties(&of_avro, reader)
     };
     form.losses.extend(losses);
     form
@@ -50,11 +54,11 @@ fn form<'h>(headers: impl IntoIterator<Item = &'h Header>, reader: &Reader<'_>) 
 pub(super) async fn learn(
     rewrite: &mut Rewrite<'_>,
     old: &OldFiles,
-    reader: &Reader<'_>,
+    reader: &ReadContext<'_>,
     cx: Context<'_>,
-) -> Result<Form, Failure> {
+) -> Result<FileProperties, Failure> {
     let kinds = inspect::all(rewrite, old, None, |sample| Ok(Header::read(sample)), cx).await?;
-    let mut form = form(kinds.iter().map(|kind| &kind.found), reader);
+    let mut form = form(kinds.iter().map(|kind| (&kind.sampled, &kind.found)), reader);
     if !form.losses.is_empty() || !hive_containers::holds_text(rewrite.table) {
         return Ok(form);
     }
@@ -71,11 +75,12 @@ pub(super) async fn learn(
 pub(super) async fn like(
     rewrite: &Rewrite<'_>,
     neighbour: &Location,
-    reader: &Reader<'_>,
+    reader: &ReadContext<'_>,
     cx: Context<'_>,
-) -> Result<Form, Failure> {
+) -> Result<FileProperties, Failure> {
     let samples = inspect::take_samples(rewrite, std::slice::from_ref(neighbour), 1, cx).await?;
-    Ok(form(&samples.first().map(Header::read), reader))
+    let header = samples.first().map(Header::read);
+    Ok(form(samples.first().map(|sample| &sample.file).zip(header.as_ref()), reader))
 }
 
 async fn find_unread_text(

@@ -4,7 +4,7 @@ use super::{OldFiles, checksums, like, neighbours};
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
-use crate::plan::form::{parquet, yield_compression};
+use crate::plan::file_properties::{parquet, yield_compression};
 use crate::plan::named_partitions;
 use crate::spark::Session;
 use crate::sql::TableWrite;

@@ -6,8 +6,9 @@ use super::OldFiles;
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::{Failure, Rejection};
-use crate::plan::form::kinds::{self, Format, Listed};
-use crate::plan::form::{Sample, encryption, large_files, sample};
+use crate::format::FileFormat;
+use crate::plan::file_properties::signatures::{self, ListedFile};
+use crate::plan::file_properties::{Sample, encryption, large_files, sample};
 use crate::spark::Session;
 use crate::spark::listing::glob_of;
 use crate::table::Location;
@@ -63,11 +64,11 @@ pub(super) async fn list(
     paths: &[Location],
     count: u64,
     cx: Context<'_>,
-) -> Result<Vec<Listed>, Failure> {
+) -> Result<Vec<ListedFile>, Failure> {
     let lister = cx.lister();
-    let query = kinds::query(&lister.view(), Format::of(rewrite.table), rewrite.settings.heap());
+    let query = signatures::query(&lister.view(), FileFormat::of(rewrite.table), rewrite.settings.heap());
     let rows = lister.with_view("binaryFile", &glob_of(paths), "", cx.run(&query)).await?;
-    let listed = kinds::read(rows.unwrap_or_default())?;
+    let listed = signatures::read(rows.unwrap_or_default())?;
     if (listed.len() as u64) < count {
         return Err(Failure::conflict(&rewrite.table.name, "changed"));
     }
@@ -79,10 +80,10 @@ async fn sort_into_kinds(
     rewrite: &Rewrite<'_>,
     old: &OldFiles,
     cx: Context<'_>,
-) -> Result<Vec<(Listed, Vec<Location>)>, Failure> {
+) -> Result<Vec<(ListedFile, Vec<Location>)>, Failure> {
     let mut listed = list(rewrite, &old.locations(), old.volume.files, cx).await?;
     listed.sort_by(|a, b| (a.bytes, &a.file).cmp(&(b.bytes, &b.file)));
-    let mut groups = Vec::<(Listed, Vec<_>)>::new();
+    let mut groups = Vec::<(ListedFile, Vec<_>)>::new();
     let mut places = BTreeMap::new();
     for one in listed {
         let file = one.file.clone();
@@ -101,7 +102,7 @@ async fn sort_into_kinds(
 /// Either all of `files` are too large for a `binaryFile` view, or none is. Each gives at `most` so many bytes.
 pub(super) async fn sample_listed(
     rewrite: &Rewrite<'_>,
-    files: &[&Listed],
+    files: &[&ListedFile],
     most: u64,
     cx: Context<'_>,
 ) -> Result<Vec<Sample>, Failure> {
@@ -112,7 +113,7 @@ pub(super) async fn sample_listed(
         let rows = lister.with_view("binaryFile", &glob, "", cx.run(&query)).await?;
         return Ok(sample::read(rows.unwrap_or_default())?);
     }
-    let format = Format::of(rewrite.table);
+    let format = FileFormat::of(rewrite.table);
     let query = large_files::query(&lister.view(), format, files, most);
     let mut settings = rewrite.settings.for_one_step();
     let rows = async {
@@ -141,7 +142,7 @@ pub(super) async fn take_samples(
 }
 
 fn sample_query(rewrite: &Rewrite<'_>, view: &str, files: u64, most: u64) -> String {
-    let has_header = Format::of(rewrite.table) == Format::Container && !rewrite.table.is_text();
+    let has_header = FileFormat::of(rewrite.table) == FileFormat::Container && !rewrite.table.is_text();
     let heap = rewrite.settings.heap();
     if has_header {
         sample::head_query(view, files, heap)

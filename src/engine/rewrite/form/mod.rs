@@ -21,10 +21,13 @@ use super::probe::Probed;
 use super::{Mode, Rewrite, Staging};
 use crate::engine::Context;
 use crate::error::Failure;
-use crate::plan::form::calendar::{self, Reader};
-use crate::plan::form::kinds::Format;
-use crate::plan::form::values::{self, Risk};
-use crate::plan::form::{self, Form, Loss, Sample, encryption, parquet, sample};
+use crate::format::FileFormat;
+use crate::format::columns::{declared, is_instant};
+use crate::format::file_names::is_compressed;
+use crate::plan::file_properties::calendar::{self, ReadContext};
+use crate::plan::file_properties::{
+    self, FileProperties, Loss, Risk, Sample, encryption, parquet, sample, values,
+};
 use crate::spark::Session;
 use crate::table::{Location, Partition, Type};
 use crate::telemetry::{Method, Volume};
@@ -72,7 +75,7 @@ impl OldFiles {
 /// What is known of the old files.
 #[derive(Default)]
 pub(super) struct Learned {
-    pub form: Form,
+    pub form: FileProperties,
     /// Timestamps are written in milliseconds, and some row may have finer ones.
     may_outgrow_unit: bool,
     /// The folders that get the new files have no `.crc` files.
@@ -94,15 +97,17 @@ pub(super) async fn learn(
     learned.form = like(rewrite, &neighbours, time_zone, cx).await?;
     if old.volume.files > 0 {
         let form = of_old_files(rewrite, old, samples, time_zone, cx).await?;
-        learned.form =
-            Form { encrypted_file: form.encrypted_file.clone().or(learned.form.encrypted_file), ..form };
+        learned.form = FileProperties {
+            encrypted_file: form.encrypted_file.clone().or(learned.form.encrypted_file),
+            ..form
+        };
     }
     if let Some(file) = &learned.form.encrypted_file {
         if probed.analysis.volatile {
             return Err(encryption::refusal_to_store_rows(table, file).into());
         }
         // Only the table's own definition is sure to have all of its keys.
-        learned.form.shape = None;
+        learned.form.column_layout = None;
     }
     let inserts = probed.effects.counts.inserted > 0;
     // An overwrite writes the rows once more, from the stage.
@@ -115,7 +120,7 @@ pub(super) async fn learn(
         accept(rewrite, &loss, cx)?;
     }
     if parquet::is_in_milliseconds(&learned.form) {
-        let assigns = probed.changes.assigns(parquet::is_instant);
+        let assigns = probed.changes.assigns(is_instant);
         if assigns && !probed.analysis.volatile && probed.has_volatile_values(cx).await? {
             parquet::use_microseconds(&mut learned.form);
         } else {
@@ -134,13 +139,13 @@ async fn of_old_files(
     samples: Option<Vec<Sample>>,
     time_zone: &str,
     cx: Context<'_>,
-) -> Result<Form, Failure> {
+) -> Result<FileProperties, Failure> {
     if rewrite.table.is_text() {
         return of_text(rewrite, old, samples, cx).await;
     }
     let reader = reader(rewrite, time_zone, cx).await?;
-    let form = match Format::of(rewrite.table) {
-        Format::Container => Box::pin(containers::learn(rewrite, old, &reader, cx)).await?,
+    let form = match FileFormat::of(rewrite.table) {
+        FileFormat::Container => Box::pin(containers::learn(rewrite, old, &reader, cx)).await?,
         _ => Box::pin(columnar::learn(rewrite, old, samples, &reader, cx)).await?,
     };
     check_serde(form, &reader)
@@ -152,13 +157,13 @@ async fn like(
     neighbours: &OldFiles,
     time_zone: &str,
     cx: Context<'_>,
-) -> Result<Form, Failure> {
+) -> Result<FileProperties, Failure> {
     let table = rewrite.table;
-    let Some((newest, _)) = neighbours.paths.first() else { return Ok(Form::default()) };
+    let Some((newest, _)) = neighbours.paths.first() else { return Ok(FileProperties::default()) };
     let reader = reader(rewrite, time_zone, cx).await?;
-    let form = match Format::of(table) {
-        _ if table.is_text() => form::of_text(table, std::slice::from_ref(newest), &[]),
-        Format::Container => Box::pin(containers::like(rewrite, newest, &reader, cx)).await?,
+    let form = match FileFormat::of(table) {
+        _ if table.is_text() => file_properties::of_text(table, std::slice::from_ref(newest), &[]),
+        FileFormat::Container => Box::pin(containers::like(rewrite, newest, &reader, cx)).await?,
         _ => Box::pin(columnar::like(rewrite, neighbours, &reader, cx)).await?,
     };
     check_serde(form.for_neighbours(), &reader)
@@ -168,10 +173,10 @@ async fn reader<'r>(
     rewrite: &Rewrite<'r>,
     time_zone: &'r str,
     cx: Context<'_>,
-) -> Result<Reader<'r>, Failure> {
+) -> Result<ReadContext<'r>, Failure> {
     let table = rewrite.table;
-    let modes = rewrite.settings.original.iter().filter(|(key, _)| Reader::goes_by(key));
-    Ok(Reader {
+    let modes = rewrite.settings.original.iter().filter(|(key, _)| ReadContext::depends_on(key));
+    Ok(ReadContext {
         table,
         modes: modes.map(|(key, value)| (key.into(), value.into())).collect(),
         time_zone,
@@ -180,7 +185,7 @@ async fn reader<'r>(
     })
 }
 
-fn check_serde(form: Form, reader: &Reader<'_>) -> Result<Form, Failure> {
+fn check_serde(form: FileProperties, reader: &ReadContext<'_>) -> Result<FileProperties, Failure> {
     match form.encrypted_file.as_ref().filter(|_| reader.is_serde) {
         Some(file) => {
             Err(encryption::refusal(reader.table, file, "Hive's serde would write the new files").into())
@@ -195,17 +200,17 @@ async fn of_text(
     old: &OldFiles,
     samples: Option<Vec<Sample>>,
     cx: Context<'_>,
-) -> Result<Form, Failure> {
+) -> Result<FileProperties, Failure> {
     let samples = match samples {
         Some(samples) => samples,
-        None if old.are_folders || old.paths.iter().all(|(file, _)| form::is_compressed(file)) => Vec::new(),
+        None if old.are_folders || old.paths.iter().all(|(file, _)| is_compressed(file)) => Vec::new(),
         None => {
             let count = sample::size(old.volume);
             let paths = Vec::from_iter(old.locations().into_iter().take(count as usize));
             inspect::take_samples(rewrite, &paths, count, cx).await?
         }
     };
-    Ok(form::of_text(rewrite.table, &old.files(cx).await?, &samples))
+    Ok(file_properties::of_text(rewrite.table, &old.files(cx).await?, &samples))
 }
 
 /// Fails unless the session accepts losses.
@@ -217,9 +222,9 @@ pub(super) fn accept(rewrite: &mut Rewrite<'_>, loss: &Loss, cx: Context<'_>) ->
         // Only the client may be told which.
         cx.warn(format!(
             "the files hold data that the table does not read. It is lost, as {} allows",
-            form::ALLOW_LOSS
+            file_properties::ALLOW_LOSS
         ));
-        rewrite.warnings.push(format!("this is lost, as {} allows: {loss}", form::ALLOW_LOSS));
+        rewrite.warnings.push(format!("this is lost, as {} allows: {loss}", file_properties::ALLOW_LOSS));
     }
     Ok(())
 }
@@ -240,7 +245,7 @@ async fn check_risk(
         return Ok(());
     }
     let rows = staging.query(&staging.effects.scope());
-    let Some(query) = values::query(&rows, &form::declared(rewrite.table), risk.test) else { return Ok(()) };
+    let Some(query) = values::query(&rows, &declared(rewrite.table), risk.test) else { return Ok(()) };
     match cx.run(&query).await?.into_iter().flatten().flatten().next() {
         Some(column) => accept(rewrite, &risk.loss(&column), cx),
         None => Ok(()),
@@ -276,7 +281,11 @@ impl Learned {
     }
 }
 
-async fn keep_settings(rewrite: &mut Rewrite<'_>, form: &mut Form, cx: Context<'_>) -> Result<(), Failure> {
+async fn keep_settings(
+    rewrite: &mut Rewrite<'_>,
+    form: &mut FileProperties,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
     for setting in form.settings.clone() {
         match rewrite.settings.keep(&setting, cx).await {
             Err(error) if error.is_refusal() => {

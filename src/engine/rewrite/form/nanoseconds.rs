@@ -3,8 +3,8 @@
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
-use crate::plan::form::nanoseconds::{self, Scan, VECTORIZED_PARQUET};
-use crate::plan::form::{Loss, values};
+use crate::plan::file_properties::nanoseconds::{self, TimestampScan, VECTORIZED_PARQUET};
+use crate::plan::file_properties::{Loss, values};
 use crate::spark::Session;
 use crate::spark::listing::glob_of;
 use crate::sql::quote;
@@ -15,7 +15,7 @@ pub(super) const FILES_PER_VIEW: usize = 1000;
 /// Runs each scan on its files, until one finds nanoseconds.
 pub(super) async fn find(
     rewrite: &mut Rewrite<'_>,
-    scans: Vec<(Scan, Vec<Location>)>,
+    scans: Vec<(TimestampScan, Vec<Location>)>,
     cx: Context<'_>,
 ) -> Result<Option<Loss>, Failure> {
     if scans.iter().all(|(_, files)| files.is_empty()) {

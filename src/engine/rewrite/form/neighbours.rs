@@ -7,7 +7,7 @@ use super::OldFiles;
 use crate::engine::Context;
 use crate::error::Failure;
 use crate::plan::Effects;
-use crate::plan::form::sample;
+use crate::plan::file_properties::sample;
 use crate::plan::moves::UNFINISHED;
 use crate::spark::listing::glob_of;
 use crate::spark::{Session, catalog};

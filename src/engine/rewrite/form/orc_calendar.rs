@@ -7,9 +7,10 @@ use super::nanoseconds::FILES_PER_VIEW;
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
-use crate::plan::form::nanoseconds::Scan;
-use crate::plan::form::values::{self, Risk};
-use crate::plan::form::{encryption, is_named_by_spark, orc, sample};
+use crate::format::file_names::is_named_by_spark;
+use crate::format::orc::Tail;
+use crate::plan::file_properties::nanoseconds::TimestampScan;
+use crate::plan::file_properties::{Risk, encryption, orc, sample, values};
 use crate::spark::Session;
 use crate::spark::listing::glob_of;
 use crate::sql::quote;
@@ -27,7 +28,7 @@ pub(super) async fn find(
     if unseen.is_empty() || !table.data_columns().any(|it| it.ty.has_atom(&Type::is_temporal)) {
         return Ok(None);
     }
-    let scan = Scan::of_old_orc_values(table, is_by_position(rewrite));
+    let scan = TimestampScan::of_old_orc_values(table, is_by_position(rewrite));
     let view = quote::name(&rewrite.will_make_view("dates", cx));
     let Some(query) = scan.files_query(&view) else { return Ok(None) };
     cx.note("looking for old dates");
@@ -37,7 +38,7 @@ pub(super) async fn find(
             let samples = inspect::take_samples(rewrite, batch, batch.len() as u64, cx).await?;
             for file in batch {
                 let sample = samples.iter().find(|sample| sample.file.path() == file.path());
-                let tail = sample.and_then(|sample| orc::Tail::read(&sample.tail));
+                let tail = sample.and_then(|sample| Tail::read(&sample.tail));
                 let tail = tail.ok_or_else(|| encryption::unknown(table, file))?;
                 if let Some(risk) = orc::proleptic_risk(file, &tail) {
                     return Ok(Some(risk));

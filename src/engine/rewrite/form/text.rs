@@ -4,8 +4,9 @@ use super::{OldFiles, accept};
 use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::error::Failure;
-use crate::plan::form::{Loss, is_compressed, sample};
-use crate::plan::lines::{Check, Lines, Rewritten, Source, marked_files_query, read_loss};
+use crate::format::file_names::is_compressed;
+use crate::plan::file_properties::{Loss, sample};
+use crate::plan::lines::{Check, Lines, Rewritten, Source, files_with_bom_query, read_loss};
 use crate::plan::touched::TouchedFile;
 use crate::plan::{Changes, Effects, MAX_PLACED_FILES};
 use crate::spark::listing::glob_of;
@@ -180,7 +181,7 @@ async fn marked_beyond_samples(old: &OldFiles, cx: Context<'_>) -> Result<Vec<Lo
         return Ok(Vec::new());
     }
     let lister = cx.lister();
-    let query = marked_files_query(&lister.view());
+    let query = files_with_bom_query(&lister.view());
     let rows = lister.with_view("binaryFile", &glob_of(&plain), "", cx.run(&query)).await?;
     Ok(rows.into_iter().flatten().flatten().flatten().map(|path| Location::parse(&path)).collect())
 }

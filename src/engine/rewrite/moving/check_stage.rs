@@ -9,8 +9,8 @@ use crate::engine::journal::FolderMoves;
 use crate::engine::rewrite::fill;
 use crate::engine::rewrite::probe::failed_on_files;
 use crate::error::{Failure, Obstacle};
-use crate::plan::form::parquet::Footer;
-use crate::plan::form::{Sample, sample};
+use crate::format::parquet::Footer;
+use crate::plan::file_properties::{Sample, sample};
 use crate::plan::{Measure, Tasks, moves, rows_by_file, touched};
 use crate::spark::Session;
 use crate::spark::listing::{Listing, glob_of};
@@ -89,13 +89,14 @@ async fn count_by_footers(
     for sample in &samples {
         let folder = sample.file.parent().unwrap_or_default();
         let holds = |it: &&Partition| it.folders_in(work, table).iter().any(|it| it.path() == folder.path());
-        let (Some(partition), Some(footer)) = (plan.rows.keys().find(holds), Footer::read(sample)) else {
+        let (Some(partition), Some(footer)) = (plan.rows.keys().find(holds), Footer::read(&sample.tail))
+        else {
             return Ok(None);
         };
         let count = counts.entry(partition.clone()).or_default();
         *count = count.saturating_add(footer.rows);
     }
-    let has_rows = |it: &Sample| Footer::read(it).is_some_and(|footer| footer.rows > 0);
+    let has_rows = |it: &Sample| Footer::read(&it.tail).is_some_and(|footer| footer.rows > 0);
     let files = samples.into_iter().filter(has_rows).map(|it| (it.file, it.status));
     Ok((counts == plan.rows).then(|| (counts, files.collect())))
 }

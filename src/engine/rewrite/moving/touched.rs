@@ -6,8 +6,8 @@ use crate::engine::Context;
 use crate::engine::rewrite::Rewrite;
 use crate::engine::rewrite::probe::{Probed, failed_on_files};
 use crate::error::{Failure, FailureKind, Obstacle};
-use crate::plan::form::parquet::Footer;
-use crate::plan::form::{Sample, sample};
+use crate::format::parquet::Footer;
+use crate::plan::file_properties::{Sample, sample};
 use crate::plan::touched::{self, TouchedFile};
 use crate::plan::{Effects, FileEffect, moves};
 use crate::spark::listing::{Globs, Listing, glob_of};
@@ -83,7 +83,8 @@ pub(super) async fn count(
     // One that is read again has the stage's count to vouch that it is the file that the probe saw.
     let counted = |file: &TouchedFile| {
         let sample = samples.iter().flatten().find(|it| it.file.path() == file.path.path())?;
-        Some((Footer::read(sample)?.rows, sample.status)).filter(|(rows, _)| *rows > file.effect.deleted)
+        Some((Footer::read(&sample.tail)?.rows, sample.status))
+            .filter(|(rows, _)| *rows > file.effect.deleted)
     };
     let Some(counts) = files.values().map(counted).collect::<Option<Vec<_>>>() else {
         let files = count_rows(rewrite, probed, files, async { Ok(()) }, cx).await?;

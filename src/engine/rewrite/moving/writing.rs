@@ -9,7 +9,7 @@ use crate::engine::rewrite::probe::Probed;
 use crate::engine::rewrite::{Fill, Rewrite, Staging};
 use crate::engine::{Context, new_id};
 use crate::error::Failure;
-use crate::plan::form::{Sample, Writer};
+use crate::plan::file_properties::{Sample, Writer};
 use crate::plan::lines::Rewritten;
 use crate::plan::touched::{TouchedFile, file_set};
 use crate::plan::{Changes, MAX_PLACED_FILES, Part, Placement, Spread};
@@ -41,8 +41,8 @@ impl Reading {
         let old = old_files(&read);
         let mut learned = form::learn(rewrite, probed, &old, samples, cx).await?;
         // Only the table's own definition fills buckets.
-        learned.form.shape.take_if(|_| table.bucketed);
-        if learned.form.shape.is_some() && !probed.analysis.may_alter_values {
+        learned.form.column_layout.take_if(|_| table.bucketed);
+        if learned.form.column_layout.is_some() && !probed.analysis.may_alter_values {
             probed.analysis.volatile = probed.has_volatile_values(cx).await?;
             probed.analysis.may_alter_values = true;
         }
@@ -121,7 +121,7 @@ impl<'a> Writing<'a> {
             () if !is_shuffled && skips_files && files > 1 && !old.are_folders => Spread::ByFile,
             () => Spread::of(parts, is_shuffled, full_file),
         };
-        let text = TextFiles::of(rewrite, &probed.changes, &old, &learned.form.marked_files, cx).await?;
+        let text = TextFiles::of(rewrite, &probed.changes, &old, &learned.form.files_with_bom, cx).await?;
         learned.adopt(rewrite, staging, cx).await?;
 
         let (name, mark, scope) =
@@ -145,9 +145,9 @@ impl<'a> Writing<'a> {
             }))
         } else {
             rewrite.tell(&Vec::from_iter(order.take()), cx);
-            let shape = learned.form.shape.as_ref();
+            let shape = learned.form.column_layout.as_ref();
             let writer = shape.and_then(|it| {
-                Writer::of_shape(
+                Writer::of_column_layout(
                     table,
                     it,
                     name.clone(),
