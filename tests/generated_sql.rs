@@ -29,6 +29,7 @@ fn table(columns: &[(&str, &str)], partition_by: &[usize]) -> Table {
         partitions_in_catalog: true,
         has_statistics: false,
         is_counted: false,
+        type_names: spark_dml_proxy::table::TypeNames::TwoTimestamps,
         side_names: Default::default(),
         properties: [("serialization.null.format", ""), ("owner.team", "bi")]
             .map(|(k, v)| (k.into(), v.into()))

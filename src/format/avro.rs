@@ -158,7 +158,7 @@ mod tests {
     use super::*;
 
     fn read(schema: &str) -> Option<String> {
-        read_schema(schema).map(|ty| ty.sql())
+        read_schema(schema).map(|ty| ty.spelled())
     }
 
     #[test]

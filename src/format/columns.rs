@@ -126,7 +126,7 @@ fn digits(ty: &Type) -> Option<(u32, u32)> {
         "bigint" => 19,
         "uint_64" => 20,
         _ => {
-            let text = ty.sql();
+            let text = ty.spelled();
             let (precision, scale) = text.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
             let precision: u32 = precision.parse().ok()?;
             let scale = scale.parse().ok()?;

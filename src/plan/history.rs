@@ -40,7 +40,7 @@ pub fn read_retention(config: &History, value: &str) -> Result<Option<Duration>,
 pub fn shape(table: &Table, columns: usize) -> String {
     let columns = table.data_columns().take(columns).map(|it| ("column", it));
     let columns = columns.chain(table.partition_columns().map(|it| ("partition", it)));
-    let columns = Vec::from_iter(columns.map(|(kind, it)| (kind, it.name.to_lowercase(), it.ty.sql())));
+    let columns = Vec::from_iter(columns.map(|(kind, it)| (kind, it.name.to_lowercase(), it.ty.spelled())));
     let steers_reading = |(key, _): &(&String, &String)| {
         key.starts_with("option.")
             && !["compress", "path", "partitionOverwriteMode"].iter().any(|it| key.contains(it))

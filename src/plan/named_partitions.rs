@@ -15,7 +15,7 @@ pub fn listing(table: &Table, values: &[Assignment]) -> String {
 pub fn spellings_query(table: &Table, values: &[Assignment]) -> String {
     let both = |value: &Assignment| {
         let text = partition_filter::as_text(value.value.text());
-        let ty = column(table, value).map_or("string".into(), |(_, column)| column.ty.sql());
+        let ty = column(table, value).map_or("string".into(), |(_, column)| column.ty.sql(table.type_names));
         format!("{text}, {}", partition_filter::as_text(&format!("try_cast({text} AS {ty})")))
     };
     format!("SELECT {} FROM VALUES (0)", quote::list(values.iter().map(both)))

@@ -32,7 +32,11 @@ pub(super) fn within(table: &Table, columns: &[String], partitions: &[Partition]
                 match value {
                     None => format!("{sql} IS NULL"),
                     Some(value) if column.ty.is_text() => format!("{sql} = {}", quote::string(value)),
-                    Some(value) => format!("{sql} = CAST({} AS {})", quote::string(value), column.ty.sql()),
+                    Some(value) => format!(
+                        "{sql} = CAST({} AS {})",
+                        quote::string(value),
+                        column.ty.sql(table.type_names)
+                    ),
                 }
             });
         tests.collect::<Vec<_>>().join(" AND ")

@@ -170,12 +170,12 @@ fn setting_hazard(table: &Table) -> Option<String> {
 fn column_hazard(table: &Table) -> Option<String> {
     let unfit = |ty: &Type| !PARTITION_TYPES.contains(&ty.family()) || ty.is_collated();
     if let Some(column) = table.partition_columns().find(|column| unfit(&column.ty)) {
-        return Some(format!("a partition cannot be named by a value of type {}", column.ty.sql()));
+        return Some(format!("a partition cannot be named by a value of type {}", column.ty.spelled()));
     }
     table.columns.iter().find_map(|column| {
         if column.ty.has_atom(&|atom| !can_hash(atom)) {
             Some(format!("column {} has a type whose copy cannot be checked", column.name))
-        } else if !variables::references(&format!("{} {}", column.name, column.ty.sql())).is_empty() {
+        } else if !variables::references(&format!("{} {}", column.name, column.ty.spelled())).is_empty() {
             Some(format!("Spark would take a name in column {} for a variable", column.name))
         } else {
             None

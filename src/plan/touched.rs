@@ -166,8 +166,10 @@ pub fn view<'a>(
             .iter()
             .all(|column| column.default.is_none() && !column.ty.has_atom(&|ty| !is_plain(ty)))
         && table.partition_columns().all(|column| is_named_alike(&column.ty));
-    let columns =
-        table.columns.iter().map(|column| format!("{} {}", quote::name(&column.name), column.ty.sql()));
+    let columns = table
+        .columns
+        .iter()
+        .map(|column| format!("{} {}", quote::name(&column.name), column.ty.sql(table.type_names)));
     is_safe.then(|| {
         format!(
             "CREATE OR REPLACE TEMPORARY VIEW {} ({}) USING {} OPTIONS (path {}, basePath {})",

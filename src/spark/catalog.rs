@@ -27,6 +27,7 @@ pub async fn relation(session: &dyn Session, name: &str) -> Result<Relation, Err
     };
     let name = TableName::new(schema, table);
     let columns = columns(session, &name, &description).await?;
+    let version = session.version().await?;
     let position = |name: &String| columns.iter().position(|column| column.name == *name);
     let partition_by = description.section("# Partition Information").iter().map(|line| position(&line.name));
     Ok(Relation::Table(Box::new(Table {
@@ -36,7 +37,7 @@ pub async fn relation(session: &dyn Session, name: &str) -> Result<Relation, Err
         name,
         columns,
         provider: detail("Provider").unwrap_or("hive").to_lowercase(),
-        storage: description.storage(DETAILS, session.version().await?),
+        storage: description.storage(DETAILS, version),
         created: created.into(),
         is_external: detail("Type") == Some("EXTERNAL"),
         bucketed: detail("Num Buckets").is_some(),
@@ -45,6 +46,7 @@ pub async fn relation(session: &dyn Session, name: &str) -> Result<Relation, Err
         is_counted: detail("Statistics").is_some_and(|it| it.ends_with(" rows") && !it.ends_with(" 0 rows")),
         properties: BTreeMap::new(),
         side_names: SideNames::default(),
+        type_names: version.type_names(),
     })))
 }
 

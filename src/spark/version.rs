@@ -1,5 +1,6 @@
 //! Spark's version, and what follows from it.
 
+use crate::table::TypeNames;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +46,10 @@ impl Version {
     /// Whether it fails on a date before 1582 in Parquet or Avro, unless a setting names the calendar.
     pub fn needs_calendar(self) -> bool {
         self < Self(4, 0, 0)
+    }
+
+    pub fn type_names(self) -> TypeNames {
+        if self >= Self(3, 4, 0) { TypeNames::TwoTimestamps } else { TypeNames::OneTimestamp }
     }
 
     pub fn has_url_decode(self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::TypeNames;
 use super::{Location, SideTable, TableName, Type};
 
 /// What Spark shows in place of a value whose key or text matches one of its redaction patterns.
@@ -43,6 +44,8 @@ pub struct Table {
     /// Table properties, and options under `option.`.
     pub properties: BTreeMap<String, String>,
     pub side_names: SideNames,
+    /// Those of the Spark that described it.
+    pub type_names: TypeNames,
 }
 
 /// What the rewrite that has described a table names the tables beside it by.
@@ -107,6 +110,7 @@ impl Table {
             partitions_in_catalog: true,
             has_statistics: false,
             is_counted: false,
+            type_names: TypeNames::TwoTimestamps,
             properties: BTreeMap::new(),
             side_names: SideNames::default(),
         }

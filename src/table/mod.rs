@@ -10,4 +10,4 @@ pub use description::{Column, FILE_FORMATS, REDACTED, Relation, SideNames, Stora
 pub use location::{Contents, FileStatus, Location};
 pub use name::{HISTORY_SUFFIX, STAGE_SUFFIX, SideTable, TableName, TablePattern, is_id};
 pub use partition::{NULL_PARTITION, Partition};
-pub use types::{Field, Type};
+pub use types::{Field, Type, TypeNames};

@@ -119,6 +119,14 @@ impl Partition {
         self != other && levels.all(|(column, (own, its))| own == its || !column.ty.is_text())
     }
 
+    /// Whether a CHAR value is shorter than its column. No filter finds it, since Spark pads what it is compared with.
+    pub fn lacks_padding(&self, table: &Table) -> bool {
+        table.partition_columns().zip(&self.0).any(|(column, value)| {
+            let lengths = column.ty.char_width().zip(value.as_ref().map(|it| it.chars().count()));
+            lengths.is_some_and(|(width, length)| length < width as usize)
+        })
+    }
+
     /// Whether a folder may spell a value of `column` as `month=02` does.
     pub fn may_have_zeros(column: &Column) -> bool {
         matches!(column.ty.family(), "tinyint" | "smallint" | "int" | "bigint" | "date")

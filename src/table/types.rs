@@ -19,6 +19,15 @@ pub struct Field {
     pub ty: Type,
 }
 
+/// Which names of types a Spark knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeNames {
+    /// Only `timestamp`.
+    OneTimestamp,
+    /// Also `timestamp_ltz` and `timestamp_ntz`. A bare `timestamp` means what `spark.sql.timestampType` says.
+    TwoTimestamps,
+}
+
 impl Type {
     pub fn parse(text: &str) -> Option<Self> {
         let mut rest = text;
@@ -73,21 +82,27 @@ impl Type {
     }
 
     /// The type for a CAST. It has no length limit, which a CAST would ignore.
-    pub fn sql(&self) -> String {
+    pub fn sql(&self, names: TypeNames) -> String {
         match self {
             Self::Atom(text) if self.is_text() => {
                 format!("string{}", text.find(" collate ").map_or("", |at| &text[at..]))
             }
-            // A bare `timestamp` means what spark.sql.timestampType says.
-            Self::Atom(text) if text == "timestamp" => "timestamp_ltz".into(),
+            Self::Atom(text) if text == "timestamp" && names == TypeNames::TwoTimestamps => {
+                "timestamp_ltz".into()
+            }
             Self::Atom(text) => text.clone(),
-            Self::Array(element) => format!("array<{}>", element.sql()),
-            Self::Map(key, value) => format!("map<{}, {}>", key.sql(), value.sql()),
+            Self::Array(element) => format!("array<{}>", element.sql(names)),
+            Self::Map(key, value) => format!("map<{}, {}>", key.sql(names), value.sql(names)),
             Self::Struct(fields) => {
-                let field = |f: &Field| format!("{}: {}", quote::name(&f.name), f.ty.sql());
+                let field = |f: &Field| format!("{}: {}", quote::name(&f.name), f.ty.sql(names));
                 format!("struct<{}>", quote::list(fields.iter().map(field)))
             }
         }
+    }
+
+    /// The one spelling that is stored, compared and shown, whichever Spark there is.
+    pub fn spelled(&self) -> String {
+        self.sql(TypeNames::TwoTimestamps)
     }
 }
 
@@ -147,7 +162,8 @@ mod tests {
     #[test]
     fn nested_types_become_quoted_sql() {
         let ty = Type::parse("map<varchar(3),array<struct<x y:decimal(9,2),t:timestamp>>>").unwrap();
-        assert_eq!(ty.sql(), "map<string, array<struct<`x y`: decimal(9,2), `t`: timestamp_ltz>>>");
+        assert_eq!(ty.spelled(), "map<string, array<struct<`x y`: decimal(9,2), `t`: timestamp_ltz>>>");
+        assert!(ty.sql(TypeNames::OneTimestamp).ends_with("`t`: timestamp>>>"));
     }
 
     #[test]

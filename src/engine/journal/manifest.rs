@@ -176,7 +176,7 @@ impl Identity {
         Self {
             created: table.created.clone(),
             location: table.storage.location.to_string(),
-            columns: table.columns.iter().map(|column| (column.name.clone(), column.ty.sql())).collect(),
+            columns: table.columns.iter().map(|column| (column.name.clone(), column.ty.spelled())).collect(),
             partition_by: table.partition_columns().map(|column| column.name.clone()).collect(),
         }
     }

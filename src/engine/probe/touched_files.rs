@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use super::{Probed, failed_on_files};
 use crate::engine::Context;
 use crate::engine::workspace::{Scratch, Target};
-use crate::error::{Failure, FailureKind, Obstacle};
+use crate::error::{Failure, FailureKind, Obstacle, Rejection};
 use crate::format::parquet::Footer;
 use crate::format::{FileFormat, Sample};
 use crate::plan::touched::{self, TouchedFile, TouchedFiles};
 use crate::plan::{Effects, FileEffect, moves};
 use crate::spark::{self, Error, Session, catalog};
 use crate::storage::{Globs, Listing};
-use crate::table::{FileStatus, Location, Table};
+use crate::table::{FileStatus, Location, Partition, Table};
 
 /// The proxy holds their names, and lists the new files beside them in one result.
 pub const MAX_FILES: usize = 120_000;
@@ -39,6 +39,14 @@ pub async fn find(
         let query = probed.changes.file_rows_query(&touched::file_set(&origins, [], None), probed.tasks);
         effects = touched::all_files(&cx.run(&query).await.map_err(failed_on_files)?)
             .ok_or_else(|| changed(table))?;
+        let is_missed = |origin: &&Partition| !effects.values().any(|file| file.partition == **origin);
+        if let Some(origin) = origins.iter().filter(|it| it.lacks_padding(table)).find(is_missed) {
+            let reason = format!(
+                "its partition {} has another spelling than Spark's, which pads a CHAR, so no filter finds its rows",
+                origin.label(table)
+            );
+            return Err(Rejection::unsafe_table(&table.name, &reason).into());
+        }
     } else if table.is_hive() {
         cx.note("finding their files");
         let by_file = probe_by_file(table, probed, cx).await?;

@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn a_schema_that_would_overflow_the_stack_is_not_read() {
-        assert_eq!(footer(1).unwrap().columns()[0].ty.sql(), "struct<`n`: int>");
+        assert_eq!(footer(1).unwrap().columns()[0].ty.spelled(), "struct<`n`: int>");
         assert!(footer(MAX_DEPTH - 1).is_some());
         assert!(footer(MAX_DEPTH).is_none() && footer(100_000).is_none());
     }

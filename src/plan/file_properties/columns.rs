@@ -47,7 +47,8 @@ fn remedy(table: &Table, columns: &[Field]) -> String {
     let is_new = |stored: &&Field| {
         !table.columns.iter().any(|it| it.name.to_lowercase() == stored.name.to_lowercase())
     };
-    let definition = |it: &Field| format!("{} {}", quote::name(&it.name), as_spark_reads(&it.ty).sql());
+    let definition =
+        |it: &Field| format!("{} {}", quote::name(&it.name), as_spark_reads(&it.ty).sql(table.type_names));
     let mut length = 0;
     let fitting = columns.iter().filter(is_new).map(definition).take_while(|text| {
         length += text.len() + 2;

@@ -66,10 +66,10 @@ impl TimestampScan {
         self.columns == other.columns
     }
 
-    pub fn create_view(&self, view: &str, glob: &str) -> String {
+    pub fn create_view(&self, table: &Table, view: &str, glob: &str) -> String {
         format!(
             "CREATE OR REPLACE TEMPORARY VIEW {view} ({}) USING {} OPTIONS (path {}, recursiveFileLookup 'true'{})",
-            values::definitions(&self.columns),
+            values::definitions(table, &self.columns),
             self.format,
             quote::string(glob),
             self.options

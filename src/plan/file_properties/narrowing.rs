@@ -31,14 +31,14 @@ pub(super) fn sure_loss(table: &Table, file: &Location, stored: &[Field]) -> Opt
 }
 
 /// The name of one of the `narrowed` `columns` of `view` that has a value which would be cut, or NULL.
-pub fn query(view: &str, columns: &[Field], narrowed: &[(usize, Type)]) -> String {
+pub fn query(table: &Table, view: &str, columns: &[Field], narrowed: &[(usize, Type)]) -> String {
     let case = |(index, declared): &(usize, Type)| {
         let Field { name, ty } = &columns[*index];
-        let declared = declared.sql();
+        let declared = declared.sql(table.type_names);
         let value = quote::name(name);
         format!(
             " WHEN NOT try_cast(try_cast({value} AS {declared}) AS {}) <=> {value} THEN {}",
-            ty.sql(),
+            ty.sql(table.type_names),
             quote::string(name)
         )
     };

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Loss;
-use super::loss::ValueTest;
+
 use super::values;
 use crate::format::columns::{declared, with_atoms};
 use crate::plan::side_tables::{self, Properties, location};
@@ -46,7 +46,7 @@ impl RawTable {
         let mut create = vec![format!(
             "CREATE EXTERNAL TABLE {name} ({}) PARTITIONED BY (__sdp_folder INT) ROW FORMAT SERDE {}{} \
              STORED AS INPUTFORMAT {} OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat'{} {}",
-            values::definitions(&Vec::from_iter(columns.iter().map(as_text))),
+            values::definitions(table, &Vec::from_iter(columns.iter().map(as_text))),
             quote::string(&table.storage.serde),
             properties.map(|it| format!(" WITH SERDEPROPERTIES ({it})")).unwrap_or_default(),
             quote::string(&table.storage.input_format),
@@ -64,7 +64,9 @@ impl RawTable {
         );
         let names = BTreeSet::from_iter(files.iter().map(|file| quote::string(file.name())));
         let filter = format!(" AND substring_index(file, '/', -1) IN ({})", quote::list(names));
-        let query = values::file_query(&name, &columns, IS_ALTERED, &filter).unwrap_or_default();
+        let query =
+            values::file_query(&name, &columns, |text: &str, ty: &Type| is_altered(table, text, ty), &filter)
+                .unwrap_or_default();
         Self { create, query }
     }
 
@@ -94,7 +96,7 @@ fn with_surplus(fields: &[Field], surplus: &Field) -> Vec<Field> {
 }
 
 /// For the text of a value of the declared type. Zeros that end a fraction say nothing.
-const IS_ALTERED: ValueTest = |text, ty| {
+fn is_altered(table: &Table, text: &str, ty: &Type) -> Option<String> {
     let trimmed = |text: String| {
         format!("regexp_replace({text}, '([.][0-9]*[1-9])0+\\\\z|[.]0*\\\\z', {})", quote::string("$1"))
     };
@@ -104,8 +106,8 @@ const IS_ALTERED: ValueTest = |text, ty| {
         "string" | "binary" => None,
         _ => Some(format!(
             "({text} <> '' AND NOT {} <=> {})",
-            trimmed(format!("lower(CAST(try_cast({text} AS {}) AS STRING))", ty.sql())),
+            trimmed(format!("lower(CAST(try_cast({text} AS {}) AS STRING))", ty.sql(table.type_names))),
             trimmed(format!("lower({text})"))
         )),
     }
-};
+}

@@ -18,14 +18,14 @@ impl FileProperties {
 }
 
 /// Some value of `ty` that Spark knows not to be NULL.
-pub(super) fn any_value(ty: &Type) -> Option<String> {
+pub(super) fn any_value(table: &Table, ty: &Type) -> Option<String> {
     let text = match ty.family() {
         "boolean" | "tinyint" | "smallint" | "int" | "bigint" | "float" | "double" | "decimal" | "string"
         | "binary" => "0",
         "date" | "timestamp" | "timestamp_ntz" => "1970-01-01",
         _ => return None,
     };
-    Some(format!("CAST('{text}' AS {})", ty.sql()))
+    Some(format!("CAST('{text}' AS {})", ty.sql(table.type_names)))
 }
 
 /// Wraps `query` so that Spark knows the `required` columns to have no NULL. A row with a NULL there fails the write.
@@ -35,7 +35,7 @@ pub fn query(table: &Table, required: &[String], query: String) -> String {
     }
     let value = |Column { name, ty, .. }: &Column| {
         let column = quote::name(name);
-        match any_value(ty).filter(|_| required.contains(name)) {
+        match any_value(table, ty).filter(|_| required.contains(name)) {
             Some(unused) => {
                 let message = quote::string(&format!("Spark reads NULL from the required column {name}"));
                 format!("coalesce({column}, raise_error({message}), {unused}) AS {column}")

@@ -7,7 +7,12 @@ use crate::format::columns::is_instant;
 use crate::plan::Row;
 use crate::plan::touched::readings;
 use crate::sql::quote;
+use crate::table::Table;
 use crate::table::{Field, Location, Type};
+
+/// A [`ValueTest`], or a closure like it.
+pub(super) trait Test: Fn(&str, &Type) -> Option<String> + Copy {}
+impl<T: Fn(&str, &Type) -> Option<String> + Copy> Test for T {}
 
 pub(super) const ANY_TIME: ValueTest = |value, ty| is_instant(ty).then(|| format!("{value} IS NOT NULL"));
 
@@ -17,7 +22,7 @@ pub fn query(rows: &str, columns: &[Field], test: ValueTest) -> Option<String> {
 }
 
 /// Gives one file of `relation` with a value that passes `test`, and the value's column. `filter` may name `file`.
-pub(super) fn file_query(relation: &str, columns: &[Field], test: ValueTest, filter: &str) -> Option<String> {
+pub(super) fn file_query(relation: &str, columns: &[Field], test: impl Test, filter: &str) -> Option<String> {
     Some(format!(
         "SELECT file, found FROM (SELECT input_file_name() AS file, {} AS found FROM {relation}) \
          WHERE found IS NOT NULL{filter} LIMIT 1",
@@ -48,7 +53,7 @@ pub fn read_files(rows: &[Row], files: &[Location]) -> Vec<Location> {
     files.iter().filter(|file| paths.contains(file.path())).cloned().collect()
 }
 
-fn column(columns: &[Field], test: ValueTest) -> Option<String> {
+fn column(columns: &[Field], test: impl Test) -> Option<String> {
     let case = |Field { name, ty }: &Field| {
         Some(format!(" WHEN {} THEN {}", any(&quote::name(name), ty, test, 0)?, quote::string(name)))
     };
@@ -56,7 +61,7 @@ fn column(columns: &[Field], test: ValueTest) -> Option<String> {
     (!cases.is_empty()).then(|| format!("CASE{cases} END"))
 }
 
-fn any(value: &str, ty: &Type, test: ValueTest, depth: usize) -> Option<String> {
+fn any(value: &str, ty: &Type, test: impl Test, depth: usize) -> Option<String> {
     let in_array = |array: String, ty| {
         let item = format!("__sdp_e{depth}");
         Some(format!("exists({array}, {item} -> {})", any(&item, ty, test, depth + 1)?))
@@ -77,6 +82,6 @@ fn any(value: &str, ty: &Type, test: ValueTest, depth: usize) -> Option<String> 
 }
 
 /// The column definitions of a CREATE statement.
-pub(super) fn definitions(columns: &[Field]) -> String {
-    quote::list(columns.iter().map(|it| format!("{} {}", quote::name(&it.name), it.ty.sql())))
+pub(super) fn definitions(table: &Table, columns: &[Field]) -> String {
+    quote::list(columns.iter().map(|it| format!("{} {}", quote::name(&it.name), it.ty.sql(table.type_names))))
 }

@@ -22,7 +22,7 @@ pub struct Writer {
 impl Writer {
     /// Writes the column `__sdp_line` as the bytes that it has. Of all text writers, only Hive's takes a file ending.
     pub fn of_lines(table: &Table, name: TableName, folder: &Location, mark: &Properties) -> Self {
-        let levels = table.partition_columns().map(|column| definition(&column.name, &column.ty));
+        let levels = table.partition_columns().map(|column| definition(table, &column.name, &column.ty));
         let create = format!(
             "CREATE EXTERNAL TABLE {} (__sdp_line STRING){} STORED AS textfile{} {}",
             name.sql(),
@@ -47,18 +47,19 @@ impl Writer {
         let writer = name.sql();
         let properties = side_tables::keeping_files(mark);
         let create = if column_layout.0.iter().all(|column| column.id.is_none()) {
-            let data = column_layout.0.iter().map(|it| definition(&it.stored.name, &it.stored.ty));
-            let columns =
-                quote::list(data.chain(table.partition_columns().map(|it| definition(&it.name, &it.ty))));
+            let data = column_layout.0.iter().map(|it| definition(table, &it.stored.name, &it.stored.ty));
+            let columns = quote::list(
+                data.chain(table.partition_columns().map(|it| definition(table, &it.name, &it.ty))),
+            );
             vec![format!("CREATE TABLE {writer} ({columns}) {layout}{} {properties}", location(folder))]
         } else {
             let file = schema_file(column_layout.0.iter().map(|column| (&column.stored, column.id)))?;
             let schema_folder = folder.join("_seed");
             let view = quote::name(view);
             let files = quote::glob(&schema_folder.to_string()) + "/part-*";
-            let levels = table
-                .partition_columns()
-                .map(|it| format!(", CAST(NULL AS {}) AS {}", it.ty.sql(), quote::name(&it.name)));
+            let levels = table.partition_columns().map(|it| {
+                format!(", CAST(NULL AS {}) AS {}", it.ty.sql(table.type_names), quote::name(&it.name))
+            });
             vec![
                 directories::write_bytes(&schema_folder, &file)?,
                 format!(
@@ -84,8 +85,8 @@ impl Writer {
     }
 }
 
-fn definition(name: &str, ty: &Type) -> String {
-    format!("{} {}", quote::name(name), ty.sql())
+fn definition(table: &Table, name: &str, ty: &Type) -> String {
+    format!("{} {}", quote::name(name), ty.sql(table.type_names))
 }
 
 fn partitioned_by(levels: impl Iterator<Item = String>) -> String {

@@ -56,9 +56,9 @@ impl<'a> Delimited<'a> {
             (_, "date") => r"^\d{4,}-\d\d?-\d\d?\z",
             (_, "timestamp") => r"^\d{4,}-\d\d?-\d\d? [\d:.]{8,}\z",
             // If the statement needs such a value, the checksum finds that out.
-            _ => return format!("CAST(NULL AS {})", ty.sql()),
+            _ => return format!("CAST(NULL AS {})", ty.sql(self.dialect.type_names)),
         };
-        when(&matches(text, spelling), &format!("try_cast({text} AS {})", ty.sql()))
+        when(&matches(text, spelling), &format!("try_cast({text} AS {})", ty.sql(self.dialect.type_names)))
     }
 
     /// The line of a row that has the table's columns.

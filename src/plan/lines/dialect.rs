@@ -6,7 +6,7 @@ use std::ops::Deref;
 use super::expression::matches;
 use crate::format::text::{Dialect, LATIN_1, TextFormat};
 use crate::sql::quote;
-use crate::table::Table;
+use crate::table::{Table, TypeNames};
 
 /// The options that are not passed to `from_csv` and its kin, since they concern whole files or malformed records.
 const NOT_FOR_ONE_LINE: [&str; 10] = [
@@ -26,13 +26,16 @@ const NOT_FOR_ONE_LINE: [&str; 10] = [
 const SURPLUS_FIELDS: usize = 64;
 
 /// Makes the SQL expressions for the lines of one [`Dialect`].
-pub(super) struct DialectSql(pub Dialect);
+pub(super) struct DialectSql {
+    pub dialect: Dialect,
+    pub type_names: TypeNames,
+}
 
 impl Deref for DialectSql {
     type Target = Dialect;
 
     fn deref(&self) -> &Dialect {
-        &self.0
+        &self.dialect
     }
 }
 

@@ -15,11 +15,14 @@ impl DialectSql {
         let columns = table.data_columns();
         match &self.format {
             TextFormat::Csv => {
-                let columns = columns.enumerate().map(|(index, it)| format!("c{index} {}", it.ty.sql()));
+                let columns = columns
+                    .enumerate()
+                    .map(|(index, it)| format!("c{index} {}", it.ty.sql(table.type_names)));
                 self.call("from_csv", text, &quote::list(columns), &[])
             }
             TextFormat::Json => {
-                let columns = columns.map(|it| format!("{} {}", quote::name(&it.name), it.ty.sql()));
+                let columns =
+                    columns.map(|it| format!("{} {}", quote::name(&it.name), it.ty.sql(table.type_names)));
                 self.parse_json(text, &quote::list(columns))
             }
             TextFormat::Delimited(delimiters) => Delimited::of(self, delimiters).fields(table, text),

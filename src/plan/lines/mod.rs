@@ -55,7 +55,7 @@ pub struct Source<'a> {
 impl<'a> Lines<'a> {
     /// `None` unless the table is text in a format that is known here.
     pub fn of(table: &'a Table, statement: &Changes, has_url_decode: bool) -> Option<Self> {
-        let dialect = DialectSql(Dialect::of(table)?);
+        let dialect = DialectSql { dialect: Dialect::of(table)?, type_names: table.type_names };
         Some(Self { table, statement: statement.clone(), self_assigned: Vec::new(), dialect, has_url_decode })
     }
 
@@ -132,7 +132,7 @@ impl<'a> Lines<'a> {
         let levels = || self.table.partition_columns().enumerate();
         let names: String = levels().map(|(level, _)| format!(", p{level}")).collect();
         let values: String = levels()
-            .map(|(level, column)| format!(", CAST(IF(path IS NULL, raise_error('A file lies in no partition.'), p{level}) AS {}) AS {}", column.ty.sql(), quote::name(&column.name)))
+            .map(|(level, column)| format!(", CAST(IF(path IS NULL, raise_error('A file lies in no partition.'), p{level}) AS {}) AS {}", column.ty.sql(self.table.type_names), quote::name(&column.name)))
             .collect();
         let key = if are_folders { "regexp_replace(file, '/[^/]*\\u0024', '')" } else { "file" };
         let is_row = self.dialect.is_row(&self.text());

@@ -100,9 +100,10 @@ impl<'a> ColumnPart<'a> {
 
     /// For the `text` of a whole JSON value: whether Spark reads all of it as its type.
     pub fn malformed_json(&self, text: &str) -> String {
-        let parsed = self
-            .dialect
-            .parse_json(&format!("concat('{{\"v\":', {text}, '}}')"), &format!("v {}", self.ty.sql()));
+        let parsed = self.dialect.parse_json(
+            &format!("concat('{{\"v\":', {text}, '}}')"),
+            &format!("v {}", self.ty.sql(self.dialect.type_names)),
+        );
         self.has(&format!("{parsed}.__sdp_malformed IS NOT NULL"), MALFORMED)
     }
 
@@ -191,7 +192,7 @@ impl<'a> ColumnPart<'a> {
     }
 
     fn in_decimal(&self, text: &str) -> [String; 2] {
-        let ty = self.ty.sql();
+        let ty = self.ty.spelled();
         let scale = ty.split([',', ')']).nth(1).unwrap_or("0");
         let with_point =
             match self.dialect.has_decimal_comma().filter(|_| matches!(self.dialect.format, TextFormat::Csv))

@@ -3,6 +3,7 @@
 use super::convert::{Destination, Fields, convert, named_struct, same_name};
 use crate::error::{Rejection, SqlState};
 use crate::sql::{Action, Assignment, Expr, Name, When, quote};
+use crate::table::TypeNames;
 use crate::table::{Column, Table, TableName, Type};
 
 /// One value that a clause assigns to a column, or to a field inside one.
@@ -13,6 +14,7 @@ pub(super) struct Slot {
     path: Vec<usize>,
     label: String,
     pub to: Type,
+    type_names: TypeNames,
     pub value: Expr,
 }
 
@@ -34,7 +36,9 @@ impl Resolver<'_> {
             Action::Update(None) | Action::Insert(None) => {
                 let from_source =
                     |column: &Column| Expr::new(&format!("{}.{}", self.source, quote::name(&column.name)));
-                Ok(columns.map(|(index, column)| whole(index, column, from_source(column))).collect())
+                Ok(columns
+                    .map(|(index, column)| whole(self.table, index, column, from_source(column)))
+                    .collect())
             }
             Action::Update(Some(assignments)) => self.listed(when, assignments),
             Action::Insert(Some(assignments)) => {
@@ -47,13 +51,17 @@ impl Resolver<'_> {
                 }
                 let omitted: Vec<_> =
                     columns.filter(|(index, _)| slots.iter().all(|s| s.column != *index)).collect();
-                slots
-                    .extend(omitted.into_iter().map(|(index, column)| whole(index, column, default(column))));
+                slots.extend(
+                    omitted
+                        .into_iter()
+                        .map(|(index, column)| whole(self.table, index, column, default(column))),
+                );
                 Ok(slots)
             }
             Action::InsertInOrder(values) if values.len() == columns.len() => {
-                let slots =
-                    columns.zip(values).map(|((index, column), value)| whole(index, column, value.clone()));
+                let slots = columns
+                    .zip(values)
+                    .map(|((index, column), value)| whole(self.table, index, column, value.clone()));
                 Ok(slots.map(|slot| self.with_default(when, slot)).collect())
             }
             Action::InsertInOrder(values) => Err(Rejection::new(
@@ -91,7 +99,7 @@ impl Resolver<'_> {
         let (index, fields) =
             self.column(&assignment.column).ok_or_else(|| self.unresolved(&assignment.column))?;
         let column = &self.table.columns[index];
-        let mut slot = whole(index, column, assignment.value.clone());
+        let mut slot = whole(self.table, index, column, assignment.value.clone());
         for name in fields {
             let fields = if let Type::Struct(fields) = &slot.to { fields.as_slice() } else { &[] };
             let Some(at) = fields.iter().position(|field| same_name(&field.name, name, self.case_sensitive))
@@ -144,8 +152,9 @@ impl Resolver<'_> {
     }
 }
 
-fn whole(index: usize, column: &Column, value: Expr) -> Slot {
-    Slot { column: index, path: Vec::new(), label: column.name.clone(), to: column.ty.clone(), value }
+fn whole(table: &Table, index: usize, column: &Column, value: Expr) -> Slot {
+    let (label, to) = (column.name.clone(), column.ty.clone());
+    Slot { column: index, path: Vec::new(), label, to, type_names: table.type_names, value }
 }
 
 fn default(column: &Column) -> Expr {
@@ -163,7 +172,12 @@ impl Slot {
 
     /// `reference`, a value of type `from`, as this slot's type.
     pub fn converted(&self, reference: &str, from: &Type, fields: Fields) -> Result<String, Rejection> {
-        convert(reference, from, &self.to, Destination { column: &self.label, fields })
+        convert(
+            reference,
+            from,
+            &self.to,
+            Destination { column: &self.label, fields, type_names: self.type_names },
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::error::{Rejection, SqlState};
 use crate::sql::quote;
-use crate::table::{Field, Type};
+use crate::table::{Field, Type, TypeNames};
 
 const MALFORMED: &str = "CAST_INVALID_INPUT";
 const OVERFLOW: &str = "CAST_OVERFLOW";
@@ -16,6 +16,7 @@ pub(super) struct Destination<'a> {
     /// The path from the column down, as Spark writes it: `box.tags.element`. For messages.
     pub column: &'a str,
     pub fields: Fields,
+    pub type_names: TypeNames,
 }
 
 /// How the fields of a value are matched with those of a struct.
@@ -51,7 +52,13 @@ fn nested(
 ) -> Result<String, Rejection> {
     let part = |name: &str, value: &str, from, to, depth| {
         let fields = if into.fields == Fields::Listed && depth > 0 { Fields::Both } else { into.fields };
-        nested(value, from, to, Destination { column: &format!("{}.{name}", into.column), fields }, depth)
+        nested(
+            value,
+            from,
+            to,
+            Destination { column: &format!("{}.{name}", into.column), fields, ..into },
+            depth,
+        )
     };
     let each = |name, array: String, from, to| {
         let item = format!("__sdp_e{depth}");
@@ -61,8 +68,10 @@ fn nested(
         ))
     };
     match (from, to) {
-        _ if from.family() == "void" => Ok(format!("CAST(NULL AS {})", to.sql())),
-        _ if from.sql() == to.sql() && !to.has_atom(&|atom| atom.max_length().is_some()) => Ok(value.into()),
+        _ if from.family() == "void" => Ok(format!("CAST(NULL AS {})", to.sql(into.type_names))),
+        _ if from.spelled() == to.spelled() && !to.has_atom(&|atom| atom.max_length().is_some()) => {
+            Ok(value.into())
+        }
         (Type::Array(from), Type::Array(to)) => each("element", value.into(), from, to),
         (Type::Map(from_key, from_value), Type::Map(to_key, to_value)) => Ok(format!(
             "map_from_arrays({}, {})",
@@ -99,7 +108,7 @@ fn nested(
 }
 
 fn atom(value: &str, from: &Type, to: &Type, into: Destination<'_>) -> String {
-    let ty = to.sql();
+    let ty = to.sql(into.type_names);
     // In any mode a cast of a VARIANT fails on what does not fit, and gives NULL for a JSON null.
     if to.is_text() || from.is_variant() {
         return format!("CAST({value} AS {ty})");
@@ -161,9 +170,9 @@ fn incompatible(from: &Type, to: &Type, into: Destination<'_>, detail: &str) -> 
         SqlState::TypeMismatch,
         format!(
             "[DATATYPE_MISMATCH] Cannot cast a value of type {} to the type of {}, {}.{detail}",
-            abridged(&from.sql(), TYPE_WIDTH),
+            abridged(&from.spelled(), TYPE_WIDTH),
             into.column,
-            abridged(&to.sql(), TYPE_WIDTH)
+            abridged(&to.spelled(), TYPE_WIDTH)
         ),
     )
 }

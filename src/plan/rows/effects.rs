@@ -81,7 +81,7 @@ impl Effects {
         let from: Vec<_> = (0..table.partition_by.len()).map(|level| format!("__sdp_from{level}")).collect();
         let to: Vec<_> = table.partition_by.iter().map(|index| format!("__sdp_new{index}")).collect();
         let destinations =
-            to.iter().zip(table.partition_columns()).map(|(to, column)| destination(to, &column.ty));
+            to.iter().zip(table.partition_columns()).map(|(to, column)| destination(table, to, &column.ty));
         let columns = ["__sdp_effect".into(), "count(1)".into()].into_iter();
         let file =
             ["__sdp_file", "xxhash64(__sdp_file)"].map(String::from).into_iter().filter(|_| names_files);
@@ -190,10 +190,10 @@ impl Effects {
 
 /// The hour that repeats when clocks go back has one spelling for two instants. The second one
 /// comes out as the empty string, which is refused.
-fn destination(value: &str, ty: &Type) -> String {
+fn destination(table: &Table, value: &str, ty: &Type) -> String {
     let text = as_text(value);
     if ty.family() == "timestamp" {
-        format!("IF(CAST({text} AS {}) <=> {value}, {text}, '')", ty.sql())
+        format!("IF(CAST({text} AS {}) <=> {value}, {text}, '')", ty.sql(table.type_names))
     } else {
         text
     }

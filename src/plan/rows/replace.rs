@@ -33,7 +33,9 @@ impl Resolver<'_> {
             let text = as_text(value);
             tests.push(match value.text().eq_ignore_ascii_case("NULL") {
                 true => format!("{name} IS NULL"),
-                false => format!("{name} = try_cast({} AS {})", text.text(), column.ty.sql()),
+                false => {
+                    format!("{name} = try_cast({} AS {})", text.text(), column.ty.sql(self.table.type_names))
+                }
             });
         }
         Ok((!tests.is_empty()).then(|| Expr::new(&tests.join(" AND "))))

@@ -2,7 +2,7 @@
 
 use super::convert::named_struct;
 use crate::sql::{Clock, Dml, Source, quote};
-use crate::table::{Field, SideTable, Table, TableName, Type};
+use crate::table::{Field, SideTable, Table, TableName, Type, TypeNames};
 
 #[derive(Clone, Debug)]
 pub struct SourceCopy {
@@ -10,6 +10,7 @@ pub struct SourceCopy {
     text: String,
     alias: String,
     scratch: TableName,
+    type_names: TypeNames,
 }
 
 impl SourceCopy {
@@ -21,6 +22,7 @@ impl SourceCopy {
             text: source.text.at(clock).text().into(),
             alias: source_alias(source),
             scratch: target.side_table(SideTable::Source),
+            type_names: target.type_names,
         })
     }
 
@@ -39,7 +41,7 @@ impl SourceCopy {
     pub fn stored_query(&self, columns: &[Field]) -> String {
         let names = quote::list((0..columns.len()).map(|index| format!("c{index}")));
         let stored = columns.iter().enumerate().map(|(index, column)| match column.ty.has_atom(&is_void) {
-            true => format!("CAST(c{index} AS {}) AS c{index}", storable(&column.ty).sql()),
+            true => format!("CAST(c{index} AS {}) AS c{index}", storable(&column.ty).sql(self.type_names)),
             false => format!("c{index}"),
         });
         format!(
@@ -58,7 +60,7 @@ impl SourceCopy {
 
     /// The source's columns without its rows, for analysis before anything is written.
     pub fn shape(&self, columns: &[Field]) -> String {
-        self.relation(columns, |_, column| format!("CAST(NULL AS {})", column.ty.sql()), "")
+        self.relation(columns, |_, column| format!("CAST(NULL AS {})", column.ty.sql(self.type_names)), "")
     }
 
     /// The source itself, for the first analysis and for a dry run.

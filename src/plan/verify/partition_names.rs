@@ -54,7 +54,8 @@ pub fn names_query(table: &Table, names: &[String]) -> String {
         let values = names.iter().filter_map(|name| Some(name.split('/').nth(level)?.split_once('=')?.1));
         let values = values.map(|value| percent_decode_str(value).decode_utf8_lossy());
         let values: BTreeSet<_> = values.filter(|value| !Partition::means_null(value)).collect();
-        let spelled = partition_filter::as_text(&format!("try_cast(v AS {})", column.ty.sql()));
+        let spelled =
+            partition_filter::as_text(&format!("try_cast(v AS {})", column.ty.sql(table.type_names)));
         format!(
             "SELECT concat({}, '=', v) FROM (SELECT explode(array({})) AS v) WHERE NOT v <=> {spelled}",
             quote::string(&column.name),

@@ -78,7 +78,7 @@ async fn compare(
         let narrowed = narrowing::columns(table, &named);
         if loss.is_none() && !narrowed.is_empty() {
             let cut = cx
-                .run(&narrowing::query(&view.sql(), &columns, &narrowed))
+                .run(&narrowing::query(table, &view.sql(), &columns, &narrowed))
                 .await?
                 .into_iter()
                 .flatten()

@@ -30,7 +30,7 @@ pub async fn find(
         for (scan, files) in &scans {
             let Some(query) = scan.query(&view) else { continue };
             for files in files.chunks(FILES_PER_VIEW) {
-                cx.run(&scan.create_view(&view, &glob_of(files))).await?;
+                cx.run(&scan.create_view(&target.table, &view, &glob_of(files))).await?;
                 if let Some((file, column)) = values::read_file(&cx.run(&query).await?, files) {
                     return Ok(Some(nanoseconds::loss(file, &column)));
                 }

@@ -34,7 +34,7 @@ pub async fn find(
     let Some(query) = scan.files_query(&view) else { return Ok(None) };
     cx.note("looking for old dates");
     for files in unseen.chunks(FILES_PER_VIEW) {
-        cx.run(&scan.create_view(&view, &glob_of(files))).await?;
+        cx.run(&scan.create_view(table, &view, &glob_of(files))).await?;
         for batch in values::read_files(&cx.run(&query).await?, files).chunks(sample::MAX_FILES as usize) {
             let samples = inspect::take_samples(target, batch, batch.len() as u64, cx).await?;
             for file in batch {

@@ -35,7 +35,7 @@ pub fn properties(
         let has_it = |(_, footer): &(_, &Footer)| {
             footer.schema.required.iter().any(|name| name.eq_ignore_ascii_case(&column.name))
         };
-        required::any_value(&column.ty).is_some() && footers.iter().all(has_it)
+        required::any_value(table, &column.ty).is_some() && footers.iter().all(has_it)
     };
     if !footers.is_empty() && unread.is_empty() {
         properties.required =

@@ -136,7 +136,7 @@ impl Changes {
         let inserts = branch.rows.are_new();
         let old = |index: usize| {
             if inserts {
-                format!("CAST(NULL AS {})", table.columns[index].ty.sql())
+                format!("CAST(NULL AS {})", table.columns[index].ty.sql(table.type_names))
             } else {
                 format!("__sdp_old{index}")
             }
