@@ -1,4 +1,4 @@
-//! Runs DDL on a table with history as it came, and has the history follow.
+//! Runs DDL unchanged on a table with history, and updates the history to match.
 
 use std::time::Duration;
 
@@ -27,61 +27,57 @@ pub struct DdlRequest {
 pub enum Effect {
     Drop,
     Rename(TableName),
-    /// It turns history on or off, or changes its retention.
+    /// Turns history on or off, or changes its retention.
     Switch,
-    /// By this operation files leave the table, and are not kept.
+    /// Removes files from the table, and the history does not get them.
     Unrecorded(Unrecorded),
-    /// It drops the history's own table.
+    /// Drops the history table itself.
     DropHistory,
-    /// It drops the table's schema, with the histories of all that match its name.
+    /// Drops the table's schema, with the histories of all tables in it.
     DropSchema,
 }
 
 #[async_trait]
 impl Job for DdlRequest {
     async fn run(&self, engine: &Engine, cx: Context<'_>) -> Result<Answer, Failure> {
-        run(engine, self, cx).await.map(|()| Answer::empty(None))
+        let Self { text, table, effect } = self;
+        let writes = match effect {
+            Effect::Rename(new) => vec![table.into(), new.into()],
+            Effect::DropSchema => vec![TablePattern::in_schema(table.schema())],
+            _ => vec![table.into()],
+        };
+        let redefines = if matches!(effect, Effect::Switch | Effect::Unrecorded(_)) {
+            Vec::new()
+        } else {
+            writes.clone()
+        };
+        let footprint = Footprint { writes, redefines, ..Footprint::default() };
+        let hold = recovery::hold_recovered(engine, footprint, cx.holder("DDL", table), cx).await;
+        let hold = hold.map_err(Failure::unchanged)?;
+        let locked = LockedTable::new(engine, &*hold, table);
+        let cx = locked.context(cx).uncancellable().at(Step::Commit);
+        let outcome = match effect {
+            Effect::Drop => then_follow(text, remove(locked, cx), locked, cx).await,
+            Effect::Rename(new) => then_follow(text, rename(locked, new, cx), locked, cx).await,
+            Effect::Switch => then_follow(text, switch(locked, cx), locked, cx).await,
+            Effect::Unrecorded(operation) => unrecorded(text, *operation, locked, cx).await,
+            Effect::DropHistory => {
+                query::rehearse(&cx, text).await?;
+                check_may_vacuum(locked, cx).await?;
+                remove(locked, cx).await
+            }
+            Effect::DropSchema => drop_schema(text, locked, cx).await,
+        };
+        hold.footprint()
+            .writes
+            .iter()
+            .filter_map(TablePattern::table)
+            .for_each(|table| hold.note_rewritten(&table));
+        outcome.map(|()| Answer::empty(None))
     }
 }
 
-async fn run(
-    engine: &Engine,
-    DdlRequest { text, table, effect }: &DdlRequest,
-    cx: Context<'_>,
-) -> Result<(), Failure> {
-    let writes = match effect {
-        Effect::Rename(new) => vec![table.into(), new.into()],
-        Effect::DropSchema => vec![TablePattern::in_schema(table.schema())],
-        _ => vec![table.into()],
-    };
-    let redefines =
-        if matches!(effect, Effect::Switch | Effect::Unrecorded(_)) { Vec::new() } else { writes.clone() };
-    let footprint = Footprint { writes, redefines, ..Footprint::default() };
-    let hold = recovery::hold_recovered(engine, footprint, cx.holder("DDL", table), cx).await;
-    let hold = hold.map_err(Failure::unchanged)?;
-    let locked = LockedTable::new(engine, &*hold, table);
-    let cx = locked.context(cx).uncancellable().at(Step::Commit);
-    let outcome = match effect {
-        Effect::Drop => then_follow(text, remove(locked, cx), locked, cx).await,
-        Effect::Rename(new) => then_follow(text, rename(locked, new, cx), locked, cx).await,
-        Effect::Switch => then_follow(text, switch(locked, cx), locked, cx).await,
-        Effect::Unrecorded(operation) => unrecorded(text, *operation, locked, cx).await,
-        Effect::DropHistory => {
-            query::rehearse(&cx, text).await?;
-            check_may_vacuum(locked, cx).await?;
-            remove(locked, cx).await
-        }
-        Effect::DropSchema => drop_schema(text, locked, cx).await,
-    };
-    hold.footprint()
-        .writes
-        .iter()
-        .filter_map(TablePattern::table)
-        .for_each(|table| hold.note_rewritten(&table));
-    outcome
-}
-
-/// Once the statement has run it stands, and what `follow` fails to do is left to expiry.
+/// Runs the DDL, and then `follow`. The DDL cannot be undone, so expiry makes up for a failure of `follow`.
 async fn then_follow(
     text: &str,
     follow: impl Future<Output = Result<(), Failure>>,
@@ -107,7 +103,7 @@ async fn remove(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure>
     }
 }
 
-/// Deleting a table's kept files takes the right that a VACUUM takes.
+/// Deleting the files in a table's history takes the same right as a VACUUM.
 async fn check_may_vacuum(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
     match catalog::table(&cx, locked.name).await? {
         Some(table) => Ok(rights::check_write(&table, None, cx).await?),
@@ -116,7 +112,7 @@ async fn check_may_vacuum(locked: LockedTable<'_>, cx: Context<'_>) -> Result<()
 }
 
 async fn rename(locked: LockedTable<'_>, new: &TableName, cx: Context<'_>) -> Result<(), Failure> {
-    // No table had that name, so a history under it is an earlier table's.
+    // No table had the new name, so a history under that name belongs to an earlier table.
     remove(LockedTable { name: new, ..locked }, cx).await?;
     let history = history::find(locked.name, cx).await?;
     let is_signed = match &history {
@@ -142,7 +138,7 @@ async fn switch(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure>
     }
 }
 
-/// The history is marked first, since a crash must not leave versions that seem whole and are not.
+/// The history is marked as interrupted first, so that a crash leaves no version that falsely seems restorable.
 async fn unrecorded(
     text: &str,
     operation: Unrecorded,
@@ -154,7 +150,7 @@ async fn unrecorded(
     else {
         return Ok(cx.run(text).await.map(drop)?);
     };
-    // A job that drops old partitions often finds none.
+    // A job that drops old partitions often finds none, and must not cost the table its history then.
     let partitions = async || match operation {
         Unrecorded::DropPartition => catalog::partition_names(&cx, locked.name).await.ok(),
         _ => None,
@@ -172,7 +168,7 @@ async fn unrecorded(
     }
     cx.warn(format!("{operation} keeps no files, so no earlier version of {} can be restored", locked.name));
     let version = history::next_version(locked.engine, &history, &table, operation, cx);
-    // If this fails, the next change does it.
+    // If this fails, the table's next change records the version.
     history::settle(&mut history, version, cx).await.ok();
     Ok(())
 }
@@ -180,7 +176,8 @@ async fn unrecorded(
 /// The histories go first: a folder can be deleted only through a table, which needs its schema.
 async fn drop_schema(text: &str, locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure> {
     query::rehearse(&cx, text).await?;
-    // An authorizer may pass over EXPLAIN. This runs, and cannot succeed while the schema has a history in it.
+    // An authorizer may not check an EXPLAIN. It does check this DROP, which cannot succeed while the schema holds a
+    // history table.
     match cx.run(&format!("DROP SCHEMA {} RESTRICT", locked.name.schema_sql())).await {
         Err(error) if error.is(Reason::Denied) || !error.is_refusal() => return Err(error.into()),
         Err(_) => {}

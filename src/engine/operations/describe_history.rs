@@ -14,7 +14,7 @@ use crate::table::TableName;
 use crate::telemetry::Step;
 use crate::wire::answers::{Column, Values};
 
-/// They are sent in one batch.
+/// All rows are sent in one batch.
 const MAX_ROWS: u64 = 10_000;
 
 pub struct DescribeHistory {
@@ -24,7 +24,7 @@ pub struct DescribeHistory {
 
 struct HistoryRow {
     version: Version,
-    /// Its time, as the session shows a TIMESTAMP.
+    /// The version's time, as the session shows a TIMESTAMP.
     timestamp: String,
     is_restorable: bool,
 }
@@ -53,7 +53,8 @@ async fn read(
         Some(retention) => history::view(engine, &table, retention, cx).await?,
         None => history::of(&table, cx).await?.ok_or_else(|| history::is_off(name))?,
     };
-    let (count, latest) = (limit.unwrap_or(u64::MAX), history.latest());
+    let count = limit.unwrap_or(u64::MAX);
+    let latest = history.latest();
     if count.min(latest + 1) > MAX_ROWS {
         cx.warn(format!("only the latest {MAX_ROWS} versions are listed"));
     }
@@ -64,7 +65,7 @@ async fn read(
     }
     let times =
         cx.run(&plan::history::times_query(versions.iter().rev().map(|version| version.time))).await?;
-    // A RESTORE passes through every later version, so each of those must fit the table too.
+    // A RESTORE undoes every later version, so each later version must fit the table too.
     let mut fits = true;
     let row = |(version, time): (Version, Option<String>)| {
         fits &= plan::history::shape(&table, version.shape.0) == version.shape.1;

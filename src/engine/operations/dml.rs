@@ -1,5 +1,5 @@
 //! DELETE, UPDATE, MERGE, `INSERT ... REPLACE WHERE`, and an `INSERT OVERWRITE` that reads its own table. The proxy
-//! works out each row's fate, and writes the rows that remain.
+//! works out what becomes of each row, and writes the rows that remain.
 
 use std::sync::atomic::AtomicUsize;
 

@@ -62,7 +62,7 @@ impl Operation for Insert {
         if write.if_not_exists && !named.is_empty() {
             return Ok((None, TableChange::Nothing));
         } else if write.verb == WriteVerb::Truncate && named.is_empty() {
-            // It has nothing to delete, and Spark says whether that is an error.
+            // There is nothing to delete, and Spark decides whether that is an error.
             cx.run(&write.text).await?;
             return Ok((None, TableChange::Nothing));
         }
@@ -71,7 +71,7 @@ impl Operation for Insert {
 
         let cx = cx.at(Step::Stage);
         let started = Instant::now();
-        scratch.will_make(target, SideTable::Stage, Some(work.root.clone()));
+        scratch.will_make(table, SideTable::Stage, Some(work.root.clone()));
         work_folder::make_stage(target, &work, cx).await?;
         let (_, time_zone) = probe::now(cx).await?;
         let (staged, inserted) =
@@ -113,7 +113,7 @@ impl Operation for Insert {
     }
 }
 
-/// The partitions that it empties even if it has no rows for them.
+/// The partitions that the statement empties even if it has no rows for them.
 async fn named(target: &Target, write: &TableWrite, cx: Context<'_>) -> Result<Vec<Partition>, Failure> {
     let table = &target.table;
     let values = &write.values;
@@ -142,7 +142,7 @@ async fn named(target: &Target, write: &TableWrite, cx: Context<'_>) -> Result<V
     }
 }
 
-/// Has all files of `folders` replaced. Returns how many rows they hold, where their footers tell.
+/// Marks all files of `folders` as replaced. Returns how many rows they hold, if their footers tell.
 async fn take_old_files(
     table: &Table,
     folders: &mut [FolderMoves],

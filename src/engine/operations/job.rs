@@ -12,7 +12,7 @@ pub trait Job: Send + Sync {
     async fn run(&self, engine: &Engine, cx: Context<'_>) -> Result<Answer, Failure>;
 }
 
-/// Where Delta's answer to a statement has the same column, it has Delta's name.
+/// A column that Delta's answer to the same statement also has takes Delta's name.
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub columns: Vec<Column>,

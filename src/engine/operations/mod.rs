@@ -1,5 +1,5 @@
 //! One file or folder for each statement that the proxy answers itself. Each is a [`Job`], with an arm in `route`.
-//! Those that change a table's files are also an `Operation`, which the one pipeline in `rewrite` commits.
+//! A job that changes a table's files is also an `Operation`, which the pipeline in `rewrite` commits.
 
 pub mod ddl;
 pub mod describe_history;

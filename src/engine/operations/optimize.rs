@@ -16,18 +16,18 @@ use crate::plan::globs::glob_of;
 use crate::plan::lines::{Lines, Rewritten};
 use crate::plan::touched::{TouchedFile, TouchedFiles};
 use crate::plan::{Changes, Counts, Effects, MAX_PLACED_FILES, compaction};
-use crate::spark::{Session, query};
+use crate::spark::Session;
 use crate::sql::Dml;
 use crate::table::Table;
 use crate::telemetry::Volume;
 
-/// Other writers may go on adding small files.
+/// Without a limit OPTIMIZE might never end, since other writers may go on adding small files.
 const MAX_PASSES: usize = 200;
 
 pub struct Optimize {
     /// As it was before the lock was taken.
     pub table: Table,
-    /// It is planned as an UPDATE that changes nothing, in the partitions that it names.
+    /// OPTIMIZE is planned as an UPDATE that changes no value, in the partitions that the statement names.
     pub dml: Dml,
 }
 
@@ -41,7 +41,7 @@ pub struct CompactionCandidates {
 
 #[async_trait]
 impl Job for Optimize {
-    /// Joined files often shrink, so one pass may leave small ones. Each pass is a commit of its own.
+    /// Joined files often shrink, so one pass may leave small files. Each pass is a commit of its own.
     async fn run(&self, engine: &Engine, cx: Context<'_>) -> Result<Answer, Failure> {
         let mut before = None;
         let mut after = Volume::default();
@@ -125,24 +125,16 @@ impl Optimize {
         cx: Context<'_>,
     ) -> Result<(CompactionCandidates, Probed<'_>), Failure> {
         let prepared = probe::prepare(target, scratch, &self.dml, cx).await?;
-        check_condition(&target.table, &prepared.analysis.changes, cx).await?;
+        // A file is joined whole or not at all.
+        if !probe::selects_whole_partitions(&prepared.analysis.changes, cx).await? {
+            let message =
+                format!("The WHERE of an OPTIMIZE may name only partition columns of {}.", target.table.name);
+            return Err(Rejection::new(SqlState::InvalidColumnReference, message).into());
+        }
         let mut probed = probe::find_rows(target, scratch, prepared, cx).await?;
         let found = Box::pin(choose_files(target, scratch, &mut probed, cx)).await?;
         probed.check_limits(target, report)?;
         Ok((found, probed))
-    }
-}
-
-/// A file is joined whole or not at all.
-async fn check_condition(table: &Table, changes: &Changes, cx: Context<'_>) -> Result<(), Failure> {
-    let Some(query) = changes.partition_condition_query() else { return Ok(()) };
-    match query::columns(&cx, &query).await {
-        Err(error) if error.is_refusal() => {
-            let message =
-                format!("The WHERE of an OPTIMIZE may name only partition columns of {}.", table.name);
-            Err(Rejection::new(SqlState::InvalidColumnReference, message).into())
-        }
-        described => Ok(described.map(drop)?),
     }
 }
 
@@ -156,7 +148,7 @@ async fn choose_files(
     let table = &target.table;
     let mut files = touched_files::find(table, probed, true, cx).await?;
     let headers = headers(target, scratch, &probed.changes, &files, cx).await?;
-    // A file whose header was not found is like no other.
+    // A file whose header was not found is joined with no other file.
     let header = |file: &TouchedFile| {
         let path = file.path.path();
         headers.as_ref().map(|headers| headers.get(path).ok_or_else(|| path.to_owned()))
@@ -171,7 +163,7 @@ async fn choose_files(
     if files.is_empty() {
         cx.note("there are no small files to join");
     } else {
-        // Spark would split small files to keep its cores busy, and their pieces would be sorted apart.
+        // Spark would split small files to keep its cores busy, and the pieces of a file would not stay together.
         scratch.settings.set("spark.sql.files.minPartitionNum", "1", cx).await?;
         if table.is_read_by_serde() {
             scratch.settings.read_files_whole(cx).await?;
@@ -181,7 +173,7 @@ async fn choose_files(
     Ok(found)
 }
 
-/// If the table's files have headers: a digest of each small file's, by its path.
+/// A digest of each small file's header, by the file's path. `None` if the table's files have no headers.
 async fn headers(
     target: &Target,
     scratch: &mut Scratch,

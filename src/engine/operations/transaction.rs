@@ -14,7 +14,7 @@ use crate::spark::{self, Reason};
 use crate::table::TableName;
 use crate::telemetry::{METRICS, Step};
 
-/// How an attempt to make the view that says committed has ended.
+/// How the attempt to create the view that records the commit has ended.
 enum Verdict {
     Committed,
     Aborted(Failure),
@@ -27,7 +27,7 @@ impl Engine {
         Arc::new(Transaction::new(id, self.waits.clone()))
     }
 
-    /// Stands for one that another proxy ran, or this one before it was started again.
+    /// Stands for a transaction that another proxy ran, or that this proxy ran before a restart.
     pub fn lost_transaction(&self, id: &str) -> Arc<Transaction> {
         let transaction = self.begin(id);
         let reason = "has lost its proxy. It is rolled back, unless a COMMIT had been sent for it";
@@ -40,7 +40,8 @@ impl Engine {
         if !transaction.change(&State::Open, State::Committing) {
             return transaction.check();
         }
-        let (mut tables, cx) = (transaction.tables(), cx.within(None).uncancellable().at(Step::Commit));
+        let mut tables = transaction.tables();
+        let cx = cx.within(None).uncancellable().at(Step::Commit);
         tables.extract_if(.., |table| table.records.is_empty()).for_each(|table| transaction.release(table));
         if let Some(first) = tables.first() {
             let view = first.name.outcome(&transaction.id);
@@ -64,7 +65,7 @@ impl Engine {
         Ok(())
     }
 
-    /// At its client's word, which also ends one that has failed.
+    /// The client's ROLLBACK, which also ends a transaction that has failed.
     pub async fn roll_back(&self, transaction: &Transaction, cx: Context<'_>) -> Result<(), Failure> {
         if transaction.change(&State::Open, State::Ended) {
             METRICS.count_transaction("rolled_back");
@@ -72,10 +73,12 @@ impl Engine {
         self.undo(transaction, cx).await
     }
 
-    /// For a transaction that will never commit, and runs no statement. It fails only if a table is fenced: what
-    /// this session cannot take back, recovery does, and statements on the table wait for that.
+    /// Takes back the writes of a transaction that will never commit, and that runs no statement. Fails only if a table
+    /// is fenced: recovery takes back what this session cannot, and statements on the table wait for recovery.
     pub async fn undo(&self, transaction: &Transaction, cx: Context<'_>) -> Result<(), Failure> {
-        let (tables, cx, mut outcome) = (transaction.tables(), cx.within(None).uncancellable(), Ok(()));
+        let tables = transaction.tables();
+        let cx = cx.within(None).uncancellable();
+        let mut outcome = Ok(());
         tables.iter().for_each(flag);
         for table in tables.into_iter().rev() {
             match Box::pin(recovery::roll_back(self.locked(&table), &transaction.id, cx)).await {
@@ -152,16 +155,10 @@ async fn decide(engine: &Engine, transaction: &Transaction, view: &TableName, cx
         Verdict::Aborted(Failure::new(FailureKind::Conflict, SqlState::Conflict, message))
     };
     let signature = Signed::Committed(view, &tables).sign(&engine.config().recovery.keys);
-    match outcome::create(
-        view,
-        &Outcome::Committed { tables: tables.clone(), is_confirmed: false },
-        signature,
-        cx,
-    )
-    .await
-    {
+    let committed = Outcome::Committed { tables: tables.clone(), is_confirmed: false };
+    match outcome::create(view, &committed, signature, cx).await {
         Ok(()) => {}
-        // The metastore may have made it all the same.
+        // The metastore may have created the view in spite of the error.
         Err(refusal @ spark::Error::Refused(_)) => match outcome::decide(view, cx).await {
             Ok(true) => return Verdict::Committed,
             Ok(false) if refusal.is(Reason::TableExists) => return taken_back(),

@@ -20,7 +20,7 @@ const MAX_LISTED: usize = 1000;
 
 pub struct Vacuum {
     pub table: TableName,
-    /// Without it, the table's retention counts.
+    /// Overrides the table's retention.
     pub retain: Option<Duration>,
     pub is_dry_run: bool,
 }
@@ -44,11 +44,8 @@ fn listed(files: Vec<(Location, u64)>) -> Answer {
     Answer::of_columns(vec![paths, Column::integers("bytes", files.iter().map(|(_, bytes)| *bytes))])
 }
 
-async fn run(
-    engine: &Engine,
-    &Vacuum { table: ref name, retain, is_dry_run }: &Vacuum,
-    cx: Context<'_>,
-) -> Result<Answer, Failure> {
+async fn run(engine: &Engine, request: &Vacuum, cx: Context<'_>) -> Result<Answer, Failure> {
+    let Vacuum { table: ref name, retain, is_dry_run } = *request;
     let hold =
         recovery::hold_recovered(engine, Footprint::writing(name.into()), cx.holder("VACUUM", name), cx)
             .await?;
@@ -71,7 +68,7 @@ async fn run(
     let is_own = history::belongs_to(&history, &table);
     let expired =
         vacuum::expired(engine, &history, retain.or(retention).unwrap_or(history.retention), cx).await?;
-    // An earlier table's history goes whole, and so does one that is off once it keeps nothing.
+    // `None` removes the whole history: if it belongs to an earlier table, or is off and has no files left.
     let through = Some(expired.through).filter(|_| is_own && (retention.is_some() || expired.next.is_some()));
     if is_dry_run {
         return list(&history, through, cx).await.map(listed);
@@ -99,7 +96,8 @@ async fn list(
     };
     cx.note(format!("{} would be deleted", vacuum::volume(&folders)));
     folders.sort_by(|a, b| a.0.cmp(&b.0));
-    let (mut wanted, mut count) = (Vec::new(), 0);
+    let mut wanted = Vec::new();
+    let mut count = 0;
     for (folder, contents) in folders {
         if count < MAX_LISTED as u64 {
             count += contents.files;

@@ -1,4 +1,4 @@
-//! Has Spark judge the user's expressions, before any row is read or written.
+//! Has Spark check the user's expressions, before any row is read or written.
 
 use crate::engine::workspace::Target;
 use crate::engine::{Context, settings};
@@ -11,17 +11,18 @@ use crate::table::{Field, NULL_PARTITION, Table, Type};
 const SPEC_AS_WRITTEN: &str = "spark.sql.legacy.keepPartitionSpecAsStringLiteral";
 
 pub struct Analysis {
-    /// It still needs to be told where to read the source.
+    /// The caller must still tell the changes where to read the source.
     pub changes: Changes,
     pub source: Option<(SourceCopy, Vec<Field>)>,
     /// The stage must be read back and compared with what was selected.
     pub may_alter_values: bool,
     /// Some assigned value is not deterministic, and more than one statement depends on it.
     pub volatile: bool,
-    /// A DELETE that reads nothing but each row, and whose copy of a row always equals the row. Its table
-    /// has no partitions, since only a checksum from before its files were listed would show that one was moved since.
+    /// The statement is a DELETE that reads nothing but each row, and a copied row always equals the original. Its
+    /// table has no partitions, because only a checksum taken before the files were listed would show that a partition
+    /// has moved since.
     pub is_repeatable: bool,
-    /// Its copy then needs the settings that a table with a VARIANT has already.
+    /// The copy of the source then needs the settings that a target with a VARIANT gets anyway.
     pub only_source_has_variants: bool,
     pub time_zone: String,
 }
@@ -66,7 +67,8 @@ pub async fn analyse(target: &Target, dml: &Dml, cx: Context<'_>) -> Result<Anal
         return Err(Rejection::new(SqlState::InvalidExpression, message).into());
     }
     let may_alter_values = target.settings.may_alter_values(table);
-    let (mut types, mut volatile) = (Vec::new(), false);
+    let mut types = Vec::new();
+    let mut volatile = false;
     for values in changes.value_queries() {
         types.extend(query::columns(&cx, &values).await?.into_iter().map(|column| column.ty));
         if !volatile && (may_alter_values || changes.moves_rows()) {
@@ -89,7 +91,7 @@ pub async fn analyse(target: &Target, dml: &Dml, cx: Context<'_>) -> Result<Anal
     })
 }
 
-/// The rewrite takes all rows from the partitions that the statement names.
+/// Fails unless the overwrite empties every partition that the statement names, as the rewrite will.
 fn check_overwrite(target: &Target, replace: &Replace) -> Result<(), Failure> {
     let Target { table, settings, .. } = target;
     let has_values = matches!(&replace.replaced, Replaced::Partitions(values) if !values.is_empty());
@@ -105,6 +107,7 @@ fn check_overwrite(target: &Target, replace: &Replace) -> Result<(), Failure> {
     }
 }
 
+/// Spark's time in microseconds, and the session's time zone.
 pub async fn now(cx: Context<'_>) -> Result<(i64, String), Failure> {
     let text = cx.value("SELECT concat(unix_micros(now()), ' ', current_timezone()) FROM VALUES (0)").await?;
     let parsed = text.split_once(' ').and_then(|(micros, zone)| Some((micros.parse().ok()?, zone.into())));

@@ -1,4 +1,4 @@
-//! The Probe step: what a statement would change, and in which files. It writes nothing but copies of its sources.
+//! The Probe step: finds what a statement would change, and in which files. It writes only copies of the sources.
 
 mod analyse;
 mod rows;
@@ -7,5 +7,5 @@ mod scratch_table;
 pub mod touched_files;
 
 pub use self::analyse::now;
-pub use self::rows::{Probed, check_scope, failed_on_files, find_rows, prepare};
+pub use self::rows::{Probed, check_scope, failed_on_files, find_rows, prepare, selects_whole_partitions};
 pub use self::scratch_table::ScratchTable;

@@ -11,7 +11,7 @@ use crate::plan::{Changes, Effects, SourceCopy, Tasks};
 use crate::spark::query::{self, QueryPlan};
 use crate::spark::{self, Reason, Session};
 use crate::sql::{Body, Dml, Replace, Replaced};
-use crate::table::{Field, SideTable};
+use crate::table::{Field, SideTable, TableName};
 use crate::telemetry::Method;
 
 /// Each partition takes a line of the manifest and a job of the commit.
@@ -21,7 +21,7 @@ const MAX_SCOPE: usize = 20_000;
 pub struct Prepared<'a> {
     dml: &'a Dml,
     pub analysis: Analysis,
-    /// For a dry run, which stores no source: the changes as they read the source itself.
+    /// A dry run stores no copy of the source, so it probes with these changes, which read the source directly.
     unstored: Option<Changes>,
     /// See [`count_exposed_rows`].
     exposed: Option<(String, String)>,
@@ -31,7 +31,7 @@ pub struct Prepared<'a> {
 pub struct Probed<'a> {
     pub dml: &'a Dml,
     pub analysis: Analysis,
-    /// As the probe ran them. In a dry run they read the source itself.
+    /// The changes as the probe ran them. In a dry run they read the source directly.
     pub changes: Changes,
     pub tasks: Tasks,
     pub effects: Effects,
@@ -46,7 +46,8 @@ impl Probed<'_> {
         report.obey(target.mode, target.limits.check_rows(self.effects.counts.affected()))
     }
 
-    /// Whether some assigned value is not deterministic. The analysis asks that only where it knows it to matter.
+    /// Whether some assigned value is not deterministic. `Analysis::volatile` may be false only because the analysis
+    /// saw no need to ask.
     pub async fn has_volatile_values(&self, cx: Context<'_>) -> Result<bool, spark::Error> {
         for values in self.changes.value_queries() {
             if !query::is_deterministic(&cx, &values).await? {
@@ -73,7 +74,8 @@ pub async fn prepare<'a>(
         scratch.settings.keep_variants(cx).await?;
     }
 
-    // Spark's objection to an old date in another table stands, so the setting waits until those have been read.
+    // An old date in another table must still fail as it does in Spark, so this setting waits until the other tables
+    // have been read.
     if !selects_by_old_dates(table, dml)
         && target.query_plan.tables().is_some_and(|tables| tables.iter().eq([&table.name]))
     {
@@ -87,7 +89,7 @@ pub async fn prepare<'a>(
         let copy = ScratchTable::new(target, SideTable::Source, &source.stored_query(columns), types);
         if target.mode == Mode::Execute {
             cx.note("reading the source");
-            exposed = count_exposed_rows(target, dml, &analysis.changes, source, cx).await?;
+            exposed = count_exposed_rows(&table.name, dml, &analysis.changes, source, cx).await?;
             copy.write(target, scratch, cx).await?;
         } else {
             unstored.insert(analysis.changes.clone()).read_source_from(source.direct());
@@ -147,10 +149,10 @@ async fn narrow(changes: &mut Changes, source: &[Field], cx: Context<'_>) -> Res
     Ok(())
 }
 
-/// If the source reads the target, a file that another program adds after that would lose its rows for not being in
-/// the source. Returns a query that would show it, and that query's value now.
+/// If the source reads the target, a file that another program adds afterwards would lose its rows for not being in the
+/// source. Returns a query whose count would show such a file, and the count now.
 async fn count_exposed_rows(
-    target: &Target,
+    name: &TableName,
     dml: &Dml,
     changes: &Changes,
     source: &SourceCopy,
@@ -158,7 +160,6 @@ async fn count_exposed_rows(
 ) -> Result<Option<(String, String)>, Failure> {
     let Some(query) = changes.exposed_rows_query() else { return Ok(None) };
     let tables = QueryPlan::of(&cx, &source.query()).await?.tables();
-    let name = &target.table.name;
     if tables.is_none_or(|tables| tables.contains(name)) {
         let count = cx.value(&query).await?;
         Ok(Some((query, count)))
@@ -184,7 +185,16 @@ async fn check_strays(changes: &Changes, cx: Context<'_>) -> Result<(), Failure>
     }
 }
 
-/// For a query that differs from one that has passed analysis only by naming files.
+/// Whether the statement's condition, if it has one, names only partition columns.
+pub async fn selects_whole_partitions(changes: &Changes, cx: Context<'_>) -> Result<bool, Failure> {
+    let Some(query) = changes.partition_condition_query() else { return Ok(true) };
+    match query::columns(&cx, &query).await {
+        Err(error) if error.is_refusal() => Ok(false),
+        described => Ok(described.map(|_| true)?),
+    }
+}
+
+/// For the error of a query that Spark had accepted until the file names were added to it.
 pub fn failed_on_files(error: spark::Error) -> Failure {
     match error.is(Reason::Query) {
         true => Failure::from(error)
@@ -201,7 +211,7 @@ async fn check_cardinality(changes: &Changes, effects: &Effects, cx: Context<'_>
     {
         return Ok(());
     }
-    // The violation stands even if its example cannot be had. The key is data: it goes to the client alone.
+    // The violation is reported even if no example is found. The key is user data, so only the client sees it.
     let row = cx.run(&changes.repeated_key_query()).await.ok().and_then(|mut rows| rows.pop());
     let which =
         row.map(|row| format!(" One such row has {}.", changes.describe_key(&row))).unwrap_or_default();

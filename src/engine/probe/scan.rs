@@ -1,4 +1,4 @@
-//! Sees to it that a scan of the target gives the rows of its files. A rewrite stores what it reads.
+//! Makes sure that a scan of the target gives the rows of its files, because a rewrite stores what it reads.
 
 use crate::engine::Context;
 use crate::engine::workspace::{Mode, Scratch, Target};
@@ -7,18 +7,18 @@ use crate::spark::query::QueryPlan;
 use crate::spark::{Policy, Session, catalog};
 use crate::table::{Column, Type};
 
-/// A plan's text leaves out the columns past this number, and their masks with them.
+/// A plan's text leaves out the columns past this number, and with them their masks.
 const LISTED_COLUMNS: (&str, usize) = ("spark.sql.debug.maxToStringFields", 25);
-/// With this on, a CHAR column is computed as a masked one is.
+/// With this on, the plan of a CHAR column looks like the plan of a masked column.
 const PADS_CHARS: &str = "spark.sql.readSideCharPadding";
 
 /// Refuses a table under a row filter or a mask, and has Spark forget the table's cached rows until the rewrite ends.
 pub async fn check(target: &Target, scratch: &mut Scratch, cx: Context<'_>) -> Result<(), Failure> {
     let table = &target.table;
     let mut plan = plan(target, cx).await?;
-    // Another session has filled the cache, under its own settings and rights.
+    // Another session may have filled the cache, under its own settings and rights.
     if let Some(level) = plan.cache_level() {
-        // That would also drop the caches of views over it, and a dry run stores nothing.
+        // UNCACHE would also drop the caches of views over the table, and a dry run stores no rows anyway.
         if target.mode == Mode::DryRun {
             return Ok(());
         }
@@ -59,7 +59,7 @@ async fn plan(target: &Target, cx: Context<'_>) -> Result<QueryPlan, Failure> {
     changes.extend(table.columns.iter().any(is_char).then_some((PADS_CHARS, "false")));
     let query = format!("SELECT * FROM {}", table.name.sql());
     let planned = target.settings.while_changed(&changes, QueryPlan::of(&cx, &query), cx).await;
-    // The session's listing now has the values of partitions without their padding.
+    // Planning without padding has left unpadded partition values in the session's cached listing.
     if table.partition_columns().any(is_char) {
         catalog::refresh(&cx.uncancellable(), &table.name).await?;
     }

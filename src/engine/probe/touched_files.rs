@@ -14,12 +14,12 @@ use crate::spark::{self, Error, Session, catalog};
 use crate::storage::{Globs, Listing};
 use crate::table::{FileStatus, Location, Table};
 
-/// The proxy holds their names, and lists the new files beside them in one result.
+/// The proxy holds the names of all touched files, and one result must list them together with the new files.
 pub const MAX_FILES: usize = 120_000;
 
-/// One task reads these whole, before their sizes are known.
+/// Up to this many files are counted by their footers. One task reads them whole, before their sizes are known.
 const FEW_FILES: usize = 4;
-/// A file that loses more may lose all, and then need not be read.
+/// A file that loses more rows than this may lose all of them, and then need not be read.
 const FEW_ROWS: u64 = 10_000;
 
 pub async fn find(
@@ -53,9 +53,11 @@ pub async fn find(
     locate(table, effects, needs_sizes || is_whole, cx).await
 }
 
-/// Runs `meanwhile` beside the count. Each file then has the size and time that it had before its rows were counted.
+/// Counts the rows of each file, and runs `meanwhile` at the same time. Each returned file has the size and time that
+/// it had before its rows were counted.
 ///
-/// The footers of a few Parquet files give their rows and their properties in one job, so their samples are returned too.
+/// The footers of a few Parquet files give both row counts and file properties in one job, so the samples are returned
+/// too.
 pub async fn count(
     target: &Target,
     scratch: &mut Scratch,
@@ -79,7 +81,7 @@ pub async fn count(
         Err(error) if error.is_refusal() => None,
         samples => Some(samples?),
     };
-    // One that is read again has the stage's count to vouch that it is the file that the probe saw.
+    // Only for a file that keeps some rows: the stage's count will prove that it is still the file that the probe saw.
     let counted = |file: &TouchedFile| {
         let sample = samples.iter().flatten().find(|it| it.file.path() == file.path.path())?;
         Some((Footer::read(&sample.tail)?.rows, sample.status))
@@ -87,7 +89,7 @@ pub async fn count(
     };
     let Some(counts) = files.values().map(counted).collect::<Option<Vec<_>>>() else {
         let files = count_rows(target, scratch, probed, files, async { Ok(()) }, cx).await?;
-        // A file that only goes has no say in the properties of the new ones.
+        // A file that loses all its rows does not decide the properties of the new files.
         let is_read =
             |it: &Sample| files.iter().any(|file| file.is_read() && file.path.path() == it.file.path());
         let samples = samples.map(|all| all.into_iter().filter(is_read).collect());
@@ -97,7 +99,7 @@ pub async fn count(
     Ok((files.into_values().collect(), samples))
 }
 
-/// Not if two partitions share a folder, which only a count by partition shows.
+/// False if two partitions might share a folder, because only a count by partition would show that.
 fn can_count_by_footers(files: &TouchedFiles, probed: &Probed<'_>) -> bool {
     let each = || files.values().map(|file| (file.folder(), &file.effect.partition));
     !probed.changes.replaces_partitions
@@ -105,7 +107,7 @@ fn can_count_by_footers(files: &TouchedFiles, probed: &Probed<'_>) -> bool {
         && files.values().all(|file| file.effect.deleted <= FEW_ROWS)
         && probed.effects.origins().iter().all(|origin| each().any(|(_, partition)| partition == origin))
         && each().all(|(folder, partition)| {
-            each().all(|(other, its)| its == partition || !other.overlaps(&folder))
+            each().all(|(other, other_partition)| other_partition == partition || !other.overlaps(&folder))
         })
 }
 
@@ -117,13 +119,14 @@ async fn count_rows(
     meanwhile: impl Future<Output = Result<(), Failure>> + Send,
     cx: Context<'_>,
 ) -> Result<Vec<TouchedFile>, Failure> {
-    let (table, origins) = (&target.table, probed.effects.origins());
+    let table = &target.table;
+    let origins = probed.effects.origins();
     let is_whole = probed.changes.replaces_partitions;
     let has_sizes = !table.is_hive() && !is_whole;
     if origins.is_empty() {
         return meanwhile.await.map(|()| Vec::new());
     } else if !has_sizes {
-        // Spark reads no more of a file than the size that it has cached, which must not be older than the listing.
+        // Spark reads a file only up to its cached size, so the cache must not be older than the listing.
         catalog::refresh(&cx, &table.name).await?;
     }
     let view = view(target, scratch, files.values(), cx).await?;
@@ -136,10 +139,10 @@ async fn count_rows(
     match counted {
         Err(failure) if failure.kind == FailureKind::Unavailable || cx.is_cancelled() => return Err(failure),
         Err(failure) if is_whole && failure.kind == FailureKind::Rejected => return Err(changed(table)),
-        Err(_) if has_one_gone(table, &files, cx).await => return Err(changed(table)),
+        Err(_) if is_any_gone(table, &files, cx).await => return Err(changed(table)),
         counted => counted.and(outcome)?,
     }
-    // The stage's count vouches for a file that is read. Another may have been replaced before it was listed.
+    // The stage's count checks the files that are read. Any other file may have been replaced before it was listed.
     if table.is_hive() && !files.values().all(TouchedFile::is_read) {
         let again = probe_by_file(table, probed, cx).await?.files;
         if !files.iter().all(|(name, file)| again.get(name) == Some(&file.effect)) {
@@ -171,21 +174,22 @@ fn changed(table: &Table) -> Failure {
     Failure::conflict(&table.name, "changed")
 }
 
-async fn has_one_gone(table: &Table, files: &TouchedFiles, cx: Context<'_>) -> bool {
+async fn is_any_gone(table: &Table, files: &TouchedFiles, cx: Context<'_>) -> bool {
     let paths: Vec<_> = files.values().map(|file| file.path.clone()).collect();
     let is_gone =
         |now: &Listing, path: &Location| now.get(&path.parent().unwrap_or_default(), path.name()).is_none();
     list(table, &paths, cx).await.is_ok_and(|now| paths.iter().any(|path| is_gone(&now, path)))
 }
 
-/// Has Spark read only `files` of a Hive table, if it can. Returns the name of the view that does.
+/// Makes a view that reads only `files` of a Hive table, if Spark can. Returns the view's name.
 pub async fn view<'f>(
     target: &Target,
     scratch: &mut Scratch,
     files: impl IntoIterator<Item = &'f TouchedFile>,
     cx: Context<'_>,
 ) -> Result<Option<String>, Failure> {
-    let (table, name) = (&target.table, format!("__sdp_touched_{}", cx.id));
+    let table = &target.table;
+    let name = format!("__sdp_touched_{}", cx.id);
     let is_converted = !target.choice.replaces_partitions
         && table.is_hive()
         && table.storage.is_columnar()
@@ -200,7 +204,8 @@ pub async fn view<'f>(
     }
 }
 
-/// Only a listing shows which reading of a name with `%` in it is right, and the size and time of a Hive table's files.
+/// Turns Spark's file names into paths. A listing is needed to tell whether a `%` in a name is an escape, and for the
+/// size and time of a Hive table's files.
 async fn locate(
     table: &Table,
     effects: BTreeMap<String, FileEffect>,
@@ -237,13 +242,14 @@ async fn locate(
     Ok(found)
 }
 
-/// Hadoop cannot take a path with a colon in a name apart.
+/// Hadoop cannot parse a path that has a colon in a name.
 fn can_list(table: &Table, path: &Location) -> bool {
     !path.name().is_empty() && path.shares_file_system(&table.storage.location) && !path.path().contains(':')
 }
 
 async fn list(table: &Table, paths: &[Location], cx: Context<'_>) -> Result<Listing, Failure> {
-    let (root, mut wanted) = (&table.storage.location, BTreeMap::<_, Vec<_>>::new());
+    let root = &table.storage.location;
+    let mut wanted = BTreeMap::<_, Vec<_>>::new();
     for path in paths.iter().filter(|path| can_list(table, path)) {
         wanted.entry(root.with_path(path.parent().unwrap_or_default().path())).or_default().push(path.name());
     }

@@ -1,4 +1,4 @@
-//! Ends a rewrite that will not commit, and finds out what its client can truly be told.
+//! Ends a rewrite that will not commit, and finds out which state of the table to report to the client.
 
 use tokio::time::sleep;
 
@@ -19,7 +19,7 @@ pub async fn before_seal<T>(
     cx: Context<'_>,
 ) -> Result<T, Failure> {
     let cx = cx.at(Step::Drop);
-    // A cancelled job may write on, and would leave files behind a table that is dropped at once.
+    // A cancelled job may go on writing, and would leave files behind if its table were dropped at once.
     if outcome.as_ref().is_err_and(|it| it.kind == FailureKind::Cancelled)
         && !scratch.side_tables().is_empty()
     {
@@ -59,7 +59,7 @@ pub async fn after_seal(
     }
 }
 
-/// While the table holds its old rows, a stage that is unsealed or dropped is as if it had never been sealed.
+/// Takes a seal back. While the table has its old rows, unsealing or dropping the stage is enough for that.
 pub async fn withdraw(
     target: &Target,
     scratch: &Scratch,
@@ -68,7 +68,7 @@ pub async fn withdraw(
     cx: Context<'_>,
 ) -> Failure {
     let cx = cx.uncancellable().at(Step::Drop);
-    // The drop may have to wait for others, and this need not.
+    // Unsealing comes first, because the drop may have to wait for other statements.
     let unsealed = target.locked().mark_done(cx.id, cx).await;
     // A seal whose reply was lost may still land.
     let is_unsealed = unsealed.is_ok() && failure.kind != FailureKind::Unavailable;
@@ -79,7 +79,7 @@ pub async fn withdraw(
     failure.unchanged()
 }
 
-/// Returns whether they are gone. If not, recovery drops them.
+/// Returns whether the side tables are gone. If not, recovery drops them.
 async fn drop_side_tables(target: &Target, scratch: &Scratch, cx: Context<'_>) -> bool {
     let locked = target.locked();
     locked.hold.exclude(Exclusion::Nobody);

@@ -1,4 +1,4 @@
-//! The last checks before the seal of a commit that moves files, and the records that it needs.
+//! For a commit that moves files: writes its records, and makes the last checks before the seal.
 
 use super::seal::{self, CheckedStage};
 use super::version;
@@ -51,7 +51,7 @@ pub(super) async fn run<'t>(
     if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
-    // Only now, so that no reader has seen the old rows later than the version's time.
+    // The version gets its time only now, so that no reader has seen the old rows later than that time.
     if let Some((history, retention)) = history.zip(target.retention) {
         let version = Version { sha256: checksum, ..version::next(target, &history, counts, &extent, cx) };
         extent.version = Some(version.number);

@@ -34,7 +34,8 @@ pub(super) async fn run<'t>(
     }))
 }
 
-/// Drains the readers and checks the stage. Returns the partitions that differ from it, each with its tally and the stage's.
+/// Drains the readers and checks the stage. Returns each partition that differs from the stage, with its tally in the
+/// table and its tally in the stage.
 async fn differing(
     target: &Target,
     plan: &OverwritePlan<'_>,
@@ -51,21 +52,22 @@ async fn differing(
     } else if cx.is_cancelled() {
         return Err(Failure::cancelled());
     }
-    // Recovery takes a partition that equals the stage for done, so no commit may touch one that does already.
+    // Recovery counts a partition that equals the stage as done, so the commit must skip any that is equal already.
     let tallied = plan.scope.partitions.iter().map(|it| (it.clone(), before.of(it), after.of(it)));
     Ok(tallied.filter(|(_, before, after)| before != after).collect())
 }
 
-/// Of the scope and of the stage, if they agree with the plan.
+/// The tallies of the scope and of the stage. Fails unless they agree with the plan.
 async fn tallies(
     target: &Target,
     plan: &OverwritePlan<'_>,
     cx: Context<'_>,
 ) -> Result<(Tallies, Tallies), Failure> {
-    let (table, scope) = (&target.table, &plan.scope);
+    let table = &target.table;
+    let scope = &plan.scope;
     match &plan.before {
         Some(before) => {
-            // The query reads the sources, which are let go as the readers drain.
+            // This query reads the sources, so it must run before draining the readers releases their locks.
             let selected = match plan.staging.may_alter_values.then(|| plan.staging.query(&scope.partitions))
             {
                 Some(query) => {

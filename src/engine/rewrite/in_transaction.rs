@@ -6,18 +6,19 @@ use crate::engine::workspace::Scratch;
 use crate::engine::{Context, wait};
 use crate::error::{Failure, Rejection, SqlState};
 use crate::lock::{Exclusion, Footprint, Role};
-use crate::table::{Table, TableName};
+use crate::table::Table;
 
-/// Each takes one of the places in ZooKeeper's document, which all proxies share.
+/// Each table takes an entry in the ZooKeeper document that all proxies share.
 const MAX_TABLES_WITH_ZOOKEEPER: usize = 100;
 
-/// Has the transaction keep other writers off the table until it ends, and those whom `exclusion` names.
+/// Has the transaction lock the table until it ends, against other writers and against whoever `exclusion` names.
 pub(super) async fn keep_table(
     LockedTable { engine, name, .. }: LockedTable<'_>,
     exclusion: Exclusion,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
-    let (Some(transaction), config) = (cx.transaction, engine.config()) else { return Ok(()) };
+    let Some(transaction) = cx.transaction else { return Ok(()) };
+    let config = engine.config();
     transaction.check()?;
     let hold = match transaction.tables().into_iter().find(|table| table.name == *name) {
         Some(kept) if !kept.records.is_empty() => return Ok(()),
@@ -44,10 +45,4 @@ pub(super) fn record(table: &Table, scratch: &Scratch, manifest: &Manifest, cx: 
     if let Some((transaction, stage)) = cx.transaction.zip(stage) {
         transaction.record(&table.name, manifest.record(stage));
     }
-}
-
-/// For a write whose transaction a proxy with other locks has taken back.
-pub(super) fn outrun(table: &TableName, cx: Context<'_>) -> Failure {
-    let failure = Failure::outrun(table);
-    cx.transaction.map_or(failure.clone(), |transaction| transaction.abort_after(failure))
 }

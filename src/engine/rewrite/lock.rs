@@ -1,4 +1,4 @@
-//! The Lock step: take the hold, and only then trust what is known about the table.
+//! The Lock step: takes the locks, and only then trusts what is known about the table.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ use crate::spark::{self, Session, catalog};
 use crate::sql::{Clock, Dml, Name};
 use crate::table::{SideNames, Table, TableName, TablePattern};
 
-/// With one of these off, Hive's own reader takes a table in that format.
+/// With one of these settings off, Hive's own reader reads the tables of that format.
 const CONVERSIONS: [&str; 2] =
     ["spark.sql.hive.convertMetastoreParquet", "spark.sql.hive.convertMetastoreOrc"];
 
@@ -91,8 +91,9 @@ pub async fn lock(
     })
 }
 
-/// A proxy that takes the table over drops the statement's side tables, which shows as many kinds of failure.
-/// A statement that has found nothing to change may have looked in the middle of that proxy's commit.
+/// Drops the statement's claim, and fails if another proxy has taken the table over. Such a proxy drops the statement's
+/// side tables, which shows as many kinds of failure. And a statement that found nothing to change may have looked in
+/// the middle of that proxy's commit.
 pub(super) async fn release<R>(
     target: &Target,
     outcome: Result<Done<R>, Failure>,
@@ -154,7 +155,7 @@ async fn take_turn(
         } else if recovered.is_claimed {
             locked.drop_claim(cx).await;
         }
-        // A commit has had the hold give up the tables that it reads.
+        // Recovery has committed, which made the hold give up the tables that the statement reads. So lock again.
         has_waited = true;
     }
 }
@@ -172,7 +173,7 @@ hold the only copy of some rows. Look at it, then drop or rename it."
 fn analysis_query(dml: &Dml, table: &Table) -> Result<String, Rejection> {
     let clock = Clock { micros: 0, shadowed: Clock::BARE.into() };
     let source = SourceCopy::of(dml, table, &clock);
-    // Case-blind, this could take two columns for one. Then the stricter reading is the right one.
+    // Ignoring case could take two columns for one. The case-sensitive reading is then the right one.
     let plan = |case_sensitive| {
         Changes::new(
             dml,
@@ -187,14 +188,14 @@ fn analysis_query(dml: &Dml, table: &Table) -> Result<String, Rejection> {
     Ok(changes.analysis_query())
 }
 
-/// `None` if the query is sound and Spark cannot plan it now, as during someone's commit.
+/// `None` if the query is valid but Spark cannot plan it now, as during another statement's commit.
 async fn explain(query: &str, reads: Reads<'_>, cx: Context<'_>) -> Result<Option<QueryPlan>, Failure> {
     match QueryPlan::of(&cx, query).await {
         Ok(plan) => Ok(Some(plan)),
         Err(error @ spark::Error::Refused(_)) if matches!(reads, Reads::Statement(_)) => {
             if error.precedes_execution() { Err(error.into()) } else { Ok(None) }
         }
-        // Unlike EXPLAIN, this fails with a SQLSTATE.
+        // Unlike EXPLAIN, DESCRIBE QUERY fails with a SQLSTATE.
         Err(spark::Error::Refused(_)) => {
             Ok(cx.run(&format!("DESCRIBE QUERY {query}")).await.map(|_| None)?)
         }
@@ -202,8 +203,8 @@ async fn explain(query: &str, reads: Reads<'_>, cx: Context<'_>) -> Result<Optio
     }
 }
 
-/// A session caches file listings, and a copy from a stale one would drop other sessions' rows. So would
-/// one from cached rows, which all sessions share.
+/// A session caches file listings, and a rewrite from a stale listing would drop other sessions' rows. So would a
+/// rewrite from cached rows, which all sessions share.
 async fn refresh(
     target: &Table,
     held: Option<BTreeSet<TableName>>,

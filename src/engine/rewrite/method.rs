@@ -11,7 +11,7 @@ use crate::spark::{self, Session};
 use crate::table::Table;
 use crate::telemetry::Method;
 
-/// The session's method or else the operator's, with the setting that says so.
+/// The session's commit method or else the operator's, with the name of the setting that chose it.
 pub(super) fn wanted(
     engine: &Engine,
     settings: &ClientSettings,
@@ -22,20 +22,19 @@ pub(super) fn wanted(
     })
 }
 
-/// `has_history` if it is on.
 pub(super) async fn choose(
     engine: &Engine,
     intent: &Intent<'_>,
     table: &Table,
     settings: &ClientSettings,
-    has_history: bool,
+    is_history_on: bool,
     cx: Context<'_>,
 ) -> Result<Choice, Failure> {
     let (wanted, setting) = wanted(engine, settings)?;
     let only_moves = match intent.needs_named_files {
         Some(NamedFiles { reason, .. }) => Some(reason),
         None if cx.transaction.is_some() => Some("A transaction only moves files, so that it can be undone"),
-        None if intent.dml().is_some() && !has_history => None,
+        None if intent.dml().is_some() && !is_history_on => None,
         None => Some("A change to a table with history only moves files"),
     };
     let reason = match (wanted, only_moves) {

@@ -1,4 +1,4 @@
-//! What the pipeline needs of a statement. It commits the change without knowing which statement that was.
+//! What the pipeline needs of a statement, so that it can commit the change without knowing the statement's kind.
 
 use async_trait::async_trait;
 
@@ -14,7 +14,7 @@ use crate::telemetry::Extent;
 
 #[async_trait]
 pub trait Operation: Send + Sync {
-    /// What its client is told, if the change is committed.
+    /// What the client is told once the change is committed.
     type Reply: Send;
 
     fn intent(&self) -> Intent<'_>;
@@ -31,7 +31,7 @@ pub trait Operation: Send + Sync {
 
 /// What must be known to lock the table.
 pub struct Intent<'a> {
-    /// As DESCRIBE HISTORY names the operation.
+    /// The operation's name in DESCRIBE HISTORY.
     pub name: String,
     /// As it was before the lock was taken, and mostly without its properties.
     pub table: &'a Table,
@@ -39,21 +39,24 @@ pub struct Intent<'a> {
     pub needs_named_files: Option<NamedFiles>,
 }
 
-/// What tells which tables an operation reads.
+/// Where the Lock step finds out which tables an operation reads.
 #[derive(Clone, Copy)]
 pub enum Reads<'a> {
-    /// The proxy works out the rows from these, so it can also commit them by overwriting.
+    /// The proxy works out the rows from these expressions, so it can also commit the change by overwriting.
     Expressions(&'a Dml),
     /// A statement that Spark can plan as its user wrote it.
     Statement(&'a str),
+    /// The operation reads only its own table.
     Target,
 }
 
-/// For an operation that chooses single files. It can neither overwrite nor replace whole partitions instead.
+/// The texts for refusing an operation that chooses single files, and so can neither overwrite nor replace whole
+/// partitions.
 #[derive(Clone, Copy)]
 pub struct NamedFiles {
+    /// Why the operation cannot overwrite.
     pub reason: &'static str,
-    /// For when Spark cannot name the file of a row.
+    /// What to do if Spark cannot name the file of a row.
     pub remedy: &'static str,
 }
 

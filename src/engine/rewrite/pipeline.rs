@@ -16,11 +16,11 @@ pub async fn run<O: Operation>(
     operation: &O,
     cx: Context<'_>,
 ) -> Result<Done<O::Reply>, Failure> {
-    // The larger futures are boxed, since each level that awaits one holds a copy of it on the stack.
+    // The larger futures are boxed, because every level that awaits a future holds a copy of it on the stack.
     let target = Box::pin(lock::lock(engine, operation.intent(), Mode::Execute, cx.at(Step::Lock))).await;
     let target = target.map_err(Failure::unchanged)?;
     let cx = target.context(cx);
-    let mut scratch = Scratch::new(&target);
+    let mut scratch = Scratch::new(&target.settings);
 
     let outcome = match Box::pin(prepare(operation, &target, &mut scratch, cx)).await {
         Ok((reply, Some(checked))) => {
@@ -38,7 +38,7 @@ pub async fn run<O: Operation>(
     lock::release(&target, outcome, cx).await
 }
 
-/// All that comes before the seal, so that a failure leaves the table unchanged. No stage if no file would differ.
+/// Everything before the seal, where a failure leaves the table unchanged. Returns no stage if no file would change.
 async fn prepare<'t, O: Operation>(
     operation: &O,
     target: &'t Target,
@@ -62,7 +62,7 @@ async fn prepare<'t, O: Operation>(
     };
     match checked {
         Some(_) => in_transaction::keep_table(target.locked(), Exclusion::Readers, cx.at(Step::Seal)).await?,
-        // Two transactions that each replace some rows must take turns, also if there were none.
+        // Two transactions that each replace some rows must take turns, even if they find no such rows.
         None => in_transaction::keep_table(target.locked(), Exclusion::Nobody, cx).await?,
     }
     Ok((reply, checked))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{abort, in_transaction};
+use super::abort;
 use crate::engine::commit::{CommitLease, CommitMethod, SealedStage};
 use crate::engine::journal::{Change, Identity, Manifest, Mark, stored};
 use crate::engine::recovery::RecoveryGuard;
@@ -29,7 +29,7 @@ pub(super) struct CheckedStage<'a> {
     pub deleter: Option<Box<dyn Deleter>>,
 }
 
-/// Also lets go of the tables that the statement reads.
+/// Also releases the locks on the tables that the statement reads.
 pub(super) async fn drain_readers(target: &Target, cx: Context<'_>) -> Result<(), Failure> {
     let locked = target.locked();
     wait::drain_readers(locked.hold, &locked.engine.config().locks, cx).await
@@ -99,7 +99,7 @@ enum NotSealed {
     Perhaps(Failure),
 }
 
-/// The catalog lets only one of two rewrites create the stage, and none whose draft another proxy has dropped.
+/// The catalog lets only one of two rewrites create the stage, and no rewrite whose draft another proxy has dropped.
 async fn create_stage(
     target: &Target,
     scratch: &mut Scratch,
@@ -114,7 +114,7 @@ async fn create_stage(
     let folder = scratch.place(target, cx).await.map_err(NotSealed::Surely)?.folder(table, SideTable::Stage);
     match create_table(&stage, folder.as_ref(), cx).await {
         Ok(()) => {}
-        // The metastore may have made it all the same.
+        // The metastore may have created the stage in spite of the error.
         Err(error) if error.is_refusal() => match mark(&locked.stage(), &cx).await {
             Ok(Some(Mark::Sealed(sealed, _))) if sealed.id == cx.id => {}
             Ok(Some(_)) => return Err(NotSealed::Surely(Failure::outrun(&table.name))),
@@ -131,9 +131,11 @@ async fn create_stage(
     else {
         return Ok(());
     };
-    match outcome::is_undecided(view, &table.name, cx).await.map_err(NotSealed::Perhaps)? {
-        true => Ok(()),
-        // No file has moved, and nobody but its transaction ever finishes such a stage.
-        false => Err(NotSealed::Surely(in_transaction::outrun(&table.name, cx))),
+    if outcome::is_undecided(view, &table.name, cx).await.map_err(NotSealed::Perhaps)? {
+        return Ok(());
     }
+    // A proxy with other locks has taken the transaction back. No file has moved, and only the transaction itself would
+    // ever finish this stage.
+    let failure = Failure::outrun(&table.name);
+    Err(NotSealed::Surely(cx.transaction.map_or(failure.clone(), |it| it.abort_after(failure))))
 }

@@ -14,7 +14,7 @@ use crate::plan::side_tables;
 use crate::spark::query;
 use crate::telemetry::{Extent, Volume};
 
-/// Writes the version's list of moves, and finds out whether the user may record it. Returns the list's checksum.
+/// Writes the version's list of moves, and checks that the user may record the version. Returns the list's checksum.
 pub(super) async fn write_moves(
     target: &Target,
     history: &History,
@@ -59,7 +59,7 @@ pub(super) async fn record_without_files(
     Ok(())
 }
 
-/// `is_clean` unless the stage is still sealed.
+/// Tells the client the version, and expires old versions. `is_clean` is false if the stage is still sealed.
 pub(super) async fn after_commit(target: &Target, extent: &Extent, is_clean: bool, cx: Context<'_>) {
     let Some((version, retention)) = extent.version.zip(target.retention) else { return };
     let locked = target.locked();

@@ -1,4 +1,4 @@
-//! The one match on a statement: relay it, answer it, or refuse it.
+//! The only match on a statement's kind: relay the statement, answer it, or refuse it.
 
 use super::resolve::{ResolvedDml, resolve};
 use super::taken::{Taken, boxed, is_mistyped};
@@ -21,7 +21,7 @@ pub enum Route {
     },
     /// The proxy answers it, through [`Engine::run`].
     Answer(Box<dyn Job>),
-    /// It is about sessions and their operations, which the engine does not know.
+    /// A statement about sessions and their operations, which the engine does not know.
     Control(Control),
     Refuse(Failure),
 }
@@ -69,8 +69,8 @@ impl Engine {
         routed.unwrap_or_else(|failure| (Route::Refuse(failure.unchanged()), Summary::of_own(statement)))
     }
 
-    /// An arm that takes nothing over leaves the statement to Spark. The rare arms are boxed, or the future of every
-    /// statement would carry room for them.
+    /// An arm that gives `None` leaves the statement to Spark. The rare arms are boxed, so that the future of every
+    /// other statement stays small.
     async fn route_by_kind(
         &self,
         session: &dyn Session,
@@ -142,7 +142,7 @@ impl Engine {
         Ok((route, summary))
     }
 
-    /// If Spark runs the statement by itself, `access` learns whether it overwrites a table that it reads.
+    /// If Spark will run the statement by itself, records in `access` whether it overwrites a table that it reads.
     async fn take_rewrite(
         &self,
         session: &dyn Session,
@@ -167,7 +167,7 @@ impl Engine {
         }
     }
 
-    /// For a table without history, and outside a transaction, it costs a question or two to the catalog.
+    /// Outside a transaction, a write to a table without history costs one or two questions to the catalog.
     async fn take_write(
         &self,
         session: &dyn Session,

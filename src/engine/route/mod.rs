@@ -1,4 +1,4 @@
-//! Decides what becomes of a statement: Spark gets it, the proxy answers it, or it is refused. `decide.rs` has the one match.
+//! Decides whether a statement is relayed to Spark, answered by the proxy, or refused. Start at `decide.rs`.
 
 mod decide;
 mod history;

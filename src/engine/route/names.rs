@@ -1,4 +1,4 @@
-//! Asks Spark what the text alone does not say of a table's name.
+//! Asks Spark for a table's name where the text alone does not settle it.
 
 use std::borrow::Cow;
 

@@ -16,7 +16,7 @@ pub enum ResolvedDml {
     Rewrite(Box<RowChange>),
     /// Spark runs the statement by itself.
     Native {
-        /// The table that it overwrites, if it reads that too.
+        /// The table that the statement overwrites, if the statement also reads that table.
         rereads: Option<TableName>,
     },
     UnfitTable(Rejection),
@@ -28,7 +28,7 @@ pub async fn resolve(
     text: &str,
     head: Head<'_>,
 ) -> Result<ResolvedDml, Failure> {
-    // An extension may have the clause for plain tables too, as Kyuubi's does.
+    // An extension may support ZORDER BY on plain tables, as Kyuubi's does.
     if head.has_zorder() && !syntax::is_invalid(session, text, Grammar::Extension).await? {
         return Ok(ResolvedDml::Native { rereads: None });
     }
@@ -37,7 +37,7 @@ pub async fn resolve(
     };
     match self_overwrite::ask(session, &statement).await? {
         Verdict::Refused => find(engine, session, text, head).await,
-        Verdict::Sparks(rereads) => Ok(ResolvedDml::Native { rereads }),
+        Verdict::LeftToSpark(rereads) => Ok(ResolvedDml::Native { rereads }),
         Verdict::Unchecked(table) => match find(engine, session, text, head).await {
             Ok(ResolvedDml::Rewrite(change))
                 if self_overwrite::is_taken_over(engine, session, &change).await? =>
@@ -63,7 +63,8 @@ async fn find(
     };
     let head = head.ok_or_else(|| Rejection::syntax("a quoted name has no end."))?;
     let name = target_name(session, head.target()?).await?;
-    // A table's properties are read under the lock. Here they only explain a refusal, lift it, or say how an INSERT overwrites.
+    // The rewrite reads the table's properties under the lock. Here they are needed only to explain or lift a refusal,
+    // and to tell how an INSERT overwrites.
     let mut support = plan::support(&name, catalog::relation(session, &name.sql()).await?);
     if support.is_err() || head.verb == Verb::Insert {
         support = plan::support(&name, catalog::relation_in_full(session, &name.sql()).await?);

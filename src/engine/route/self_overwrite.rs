@@ -1,4 +1,4 @@
-//! Tells an `INSERT OVERWRITE` that Spark can run from one that would delete the files that it reads.
+//! Finds out whether Spark can run an `INSERT OVERWRITE`, or would delete the files that the statement reads.
 
 use crate::engine::Engine;
 use crate::engine::operations::dml::RowChange;
@@ -10,28 +10,28 @@ use crate::sql::Body;
 use crate::table::TableName;
 
 pub enum Verdict {
-    /// Spark refuses it for reading its own table.
+    /// Spark refuses the statement for reading the table that it overwrites.
     Refused,
-    /// It reads this table, its own, and has a subquery. Spark's check does not look into those.
+    /// The statement reads the table that it overwrites, and has a subquery, which Spark's check does not look into.
     Unchecked(TableName),
-    /// With its table, if it reads that.
-    Sparks(Option<TableName>),
+    /// Holds the overwritten table, if the statement also reads it.
+    LeftToSpark(Option<TableName>),
 }
 
 pub async fn ask(session: &dyn Session, statement: &str) -> Result<Verdict, Error> {
     match QueryPlan::of(session, statement).await {
         Ok(plan) => Ok(match plan.reread_target() {
             Some(table) if plan.has_subquery() => Verdict::Unchecked(table),
-            reread => Verdict::Sparks(reread),
+            reread => Verdict::LeftToSpark(reread),
         }),
         Err(error) if error.is(Reason::SelfOverwrite) => Ok(Verdict::Refused),
-        Err(error) if error.is_refusal() => Ok(Verdict::Sparks(None)),
+        Err(error) if error.is_refusal() => Ok(Verdict::LeftToSpark(None)),
         Err(error) => Err(error),
     }
 }
 
-/// For one that is [`Verdict::Unchecked`]: whether Spark would delete before it reads. It may be reading other
-/// partitions, so what a guard rules out is left to it.
+/// Whether Spark would delete before it reads, for a [`Verdict::Unchecked`] statement. The statement may be reading
+/// other partitions, so it is left to Spark if a guard rules out the rewrite.
 pub async fn is_taken_over(
     engine: &Engine,
     session: &dyn Session,

@@ -10,12 +10,12 @@ const MAX_NAME: usize = 300;
 pub struct Summary {
     pub kind: StatementKind,
     pub table: Option<String>,
-    /// Its text and its table are fit to be rewritten.
+    /// The proxy has found nothing against the statement's text or its table.
     pub is_accepted: bool,
 }
 
 impl Summary {
-    /// As far as the text shows it. A statement that is mostly Spark's counts as such until it is routed.
+    /// From the text alone. A statement that Spark usually runs by itself counts as `Other` until it is routed.
     pub fn of(statement: &Statement<'_>) -> Self {
         let kind = match &statement.kind {
             Kind::Dml(head) | Kind::Explain(head) if head.verb.changes_rows_in_place() => {

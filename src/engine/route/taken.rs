@@ -30,7 +30,7 @@ pub(super) fn boxed(job: impl Job + 'static) -> Box<dyn Job> {
     Box::new(job)
 }
 
-/// An unknown command takes turns with every write, so a typo must not be taken for one.
+/// An unknown command is locked against every write, so a typo must not be taken for an unknown command.
 pub(super) async fn is_mistyped(session: &dyn Session, statement: &Statement<'_>) -> Result<bool, Error> {
     let grammar = statement.access.grammar;
     Ok(grammar != Grammar::Explainable && syntax::is_invalid(session, statement.text, grammar).await?)

@@ -1,5 +1,4 @@
-//! Takes over, of the statements that Spark would get, those that a transaction must be able to undo, and refuses
-//! those that it could not.
+//! Routes statements in a transaction: takes over the writes that ROLLBACK can undo, and refuses all other writes.
 
 use super::names::{target_name, with_backticks};
 use super::taken::{Taken, boxed, is_mistyped};

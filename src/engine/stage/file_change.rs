@@ -16,11 +16,11 @@ pub struct FileChange {
     pub staged_rows: u64,
     /// Where the new files are now, and where the old ones will go.
     pub work: WorkFolder,
-    /// The history that this will be a version of.
+    /// The history in which the change becomes a version.
     pub history: Option<History>,
-    /// The folders whose Parquet summary names files that go.
+    /// The folders with a Parquet summary, which names files that leave.
     pub summarised: Vec<Location>,
-    /// The commit's deadline follows from it.
+    /// Sets the commit's deadline.
     pub staging_time: Duration,
     pub time_zone: String,
 }

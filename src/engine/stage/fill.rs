@@ -1,4 +1,4 @@
-//! Writes the new rows to the stage, and says why where they cannot be.
+//! Writes the new rows to the stage, and explains a failure to write them.
 
 use std::time::Duration;
 
@@ -24,13 +24,13 @@ pub struct Fill {
     /// Empty if the stage gets no row.
     inserts: Vec<String>,
     spread: Option<Spread>,
-    /// Its statements do not name their partition.
+    /// The INSERTs do not name their partition.
     is_dynamic: bool,
     has_no_checksums: bool,
 }
 
 impl Fill {
-    /// Through `writer`, or else the stage itself. The `required` columns are marked so in the files.
+    /// Writes through `writer`, or else into the stage itself. The files mark the `required` columns as required.
     pub fn of_rows(
         table: &Table,
         staging: &Staging,
@@ -51,7 +51,7 @@ impl Fill {
         })
     }
 
-    /// `query` selects what is written to some partitions.
+    /// `query` selects the rows for the partitions that it is given.
     pub fn of(
         table: &Table,
         staging: &Staging,
@@ -59,7 +59,8 @@ impl Fill {
         writer: Option<Writer>,
         query: impl Fn(&[Partition]) -> String,
     ) -> Self {
-        let (only, stage) = (staging.only_partition(table), table.stage());
+        let only = staging.only_partition(table);
+        let stage = table.stage();
         let insert = |batch| match (&writer, &only) {
             (Some(writer), _) => {
                 side_tables::fill_with(table, &writer.name, only.as_ref(), &writer.values, &query(batch))
@@ -73,8 +74,8 @@ impl Fill {
             ),
             (None, None) => side_tables::fill(&stage, &query(batch)),
         };
-        let (scope, is_hive) =
-            (staging.effects.scope(), writer.as_ref().map_or(table.is_hive(), |it| it.is_hive));
+        let scope = staging.effects.scope();
+        let is_hive = writer.as_ref().map_or(table.is_hive(), |it| it.is_hive);
         let inserts = side_tables::fill_batches(is_hive, &scope).map(insert).collect();
         Self {
             writer,
@@ -96,7 +97,7 @@ impl Fill {
             .concat()
     }
 
-    /// Runs once the stage exists, with `meanwhile` beside the first INSERT. Returns how long it took.
+    /// The stage must exist. `meanwhile` runs at the same time as the first INSERT. Returns how long the fill took.
     pub async fn run<T>(
         &self,
         target: &Target,
@@ -147,14 +148,14 @@ impl Fill {
         if !is_too_long || failure.kind != FailureKind::Failed {
             return Err(failure);
         }
-        let query = altered::too_long_query(table, &staging.query(&staging.effects.scope()));
+        let query = altered::too_long_query(table, &staging.all_rows_query());
         let row = cx.run(&query).await.ok().and_then(|mut rows| rows.pop());
         Err(row.map_or(failure, |row| altered::too_long(table, &row).into()))
     }
 }
 
-/// For a stage that does not read back as what was selected. That stands even if its cause cannot be had.
+/// The failure for a stage that does not read back as what was selected. It names the cause, if a query finds it.
 pub async fn altered_values(table: &Table, staging: &Staging, cx: Context<'_>) -> Failure {
-    let rows = cx.run(&altered::query(table, &staging.query(&staging.effects.scope()))).await;
+    let rows = cx.run(&altered::query(table, &staging.all_rows_query())).await;
     altered::refusal(table, &rows.unwrap_or_default()).into()
 }

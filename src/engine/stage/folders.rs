@@ -15,7 +15,7 @@ use crate::table::{Location, Partition, Storage, Table};
 
 const ONE_FORMAT: &str = "Write the partition again in the table's format, with INSERT OVERWRITE";
 
-/// Those of the touched files, and one for each partition of `scope` that only gains rows.
+/// The folders of the touched files, and one folder for each partition of `scope` that only gains rows.
 pub async fn of(
     target: &Target,
     files: Vec<TouchedFile>,
@@ -92,7 +92,8 @@ pub async fn of(
     Ok(all)
 }
 
-/// Where `partition` is registered as `month=02` is. `names` are all the table's, once they have been asked for.
+/// Finds `partition` under other spellings, such as `month=02` for `month=2`. `names` caches the table's partition
+/// names.
 async fn other_spellings(
     target: &Target,
     partition: &Partition,

@@ -1,4 +1,4 @@
-//! Refuses a table whose files another index names, since no commit would update that.
+//! Refuses a table whose files another program lists in an index, because no commit would update the index.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +8,8 @@ use crate::plan::indexes::{self, FOREIGN};
 use crate::storage::Globs;
 use crate::table::{Location, Table};
 
-/// Looks in the table's folder and in `others`. Returns which of the globs in `also` match in the table's own.
-/// As a rule nothing is found, which takes one statement.
+/// Looks in the table's folder and in `others`. Returns the globs of `also` that match in the table's folder. Usually
+/// nothing is found, which takes one statement.
 pub async fn check<'a>(
     table: &Table,
     others: &[Location],

@@ -10,10 +10,10 @@ use crate::plan::{Changes, Effects, side_tables};
 use crate::spark::Session;
 use crate::table::{Partition, SideTable, Table};
 
-/// How the stage is filled, however it is then committed. The steps after Probe run it, and EXPLAIN prints it.
+/// The plan of the stage's rows, for either commit method. The Stage step runs it, and EXPLAIN prints it.
 pub struct Staging {
     pub effects: Effects,
-    /// Unless this is a dry run they exist already, since the rest of the plan depends on their rows.
+    /// Except in a dry run these tables exist already, because the rest of the plan depends on their rows.
     pub scratch_tables: Vec<ScratchTable>,
     pub stage: side_tables::Definition,
     pub time_zone: String,
@@ -22,12 +22,13 @@ pub struct Staging {
     pub changes: Changes,
     /// The partitions whose outcomes are stored, if some values are not deterministic.
     stored_origins: Option<Vec<Partition>>,
-    /// Only the rows of some files are staged, and not the others of their partitions.
+    /// Only the rows of some files are staged, and not the other rows of their partitions.
     is_of_files: bool,
 }
 
 impl Staging {
-    /// Takes over the probe's effects and scratch tables. `of_files` stands in for the probe's changes, if only some files are read.
+    /// Takes over the probe's effects and scratch tables. If only some files are read, `of_files` replaces the probe's
+    /// changes.
     pub async fn plan(
         target: &Target,
         scratch: &mut Scratch,
@@ -73,19 +74,25 @@ impl Staging {
         }
     }
 
-    /// [`Self::query`], if the changes are traced.
+    pub fn all_rows_query(&self) -> String {
+        self.query(&self.effects.scope())
+    }
+
+    /// Like [`Self::query`], for changes that trace each row to its place in its file.
     pub fn traced_query(&self, partitions: &[Partition]) -> String {
         self.changes.traced_rows_query(&self.effects.scope(), partitions, self.stored_origins.is_some())
     }
 
-    /// A row with an assigned partition value goes where that says, so that one astray is noticed.
+    /// The one partition that the INSERT can name. `None` if the statement assigns partition values: each row must then
+    /// go where its values say, so that the check notices a row in an unexpected partition.
     pub fn only_partition(&self, table: &Table) -> Option<Partition> {
         let [only] = <[_; 1]>::try_from(self.effects.scope()).ok()?;
         (table.is_partitioned() && !self.changes.moves_rows()).then_some(only)
     }
 }
 
-/// Evaluates values that are not deterministic once for all. They may send rows elsewhere than the probe's did.
+/// Evaluates the values that are not deterministic, once for all later queries. They may send rows to other partitions
+/// than they did in the probe.
 async fn store_outcomes(
     target: &Target,
     scratch: &mut Scratch,

@@ -1,4 +1,4 @@
-//! What lies in and around the folders of a commit, and rules moves out.
+//! Checks for anything in or around a commit's folders that rules out moving files.
 
 use super::indexes;
 use crate::engine::Context;
@@ -10,7 +10,7 @@ use crate::spark::catalog;
 use crate::storage::Globs;
 use crate::table::{Location, Table};
 
-/// For a commit that changes `folders`. Returns those that have a Parquet summary.
+/// Checks the `folders` that a commit changes. Returns the folders that have a Parquet summary.
 pub async fn check(
     table: &Table,
     folders: impl Iterator<Item = Location>,
@@ -21,7 +21,7 @@ pub async fn check(
     elsewhere.dedup();
     let also = if table.is_partitioned() { &[SUMMARY][..] } else { &[SUMMARY, IN_SUBFOLDERS] };
     let found = indexes::check(table, &elsewhere, also, cx).await?;
-    // Spark reads such a table's subfolders or not, depending on whether it has files of its own.
+    // Whether Spark reads an unpartitioned table's subfolders depends on whether its folder has files of its own.
     if found.contains(&IN_SUBFOLDERS) {
         let listing = cx.storage.list_folders(Globs::default().and_in(root, &[IN_SUBFOLDERS]), &cx).await?;
         let example = listing.first().map(|(folder, _)| format!(", such as {folder}")).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The folder of a commit that moves files: makes the stage in it, and finds out whether the user may move its files.
+//! The work folder of a commit that moves files: makes the stage in it, and checks that the user may move files.
 
 use crate::engine::journal::{FolderMoves, History, WorkFolder};
 use crate::engine::workspace::{PreparedMover, Target, create_external, no_place};
@@ -8,7 +8,7 @@ use crate::plan::{Place, moves, side_tables};
 use crate::spark::{Error, query};
 use crate::table::{SideTable, Table};
 
-/// With a `history`, the old files go there.
+/// With a `history`, the replaced files go into the history's folder.
 pub fn choose(target: &Target, history: Option<&History>, cx: Context<'_>) -> Result<WorkFolder, Obstacle> {
     let place = Place::for_moves(&target.table, target.engine.work_root().as_ref());
     let folder = place.and_then(|place| place.folder(&target.table, SideTable::Stage));
@@ -17,7 +17,7 @@ pub fn choose(target: &Target, history: Option<&History>, cx: Context<'_>) -> Re
     Ok(work.keeping_in(&history.folder, history.latest() + 1, cx.id))
 }
 
-/// [`Scratch::will_make`] comes first.
+/// Call `Scratch::will_make` first.
 pub async fn make_stage(target: &Target, work: &WorkFolder, cx: Context<'_>) -> Result<(), Failure> {
     let stage = side_tables::stage(&target.table, &target.mark(SideTable::Stage));
     match create_external(&target.table, &stage, &work.folder, cx).await {
@@ -30,7 +30,7 @@ pub async fn make_stage(target: &Target, work: &WorkFolder, cx: Context<'_>) -> 
     }
 }
 
-/// Fails unless the user may move the files of `folders`. [`Scratch::will_make_helper`] comes first, for the load target.
+/// Fails unless the user may move the files of `folders`. Call `Scratch::will_make_helper` for the load target first.
 pub async fn open_mover(
     target: &Target,
     folders: &[FolderMoves],
@@ -57,7 +57,7 @@ pub async fn open_mover(
     Ok(PreparedMover { mover, deleter })
 }
 
-/// Moving a file asks no authorizer about the table that it belongs to.
+/// An authorizer is not asked about the table when its files are moved, so the proxy asks here.
 async fn check_rights(table: &Table, folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
     rights::check_write(table, folders.first().map(|first| &first.values), cx).await?;
     if let Some(new) = folders.iter().find(|moves| moves.is_new) {

@@ -41,7 +41,7 @@ impl Scratch {
         let Some(folder) = place.folder(&target.table, definition.kind) else {
             return self.create_managed(target, definition, cx).await;
         };
-        self.will_make(target, definition.kind, side_table_folder(&folder));
+        self.will_make(&target.table, definition.kind, side_table_folder(&folder));
         match (create_external(&target.table, definition, &folder, cx).await, place) {
             (Err(failure), _) if target.table.side_names.has_draft => Err(failure.hindered(no_place())),
             (Err(failure), Place::Beside(parent)) if failure.kind == FailureKind::Failed => {
@@ -60,7 +60,7 @@ impl Scratch {
         definition: &Definition,
         cx: Context<'_>,
     ) -> Result<Location, Failure> {
-        self.will_make(target, definition.kind, None);
+        self.will_make(&target.table, definition.kind, None);
         match create_table(definition, None, cx).await {
             Err(error) if error.is(Reason::LocationExists) => {
                 clear_leftover_folder(target, definition.kind, cx).await?;
@@ -85,7 +85,8 @@ impl Scratch {
     }
 }
 
-/// A killed job's files are never the only copy of anything: a side table is registered before it gets a row.
+/// Deleting a killed job's files is safe. A side table is registered before it gets a row, so an unregistered folder
+/// never holds the only copy of anything.
 async fn clear_leftover_folder(target: &Target, kind: SideTable, cx: Context<'_>) -> Result<(), Failure> {
     let folder = catalog::default_location(&cx, &target.table.side_table(kind)).await?;
     check_is_outside_table(&target.table, &folder)?;
@@ -93,7 +94,7 @@ async fn clear_leftover_folder(target: &Target, kind: SideTable, cx: Context<'_>
     target.locked().delete_folders(&[folder], cx).await
 }
 
-/// Returns the folder that the catalog gives. [`Scratch::will_make`] comes first.
+/// Returns the table's folder as the catalog gives it. Call [`Scratch::will_make`] first.
 pub async fn create_external(
     table: &Table,
     definition: &Definition,
@@ -103,7 +104,8 @@ pub async fn create_external(
     check_is_outside_table(table, folder)?;
     create_table(definition, Some(folder), cx).await?;
     let made = folder_of(table, definition.kind, cx).await?;
-    // Making the table has shown only what the metastore may do. This write deletes the folder for a moment.
+    // Creating the table has tested only the metastore's rights. This write tests Spark's, and deletes the folder for a
+    // moment.
     let root = side_table_folder(&made).unwrap_or_else(|| made.clone());
     let mut written = cx.storage.make_private(&root, &cx).await;
     if root != made && written.is_ok() {
@@ -153,7 +155,8 @@ pub async fn create_table(
     folder: Option<&Location>,
     cx: Context<'_>,
 ) -> Result<(), spark::Error> {
-    let (mut outcome, spellings) = (Ok(()), definition.spellings(folder));
+    let spellings = definition.spellings(folder);
+    let mut outcome = Ok(());
     let skipped = if cx.version().await?.may_name_catalog_in_like() { 0 } else { spellings.len() - 1 };
     for statement in spellings.iter().skip(skipped) {
         outcome = cx.uncancellable().run(statement).await.map(drop);

@@ -1,4 +1,4 @@
-//! The operator's limits on statements, and the tighter ones of a session. Each refusal names its setting.
+//! The operator's limits on statements, and a session's tighter limits. Each refusal names its setting.
 
 use bytesize::ByteSize;
 
@@ -11,14 +11,14 @@ use crate::table::TableName;
 const OPERATORS: &str = "guards";
 const SESSIONS: &str = "spark_dml_proxy";
 
-/// All that a statement must pass. A session's own come beside the operator's, so it can loosen none.
+/// The operator's guards and the session's. A statement must pass both, so a session cannot loosen anything.
 pub struct Limits([(&'static str, Guards); 2]);
 
 fn refuse(owner: &str, setting: &str, reason: String) -> Result<(), Rejection> {
     Err(Rejection::new(SqlState::InsufficientPrivilege, format!("Refused by {owner}.{setting}: {reason}.")))
 }
 
-/// For the operator's guards alone.
+/// Checks only the operator's guards.
 pub fn check_statement(guards: &Guards, table: &TableName, dml: Option<&Dml>) -> Result<(), Rejection> {
     let name = table.to_string();
     if guards.deny.iter().any(|pattern| pattern.matches(&name)) {
@@ -41,7 +41,7 @@ fn check_condition(owner: &str, guards: &Guards, dml: Option<&Dml>) -> Result<()
     )
 }
 
-/// `what` is what its value must be.
+/// Reads one of the session's guards. `what` describes a valid value, for the error.
 fn read<T: std::str::FromStr>(
     settings: &ClientSettings,
     name: &str,
@@ -55,7 +55,7 @@ fn read<T: std::str::FromStr>(
 }
 
 impl Limits {
-    /// Fails if the session's own rule the statement out.
+    /// Fails if the session's guards rule the statement out.
     pub fn of(guards: &Guards, settings: &ClientSettings, dml: Option<&Dml>) -> Result<Self, Rejection> {
         let own = Guards {
             require_where: read(settings, "require_where", "true or false")?.unwrap_or_default(),

@@ -1,12 +1,11 @@
-//! What a rewrite has made or changed beside its table, and must take away again. Each object is noted before the
-//! statement that makes it, whose reply may be lost.
+//! What a rewrite has created or changed beside its table, and must clean up. Each object is noted before the statement
+//! that creates it is sent, because the reply may be lost.
 
 use std::collections::BTreeSet;
 
-use super::Target;
 use crate::engine::Context;
 use crate::engine::journal::PlacedTable;
-use crate::engine::settings::ChangedSettings;
+use crate::engine::settings::{ChangedSettings, ClientSettings};
 use crate::plan::Place;
 use crate::spark::Session;
 use crate::sql::quote;
@@ -22,9 +21,9 @@ pub struct PreparedMover {
 #[must_use = "the session keeps its views and changed settings until `end`"]
 pub struct Scratch {
     pub settings: ChangedSettings,
-    /// If it was opened while the stage was being filled, to save time.
+    /// Set if the mover was opened while the stage was being filled, which saves time.
     pub mover: Option<PreparedMover>,
-    /// The level of the table's cached rows, which were dropped and are cached again at the end.
+    /// The storage level of the table's cache, if the rewrite has dropped the cache. `end` caches the table again.
     pub cache_level: Option<String>,
     /// Where the side tables go, once Spark has been asked.
     pub(super) place: Option<Place>,
@@ -33,9 +32,9 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(target: &Target) -> Self {
+    pub fn new(settings: &ClientSettings) -> Self {
         Self {
-            settings: ChangedSettings::new(&target.settings),
+            settings: ChangedSettings::new(settings),
             mover: None,
             cache_level: None,
             place: None,
@@ -44,7 +43,7 @@ impl Scratch {
         }
     }
 
-    /// Leaves the session as it was found. When the side tables may go depends on the commit, so they are not its job.
+    /// Leaves the session as it was found. It drops no side table, because the commit decides when those may go.
     pub async fn end(self, table: &TableName, cx: Context<'_>) {
         let anyway = cx.uncancellable().without_hold();
         for view in &self.views {
@@ -68,23 +67,24 @@ impl Scratch {
         name
     }
 
-    /// Returns a context whose listings leave their view for [`Self::end`] to drop, which saves a statement for each.
+    /// Returns a context whose listings leave their view for [`Self::end`] to drop, which saves a statement per
+    /// listing.
     pub fn will_list<'c>(&mut self, cx: Context<'c>) -> Context<'c> {
         self.views.insert(cx.file_view().name);
         cx.leaving_view()
     }
 
-    /// Those that exist, or may. The stage comes first.
+    /// The side tables that exist or may exist. The stage comes first.
     pub fn side_tables(&self) -> Vec<PlacedTable> {
         let mut tables = self.side_tables.clone();
         tables.sort_by(|a, b| a.name.cmp(&b.name));
         tables
     }
 
-    pub fn will_make(&mut self, target: &Target, kind: SideTable, external_folder: Option<Location>) {
-        let table = PlacedTable::new(target.table.side_table(kind), &target.table.side_names.id);
-        self.has_dropped(&table.name);
-        self.side_tables.push(PlacedTable { external_folder, ..table });
+    pub fn will_make(&mut self, table: &Table, kind: SideTable, external_folder: Option<Location>) {
+        let placed = PlacedTable::new(table.side_table(kind), &table.side_names.id);
+        self.has_dropped(&placed.name);
+        self.side_tables.push(PlacedTable { external_folder, ..placed });
     }
 
     /// For a table that has no folder of its own.
@@ -92,7 +92,7 @@ impl Scratch {
         self.side_tables.push(PlacedTable::new(name, cx.id));
     }
 
-    /// Once the draft is sealed, its folder goes with the stage.
+    /// The seal hands the draft's folder over to the stage, so the folder is deleted with the stage.
     pub fn has_sealed_draft(&mut self, table: &Table) {
         let draft = self.side_tables.iter_mut().find(|it| it.name == table.stage());
         let external_folder = draft.and_then(|it| it.external_folder.take());

@@ -1,4 +1,4 @@
-//! A table under a rewrite's lock, and what was found out about it there. No later step changes any of that.
+//! A table under a rewrite's lock, and what the Lock step found out about it. No later step changes these facts.
 
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub struct Target {
     pub hold: Box<dyn Hold>,
     pub table: Table,
     pub mode: Mode,
-    /// As DESCRIBE HISTORY names it.
+    /// The operation's name in DESCRIBE HISTORY.
     pub operation: String,
     pub choice: Choice,
     /// Spark's plan for the user's expressions.
@@ -42,9 +42,9 @@ pub struct Target {
     pub limits: Limits,
     /// How long replaced files are kept, if history is on.
     pub retention: Option<Duration>,
-    /// Whether there is a history under its name, on or not. A dry run does not know.
+    /// Whether a history table exists for the table, with history on or off. Always false in a dry run.
     pub has_history: bool,
-    /// Proxies with other locks have been told of the statement, so its claim must be dropped at the end.
+    /// The statement has claimed the table against proxies that do not share its locks, and must drop the claim.
     pub is_claimed: bool,
 }
 

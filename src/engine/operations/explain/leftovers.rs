@@ -15,11 +15,12 @@ use crate::table::{Location, Partition, Table};
 const SHOWN: usize = 100;
 const HEADING: &str = "Other folders that may hold rows";
 const UNSEEN: &str = "Not searched: the trash, snapshots, old versions of objects, and unregistered folders with only hidden files";
-/// A partition's location costs a statement. A dry run that finds no row is the proof of an erasure, and may take longer.
+/// How many partitions' locations are looked up, at one statement each. A dry run that finds no row serves as proof of
+/// an erasure, and may take longer.
 const LOOKED_UP: usize = 20;
 const LOOKED_UP_FOR_PROOF: usize = 5000;
 
-/// Whole lines, for EXPLAIN.
+/// Returns whole lines of EXPLAIN's text.
 pub(super) async fn list(target: &Target, is_proof: bool, cx: Context<'_>) -> Result<String, Failure> {
     let history = history::find(&target.table.name, cx).await?;
     match find(target, history, if is_proof { LOOKED_UP_FOR_PROOF } else { LOOKED_UP }, cx).await {
@@ -34,7 +35,8 @@ async fn find(
     most: usize,
     cx: Context<'_>,
 ) -> Result<String, Error> {
-    let (table, root) = (&target.table, &target.table.storage.location);
+    let table = &target.table;
+    let root = &table.storage.location;
     let with_files = async |globs| {
         Ok::<_, Error>(Vec::from_iter(cx.storage.list_folders(globs, &cx).await?.into_iter().map(|it| it.0)))
     };
@@ -69,7 +71,7 @@ async fn find(
         let stages = with_files(Globs::default().and_in(&parent, &leftovers::of_rewrites(table))).await?;
         found.extend(stages.iter().filter_map(|folder| leftovers::beside(&parent, folder)));
     }
-    // After a RENAME its folder has another name than the table.
+    // After a RENAME, the history's folder is still named after the table's old name.
     if let Some(history) = history
         && !vacuum::all_kept(&history, cx).await?.is_empty()
     {
@@ -82,7 +84,7 @@ async fn find(
     Ok(format!("{HEADING}: {count}{doubt}\n{lines}{UNSEEN}\n"))
 }
 
-/// Where its side tables lie now, and where they did before `commit.work_root` was set.
+/// Where the table's side tables lie now, and where they lay before `commit.work_root` was set.
 fn places(table: &Table, work_root: Option<Location>) -> BTreeSet<Location> {
     [None, work_root.as_ref()]
         .into_iter()

@@ -44,7 +44,7 @@ impl<O: Explained> Job for Explain<O> {
         let explained = async {
             let target = rewrite::lock(engine, self.0.intent(), Mode::DryRun, cx.at(Step::Lock)).await?;
             let cx = target.context(cx).at(Step::Probe);
-            let mut scratch = Scratch::new(&target);
+            let mut scratch = Scratch::new(&target.settings);
             let text =
                 self.0.explain(&target, &mut scratch, &mut Report::default(), &counter.statements, cx).await;
             scratch.end(&target.table.name, cx).await;
@@ -75,13 +75,13 @@ fn refusal(reason: &impl std::fmt::Display) -> String {
     format!("Route: refuse\n{reason}\n")
 }
 
-/// Whether the table, the session or a guard rules the statement out, rather than a mistake in it.
+/// Whether the table, the session or a guard rules the statement out. A mistake in the statement is no refusal.
 fn is_refusal(failure: &Failure) -> bool {
     failure.sql_state == SqlState::Unsupported
         || (failure.sql_state == SqlState::InsufficientPrivilege && failure.kind == FailureKind::Rejected)
 }
 
-/// For an operation that would stage the rows which it has `probed`.
+/// EXPLAIN's text for an operation that would stage the `probed` rows.
 pub async fn rows(
     target: &Target,
     scratch: &mut Scratch,

@@ -22,23 +22,24 @@ use crate::telemetry::{Extent, Volume};
 const PARTITIONS_SHOWN: usize = 100;
 const FILES_SHOWN: usize = 3;
 
-/// The statements after the plan that check, and that look after folders and settings. A test holds these to the truth.
+/// How many statements follow the plan besides those shown: checks, and the care of folders and settings. A test
+/// compares these numbers with a real run.
 const CHECKS_OF_MOVES: usize = 31;
 const CHECKS_OF_OVERWRITE: usize = 18;
 const CHECKS_OF_SCRATCH_TABLE: usize = 5;
 
 pub(super) struct Outline {
     extent: Extent,
-    /// Each with what there is to say of it.
+    /// Each partition with the text that is shown beside it.
     partitions: Vec<(Partition, String)>,
     read: Volume,
     to_write: Volume,
     readers_wait_for: String,
     retention: Option<Duration>,
     warnings: Vec<String>,
-    /// Those that write rows or move them, for the partitions that are shown.
+    /// The statements that write or move rows, for the partitions that are shown.
     statements: Vec<String>,
-    others: usize,
+    unshown_statements: usize,
 }
 
 impl Outline {
@@ -62,27 +63,20 @@ impl Outline {
             moves,
             vec![side_tables::drop(&load_target)],
         ];
-        let scratch_folders = scratch_folders(target, scratch, &plan.staging, cx).await?;
+        let folder = Some(&plan.work.folder);
+        let statements =
+            statements(target, scratch, &plan.staging, folder, plan.writing.fill(), commit.concat(), cx)
+                .await?;
         let partitions = plan.folders.chunk_by(|a, b| a.values == b.values).map(|folders| {
             let replaced = Volume::of(folders.iter().flat_map(|it| &it.old).map(|(_, status)| status.bytes));
             (folders[0].values.clone(), format!("{replaced} replaced"))
         });
-        let copies = if capabilities.move_kind != MoveKind::Copy {
-            ""
-        } else {
-            ", each of which is a copy in an object store"
-        };
+        let is_copy = capabilities.move_kind == MoveKind::Copy;
+        let copies = if is_copy { ", each of which is a copy in an object store" } else { "" };
         Ok(Self {
             partitions: partitions.collect(),
-            statements: statements(
-                target,
-                &plan.staging,
-                scratch_folders,
-                Some(&plan.work.folder),
-                plan.writing.fill(),
-                commit.concat(),
-            ),
-            others: CHECKS_OF_MOVES
+            statements,
+            unshown_statements: CHECKS_OF_MOVES
                 + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len()
                 + 2 * loads.saturating_sub(shown),
             readers_wait_for: format!(
@@ -104,7 +98,8 @@ impl Outline {
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
         let plan = OverwritePlan::build(target, scratch, report, probed, cx).await?;
-        let (table, before) = (&target.table, plan.before.clone().unwrap_or_default());
+        let table = &target.table;
+        let before = plan.before.clone().unwrap_or_default();
         let predicted = plan.scope.partitions.iter().map(|partition| {
             let before = before.of(partition);
             let rows = plan.staging.effects.rows_after(partition, before.rows).unwrap_or(before.rows);
@@ -114,27 +109,23 @@ impl Outline {
         let bytes = predicted
             .iter()
             .filter_map(|(it, before, after)| plan.scope.files.bytes_after(it, (before.rows, after.rows)));
-        let (read, once) = (plan.extent.replaced, Volume::of(bytes).bytes);
+        let read = plan.extent.replaced;
+        let once = Volume::of(bytes).bytes;
         let commit = plan
             .method(target, predicted.iter().take(PARTITIONS_SHOWN).cloned().collect())
             .statements(cx)
             .await?;
-        let stage_folder = scratch.place(target, cx).await?.folder(table, plan.staging.stage.kind);
-        let scratch_folders = scratch_folders(target, scratch, &plan.staging, cx).await?;
+        let folder = scratch.place(target, cx).await?.folder(table, plan.staging.stage.kind);
+        let statements =
+            statements(target, scratch, &plan.staging, folder.as_ref(), &plan.fill, commit, cx).await?;
         Ok(Self {
             partitions: predicted
                 .into_iter()
                 .map(|(it, before, _)| (it, format!("{} rows now", before.rows)))
                 .collect(),
-            statements: statements(
-                target,
-                &plan.staging,
-                scratch_folders,
-                stage_folder.as_ref(),
-                &plan.fill,
-                commit,
-            ),
-            others: CHECKS_OF_OVERWRITE + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len(),
+            statements,
+            unshown_statements: CHECKS_OF_OVERWRITE
+                + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len(),
             readers_wait_for: format!("a write of about {}, and 2 checksums of it", ByteSize(once)),
             retention: None,
             warnings: [plan.warnings(table), report.warnings.clone()].concat(),
@@ -145,9 +136,10 @@ impl Outline {
         })
     }
 
-    /// The dry run has sent so many statements `so_far`.
+    /// `so_far` is the number of statements that the dry run has sent.
     pub fn print(&self, table: &Table, so_far: usize, leftovers: &str) -> String {
-        let (Extent { method, reason, replaced, .. }, count) = (&self.extent, self.partitions.len());
+        let Extent { method, reason, replaced, .. } = &self.extent;
+        let count = self.partitions.len();
         let mut lines = vec![
             format!("Method: {} ({reason})", method.label()),
             format!(
@@ -168,7 +160,7 @@ impl Outline {
             format!("Files read: {}", self.read),
             format!("Files written: about {}", self.to_write),
             format!("Readers wait for: {}", self.readers_wait_for),
-            format!("Statements in all: about {}", so_far + self.statements.len() + self.others),
+            format!("Statements in all: about {}", so_far + self.statements.len() + self.unshown_statements),
         ]);
         lines.extend(
             self.retention
@@ -180,10 +172,11 @@ impl Outline {
 }
 
 struct Loads {
-    /// They move the files of the first few folders, group by group.
+    /// The statements that move the files of the first few folders, group by group.
     statements: Vec<String>,
     /// How many of the statements are LOADs.
     shown: usize,
+    /// How many LOADs the whole commit takes.
     all: usize,
 }
 
@@ -228,33 +221,21 @@ fn moves_of(
     Loads { statements: groups.into_values().flatten().flatten().collect(), shown, all: loads }
 }
 
-/// For each scratch table, its folder if it is external.
-async fn scratch_folders(
+async fn statements(
     target: &Target,
     scratch: &mut Scratch,
     staging: &Staging,
-    cx: Context<'_>,
-) -> Result<Vec<Option<Location>>, Failure> {
-    let mut folders = Vec::new();
-    for table in &staging.scratch_tables {
-        folders.push(scratch.place(target, cx).await?.folder(&target.table, table.definition.kind));
-    }
-    Ok(folders)
-}
-
-fn statements(
-    target: &Target,
-    staging: &Staging,
-    scratch_folders: Vec<Option<Location>>,
     stage_folder: Option<&Location>,
     fill: &Fill,
     commit: Vec<String>,
-) -> Vec<String> {
-    let (stage, mut all) = (target.locked().stage(), Vec::new());
-    for (scratch, folder) in staging.scratch_tables.iter().zip(scratch_folders) {
-        all.extend(
-            scratch.definition.spellings(folder.as_ref()).pop().into_iter().chain([scratch.fill.clone()]),
-        );
+    cx: Context<'_>,
+) -> Result<Vec<String>, Failure> {
+    let stage = target.locked().stage();
+    let mut all = Vec::new();
+    for table in &staging.scratch_tables {
+        let folder = scratch.place(target, cx).await?.folder(&target.table, table.definition.kind);
+        all.extend(table.definition.spellings(folder.as_ref()).pop());
+        all.push(table.fill.clone());
     }
     all.extend(staging.stage.spellings(stage_folder).pop());
     all.extend(fill.statements(&target.table));
@@ -275,5 +256,5 @@ fn statements(
             .chain(staging.scratch_tables.iter().map(|it| &it.name))
             .map(side_tables::drop),
     );
-    all
+    Ok(all)
 }

@@ -1,4 +1,4 @@
-//! RESTORE: a commit whose new files are ones that the table's history has kept.
+//! RESTORE: a commit whose new files come out of the table's history.
 
 mod restoring;
 mod undo;
@@ -31,7 +31,7 @@ pub struct Restore {
 
 struct RestorePlan {
     history: History,
-    /// The version that it goes back to.
+    /// The version that the table goes back to.
     number: u64,
     restored: Restored,
     folders: Vec<FolderMoves>,
@@ -87,7 +87,7 @@ impl Operation for Restore {
         let summarised =
             surroundings::check(&target.table, folders.iter().map(|it| it.folder.clone()), cx).await?;
         surroundings::check_are_apart(&folders, &work)?;
-        scratch.will_make(target, SideTable::Stage, Some(work.root.clone()));
+        scratch.will_make(&target.table, SideTable::Stage, Some(work.root.clone()));
         work_folder::make_stage(target, &work, cx).await?;
         let (_, time_zone) = probe::now(cx).await?;
         let history = Some(history);
@@ -147,7 +147,9 @@ impl Restore {
 }
 
 async fn number(table: &Table, history: &History, as_of: &AsOf, cx: Context<'_>) -> Result<u64, Failure> {
-    let (name, oldest, latest) = (&table.name, history.oldest, history.latest());
+    let name = &table.name;
+    let oldest = history.oldest;
+    let latest = history.latest();
     let refuse = |message: String| Err(Rejection::new(SqlState::OutOfRange, message).into());
     if let Some(operation) = &history.interrupted_by {
         return refuse(format!(

@@ -15,19 +15,18 @@ use crate::storage::{Globs, Listing};
 use crate::table::{Location, Table};
 use crate::telemetry::Volume;
 
-/// Their records are held at once.
+/// The records of all undone versions are held in memory at once.
 const MAX_VERSIONS: u64 = 100_000;
 
 /// What a RESTORE replies with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Restored {
     /// The files in the table's folder afterwards.
     pub table: Volume,
     pub removed: Volume,
     pub returned: Volume,
-    /// Those that came around the proxy after the restored version, and stay.
+    /// Files that were written around the proxy after the restored version, and that stay.
     pub outside_files: u64,
-    /// The one that it makes.
+    /// The version that the RESTORE creates.
     pub version: u64,
 }
 
@@ -57,9 +56,10 @@ impl Restoring<'_> {
         })
     }
 
-    /// Also returns the record of the version that it goes back to.
+    /// Also returns the record of the restored version.
     pub async fn undo(&self, cx: Context<'_>) -> Result<(Version, Undo), Failure> {
-        let (Self { table, history, number }, mut undo) = (self, Undo::default());
+        let Self { table, history, number } = self;
+        let mut undo = Undo::default();
         let too_much = |what| {
             Rejection::new(
                 SqlState::LimitExceeded,
@@ -104,12 +104,10 @@ impl Restoring<'_> {
         file.kept_in.as_ref().map_or(folder.clone(), |below| self.history.folder.0.join(below))
     }
 
-    /// Fails unless each file is as the proxy left it, and each name that returns is free.
+    /// Fails unless each file is as the proxy left it, and the name of each returning file is free.
     pub async fn check_files(&self, undo: &Undo, cx: Context<'_>) -> Result<Listing, Failure> {
-        let (all, mut wanted) = (
-            || undo.leaving.iter().chain(&undo.staying).chain(&undo.returning),
-            BTreeMap::<_, Vec<_>>::new(),
-        );
+        let all = || undo.leaving.iter().chain(&undo.staying).chain(&undo.returning);
+        let mut wanted = BTreeMap::<_, Vec<_>>::new();
         all().for_each(|(key, file)| wanted.entry(self.place(key, file)).or_default().push(key.1.as_str()));
         undo.returning.keys().for_each(|(folder, name)| wanted.entry(folder.clone()).or_default().push(name));
         let listing = cx.storage.list_files(&Vec::from_iter(wanted), &cx).await?;
@@ -118,7 +116,7 @@ impl Restoring<'_> {
             let status = listing
                 .get(&place, name)
                 .ok_or_else(|| self.refusal(format!("the file {} is gone", place.join(name))))?;
-            // An object store may give one time in seconds, and then in milliseconds.
+            // An object store may give a file's time in seconds at first, and in milliseconds later.
             let slack = if cx.storage.capabilities(&place).has_exact_times { 0 } else { 999 };
             if status.bytes != file.bytes
                 || status.modified.saturating_sub(slack) > file.newest.max(self.history.moved_back)
@@ -139,7 +137,7 @@ impl Restoring<'_> {
         }
     }
 
-    /// One for each folder of the table and each that it gets files from, in the order of their partitions.
+    /// One entry for each pair of a table folder and a history folder that it gets files from, in partition order.
     pub async fn folders(
         &self,
         target: &Target,
@@ -147,7 +145,8 @@ impl Restoring<'_> {
         listing: &Listing,
         cx: Context<'_>,
     ) -> Result<Vec<FolderMoves>, Failure> {
-        let (table, mut by_source) = (self.table, BTreeMap::new());
+        let table = self.table;
+        let mut by_source = BTreeMap::new();
         for ((folder, name), file) in undo.leaving.iter().chain(&undo.returning) {
             let values = undo.partition_of.get(folder).cloned().unwrap_or_default();
             let moves =
@@ -190,7 +189,7 @@ impl Restoring<'_> {
         Ok(all)
     }
 
-    /// A file that is newer than `since`, and that no later version has written, came around the proxy.
+    /// A file that is newer than `since`, and that no later version has written, was written around the proxy.
     pub async fn reply(
         &self,
         undo: &Undo,

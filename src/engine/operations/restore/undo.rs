@@ -1,4 +1,4 @@
-//! Works out the moves that take a table back over several versions, each of whose files moves at most once.
+//! Works out the moves that take a table back over several versions, so that each file moves at most once.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -11,11 +11,11 @@ pub type Key = (Location, String);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracked {
     pub bytes: u64,
-    /// Its time is no later, unless somebody has written to it.
+    /// The file's modification time is no later than this, unless somebody has written to the file.
     pub newest: i64,
-    /// Its time before it first left the table.
+    /// The file's modification time before it first left the table.
     pub written: i64,
-    /// Its folder below the history's. `None` while it is in the table.
+    /// The file's folder, relative to the history's folder. `None` while the file is in the table.
     pub kept_in: Option<String>,
 }
 
@@ -30,14 +30,14 @@ pub enum Clash {
 pub struct Undo {
     pub leaving: BTreeMap<Key, Tracked>,
     pub returning: BTreeMap<Key, Tracked>,
-    /// They have left the table, and a RESTORE has brought them back.
+    /// Files that left the table, and that an earlier RESTORE has brought back.
     pub staying: BTreeMap<Key, Tracked>,
     pub partition_of: BTreeMap<Location, Partition>,
     /// Whether each partition was registered before the versions that are undone.
     pub existed: BTreeMap<Partition, bool>,
     /// The pairs of partitions between which some version may have moved a row.
     pub exchanges: BTreeSet<(Partition, Partition)>,
-    /// Where the files are now that a RESTORE took out of the history, by where they were kept.
+    /// The files that a RESTORE took out of the history, by the history folder and name that they had.
     taken: HashMap<(String, String), Tracked>,
 }
 
@@ -46,7 +46,7 @@ impl Undo {
         self.leaving.len() + self.returning.len() + self.staying.len()
     }
 
-    /// Undoes one more `version`, from the latest back.
+    /// Undoes one more `version`. Call it from the latest version backwards.
     pub fn add(&mut self, version: &Version, folders: Vec<FolderMoves>) -> Result<(), Clash> {
         self.exchanges.extend(FolderMoves::exchanges(&folders));
         for (moves, (name, bytes)) in
@@ -77,7 +77,7 @@ impl Undo {
         Ok(())
     }
 
-    /// For a file that `version` moved in. Returns where it is now.
+    /// Undoes the entry of a file that `version` moved in. Returns where the file is now.
     fn take_out(&mut self, key: Key, bytes: u64, version: &Version) -> Result<Tracked, Clash> {
         let known = self.returning.remove(&key).or_else(|| self.staying.remove(&key));
         let file = known.unwrap_or(Tracked { bytes, newest: version.newest, written: 0, kept_in: None });
@@ -107,7 +107,7 @@ mod tests {
     use super::*;
     use crate::table::FileStatus;
 
-    /// The files that it takes out, where its new ones come from, and those.
+    /// A version's old files, the folder that its new files come from, and its new files.
     type Step<'a> = (&'a [&'a str], &'a str, &'a [&'a str]);
 
     /// Undoes the `steps`, which are the versions from 1 on. Returns what leaves, and what returns from where.

@@ -43,7 +43,7 @@ pub async fn take(engine: &Engine, session: &dyn Session, text: &str) -> Result<
         Err(error) => return refuse(error.into()),
     };
     let name = table.name.clone();
-    let work = |order| match order {
+    let job = |order| match order {
         Order::Describe { limit } => boxed(DescribeHistory { table: table.name, limit }),
         Order::Vacuum { retain, is_dry_run } => {
             boxed(Vacuum { table: table.name, retain, is_dry_run: is_dry_run || is_explained })
@@ -51,10 +51,10 @@ pub async fn take(engine: &Engine, session: &dyn Session, text: &str) -> Result<
         Order::Restore(as_of) if is_explained => boxed(Explain(Restore { table, as_of })),
         Order::Restore(as_of) => boxed(Restore { table, as_of }),
     };
-    Ok(Some(Taken::new(kind, name, order.map(work))))
+    Ok(Some(Taken::new(kind, name, order.map(job))))
 }
 
-/// That is how Spark reads `DESCRIBE history name`, or `DESCRIBE history PARTITION (...)`.
+/// Spark reads `DESCRIBE history name` and `DESCRIBE history PARTITION (...)` as being about a table called `history`.
 async fn is_column_of_table_called_history(session: &dyn Session, name: &Name) -> Result<bool, Error> {
     let columns = unless_refused(query::columns(session, "TABLE history").await)?.unwrap_or_default();
     let mut words = columns.iter().map(|column| column.name.as_str()).chain(["PARTITION", "AS"]);

@@ -1,4 +1,4 @@
-//! Routes DDL, which the proxy runs itself if a history has to follow it.
+//! Routes DDL. The proxy runs the statement itself if a history must be updated with it.
 
 use super::lookup::{computed_name, plain_table, unless_refused, with_history_table};
 use crate::engine::Engine;

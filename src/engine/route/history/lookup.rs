@@ -6,7 +6,7 @@ use crate::spark::{Error, Reason, Session, catalog};
 use crate::sql::{Name, Target};
 use crate::table::{HISTORY_SUFFIX, Relation, Table};
 
-/// If Spark will not say, the statement goes to it, and gets its own error.
+/// `None` if Spark refuses to answer. The statement is then relayed, and fails with Spark's own error.
 pub(super) fn unless_refused<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     match answer {
         Err(error) if error.precedes_execution() || error.is(Reason::Denied) => Ok(None),
@@ -30,7 +30,7 @@ pub(super) async fn plain_table(session: &dyn Session, name: &Name) -> Result<Op
     Ok(if let Some(Relation::Table(table)) = relation { Some(table) } else { None })
 }
 
-/// The table, if there is a history under its name, on or not.
+/// The table, if a history table exists for it, whether history is on or off.
 pub(super) async fn with_history_table(
     session: &dyn Session,
     name: &Name,

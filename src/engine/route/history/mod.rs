@@ -1,4 +1,4 @@
-//! Takes over, of the statements that Spark would get, those that a table's history must know of.
+//! Takes over the statements that Spark could run, but that a table's history must know of.
 
 pub(super) mod command;
 pub(super) mod ddl;

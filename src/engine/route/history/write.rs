@@ -1,4 +1,4 @@
-//! Routes an INSERT or TRUNCATE, which is a version if its table has history.
+//! Routes an INSERT or TRUNCATE, which becomes a version if its table has history.
 
 use super::lookup::{computed_name, unless_refused, with_history_table};
 use crate::engine::journal::stored::history as stored;
@@ -14,7 +14,8 @@ use crate::sql::{HISTORY_PROPERTY, Name, TableWrite, Unrecorded, WriteVerb};
 use crate::table::{Relation, Table};
 use crate::telemetry::StatementKind;
 
-/// A table that a pattern names, and that cannot be rewritten, has no history. One that asks for it is refused.
+/// The table, if its history is on. A table that cannot be rewritten has no history if only a configured pattern names
+/// it, and is refused if its own property asks for history.
 async fn with_history(engine: &Engine, session: &dyn Session, name: &Name) -> Result<Option<Table>, Failure> {
     let relation = if !engine.config().history.tables.is_empty() {
         unless_refused(catalog::relation_in_full(session, &name.sql()).await)?
@@ -27,8 +28,8 @@ async fn with_history(engine: &Engine, session: &dyn Session, name: &Name) -> Re
     if session.version().await?.objection().is_some() {
         return Ok(None);
     }
-    let (retention, is_asked_for) =
-        (history::retention(engine, &table), table.properties.contains_key(HISTORY_PROPERTY));
+    let retention = history::retention(engine, &table);
+    let is_asked_for = table.properties.contains_key(HISTORY_PROPERTY);
     match plan::support(name, Relation::Table(table)) {
         Ok(Support::Rewritten(table)) => Ok(retention?.map(|_| *table)),
         Err(reason) if is_asked_for && retention != Ok(None) => Err(Rejection::unsupported(format!(
@@ -54,7 +55,7 @@ pub async fn take(
     let Some(name) = name else { return Ok(None) };
     let Some(table) = with_history(engine, session, &name).await? else {
         if may_delete && let Some(table) = with_history_table(session, &name).await? {
-            // History is off, and what is left of it must not seem whole if it is turned on again.
+            // History is off. If it is turned on again, the old versions must not seem restorable.
             let interrupted = stored::interrupted_by(Some(history::UNRECORDED));
             unless_refused(
                 session.run(&side_tables::set_properties(&table.name.history(), &interrupted)).await,
@@ -62,15 +63,16 @@ pub async fn take(
         }
         return Ok(None);
     };
-    let (name, write) = (table.name.clone(), parse().await?.map(|(_, write)| write));
+    let name = table.name.clone();
+    let write = parse().await?.map(|(_, write)| write);
     let is_truncate = write.as_ref().is_ok_and(|write| write.verb == WriteVerb::Truncate);
     if is_truncate && table.is_external {
-        // Spark refuses that, unless it deletes the files by a rule of its own.
+        // Spark refuses to truncate an external table, unless it deletes the files by a rule of its own.
         return Ok(Some(Taken::ddl(text, name, Effect::Unrecorded(Unrecorded::Truncate))));
     }
-    let work = write.map(|write| boxed(Insert { table, write }));
+    let job = write.map(|write| boxed(Insert { table, write }));
     let kind = if is_truncate { StatementKind::Truncate } else { StatementKind::Insert };
-    Ok(Some(Taken::new(kind, name, work)))
+    Ok(Some(Taken::new(kind, name, job)))
 }
 
 pub async fn unrecordable(

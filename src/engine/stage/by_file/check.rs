@@ -56,12 +56,11 @@ pub async fn run(table: &Table, plan: &MovePlan<'_>, cx: Context<'_>) -> Result<
 
 type Counted = (BTreeMap<Partition, u64>, Listing);
 
-/// In half the time of [`count_by_file`], which takes its numbers from the same footers. `None` unless they
-/// are the predicted ones. A file that the sample leaves out stays behind, so its rows are not counted either.
+/// Takes half the time of [`count_by_file`], which gets its numbers from the same footers. `None` unless the counts are
+/// as predicted. A file that the sample leaves out is not moved, so its rows are not counted either.
 async fn count_by_footers(
     table: &Table,
     plan: &MovePlan<'_>,
-
     cx: Context<'_>,
 ) -> Result<Option<Counted>, Failure> {
     let work = &plan.work.folder;
@@ -97,7 +96,8 @@ async fn count_by_file(
     cx: Context<'_>,
 ) -> Result<Counted, Failure> {
     let rows = cx.run(&rows_by_file(table, &table.stage().sql(), tasks)).await;
-    let (mut counts, mut files) = (BTreeMap::<_, u64>::new(), Vec::new());
+    let mut counts = BTreeMap::<_, u64>::new();
+    let mut files = Vec::new();
     for row in rows.map_err(failed_on_files)? {
         let (partition, rows, file) = touched::staged_file(table, work, &row).ok_or_else(unmatched)?;
         let count = counts.entry(partition).or_default();
@@ -121,7 +121,7 @@ async fn measure_and_list(
     let (rows, listing) =
         cx.run_beside(&Measure::query(table, &[Measure::stage(table)], tasks), listed).await?;
     let [staged] = Measure::read(&rows)?;
-    let query = plan.staging.query(&plan.staging.effects.scope());
+    let query = plan.staging.all_rows_query();
     let [selected] = measure(table, [Measure::selected(&query)], tasks.several(), cx).await?;
     if selected.partitions().map(|it| selected.of(it).rows).sum::<u64>() != plan.rows.values().sum::<u64>() {
         Err(Failure::other_rows(&table.name))

@@ -61,7 +61,7 @@ pub async fn stage(
     })
 }
 
-/// Fills and checks the stage, and meanwhile opens the mover. Returns how long the filling took.
+/// Fills and checks the stage, and meanwhile opens the mover. The duration is how long the filling took.
 async fn fill(
     target: &Target,
     scratch: &mut Scratch,

@@ -21,15 +21,15 @@ pub struct MovePlan<'a> {
     /// Unless this is a dry run, the empty stage is there already.
     pub work: WorkFolder,
     pub history: Option<History>,
-    /// In the order of their partitions, and as yet without the new files. A partition's go into its first.
+    /// In partition order, and still without the new files. A partition's new files will go into its first folder.
     pub folders: Vec<FolderMoves>,
     pub summarised: Vec<Location>,
-    /// How many the stage must hold of each partition that it has any of.
+    /// How many rows the stage must hold, for each partition that has any.
     pub rows: BTreeMap<Partition, u64>,
     pub extent: Extent,
     /// The files that the stage's rows are read from.
     pub read: Volume,
-    /// A guess.
+    /// An estimate.
     pub to_write: Volume,
 }
 
@@ -51,7 +51,7 @@ impl<'a> MovePlan<'a> {
         let summarised = surroundings::check(table, found.values().map(TouchedFile::folder), cx).await?;
         let makes_stage = target.mode == Mode::Execute;
         if makes_stage {
-            scratch.will_make(target, SideTable::Stage, Some(work.root.clone()));
+            scratch.will_make(table, SideTable::Stage, Some(work.root.clone()));
         }
         let stage = Box::pin(async {
             if makes_stage {
@@ -88,7 +88,7 @@ impl<'a> MovePlan<'a> {
     }
 }
 
-/// For the partitions that the stage has rows of: how many, and what they come from.
+/// For each partition that has rows in the stage: the number of rows, and the files that they come from.
 fn parts(
     table: &Table,
     staging: &Staging,
@@ -104,7 +104,8 @@ fn parts(
             *bytes = bytes.saturating_add(file.status.bytes);
         }
     }
-    let (mut rows, mut parts) = (BTreeMap::new(), Vec::new());
+    let mut rows = BTreeMap::new();
+    let mut parts = Vec::new();
     for (partition, (before, sizes)) in all {
         let after =
             staging.effects.rows_after(&partition, before).ok_or_else(|| Failure::other_rows(&table.name))?;
@@ -120,7 +121,7 @@ fn parts(
     Ok((rows, parts))
 }
 
-/// New rows are taken to be as large as the old.
+/// Estimates the new files, assuming that new rows are as large as old rows.
 fn guess(files: &[TouchedFile], rows: &BTreeMap<Partition, u64>, count: u64) -> Volume {
     let sum = |of: fn(&TouchedFile) -> u64| files.iter().map(|file| u128::from(of(file))).sum::<u128>();
     let new_rows: u128 = rows.values().map(|&rows| u128::from(rows)).sum();

@@ -1,4 +1,4 @@
-//! How the touched files are read and written, so that each new file is like an old one.
+//! How the touched files are read and written, so that each new file is like the old file that it replaces.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,12 +22,12 @@ pub struct Reading {
     learned: Learned,
     /// Each row is traced to its place in its file.
     is_traced: bool,
-    /// Spark opens no other files.
+    /// Spark opens only the touched files.
     skips_files: bool,
 }
 
 impl Reading {
-    /// Also returns the changes over just those of `files` that must be read.
+    /// Also returns the statement's changes, limited to the `files` that must be read.
     pub async fn plan(
         target: &Target,
         scratch: &mut Scratch,
@@ -50,7 +50,7 @@ impl Reading {
         }
 
         let mut slots = slots(&read);
-        // Stored outcomes are counted again, the deleted rows' too.
+        // Stored outcomes are counted again, deleted rows included, so files that lose all rows must be read too.
         read.extend(files.iter().filter(|file| probed.analysis.volatile && !file.is_read()));
         slots.resize(read.len(), 0);
         let view = touched_files::view(target, scratch, read.iter().copied(), cx).await?;
@@ -102,10 +102,11 @@ fn old_files(read: &[&TouchedFile]) -> OldFiles {
 
 pub struct Writing<'a> {
     pub spread: Spread,
-    /// Keeps more than the table's own definition would. It is tried first.
+    /// A fill through a helper table, which keeps more of the old files than the plain fill does. It is tried first.
     pub through_writer: Option<(TableName, Fill)>,
+    /// A fill through the stage, which has the table's own definition.
     pub plain: Fill,
-    /// What changes if the plain way is taken.
+    /// What the plain fill changes about the files.
     changes: Vec<String>,
     text: Option<TextFiles<'a>>,
 }
@@ -198,12 +199,12 @@ impl<'a> Writing<'a> {
         Ok(writing)
     }
 
-    /// The one that is tried first.
+    /// The fill that is tried first.
     pub fn fill(&self) -> &Fill {
         self.through_writer.as_ref().map_or(&self.plain, |(_, fill)| fill)
     }
 
-    /// Fails if the plain way would lose data, and says what else it changes.
+    /// Fails if the plain fill would lose data, and reports what else it changes.
     pub async fn prepare_plain(
         &self,
         target: &Target,

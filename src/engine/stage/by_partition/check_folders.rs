@@ -9,11 +9,11 @@ use crate::error::{Failure, FailureKind, SqlState};
 use crate::plan::directories;
 use crate::spark::{Error, Reason, Session, Settings};
 use crate::storage::{Deleter, Globs};
-use crate::table::Location;
+use crate::table::{Location, Table};
 
 const USUAL_BLOCK: u64 = 128 << 20;
 
-/// Makes and deletes a hidden folder wherever the commit will write. What the proxy's killed jobs have left goes too.
+/// Makes and deletes a hidden folder wherever the commit will write. Also deletes what the proxy's killed jobs left.
 pub async fn run(
     target: &Target,
     scratch: &mut Scratch,
@@ -37,12 +37,12 @@ pub async fn run(
             }
             deleter => deleter?,
         };
-    if can_make_folders(target, &mut *deleter, &folders, cx).await? {
+    if can_make_folders(&target.table, &mut *deleter, &folders, cx).await? {
         deleter.make_and_delete(leftovers, &cx.uncancellable()).await?;
         if let Some(folder) =
             plan.scope.folders.kept_folder().filter(|it| cx.storage.capabilities(it).may_have_quotas)
         {
-            check_quota(target, plan, &folder, stage, cx).await?;
+            check_quota(&target.table, plan, &folder, stage, cx).await?;
         }
     }
     match locked.drop_tables(deleter.helper_table().cloned().as_slice(), cx).await {
@@ -54,9 +54,9 @@ pub async fn run(
     Ok(())
 }
 
-/// It is the metastore that makes them, usually as Spark's user. Returns false if it has fewer rights than Spark.
+/// The metastore makes the test folders, usually as Spark's user. Returns false if it has fewer rights than Spark.
 async fn can_make_folders(
-    target: &Target,
+    table: &Table,
     deleter: &mut dyn Deleter,
     parents: &[Location],
     cx: Context<'_>,
@@ -66,7 +66,7 @@ async fn can_make_folders(
         Err(error) if error.is_refusal() => {}
         made => return Ok(made.map(|()| true)?),
     }
-    // The statement may have made some of the folders, so each is given to the deleter even after one has failed.
+    // The failed statement may have made some folders, so the deleter gets each folder even after a failure.
     let mut first_failed = None;
     for (parent, probe) in parents.iter().zip(probes).take_while(|_| !cx.is_cancelled()) {
         match deleter.make_and_delete(&[probe], &cx.uncancellable()).await {
@@ -75,10 +75,10 @@ async fn can_make_folders(
         }
     }
     let Some((parent, refusal)) = first_failed else { return Ok(true) };
-    // Nobody can delete this one again, so it has the same name each time.
+    // Test Spark's own rights. The proxy cannot delete this folder again, so it has the same name each time.
     match cx.run(&directories::make_private(&parent.join(".spark-dml-proxy"))).await {
         Err(error) if !error.is(Reason::DeniedByAuthorizer) => {
-            Err(cannot_write(target, &format!("in {parent}"), error))
+            Err(cannot_write(table, &format!("in {parent}"), error))
         }
         _ => {
             warn_unchecked(&refusal, cx);
@@ -89,7 +89,7 @@ async fn can_make_folders(
 
 /// HDFS counts a whole block for a file that is being written, and Hive writes the new files before it deletes the old.
 async fn check_quota(
-    target: &Target,
+    table: &Table,
     plan: &OverwritePlan<'_>,
     folder: &Location,
     stage: &Location,
@@ -97,7 +97,7 @@ async fn check_quota(
 ) -> Result<(), Failure> {
     let staged = cx.storage.list_folders(Globs::of([stage]), &cx).await?;
     let new = staged.iter().fold(0_u64, |bytes, (_, contents)| bytes.saturating_add(contents.bytes));
-    let freed = if target.table.is_read_by_serde() { 0 } else { plan.scope.files.bytes() };
+    let freed = if table.is_read_by_serde() { 0 } else { plan.scope.files.bytes() };
     let block = Settings::effective(&cx, "dfs.blocksize").await?;
     // To Hadoop, `128m` means MiB.
     let block = block.parse().or_else(|_| format!("{block}ib").parse().map(|size: ByteSize| size.as_u64()));
@@ -108,7 +108,7 @@ async fn check_quota(
     match cx.run(&directories::reserve(&directories::test_folder(folder, cx.id).join("quota"), needed)).await
     {
         Err(error) if error.is(Reason::OverQuota) => {
-            return Err(cannot_write(target, &format!("{} more in {folder}", ByteSize(needed)), error));
+            return Err(cannot_write(table, &format!("{} more in {folder}", ByteSize(needed)), error));
         }
         // Perhaps no data node takes so large a block.
         Err(error) if error.is_refusal() => warn_unchecked(&error, cx),
@@ -117,12 +117,11 @@ async fn check_quota(
     Ok(())
 }
 
-fn cannot_write(target: &Target, what: &str, error: Error) -> Failure {
+fn cannot_write(table: &Table, what: &str, error: Error) -> Failure {
     if !error.is_refusal() {
         return error.into();
     }
-    let message =
-        format!("{} cannot be overwritten, because Spark cannot write {what}: {error}", target.table.name);
+    let message = format!("{} cannot be overwritten, because Spark cannot write {what}: {error}", table.name);
     let sql_state =
         if error.is(Reason::OverQuota) { SqlState::DiskFull } else { SqlState::InsufficientPrivilege };
     Failure::new(FailureKind::Failed, sql_state, message)

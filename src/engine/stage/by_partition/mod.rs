@@ -16,7 +16,7 @@ use crate::telemetry::Step;
 
 pub struct PartitionsChange<'a> {
     pub plan: OverwritePlan<'a>,
-    /// The commit's deadline follows from it.
+    /// Sets the commit's deadline.
     pub staging_time: Duration,
 }
 

@@ -24,8 +24,8 @@ pub struct OverwritePlan<'a> {
     pub is_by_file: bool,
     pub scope: ScopeFiles<'a>,
     pub extent: Extent,
-    /// The scope's tallies from before staging, which it must still have at the seal. A DELETE that can be
-    /// repeated saves that scan: its stage is compared with the rows that it keeps of the scope as it is then.
+    /// The scope's tallies from before staging, which must be unchanged at the seal. A repeatable DELETE saves this
+    /// scan: at the seal, its stage is compared with the rows that the DELETE would keep then.
     pub before: Option<Tallies>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> OverwritePlan<'a> {
         cx: Context<'_>,
     ) -> Result<Self, Failure> {
         let table = &target.table;
-        // The history is off, since it needs moves. That may still have to be recorded.
+        // History is off, since it needs moves. An old history may still have to be marked as interrupted.
         target.open_history(cx).await?;
         indexes::check(table, &[], &[], cx).await?;
         let staging = Staging::plan(target, scratch, &mut probed, None, cx).await?;
@@ -47,9 +47,8 @@ impl<'a> OverwritePlan<'a> {
             scope.files.check_cover(table, &scope.partitions)?;
             (scope, None)
         } else {
-            ScopeFiles::with_tallies(table, &staging.effects, cx)
-                .await
-                .map(|(scope, before)| (scope, Some(before)))?
+            let (scope, before) = ScopeFiles::with_tallies(table, &staging.effects, cx).await?;
+            (scope, Some(before))
         };
         cx.note(scope.summary(table, staging.effects.counts));
         report.obey(target.mode, target.limits.check_bytes(scope.files.bytes()))?;
@@ -79,7 +78,7 @@ impl<'a> OverwritePlan<'a> {
         Ok(Self { fill, is_by_file, staging, scope, extent, before })
     }
 
-    /// For the client, before anything is changed.
+    /// What the client is told before anything changes.
     pub fn warnings(&self, table: &Table) -> Vec<String> {
         let foreign = &self.scope.surroundings.foreign_staging;
         let staging = foreign.first().map(|first| {
@@ -92,7 +91,7 @@ impl<'a> OverwritePlan<'a> {
         overwrite::side_effects(table).map(String::from).chain(staging).collect()
     }
 
-    /// The commit of these partitions, each with its tallies before and after.
+    /// The commit that overwrites the partitions in `tallies`, each given with its tallies before and after.
     pub fn method(&self, target: &'a Target, tallies: Vec<(Partition, Tally, Tally)>) -> Overwrite<'a> {
         let change = |(values, before, after)| PartitionChange {
             own_location: self.scope.folders.has_own_location(&values),

@@ -8,9 +8,10 @@ use crate::format::file_names::is_named_by_spark;
 use crate::spark::Error;
 
 const MAX_FOLDERS: usize = 32;
-/// Whether the folders of `files` are local and have no `.crc` file. One write fills them all, so if other programs
-/// have written some, those decide.
-pub async fn are_absent<const N: usize>(files: [&OldFiles; N], cx: Context<'_>) -> Result<bool, Error> {
+
+/// Whether the folders of `files` are local and have no `.crc` file. One write fills all folders, so if Spark wrote
+/// some and other programs the rest, the other programs' folders decide.
+pub async fn are_absent(files: &[&OldFiles], cx: Context<'_>) -> Result<bool, Error> {
     let mut foreign = BTreeSet::new();
     let mut sparks = BTreeSet::new();
     for OldFiles { paths, are_folders, .. } in files {

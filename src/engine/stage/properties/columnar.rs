@@ -1,4 +1,4 @@
-//! The form of Parquet and ORC files, and what only they have of their rows.
+//! Learns the properties of Parquet and ORC files, and finds data in them that the table does not read.
 
 use super::inspect::{self, Ending, Kind};
 use super::merged::{is_by_position, merged};
@@ -14,11 +14,12 @@ use crate::plan::file_properties::calendar::ReadContext;
 use crate::plan::file_properties::nanoseconds::TimestampScan;
 use crate::plan::file_properties::{FileProperties, encryption, narrowing, orc, parquet, undeclared};
 use crate::spark::Session;
-use crate::table::Location;
+use crate::table::{Location, Table};
 use crate::telemetry::Method;
 
-/// Fails if a file is encrypted as the new ones would not be. `samples` are of `old`, if they have been taken already.
-pub async fn endings(
+/// Fails if a file is encrypted in a way that the new files would not be. `samples` are the samples of `old`, if they
+/// have been taken already.
+async fn endings(
     target: &Target,
     old: &OldFiles,
     samples: Option<Vec<Sample>>,
@@ -27,7 +28,7 @@ pub async fn endings(
     let table = &target.table;
     let is_orc = table.format() == "orc";
     let settings = &target.settings;
-    // An overwrite may be finished in another session, which lacks this one's keys.
+    // An overwrite may be finished in another session, which lacks this session's keys.
     let takes_sessions_keys = target.choice.method == Method::Move;
     let keys = Keys::of(table, |key| settings.of_hadoop(key), takes_sessions_keys);
     let read = |sample: &Sample| {
@@ -38,10 +39,10 @@ pub async fn endings(
             is_encrypted,
         })
     };
-    inspect::all(target, old, samples, read, cx).await
+    inspect::all(table, old, samples, read, cx).await
 }
 
-pub fn encrypted_file(kinds: &[Kind<Ending>]) -> Option<Location> {
+fn encrypted_file(kinds: &[Kind<Ending>]) -> Option<Location> {
     kinds.iter().find(|kind| kind.found.is_encrypted).map(|kind| kind.sampled.clone())
 }
 
@@ -56,7 +57,7 @@ pub async fn learn(
     let table = &target.table;
     let mut kinds = endings(target, old, samples, cx).await?;
     if table.format() == "parquet" {
-        Box::pin(read_long_footers(target, &mut kinds, cx)).await?;
+        Box::pin(read_long_footers(table, &mut kinds, cx)).await?;
     }
     let mut properties = match table.format() {
         "orc" => of_orc(target, old, &kinds, cx).await?,
@@ -75,21 +76,22 @@ pub async fn learn(
     Ok(properties)
 }
 
-/// A file that would be refused for a footer that a sample does not hold gives a longer one, as a kind of its own.
+/// Takes a longer sample of each file that would be refused because its footer did not fit into the first sample. Each
+/// such file becomes a kind of its own.
 async fn read_long_footers(
-    target: &Target,
+    table: &Table,
     kinds: &mut Vec<Kind<Ending>>,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
     let mut files = Vec::new();
     for kind in kinds.iter_mut().filter(|kind| kind.found.footer.is_none() && !kind.found.is_encrypted) {
-        files.extend(kind.files.extract_if(.., |file| parquet::unread_loss(&target.table, file).is_some()));
+        files.extend(kind.files.extract_if(.., |file| parquet::unread_loss(table, file).is_some()));
     }
     if files.is_empty() {
         return Ok(());
     }
     kinds.retain(|kind| !kind.files.is_empty());
-    for listed in inspect::list(target, &files, files.len() as u64, cx).await? {
+    for listed in inspect::list(table, &files, files.len() as u64, cx).await? {
         let samples =
             cx.storage.sample_listed(&[&listed], FileFormat::Parquet, sample::LONG_FOOTER, &cx).await?;
         let found = Ending {
@@ -102,7 +104,7 @@ async fn read_long_footers(
     Ok(())
 }
 
-/// For new files beside `neighbours`, of which the first that has rows gives the properties.
+/// The properties for new files beside `neighbours`, taken from the first neighbour that has rows.
 pub async fn like(
     target: &Target,
     neighbours: &OldFiles,
@@ -129,7 +131,7 @@ fn orc_tails(kinds: &[Kind<Ending>]) -> Vec<(&Location, &Tail)> {
     kinds.iter().filter_map(|kind| Some((&kind.sampled, kind.found.orc_tail.as_ref()?))).collect()
 }
 
-/// Those that find nanoseconds, each with the files that need it. Spark's own files need none.
+/// The scans that look for nanoseconds, each with the files that need it. Files that Spark wrote need no scan.
 fn scans(target: &Target, kinds: &[Kind<Ending>]) -> Vec<(TimestampScan, Vec<Location>)> {
     if target.table.format() == "orc" {
         let files = kinds.iter().flat_map(|kind| &kind.files).filter(|file| !is_named_by_spark(file));

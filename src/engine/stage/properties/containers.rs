@@ -1,4 +1,4 @@
-//! The form of Avro files, SequenceFiles and RCFiles, and what only they have of their rows.
+//! Learns the properties of Avro files, SequenceFiles and RCFiles, and finds data in them that the table does not read.
 
 use super::{OldFiles, inspect};
 use crate::engine::workspace::{Mode, Scratch, Target};
@@ -58,7 +58,7 @@ pub async fn learn(
     reader: &ReadContext<'_>,
     cx: Context<'_>,
 ) -> Result<FileProperties, Failure> {
-    let kinds = inspect::all(target, old, None, |sample| Ok(Header::read(sample)), cx).await?;
+    let kinds = inspect::all(&target.table, old, None, |sample| Ok(Header::read(sample)), cx).await?;
     let mut properties = properties(kinds.iter().map(|kind| (&kind.sampled, &kind.found)), reader);
     if !properties.losses.is_empty() || !hive_containers::holds_text(&target.table) {
         return Ok(properties);
@@ -72,14 +72,13 @@ pub async fn learn(
     Ok(properties)
 }
 
-/// For new files beside `neighbour`.
+/// The properties for new files beside `neighbour`.
 pub async fn like(
-    target: &Target,
     neighbour: &Location,
     reader: &ReadContext<'_>,
     cx: Context<'_>,
 ) -> Result<FileProperties, Failure> {
-    let samples = inspect::take_samples(target, std::slice::from_ref(neighbour), 1, cx).await?;
+    let samples = inspect::take_samples(reader.table, std::slice::from_ref(neighbour), 1, cx).await?;
     let header = samples.first().map(Header::read);
     Ok(properties(samples.first().map(|sample| &sample.file).zip(header.as_ref()), reader))
 }
@@ -91,7 +90,7 @@ async fn find_unread_text(
     cx: Context<'_>,
 ) -> Result<Option<Loss>, Failure> {
     let table = &target.table;
-    // It is named as a load target, since nothing may ever be deleted with it.
+    // The table is named like a load target, because dropping it must never delete its files.
     let name = table.name.load_target(&new_id());
     let raw = RawTable::of(table, &name, files, &target.locked().mark(&name, cx.id));
     scratch.will_make_helper(name.clone(), cx);

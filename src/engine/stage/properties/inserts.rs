@@ -1,4 +1,4 @@
-//! The form of the files that a user's own INSERT writes to the stage.
+//! Chooses the properties of the files that a user's own INSERT writes to the stage.
 
 use super::learn::{keep_settings, like};
 use super::{OldFiles, checksums, neighbours};
@@ -17,7 +17,7 @@ pub struct Neighbours {
 }
 
 impl Neighbours {
-    /// Has the session write files like those that `write` most likely adds to, but for what it has chosen itself.
+    /// Has the session write files like the files that `write` most likely adds to. The session's own settings win.
     pub async fn adopt(
         target: &Target,
         scratch: &mut Scratch,
@@ -28,7 +28,7 @@ impl Neighbours {
     ) -> Result<Self, Failure> {
         let files = likely(&target.table, write, cx).await?;
         let mut properties = like(target, &files, time_zone, cx).await?;
-        // Nothing checks the rows before they are written, so the form must hold every value.
+        // Nothing checks the rows before they are written, so the timestamp unit must hold every value.
         if parquet::is_in_milliseconds(&properties) {
             parquet::use_microseconds(&mut properties);
         }
@@ -40,7 +40,7 @@ impl Neighbours {
         }
         keep_settings(scratch, &mut properties, cx).await?;
         report.tell(&properties.changes, cx);
-        Ok(Self { have_no_checksums: checksums::are_absent([&files], cx).await?, files })
+        Ok(Self { have_no_checksums: checksums::are_absent(&[&files], cx).await?, files })
     }
 
     pub async fn write(&self, target: &Target, insert: &str, cx: Context<'_>) -> Result<(), Failure> {
@@ -49,7 +49,7 @@ impl Neighbours {
         Ok(())
     }
 
-    /// Fails if one of the `partitions` that have got rows is encrypted as the new files are not.
+    /// Fails if one of the `partitions` that got rows is encrypted in a way that the new files are not.
     pub async fn check(
         &self,
         target: &Target,

@@ -1,19 +1,18 @@
-//! Looks into every one of some files, however many and however large they are.
+//! Inspects a set of files of any number and size, by sorting them into kinds and sampling each kind.
 
 use std::collections::BTreeMap;
 
 use super::OldFiles;
 use crate::engine::Context;
-use crate::engine::workspace::Target;
 use crate::error::{Failure, Rejection};
 use crate::format::orc::Tail;
 use crate::format::parquet::Footer;
 use crate::format::{FileFormat, Sample, sample};
 use crate::plan::file_properties::encryption;
 use crate::storage::ListedFile;
-use crate::table::Location;
+use crate::table::{Location, Table};
 
-/// Files that agree in all that can lose or expose data.
+/// Files that agree in every property that can lose or expose data.
 pub struct Kind<T> {
     pub sampled: Location,
     pub files: Vec<Location>,
@@ -24,13 +23,14 @@ pub struct Kind<T> {
 pub struct Ending {
     pub footer: Option<Footer>,
     pub orc_tail: Option<Tail>,
-    /// The new files will be encrypted like it.
+    /// The file is encrypted, and the new files will be encrypted in the same way.
     pub is_encrypted: bool,
 }
 
-/// Has `read` judge a sample of each kind among the `old` files. `samples` are theirs, if they have been taken already.
+/// Runs `read` on a sample of each kind among the `old` files. `samples` are the samples of `old`, if they have been
+/// taken already.
 pub async fn all<T>(
-    target: &Target,
+    table: &Table,
     old: &OldFiles,
     samples: Option<Vec<Sample>>,
     read: impl Fn(&Sample) -> Result<T, Rejection>,
@@ -39,9 +39,7 @@ pub async fn all<T>(
     let count = old.volume.files;
     let samples = match samples {
         Some(samples) => samples,
-        None if sample::size(old.volume) == count => {
-            take_samples(target, &old.locations(), count, cx).await?
-        }
+        None if sample::size(old.volume) == count => take_samples(table, &old.locations(), count, cx).await?,
         None => Vec::new(),
     };
     let judge =
@@ -50,17 +48,17 @@ pub async fn all<T>(
         return samples.iter().map(|sample| judge(sample, vec![sample.file.clone()])).collect();
     }
 
-    let groups = sort_into_kinds(target, old, cx).await?;
+    let groups = sort_into_kinds(table, old, cx).await?;
     let (small, large): (Vec<_>, Vec<_>) =
         groups.into_iter().partition(|(first, _)| first.signature.is_some());
     let mut kinds = Vec::new();
     for batch in small.chunks(sample::MAX_FILES as usize).chain(large.chunks(sample::MAX_FILES as usize)) {
         let firsts = Vec::from_iter(batch.iter().map(|(first, _)| first));
         let samples =
-            cx.storage.sample_listed(&firsts, FileFormat::of(&target.table), sample::MAX_FOOTER, &cx).await?;
+            cx.storage.sample_listed(&firsts, FileFormat::of(table), sample::MAX_FOOTER, &cx).await?;
         for (first, files) in batch {
             let sample = samples.iter().find(|sample| sample.file.path() == first.file.path());
-            let sample = sample.ok_or_else(|| encryption::unknown(&target.table, &first.file))?;
+            let sample = sample.ok_or_else(|| encryption::unknown(table, &first.file))?;
             kinds.push(judge(sample, files.clone())?);
         }
     }
@@ -78,25 +76,25 @@ pub fn sort_like_paths<T>(old: &OldFiles, kinds: &mut [Kind<T>]) {
 
 /// Fails unless there are still `count` files at `paths`.
 pub async fn list(
-    target: &Target,
+    table: &Table,
     paths: &[Location],
     count: u64,
     cx: Context<'_>,
 ) -> Result<Vec<ListedFile>, Failure> {
-    let listed = cx.storage.list_with_signatures(paths, FileFormat::of(&target.table), &cx).await?;
+    let listed = cx.storage.list_with_signatures(paths, FileFormat::of(table), &cx).await?;
     if (listed.len() as u64) < count {
-        return Err(Failure::conflict(&target.table.name, "changed"));
+        return Err(Failure::conflict(&table.name, "changed"));
     }
     Ok(listed)
 }
 
-/// The smallest file of each kind, with all of that kind. Smaller ones come first.
+/// The smallest file of each kind, with all files of that kind. Smaller files come first.
 async fn sort_into_kinds(
-    target: &Target,
+    table: &Table,
     old: &OldFiles,
     cx: Context<'_>,
 ) -> Result<Vec<(ListedFile, Vec<Location>)>, Failure> {
-    let mut listed = list(target, &old.locations(), old.volume.files, cx).await?;
+    let mut listed = list(table, &old.locations(), old.volume.files, cx).await?;
     listed.sort_by(|a, b| (a.bytes, &a.file).cmp(&(b.bytes, &b.file)));
     let mut groups = Vec::<(ListedFile, Vec<_>)>::new();
     let mut places = BTreeMap::new();
@@ -114,14 +112,14 @@ async fn sort_into_kinds(
     Ok(groups)
 }
 
-/// Of at most `count` files at `paths`. One that is too large, or that Spark will not give, gives none.
+/// Samples at most `count` files at `paths`. A file that is too large, or that Spark refuses to read, gives no sample.
 pub async fn take_samples(
-    target: &Target,
+    table: &Table,
     paths: &[Location],
     count: u64,
     cx: Context<'_>,
 ) -> Result<Vec<Sample>, Failure> {
-    match cx.storage.sample_files(paths, count, FileFormat::of(&target.table), None, &cx).await {
+    match cx.storage.sample_files(paths, count, FileFormat::of(table), None, &cx).await {
         Err(error) if error.is_refusal() => Ok(Vec::new()),
         samples => Ok(samples?),
     }

@@ -12,20 +12,20 @@ use crate::format::{FileFormat, Sample, sample};
 use crate::plan::file_properties::calendar::{self, ReadContext};
 use crate::plan::file_properties::{self, FileProperties, Risk, encryption, parquet, values};
 use crate::spark::Session;
-use crate::table::Type;
+use crate::table::{Table, Type};
 use crate::telemetry::Method;
 
 /// What is known of the old files.
 #[derive(Default)]
 pub struct Learned {
     pub properties: FileProperties,
-    /// Timestamps are written in milliseconds, and some row may have finer ones.
+    /// Timestamps are written in milliseconds, and some row may need a finer unit.
     may_outgrow_unit: bool,
     /// The folders that get the new files have no `.crc` files.
     pub has_no_checksums: bool,
 }
 
-/// `samples` are of `old`, if they have been taken already.
+/// `samples` are the samples of `old`, if they have been taken already.
 pub async fn learn(
     target: &Target,
     scratch: &mut Scratch,
@@ -51,7 +51,7 @@ pub async fn learn(
         if probed.analysis.volatile {
             return Err(encryption::refusal_to_store_rows(table, file).into());
         }
-        // Only the table's own definition is sure to have all of its keys.
+        // Only the table's own definition is sure to have all encryption keys.
         learned.properties.column_layout = None;
     }
     let inserts = probed.effects.counts.inserted > 0;
@@ -73,7 +73,7 @@ pub async fn learn(
         }
     }
     if target.choice.method == Method::Move && target.mode == Mode::Execute {
-        learned.has_no_checksums = checksums::are_absent([old, &neighbours], cx).await?;
+        learned.has_no_checksums = checksums::are_absent(&[old, &neighbours], cx).await?;
     }
     Ok(learned)
 }
@@ -87,7 +87,7 @@ async fn of_old_files(
     cx: Context<'_>,
 ) -> Result<FileProperties, Failure> {
     if target.table.is_text() {
-        return of_text(target, old, samples, cx).await;
+        return of_text(&target.table, old, samples, cx).await;
     }
     let reader = reader(target, time_zone, cx).await?;
     let properties = match FileFormat::of(&target.table) {
@@ -97,7 +97,8 @@ async fn of_old_files(
     check_serde(properties, &reader)
 }
 
-/// The form for new files beside `neighbours`. Fails if one of those is encrypted as the new ones would not be.
+/// The properties for new files beside `neighbours`. Fails if a neighbour is encrypted in a way that the new files
+/// would not be.
 pub async fn like(
     target: &Target,
     neighbours: &OldFiles,
@@ -109,7 +110,7 @@ pub async fn like(
     let reader = reader(target, time_zone, cx).await?;
     let properties = match FileFormat::of(table) {
         FileFormat::Text => file_properties::of_text(table, std::slice::from_ref(newest), &[]),
-        FileFormat::Container => Box::pin(containers::like(target, newest, &reader, cx)).await?,
+        FileFormat::Container => Box::pin(containers::like(newest, &reader, cx)).await?,
         _ => Box::pin(columnar::like(target, neighbours, &reader, cx)).await?,
     };
     check_serde(properties.for_neighbours(), &reader)
@@ -140,9 +141,9 @@ fn check_serde(properties: FileProperties, reader: &ReadContext<'_>) -> Result<F
     }
 }
 
-/// A text file's name says all but whether it starts with a byte-order mark.
+/// A text file's name tells all its properties, except whether it starts with a byte-order mark.
 async fn of_text(
-    target: &Target,
+    table: &Table,
     old: &OldFiles,
     samples: Option<Vec<Sample>>,
     cx: Context<'_>,
@@ -153,13 +154,13 @@ async fn of_text(
         None => {
             let count = sample::size(old.volume);
             let paths = Vec::from_iter(old.locations().into_iter().take(count as usize));
-            inspect::take_samples(target, &paths, count, cx).await?
+            inspect::take_samples(table, &paths, count, cx).await?
         }
     };
-    Ok(file_properties::of_text(&target.table, &old.files(cx).await?, &samples))
+    Ok(file_properties::of_text(table, &old.files(cx).await?, &samples))
 }
 
-/// Fails if one of the stage's rows has the value that would be lost, unless the session accepts that.
+/// Fails if one of the stage's rows has a value that `risk` would lose, unless the session accepts the loss.
 async fn check_risk(
     target: &Target,
     report: &mut Report,
@@ -175,7 +176,7 @@ async fn check_risk(
         report.tell(&[change], cx);
         return Ok(());
     }
-    let rows = staging.query(&staging.effects.scope());
+    let rows = staging.all_rows_query();
     let Some(query) = values::query(&rows, &declared(&target.table), risk.test) else { return Ok(()) };
     match cx.run(&query).await?.into_iter().flatten().flatten().next() {
         Some(column) => report.accept(target, &risk.loss(&column), cx),
@@ -184,7 +185,7 @@ async fn check_risk(
 }
 
 impl Learned {
-    /// Has the session write files of this form from now on, and says what changes even so.
+    /// Has the session write files with these properties from now on, and reports what changes even so.
     pub async fn adopt(
         &mut self,
         target: &Target,
@@ -199,8 +200,7 @@ impl Learned {
             check_risk(target, report, staging, &risk, cx).await?;
         }
         if self.may_outgrow_unit && is_real {
-            let query =
-                parquet::finer_than_milliseconds(&target.table, &staging.query(&staging.effects.scope()));
+            let query = parquet::finer_than_milliseconds(&target.table, &staging.all_rows_query());
             if cx.value(&query).await? != "0" {
                 parquet::use_microseconds(properties);
             }

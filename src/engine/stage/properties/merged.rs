@@ -1,4 +1,4 @@
-//! Has Spark merge the columns of many files, and finds the file that has more than its table reads.
+//! Has Spark merge the columns of many files, and finds a file that holds more than its table reads.
 
 use super::OldFiles;
 use crate::engine::Context;
@@ -12,7 +12,7 @@ use crate::storage::Caller;
 use crate::table::{Field, Location};
 
 const ORC_BY_POSITION: &str = "orc.force.positional.evolution";
-/// Each is a job. One bad file among a million takes 40.
+/// Each comparison is a Spark job. Finding one bad file among a million takes 40.
 const MAX_COMPARISONS: usize = 64;
 
 pub fn is_by_position(target: &Target) -> bool {
@@ -20,7 +20,7 @@ pub fn is_by_position(target: &Target) -> bool {
     values.any(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
-/// The columns of some files together, and what the table does not read of them.
+/// The merged columns of some files, and any data in them that the table does not read.
 type Compared = (Vec<Field>, Option<Loss>);
 
 pub async fn merged(target: &Target, old: &OldFiles, cx: Context<'_>) -> Result<Compared, Failure> {
@@ -28,7 +28,7 @@ pub async fn merged(target: &Target, old: &OldFiles, cx: Context<'_>) -> Result<
     if loss.is_none() {
         return Ok((columns, None));
     }
-    // Halves are tried until one file is to blame. Where none is, the files only disagree with each other.
+    // Bisect until one file is to blame. If no file is, the files only disagree with each other.
     let files = old.files(cx).await?;
     if files.is_empty() {
         return Err(Failure::conflict(&target.table.name, "changed"));
@@ -90,7 +90,7 @@ async fn compare(
         }
         Ok((columns, loss))
     };
-    // To merge the columns of several files takes a job.
+    // Merging the columns of several files takes a Spark job.
     let options = format!(", mergeSchema '{are_several}'{}", encryption::reading_options(table));
     match view.while_open(table.format(), &glob_of(paths), &options, compared).await {
         Ok(compared) => compared.ok_or_else(|| Failure::conflict(&table.name, "changed")),

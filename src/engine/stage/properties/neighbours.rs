@@ -1,4 +1,4 @@
-//! The files beside which new rows come to lie, where no file of their partition is rewritten.
+//! Finds neighbours: the existing files beside which new rows will lie, and which are not rewritten.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +21,7 @@ struct Neighbour {
     status: FileStatus,
 }
 
-/// The files beside new rows, other than the `old` ones.
+/// The files beside new rows, other than the `old` files.
 pub async fn of_new_rows(
     table: &Table,
     effects: &Effects,
@@ -51,7 +51,7 @@ fn receiving(effects: &Effects) -> BTreeSet<Partition> {
     let moves = effects.exchanges().into_iter().filter(|(from, to)| from != to);
     let mut partitions = BTreeSet::from_iter(moves.map(|(_, to)| to));
     if effects.counts.inserted > 0 {
-        // Unless rows also leave, a partition that gets some grows.
+        // Unless rows also leave, a partition that gets rows grows.
         let rows_leave = effects.counts.deleted > 0 || !partitions.is_empty();
         let grows = |partition: &Partition| effects.rows_after(partition, MANY_ROWS) > Some(MANY_ROWS);
         partitions.extend(effects.scope().into_iter().filter(|partition| rows_leave || grows(partition)));
@@ -85,14 +85,14 @@ pub async fn anywhere(table: &Table, cx: Context<'_>) -> Result<OldFiles, Failur
     of_last(table, &catalog::some_partition_names(&cx, &table.name).await?, cx).await
 }
 
-/// The last partitions by their `names` are most often the newest.
+/// Some files of the last few partitions in `names`, which are most often the newest.
 pub async fn of_last(table: &Table, names: &[String], cx: Context<'_>) -> Result<OldFiles, Failure> {
     const PARTITIONS: usize = 3;
     let last = names.iter().rev().filter_map(|name| Partition::from_name(name)).take(PARTITIONS);
     of(table, &Vec::from_iter(last), cx).await
 }
 
-/// The catalog is asked only for the partitions that have no files where their names say.
+/// The catalog is asked only about the partitions that have no files in their default folders.
 async fn list(table: &Table, partitions: &[Partition], cx: Context<'_>) -> Result<Vec<Neighbour>, Failure> {
     let by_name = partitions
         .iter()
@@ -124,7 +124,8 @@ async fn list_folders(
     Ok(listing.iter().filter_map(neighbour).collect())
 }
 
-/// The newest files as far as they are quickly read, and the smallest of each other partition. Newer ones come first.
+/// The newest files, as many as are quick to read, and the smallest file of each other partition. Newer files come
+/// first.
 fn choose(mut all: Vec<Neighbour>) -> Vec<Neighbour> {
     all.sort_by(|a, b| (Reverse(a.status.modified), &a.file).cmp(&(Reverse(b.status.modified), &b.file)));
     let mut chosen = Vec::new();

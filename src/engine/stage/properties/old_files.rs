@@ -1,20 +1,20 @@
-//! The files whose properties the new ones get.
+//! The files whose properties the new files get.
 
 use crate::engine::Context;
 use crate::error::Failure;
 use crate::table::{Location, Partition};
 use crate::telemetry::Volume;
 
-/// The files whose rows are written again, the smallest first, or the neighbours of new rows, the newest first.
+/// Either the files that are rewritten, smallest first, or the neighbours of new rows, newest first.
 #[derive(Default)]
 pub struct OldFiles {
-    /// Each with its partition.
+    /// Each path with its partition.
     pub paths: Vec<(Location, Partition)>,
-    /// For each of the paths, if they are files: the slot of the file that its rows go to.
+    /// For each path, the slot of the new file that its rows go to. Empty if the paths are folders.
     pub slots: Vec<usize>,
-    /// The paths are those of their folders, which may hold others too.
+    /// The paths are the files' folders, which may hold other files too.
     pub are_folders: bool,
-    /// Several of them become one file.
+    /// Several old files become one new file.
     pub are_joined: bool,
     pub volume: Volume,
 }

@@ -16,7 +16,7 @@ use crate::spark::Session;
 use crate::sql::quote;
 use crate::table::Type;
 
-/// Looks for the proleptic mark in the files that gave no sample. Only those with old dates or times need one.
+/// Looks for the proleptic mark in the files that were not sampled. Only files with old dates or times need a sample.
 pub async fn find(
     target: &Target,
     scratch: &mut Scratch,
@@ -36,7 +36,7 @@ pub async fn find(
     for files in unseen.chunks(FILES_PER_VIEW) {
         cx.run(&scan.create_view(&view, &glob_of(files))).await?;
         for batch in values::read_files(&cx.run(&query).await?, files).chunks(sample::MAX_FILES as usize) {
-            let samples = inspect::take_samples(target, batch, batch.len() as u64, cx).await?;
+            let samples = inspect::take_samples(table, batch, batch.len() as u64, cx).await?;
             for file in batch {
                 let sample = samples.iter().find(|sample| sample.file.path() == file.path());
                 let tail = sample.and_then(|sample| Tail::read(&sample.tail));

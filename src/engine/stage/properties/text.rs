@@ -2,7 +2,7 @@
 
 use super::OldFiles;
 use crate::engine::Context;
-use crate::engine::probe::Probed;
+use crate::engine::probe::{self, Probed};
 use crate::engine::workspace::{Report, Scratch, Target};
 use crate::error::Failure;
 use crate::format::file_names::is_compressed;
@@ -12,20 +12,20 @@ use crate::plan::globs::glob_of;
 use crate::plan::lines::{Check, Lines, Rewritten, Source, read_loss};
 use crate::plan::touched::TouchedFile;
 use crate::plan::{Changes, Effects, MAX_PLACED_FILES};
-use crate::spark::{Reason, Session, query};
+use crate::spark::{Reason, Session};
 use crate::sql::{Action, Body};
-use crate::table::Location;
+use crate::table::{Location, Table};
 
 /// The analyzer resolves one level of nested calls in each of its rounds, and by default gives up after 100.
 const ANALYZER_ROUNDS: (&str, &str) = ("spark.sql.analyzer.maxIterations", "1000");
-/// Without these, Spark 4 decodes only a few encodings, and fails on a byte that is not valid.
+/// Without these settings, Spark 4 decodes only a few encodings, and fails on a byte that is not valid.
 const LENIENT_DECODING: [&str; 2] = ["spark.sql.legacy.javaCharsets", "spark.sql.legacy.codingErrorAction"];
 
 pub struct TextFiles<'a> {
     pub lines: Lines<'a>,
-    /// The query of all their lines, once they are open.
+    /// The query of all lines of the files. It works only after [`Self::open`].
     pub all: String,
-    /// What the statement makes of their rows, unless its text needs the table itself.
+    /// The statement's changes, applied to the lines. `None` if the statement's text needs the table itself.
     pub changes: Option<Changes>,
     /// See [`deleting`].
     deleting: Option<Changes>,
@@ -86,8 +86,8 @@ impl<'a> TextFiles<'a> {
         }))
     }
 
-    /// Those of `files` that lose all their rows go without being copied. Fails if one has JSON objects that the table
-    /// does not read, unless the session accepts their loss.
+    /// A file that loses all its rows is dropped without being copied. Fails if such a file has JSON objects that the
+    /// table does not read, unless the session accepts their loss.
     pub async fn check_dropped(
         target: &Target,
         scratch: &mut Scratch,
@@ -108,8 +108,7 @@ impl<'a> TextFiles<'a> {
         }
         let view = scratch.will_make_view("dropped", cx);
         for batch in dropped.chunks(MAX_PLACED_FILES) {
-            make_view(target, &lines.view(&view, &glob_of(batch.iter().copied()), Rewritten::All), cx)
-                .await?;
+            make_view(table, &lines.view(&view, &glob_of(batch.iter().copied()), Rewritten::All), cx).await?;
             if let Some(loss) = read_loss(table, &cx.run(&lines.unread_objects_query(&view)).await?) {
                 return report.accept(target, &loss, cx);
             }
@@ -117,7 +116,8 @@ impl<'a> TextFiles<'a> {
         Ok(())
     }
 
-    /// Opens the lines. Fails if changing or dropping some of them would lose data, unless the session accepts that.
+    /// Creates the view of the lines. Fails if changing or dropping lines would lose data, unless the session accepts
+    /// the loss.
     pub async fn open(
         &self,
         target: &Target,
@@ -126,7 +126,8 @@ impl<'a> TextFiles<'a> {
         rewritten: Rewritten,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
-        make_view(target, &self.lines.view(&self.view, &self.glob, rewritten), cx).await?;
+        let table = &target.table;
+        make_view(table, &self.lines.view(&self.view, &self.glob, rewritten), cx).await?;
         let check = Check { rewritten, counts: effects.counts };
         let may_lose = rewritten == Rewritten::All
             || check.counts.updated > 0
@@ -140,7 +141,7 @@ impl<'a> TextFiles<'a> {
                 &[]
             };
             if let Some(loss) =
-                target.settings.while_changed(changes, self.find_loss(target, effects, check, cx), cx).await?
+                target.settings.while_changed(changes, self.find_loss(table, effects, check, cx), cx).await?
             {
                 refuse(target, report, self.deleting.as_ref(), &loss, cx).await?;
             }
@@ -156,7 +157,7 @@ impl<'a> TextFiles<'a> {
 
     async fn find_loss(
         &self,
-        target: &Target,
+        table: &Table,
         effects: &Effects,
         check: Check,
         cx: Context<'_>,
@@ -166,24 +167,24 @@ impl<'a> TextFiles<'a> {
         if let Some(query) = outcomes.and_then(|it| self.lines.loss_query(&self.all, Some(&it), check)) {
             match cx.run(&query).await {
                 Ok(rows) if self.lines.agrees_with(&rows, check) => {
-                    return Ok(read_loss(&target.table, &rows));
+                    return Ok(read_loss(table, &rows));
                 }
                 Err(error) if !error.is_refusal() => return Err(error.into()),
-                // Where the lines read otherwise than the table's rows, nothing shows which of them change.
+                // If the lines do not read as the table's rows do, nothing shows which lines change.
                 _ => {}
             }
         }
         match cx.run(&at_worst).await {
             Err(error) if self.lines.is_multi_line() && error.is(Reason::TooManyFields) => {
                 let what = "a record that cannot be checked, as one with far more fields than columns".into();
-                Ok(Some(Loss { place: target.table.storage.location.clone(), what }))
+                Ok(Some(Loss { place: table.storage.location.clone(), what }))
             }
-            rows => Ok(read_loss(&target.table, &rows?)),
+            rows => Ok(read_loss(table, &rows?)),
         }
     }
 }
 
-/// Where there are too many files to take a sample of each: those that start with a byte-order mark.
+/// The files that start with a byte-order mark, if there are too many files to sample each.
 async fn marked_beyond_samples(old: &OldFiles, cx: Context<'_>) -> Result<Vec<Location>, Failure> {
     let plain = Vec::from_iter(old.locations().into_iter().filter(|file| !is_compressed(file)));
     if old.are_folders || plain.is_empty() || sample::size(old.volume) == old.volume.files {
@@ -192,14 +193,14 @@ async fn marked_beyond_samples(old: &OldFiles, cx: Context<'_>) -> Result<Vec<Lo
     Ok(cx.storage.with_byte_order_mark(&plain, &cx).await?)
 }
 
-async fn make_view(target: &Target, statement: &str, cx: Context<'_>) -> Result<(), Failure> {
+async fn make_view(table: &Table, statement: &str, cx: Context<'_>) -> Result<(), Failure> {
     match cx.run(statement).await {
-        Err(error) if error.is(Reason::PathNotFound) => Err(Failure::conflict(&target.table.name, "changed")),
+        Err(error) if error.is(Reason::PathNotFound) => Err(Failure::conflict(&table.name, "changed")),
         created => Ok(created.map(drop)?),
     }
 }
 
-/// Fails for `loss`, unless the session accepts it or the statement asks for it.
+/// Fails with `loss`, unless the session accepts losses or the statement empties whole partitions.
 async fn refuse(
     target: &Target,
     report: &mut Report,
@@ -216,12 +217,8 @@ fn deleting<'p>(probed: &'p Probed<'_>) -> Option<&'p Changes> {
         .then_some(&probed.changes)
 }
 
-/// Whether the statement deletes by partition, and so means all that the files hold, read or not.
+/// Whether the statement deletes whole partitions, and so means everything in their files, read by the table or not.
 async fn empties_partitions(deleting: Option<&Changes>, cx: Context<'_>) -> Result<bool, Failure> {
     let Some(changes) = deleting else { return Ok(false) };
-    let Some(query) = changes.partition_condition_query() else { return Ok(true) };
-    match query::columns(&cx, &query).await {
-        Err(error) if error.is_refusal() => Ok(false),
-        described => Ok(described.map(|_| true)?),
-    }
+    probe::selects_whole_partitions(changes, cx).await
 }
