@@ -4,11 +4,12 @@ use std::fmt;
 
 macro_rules! sql_states {
     ($($name:ident = $code:literal,)*) => {
-        /// The SQLSTATE of an error. Each one that the proxy gives or acts on has a name.
+        /// The SQLSTATE of an error. Every code that the proxy sends or acts on has a variant.
         #[derive(Clone, Debug, PartialEq, Eq)]
         pub enum SqlState {
             $($name,)*
-            /// Any other that Spark gives. Only [`Self::parse`] makes it, so it never has a code with a name.
+            /// Any other code from Spark. Only [`Self::parse`] makes this variant, so it never holds a code that has
+            /// its own.
             Other(Box<str>),
         }
 
@@ -120,7 +121,7 @@ pub struct Obstacle {
 }
 
 impl Obstacle {
-    /// The remedy where nothing is wrong with the table or its storage.
+    /// The remedy to offer when nothing is wrong with the table or its storage.
     pub const OVERWRITE: &'static str = "Without history or a transaction, SET spark_dml_proxy.commit_method = overwrite \
         rewrites whole partitions instead, which is not safe beside other writers";
 
@@ -181,9 +182,9 @@ pub enum TableState {
     Unchanged,
     /// The change stands, and recovery completes it.
     WillComplete,
-    /// It may have taken effect or not.
+    /// The statement may have taken effect or not.
     Unknown,
-    /// Statements on the table fail until its cause is removed, or an operator decides.
+    /// Statements on the table fail until the fence's cause is removed, or an operator decides.
     Fenced,
 }
 
@@ -204,7 +205,7 @@ impl TableState {
 pub struct Failure {
     pub kind: FailureKind,
     pub sql_state: SqlState,
-    /// Unknown until whoever knows better says so, which also puts it into the message.
+    /// Starts as `Unknown`. Code that knows the table's state sets it, and adds it to the message too.
     pub table_state: TableState,
     /// May quote the statement or the data, so it is for the client and not for the log.
     pub message: String,
@@ -219,7 +220,7 @@ impl Failure {
         Self::new(FailureKind::Cancelled, SqlState::Cancelled, "The statement was cancelled.")
     }
 
-    /// For a failure before the seal.
+    /// Says that the table is unchanged, unless its state is known already. For a failure before the seal.
     pub fn unchanged(mut self) -> Self {
         if self.table_state == TableState::Unknown {
             self.table_state = TableState::Unchanged;

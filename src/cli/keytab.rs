@@ -7,11 +7,11 @@ use std::{env, path};
 use super::setup::Outcome;
 use crate::config::Kerberos;
 
-/// The library reads that from the environment, which a running program cannot safely change. So this
-/// starts the program again in the same process, with the variables set, and returns the second time.
+/// The library reads the keytab's path from the environment, which a running program cannot safely change. So the first
+/// call restarts the program in the same process, with the variables set, and the second call returns.
 pub(super) fn adopt(config: &Kerberos) -> Outcome {
     let Some(keytab) = &config.keytab else { return Ok(()) };
-    // Tickets stay in memory, apart from those of whoever runs the command.
+    // Tickets stay in memory, so that they do not mix with the tickets of the user who runs the command.
     let wanted = [
         ("KRB5_CLIENT_KTNAME", path::absolute(keytab)?.into_os_string()),
         ("KRB5CCNAME", "MEMORY:proxy".into()),

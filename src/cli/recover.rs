@@ -36,7 +36,7 @@ pub(super) struct Options {
     discard: bool,
 }
 
-/// Takes the stage's name for its table's, since that is the one that the list shows.
+/// Accepts a stage's name in place of its table's name, because the list of stages shows the stage's.
 fn table_name(text: &str) -> Result<TableName, &'static str> {
     let name = match Name::parse(text).as_ref().map(Name::parts) {
         Some([table]) => TableName::new("default", table),

@@ -34,7 +34,8 @@ impl Reloader {
 
     fn reload(&self) -> Outcome {
         let read = self.sources.load()?;
-        let (wanted, mut config) = (read.settings(), Config::clone(&self.config.borrow()));
+        let wanted = read.settings();
+        let mut config = Config::clone(&self.config.borrow());
         let has_new_password = read.secrets() != config.secrets();
         // A file that is caught empty while it is being written must not open the port to plain text.
         if (read.tls.key.is_some(), read.backend_tls.enabled)
@@ -42,10 +43,13 @@ impl Reloader {
         {
             return Err("turning TLS on or off takes a restart".into());
         }
-        (config.guards, config.admin_users, config.log.level) =
-            (read.guards, read.admin_users, read.log.level);
-        (config.tls, config.backend_tls) = (read.tls, read.backend_tls);
-        let (acceptor, connector) = (tls::Acceptor::load(&config.tls)?, tls::Connector::load(&config)?);
+        config.guards = read.guards;
+        config.admin_users = read.admin_users;
+        config.log.level = read.log.level;
+        config.tls = read.tls;
+        config.backend_tls = read.backend_tls;
+        let acceptor = tls::Acceptor::load(&config.tls)?;
+        let connector = tls::Connector::load(&config)?;
         self.logging.set_level(config.log.level);
         for (key, _) in config.settings().into_iter().filter(|(key, value)| wanted.get(key) != Some(value)) {
             tracing::warn!("{key} has changed, which takes a restart");

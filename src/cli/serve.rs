@@ -47,7 +47,8 @@ pub(super) async fn run(Options { file, listen, backend, admin, zookeeper }: Opt
     ]);
     let Loaded { config, acceptor, connector } = load(&sources)?;
     keytab::adopt(&config.kerberos)?;
-    let (logging, config) = (Logging::start(&config.log), Arc::new(config));
+    let logging = Logging::start(&config.log);
+    let config = Arc::new(config);
     // Each client takes two descriptors, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(
         (config.limits.max_connections.get() as u64).saturating_mul(2).saturating_add(1024),
@@ -56,9 +57,11 @@ pub(super) async fn run(Options { file, listen, backend, admin, zookeeper }: Opt
         Some(address) => Some(bind(address.as_str()).await?),
         None => bind(DEFAULT_ADMIN).await.inspect_err(|error| tracing::warn!("no admin port: {error}")).ok(),
     };
-    let (listener, workers) = (bind(config.listen.as_str()).await?, proxy::server::Workers::start()?);
+    let listener = bind(config.listen.as_str()).await?;
+    let workers = proxy::server::Workers::start()?;
 
-    let (settings, relayed) = (watch::Sender::new(config.clone()), Arc::new(RelayedStatements::default()));
+    let settings = watch::Sender::new(config.clone());
+    let relayed = Arc::new(RelayedStatements::default());
     let backend = Backend::new(config.backend.clone(), connector);
     let engine = engine(settings.subscribe(), &backend, Arc::new(RecoveryObserver(relayed.clone()))).await;
     let proxy = Arc::new(Proxy::new(engine, backend, acceptor, relayed));

@@ -25,7 +25,7 @@ pub(super) struct ConfigFile {
 }
 
 impl ConfigFile {
-    /// `flags` pairs keys with values. A flag is named for its key's first part.
+    /// `flags` pairs each setting's key with the value of its flag. A flag is named after the key's first part.
     pub(super) fn with<const N: usize>(self, flags: [(&str, Option<String>); N]) -> Sources {
         let mut overrides = Override::from_environment(|name| std::env::var(name).ok());
         overrides.extend(flags.into_iter().filter_map(|(key, value)| {

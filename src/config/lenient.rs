@@ -18,7 +18,7 @@ where
     Setting { seed: PhantomData, default }.deserialize(serde_yaml::Deserializer::from_str(text))
 }
 
-/// Gives `seed` the value that is written, or else `default`, which also tells what shape to expect.
+/// Gives `seed` the value in the file, or `default` if the file has none. `default` also shows what shape to expect.
 struct Setting<'a, S> {
     seed: S,
     default: &'a Value,
@@ -64,7 +64,7 @@ impl<'de, S: DeserializeSeed<'de>> Visitor<'de> for Setting<'_, S> {
     }
 }
 
-/// Text without its quotes. It is a number or a boolean to a setting that asks for one.
+/// A value without its quotes. It is read as a number or a boolean if the setting has that type.
 struct Scalar<'a>(&'a str);
 
 macro_rules! parsed {
@@ -110,7 +110,7 @@ impl<'de> Deserializer<'de> for Scalar<'_> {
 struct Section<'a, A> {
     entries: A,
     defaults: &'a Value,
-    /// The one whose value comes next.
+    /// The key whose value comes next.
     key: String,
 }
 
@@ -126,7 +126,8 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Section<'_, A> {
     }
 }
 
-/// Copies a key on its way to `seed`, whose error for an unknown one thus has the key's line.
+/// Copies a key while `seed` reads it. `seed` reads straight from the parser, so that its error for an unknown key has
+/// the key's line.
 struct Key<'a, S> {
     seed: S,
     copy: &'a mut String,

@@ -26,7 +26,7 @@ const TOGETHER: [(&str, &str); 6] = [
     ("zookeeper.tls.enabled", "zookeeper.tls.ca"),
     ("zookeeper.tls.certificate", "zookeeper.tls.key"),
 ];
-/// The first has no effect without the second.
+/// The first key of each pair has no effect without the second.
 const NEEDS: [(&str, &str); 5] = [
     ("backend_tls.ca", "backend_tls.enabled"),
     ("backend_tls.server_name", "backend_tls.enabled"),
@@ -50,7 +50,7 @@ fn error(place: impl Display, reason: impl Display) -> Error {
 /// One setting from a flag or an environment variable.
 #[derive(Clone)]
 pub struct Override {
-    /// The flag or the variable.
+    /// The name of the flag or the variable.
     pub origin: String,
     pub key: String,
     pub value: String,
@@ -88,7 +88,7 @@ impl Override {
         Ok(config)
     }
 
-    /// For a number, a boolean, a list in brackets, or text in quotes. YAML's null does not count.
+    /// Reads a number, a boolean, a list in brackets, or text in quotes. YAML's null gives `None`.
     fn as_yaml<T: DeserializeOwned>(&self) -> Option<T> {
         serde_yaml::from_str::<Option<T>>(&self.value).ok()?
     }
@@ -110,7 +110,7 @@ fn unquoted(value: Value) -> Value {
 #[derive(Clone, Default)]
 pub struct Sources {
     pub file: Option<PathBuf>,
-    /// The last for a key wins.
+    /// If a key is overridden twice, the last override wins.
     pub overrides: Vec<Override>,
 }
 
@@ -149,13 +149,13 @@ fn read_text(path: &Path) -> std::io::Result<String> {
 fn read_file(path: &Path) -> Result<Config, Error> {
     let text = read_text(path).map_err(|cause| error(path.display(), cause))?;
     lenient::from_yaml(&text).map_err(|cause| {
-        // A place at the very start is left out of the message.
+        // The parser's message gives no position for an error at the very start of the file.
         let is_placed = cause.location().is_none() || cause.to_string().contains(" at line ");
         error(path.display(), format!("{cause}{}", if is_placed { "" } else { " at line 1" }))
     })
 }
 
-/// Editors and secret stores add and remove a line's end, which must not make it another key.
+/// Trims the file's content: editors and secret stores add and remove a final newline, which must not change the key.
 fn read_key(file: &Path) -> Result<hmac::Key, Error> {
     let refuse = |reason: &dyn Display| error("recovery.key_files", format!("{}: {reason}", file.display()));
     let bytes = std::fs::read(file).map_err(|cause| refuse(&cause))?;
@@ -195,7 +195,7 @@ impl Config {
         settings
     }
 
-    /// By their keys. They do not serialize, so [`Self::settings`] leaves them out.
+    /// The passwords, each with its key. They do not serialize, so [`Self::settings`] does not show them.
     pub fn secrets(&self) -> [(&'static str, Option<&Secret>); 3] {
         [
             ("recovery.password", self.recovery.password.as_ref()),

@@ -27,7 +27,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub struct Config {
     pub listen: Address,
     pub backend: Address,
-    /// `None` means [`DEFAULT_ADMIN`], if that is free.
+    /// `None` means [`DEFAULT_ADMIN`], if that port is free.
     pub admin: Option<Address>,
     pub blind_tunnel: bool,
     #[serde(with = "duration")]
@@ -225,7 +225,7 @@ pub enum CommitMethod {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct History {
-    /// Those that have history unless their own property says otherwise.
+    /// The tables that have history, unless a table's own property says otherwise.
     pub tables: Vec<TableGlob>,
     #[serde(with = "duration")]
     pub retention: Duration,
@@ -258,20 +258,20 @@ pub struct Recovery {
     pub user: String,
     pub password: Option<Secret>,
     pub password_file: Option<PathBuf>,
-    /// Once set, the login is with Kerberos.
+    /// If set, recovery logs in with Kerberos.
     pub spark_principal: Option<String>,
-    /// Empty means everywhere.
+    /// The schemas that are searched for stages. Empty means all schemas.
     pub schemas: Vec<String>,
     pub http_path: UnixPath,
-    /// The first signs, and all verify.
+    /// The first key signs, and every key is accepted when a signature is verified.
     pub key_files: Vec<PathBuf>,
-    /// What those hold.
+    /// The keys read from `key_files`.
     #[serde(skip)]
     pub keys: Vec<ring::hmac::Key>,
 }
 
 impl Recovery {
-    /// Whether its login may have rights that others lack.
+    /// Whether recovery logs in with a password or Kerberos, and so may have rights that clients lack.
     pub fn has_secret(&self) -> bool {
         self.password.is_some() || self.spark_principal.is_some()
     }

@@ -60,7 +60,7 @@ fn any_number_or_boolean_may_be_in_quotes() {
     let numbers =
         limits.map(|(key, _)| key).chain(["guards.max_affected_rows".into()]).map(|key| (key, "12"));
     let flags = Config::default().settings().into_iter().filter(|(_, value)| value == "false");
-    // That one is not valid by itself.
+    // `zookeeper.tls.enabled` is not valid without `zookeeper.tls.ca`.
     let flags = flags.map(|(key, _)| (key, "true")).filter(|(key, _)| key != "zookeeper.tls.enabled");
     for (key, value) in numbers.chain(flags) {
         for quoted in [format!("'{value}'"), format!("\"{value}\"")] {
@@ -210,7 +210,8 @@ fn the_full_example_has_every_key_at_its_default() {
 
 #[test]
 fn the_reference_has_every_key_with_its_default() {
-    let (defaults, mut documented) = (Config::default().settings(), BTreeSet::new());
+    let defaults = Config::default().settings();
+    let mut documented = BTreeSet::new();
     let is_key = |line: &&str| line.starts_with("| `") && !line.starts_with("| `spark");
     for row in project_file("docs/configuration.md").lines().filter(is_key) {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();

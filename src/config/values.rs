@@ -95,7 +95,7 @@ impl<'de> Deserialize<'de> for Size {
     }
 }
 
-/// In full, since the form for people is rounded.
+/// Writes the exact number of bytes, because `Display` rounds.
 impl Serialize for Size {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(&self.bytes())
@@ -217,7 +217,7 @@ impl FromStr for TableGlob {
     }
 }
 
-/// It neither prints nor serializes.
+/// A password. Printing or serializing it gives a placeholder.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(transparent)]
 pub struct Secret(pub(super) String);

@@ -2,30 +2,31 @@
 
 #[derive(Clone, Debug, Default)]
 pub struct Holder {
-    /// Tells those who wait what they wait for.
+    /// Shown to the statements that wait for this hold.
     pub label: String,
     pub owner: LockOwner,
 }
 
-/// Whose a hold is: a lone statement's, or a transaction's, which is known by a number in its own process.
+/// Who owns a hold: a statement on its own, or a transaction. A transaction's number is valid only in its process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LockOwner {
     #[default]
     Alone,
-    /// It passes the holds that its transaction keeps.
+    /// A statement in a transaction. It does not wait for the holds that its transaction keeps.
     Statement {
         transaction: u64,
-        /// Its transaction keeps some table, so it also passes all that wait, who may be waiting for that.
+        /// Set if the transaction already keeps a table. The statement then overtakes all waiting holds, because they
+        /// may be waiting for that table.
         goes_first: bool,
     },
-    /// The transaction keeps it until it ends. It takes over from the hold of a statement.
+    /// A hold that the transaction keeps until it ends. It takes over from the hold of a statement.
     Transaction(u64),
-    /// A transaction keeps it, and only the shared document says so. Its number means nothing here.
+    /// A transaction's hold as read from the shared document, which does not store the transaction's number.
     ForeignTransaction,
 }
 
 impl Holder {
-    /// `name` is the transaction's id, and whose it is.
+    /// `name` gives the transaction's id and its user.
     pub fn transaction(number: u64, name: &str) -> Self {
         Self { label: format!("the transaction {name}"), owner: LockOwner::Transaction(number) }
     }

@@ -33,7 +33,8 @@ impl Shared {
 #[async_trait]
 impl Locks for Local {
     fn request(&self, role: Role, footprint: Footprint, holder: Holder) -> Box<dyn Hold> {
-        let (mut queue, redefines) = (self.0.queue.lock(), !footprint.redefines.is_empty());
+        let mut queue = self.0.queue.lock();
+        let redefines = !footprint.redefines.is_empty();
         let entry = QueueEntry { came: queue.last_ticket(), ..QueueEntry::new(role, footprint, holder) };
         Box::new(LocalHold { shared: self.0.clone(), ticket: queue.join(entry), redefines })
     }

@@ -1,9 +1,8 @@
 //! Per table: who may run, a version, and whether a commit is unfinished. Knows no SQL.
 //!
-//! A statement asks for all of its tables at once and gets a ticket. It waits only for earlier
-//! tickets, or for a holder that is shutting readers out, and such a holder waits only for
-//! statements that already run and wait for nothing. So only transactions, which keep some tables
-//! while they ask for others, can wait in a circle.
+//! A statement asks for all of its tables at once and gets a ticket. It waits only for earlier tickets, or for a holder
+//! that is shutting readers out. Such a holder waits only for statements that already run and wait for nothing. So only
+//! transactions can deadlock, because they keep some tables while they ask for others.
 
 mod holder;
 mod local;
@@ -32,11 +31,11 @@ pub type Version = u64;
 pub enum Role {
     /// Spark runs the statement as it came.
     Relayed,
-    /// No write may touch the tables that it reads or writes.
+    /// The proxy runs the statement. No other write may touch the tables that it reads or writes.
     Rewrite,
-    /// Like a rewrite, but it goes before all that wait, since they may be waiting for it.
+    /// Like a rewrite, but it overtakes all waiting holds, because they may be waiting for this recovery.
     Recovery,
-    /// Like recovery, but only this process waits for it.
+    /// The search for leftover stages. Like recovery, but only holds of this process wait for it.
     Search,
 }
 
@@ -44,10 +43,10 @@ pub enum Role {
 pub struct Footprint {
     pub reads: Vec<TablePattern>,
     pub writes: Vec<TablePattern>,
-    /// Views and other names that stand for something else afterwards. A plan that has one in it
-    /// no longer shows what its statement reads.
+    /// Views and other names whose meaning the statement changes. A query plan that uses such a name no longer shows
+    /// what its query reads.
     pub redefines: Vec<TablePattern>,
-    /// It would fail if a table were dropped while it runs.
+    /// The statement lists tables, and would fail if a table were dropped while it runs.
     pub lists_tables: bool,
 }
 
@@ -61,7 +60,7 @@ impl Footprint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exclusion {
     Nobody,
-    /// Readers of the tables that it writes. It gives up the tables that it reads.
+    /// Readers of the tables that the holder writes. The holder also gives up the tables that it reads.
     Readers,
     Listings,
 }
@@ -88,7 +87,7 @@ pub enum Blocker {
         ticket: Option<Ticket>,
         label: String,
     },
-    /// A transaction at a proxy whose transactions win a deadlock with this one's.
+    /// A transaction at another proxy, whose transactions win a deadlock against this proxy's.
     Senior(String),
     Unfinished(TableName),
 }
@@ -111,7 +110,7 @@ impl fmt::Display for Blocker {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Standing {
     Granted,
-    /// Some of what stands in the way, the earliest first. Empty while the back end is deciding.
+    /// Some of the blockers, the earliest first. Empty while the back end is deciding.
     Waiting(Vec<Blocker>),
     Fenced(TableName, Fence),
     /// The back end cannot be reached, or has taken the hold away.
@@ -140,10 +139,10 @@ pub trait Locks: Send + Sync {
 
     fn is_available(&self) -> bool;
 
-    /// The holders here that other processes wait for.
+    /// The holders in this process that other processes wait for.
     fn in_the_way(&self) -> Vec<Blocker>;
 
-    /// Before the process ends, so that others need not wait to find that out.
+    /// Call this before the process ends, so that other proxies need not wait for a timeout to learn that it is gone.
     async fn leave(&self);
 }
 
@@ -153,23 +152,23 @@ pub trait Hold: Send + Sync {
 
     fn footprint(&self) -> Footprint;
 
-    /// Takes the hold if it can be had. After [`Self::exclude`], says whether those are gone.
+    /// Takes the hold if nothing blocks it. After [`Self::exclude`], says whether the excluded statements have ended.
     fn standing(&self) -> Standing;
 
     /// Signals whenever the standing may have changed, except by becoming unavailable.
     fn changes(&self) -> watch::Receiver<()>;
 
-    /// For a granted hold: whether it is certain that nobody has been let past it so far.
+    /// Whether a granted hold has certainly been in force all along, so that no conflicting hold was granted.
     fn is_kept(&self) -> bool;
 
-    /// Replaces a guess with a footprint that lies within it, from Spark's plan. The hold goes back to
-    /// reading every table if a name in that plan is redefined, or has been since the request.
+    /// Replaces the guessed footprint with a smaller footprint from Spark's plan. The hold goes back to reading every
+    /// table if a name in the plan is being redefined, or has been redefined since the request.
     fn narrow(&self, footprint: Footprint);
 
     /// For a granted hold. Replaces any earlier exclusion.
     fn exclude(&self, exclusion: Exclusion);
 
-    /// Moves the table's version. Call it before readers are let back in.
+    /// Advances the table's version. Call it before readers are let back in.
     fn note_rewritten(&self, table: &TableName);
 
     fn set_fault(&self, table: &TableName, fault: Option<TableFault>);

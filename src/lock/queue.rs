@@ -16,9 +16,9 @@ pub(super) struct QueueEntry {
     pub owner: LockOwner,
     pub granted: bool,
     pub excludes: Exclusion,
-    /// The queue's [`Queue::last_ticket`] when it was requested.
+    /// The value of [`Queue::last_ticket`] when the hold was requested.
     pub came: Ticket,
-    /// Its reads are those of a plan.
+    /// The footprint's reads come from Spark's plan, and are no longer a guess.
     pub is_planned: bool,
 }
 
@@ -45,7 +45,8 @@ impl QueueEntry {
         self.footprint = footprint;
     }
 
-    /// Goes back to reading every table if one of `redefinitions` outdates its plan. Returns whether it did.
+    /// Widens the reads to every table if the plan uses a name in `redefinitions` that changed after the request.
+    /// Returns whether it widened them.
     pub fn distrust_plan_after(&mut self, redefinitions: &[(Ticket, TablePattern)]) -> bool {
         let is_in_plan = |name: &TablePattern| {
             *name == TablePattern::ANY || self.footprint.reads.iter().any(|it| it.overlaps(name))
@@ -53,7 +54,8 @@ impl QueueEntry {
         let is_outdated = self.is_planned
             && redefinitions.iter().any(|(ended, name)| *ended > self.came && is_in_plan(name));
         if is_outdated {
-            (self.footprint.reads, self.is_planned) = (vec![TablePattern::ANY], false);
+            self.footprint.reads = vec![TablePattern::ANY];
+            self.is_planned = false;
         }
         is_outdated
     }
@@ -65,12 +67,12 @@ impl QueueEntry {
         }
     }
 
-    /// Such an entry takes turns with nobody. It only waits, or is waited for, around a commit.
+    /// A plain read never takes turns with other entries. It waits, or is waited for, only around a commit.
     pub fn only_reads(&self) -> bool {
         self.role == Role::Relayed && self.footprint.writes.is_empty() && self.footprint.redefines.is_empty()
     }
 
-    /// The tables that may be half written if it is cut short now.
+    /// The tables that may be half written if the holder dies now.
     pub fn at_stake(&self) -> impl Iterator<Item = TableName> {
         let is_at_work = self.granted && matches!(self.role, Role::Rewrite | Role::Recovery);
         self.footprint.writes.iter().filter(move |_| is_at_work).filter_map(TablePattern::table)
@@ -80,9 +82,11 @@ impl QueueEntry {
         Blocker::Holder { ticket: Some(ticket), label: self.label.clone() }
     }
 
-    /// Even two INSERTs do: they share `_temporary`, and lose or publish each other's files.
+    /// Whether the two must not run at once. Even two INSERTs into one table must not: they share `_temporary`, and
+    /// would lose or publish each other's files.
     fn takes_turns_with(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.footprint, &other.footprint);
+        let own = &self.footprint;
+        let theirs = &other.footprint;
         meet(&own.writes, &theirs.writes)
             || (self.role != Role::Relayed && meet(&own.reads, &theirs.writes))
             || (other.role != Role::Relayed && meet(&theirs.reads, &own.writes))
@@ -121,10 +125,10 @@ impl QueueEntry {
 pub(super) struct Queue {
     last_ticket: Ticket,
     entries: BTreeMap<Ticket, QueueEntry>,
-    /// The entries that are not relayed. A plain read need look at no others.
+    /// The entries that are not relayed. Only these can block a plain read.
     rewrites: BTreeSet<Ticket>,
     faults: Vec<(TableName, TableFault)>,
-    /// The names that were redefined last, each with a ticket from when that was over.
+    /// The most recently redefined names, each with a ticket drawn when its redefinition ended.
     redefinitions: VecDeque<(Ticket, TablePattern)>,
 }
 
@@ -174,7 +178,7 @@ impl Queue {
         self.redefinitions.retain(|(_, earlier)| earlier != name);
         self.redefinitions.push_back((self.last_ticket, name.clone()));
         if self.redefinitions.len() > MAX_REDEFINITIONS {
-            // Any name may be among those that are forgotten.
+            // The oldest record now stands for every name, so that it covers the forgotten records.
             self.redefinitions.pop_front();
             self.redefinitions[0].1 = TablePattern::ANY;
         }
@@ -184,7 +188,7 @@ impl Queue {
         self.last_ticket
     }
 
-    /// Each name with when its redefinition was over, which for a running one lies ahead.
+    /// Each redefined name, with the ticket at which its redefinition ended, or `Ticket::MAX` while that still runs.
     pub fn redefinitions(&self) -> Vec<(Ticket, TablePattern)> {
         let running = self.entries.values().filter(|entry| entry.granted);
         let running =
@@ -220,7 +224,7 @@ impl Queue {
         self.get(ticket).map_or(Standing::Waiting(Vec::new()), |entry| self.standing_of(entry, ticket))
     }
 
-    /// How `own` stands, or would stand, at the place `ticket`.
+    /// The standing that `own` has, or would have, at the place `ticket`.
     pub fn standing_of(&self, own: &QueueEntry, ticket: Ticket) -> Standing {
         let mut blockers = Vec::new();
         if !own.granted && matches!(own.role, Role::Relayed | Role::Rewrite) {

@@ -1,4 +1,4 @@
-//! Tells a hold that waits for others from one that the back end has not looked at yet.
+//! Tells a hold that really waits from a hold that the back end has not looked at yet.
 
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ const DECIDING: Duration = Duration::from_secs(1);
 
 /// The hold's standing, once the back end has had a moment to decide it.
 pub async fn decided(hold: &dyn Hold) -> Standing {
-    let (mut changes, deadline) = (hold.changes(), Instant::now() + DECIDING);
+    let mut changes = hold.changes();
+    let deadline = Instant::now() + DECIDING;
     loop {
         let standing = hold.standing();
         let is_open = matches!(&standing, Standing::Waiting(blockers) if blockers.is_empty());

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Version;
 use crate::table::TableName;
 
-/// The last rewrite of each table, for the `KEPT` tables that had one last. For a session that sleeps
-/// through writes to more, every table counts as written.
+/// The last rewrite of each of the `KEPT` most recently rewritten tables. If more tables are rewritten while a session
+/// is idle, every table counts as rewritten for that session.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Versions<const KEPT: usize = 100_000>(BTreeMap<Version, TableName>);
 

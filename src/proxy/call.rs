@@ -20,26 +20,26 @@ pub struct Call {
 
 pub type Outcome = Result<Reply, Failure>;
 
-/// Whoever sent a call, and the way to Spark that carries their login.
+/// The sender of a call, and the link to Spark that carries their login.
 pub struct Client {
     pub link: Link,
     pub transport: Transport,
     pub address: SocketAddr,
-    /// Known if the handshake showed it.
+    /// The user's name, if the handshake showed it.
     pub user: Option<String>,
     pub gone: CancellationToken,
-    /// A session was opened on its connection with [`Request::with_short_polls`].
+    /// A session was opened on this connection with [`Request::with_short_polls`].
     pub has_short_polls: AtomicBool,
-    /// It has started a write that runs on between its calls.
+    /// The client has started a write that keeps running between its calls.
     pub has_written_asynchronously: AtomicBool,
-    /// A call of its has failed because its connection to Spark is gone.
+    /// A call has failed because the client's connection to Spark is gone.
     pub has_lost_spark: AtomicBool,
-    /// Spark closes this one, and no other, when the connection ends.
+    /// The session that was opened last. When the connection ends, Spark closes this session and no other.
     pub last_session: Mutex<Option<Handle>>,
 }
 
 impl Client {
-    /// It counts as gone once the proxy is `stopping`.
+    /// The client counts as gone once the proxy is `stopping`.
     pub fn new(
         stopping: &CancellationToken,
         link: Link,
@@ -72,7 +72,7 @@ impl Call {
     }
 }
 
-/// Waits for all of a reply, and reads it as well as returning it.
+/// Waits for the whole reply, and returns it both as bytes and decoded.
 pub async fn read_reply(reply: impl Future<Output = Outcome>) -> Result<(Bytes, Response), Failure> {
     let bytes = reply.await?.whole().await?;
     let response = Response::read(&bytes)?;

@@ -1,6 +1,6 @@
 //! Listeners, sessions and operations. Knows that rewrites exist, and not how they work.
 //!
-//! The folders use each other in the order of this list. Start at [`layers`] to follow a call.
+//! Each module uses only the modules listed after it. Start at [`layers`] to follow a call.
 
 pub mod server;
 
@@ -36,14 +36,14 @@ pub struct Proxy {
     pub engine: Engine,
     pub backend: Backend,
     pub tls: Mutex<Option<tls::Acceptor>>,
-    /// Cancelled to shut down. To a rewrite that is as if its client had left.
+    /// Cancelled to shut down. A rewrite then acts as if its client had left.
     pub stopping: CancellationToken,
     sessions: Sessions,
     relayed: Arc<RelayedStatements>,
 }
 
 impl Proxy {
-    /// `relayed` is the one that the engine's [`RecoveryObserver`] has.
+    /// `relayed` must be shared with the engine's [`RecoveryObserver`].
     pub fn new(
         engine: Engine,
         backend: Backend,
@@ -76,7 +76,7 @@ impl Proxy {
         }
     }
 
-    /// Why a client's first exchange with Spark failed, as the rest of a sentence about the proxy.
+    /// Why a client's first exchange with Spark failed. The text continues a sentence that starts with "the proxy".
     async fn diagnose(&self, used: Transport, error: String) -> (ConnectionRefusal, String) {
         let unreachable =
             |error| (ConnectionRefusal::Backend, format!("cannot reach Spark at {}: {error}", self.backend));

@@ -1,4 +1,4 @@
-//! What runs and what waits, for SHOW OPERATIONS and the admin port. It has no handle, and no statement's text.
+//! What runs and what waits, for SHOW OPERATIONS and the admin port. It shows no handle and no statement's text.
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
@@ -17,7 +17,7 @@ pub enum Role {
     Rewrite,
     Transaction,
     Waiter,
-    /// These two are relayed statements that somebody waits for, or that have waited.
+    /// `Reader` and `Writer` are relayed statements that somebody waits for, or that have waited.
     Reader,
     Writer,
 }
@@ -95,8 +95,8 @@ impl Entry {
 }
 
 fn of_operation(operation: &Operation) -> Entry {
-    let (position, summary) =
-        (operation.position.lock().clone(), operation.subject.get().map(|it| &it.summary));
+    let position = operation.position.lock().clone();
+    let summary = operation.subject.get().map(|it| &it.summary);
     let is_queued = summary.is_none() || (position.step == Step::Lock && !position.waits_for.is_empty());
     let role = if is_queued { Role::Waiter } else { Role::Rewrite };
     Entry {

@@ -20,13 +20,13 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub struct Supervisor {
     pub proxy: Arc<Proxy>,
     pub session: Arc<ClientSession>,
-    /// The one that began it.
+    /// The client that began the transaction.
     pub client: Arc<Client>,
     pub transaction: Arc<Transaction>,
 }
 
 impl Supervisor {
-    /// As one of the session's tasks, so that the session is not closed before its tables are settled.
+    /// Runs as one of the session's tasks, so that the session is not closed before its tables are settled.
     pub fn spawn(self) {
         METRICS.open_transactions.inc();
         self.session.tasks.clone().spawn(async move {
@@ -59,7 +59,7 @@ impl Supervisor {
         let patience = proxy.engine.config().transactions.idle_timeout;
         loop {
             sleep(LONGEST_PAUSE.min(patience / 4)).await;
-            // A statement that Spark runs asynchronously counts for as long as its client asks about it.
+            // A statement that Spark runs asynchronously counts as activity only while its client polls it.
             if !proxy.sessions.running_in(session).is_empty()
                 || proxy.relayed.all_in(session).iter().any(|relayed| relayed.keeps_its_client_waiting())
             {
@@ -78,7 +78,8 @@ impl Supervisor {
     }
 
     async fn undo(&self, reason: &str) {
-        let (Self { proxy, session, client, transaction }, started) = (self, Instant::now());
+        let Self { proxy, session, client, transaction } = self;
+        let started = Instant::now();
         tracing::info!(id = transaction.id, user = session.user(), "the transaction {reason}");
         METRICS.count_transaction("forced");
         if let Err(failure) = transaction.check() {
@@ -93,8 +94,9 @@ impl Supervisor {
         stop_reads(proxy, session, transaction, &client.link).await;
 
         let _alone = session.order.rewrites.lock().await;
-        let (id, remote, observer) =
-            (new_id(), session.over(&client.link), RecoveryObserver(proxy.relayed.clone()));
+        let id = new_id();
+        let remote = session.over(&client.link);
+        let observer = RecoveryObserver(proxy.relayed.clone());
         let outcome =
             proxy.engine.undo(transaction, Context::new(&id, &remote, &observer, Step::Recover)).await;
         let forced = Failure::new(FailureKind::Cancelled, SqlState::RolledBack, "").unchanged();
@@ -114,7 +116,7 @@ impl Supervisor {
     }
 }
 
-/// Its own reads would hold up its undo.
+/// Stops the transaction's own reads, which would block its rollback.
 pub async fn stop_reads(proxy: &Proxy, session: &ClientSession, transaction: &Arc<Transaction>, link: &Link) {
     for relayed in proxy.relayed.all_in(session) {
         if transaction.keeps_tables()

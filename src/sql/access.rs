@@ -1,4 +1,4 @@
-//! What a relayed statement may read and write, from its text alone. In doubt, it touches a table.
+//! What a relayed statement may read and write, from its text alone. In doubt, it is taken to touch a table.
 
 use super::Name;
 use super::lex::{self, Token, Tokens};
@@ -17,15 +17,16 @@ pub struct Access {
     pub writes: Vec<Written>,
     /// The names that may stand for other tables afterwards, in every session.
     pub redefines: Vec<Written>,
-    /// It walks over a schema's tables, and fails if one is dropped meanwhile.
+    /// The statement walks over a schema's tables, and fails if a table is dropped meanwhile.
     pub lists_tables: bool,
-    /// It may change its session's settings, variables, current schema or temporary views.
+    /// The statement may change its session's settings, variables, current schema or temporary views.
     pub changes_session: bool,
-    /// It may change the catalog, even if it names no table.
+    /// The statement may change the catalog, even if it names no table.
     pub is_ddl: bool,
-    /// It may run a job that writes files, which takes any length of time.
+    /// The statement may run a job that writes files, which takes any length of time.
     pub writes_files: bool,
-    /// A table that it overwrites with rows from that table. Only its plan shows that.
+    /// A table that the statement overwrites with rows read from the same table. Only the plan shows this, not the
+    /// text.
     pub rereads: Option<Name>,
     pub grammar: Grammar,
 }
@@ -106,7 +107,7 @@ impl Access {
                 access = Self::of_script();
                 access.redefines.retain(|_| may_redefine(text));
             }
-            // Without its END it is no script.
+            // A BEGIN without an END is not a script.
             "BEGIN" => {}
             _ => access = Self::of_command(Grammar::Opaque),
         }
@@ -145,14 +146,17 @@ impl Access {
         rest.eat("TABLE");
         let command = Self::of_command(Grammar::Extension);
         let Written::Table(name) = written(&mut rest) else { return command };
-        let (reads, writes) = (Reads::Relation(name.clone()), vec![Written::Table(name)]);
+        let reads = Reads::Relation(name.clone());
+        let writes = vec![Written::Table(name)];
         Self { reads, writes, lists_tables: false, ..command }
     }
 
     fn of_ddl(verb: &Token<'_>, mut rest: Tokens<'_>) -> Self {
         const OBJECTS: [&str; 9] =
             ["TABLE", "VIEW", "DATABASE", "SCHEMA", "NAMESPACE", "TABLES", "FUNCTION", "VARIABLE", "VAR"];
-        let (mut access, mut temporary, mut global) = (Self::default(), false, false);
+        let mut access = Self::default();
+        let mut temporary = false;
+        let mut global = false;
         let object = rest.by_ref().take(12).find(|token| {
             temporary |= token.is_any(&["TEMP", "TEMPORARY"]);
             global |= token.is("GLOBAL");
@@ -168,7 +172,8 @@ impl Access {
             return access;
         } else if global {
             // Plans do not name global temporary views, or functions, as they do tables.
-            (access.reads, access.redefines) = (Reads::Planned, vec![Written::Anything]);
+            access.reads = Reads::Planned;
+            access.redefines = vec![Written::Anything];
         } else if object_is(&["FUNCTION"]) {
             let has_body = rest.any(|token| token.is("RETURN"));
             access.reads = if has_body { Reads::Anything } else { Reads::Nothing };
@@ -203,7 +208,8 @@ impl Access {
         let starts_query =
             |token: Token<'_>| token.is_any(&["SELECT", "FROM", "TABLE", "VALUES"]) || token.is_symbol(b'$');
         if (is_view || verb.is_any(&["CREATE", "REPLACE"])) && rest.any(starts_query) {
-            (self.reads, self.writes_files) = (Reads::Planned, !is_view);
+            self.reads = Reads::Planned;
+            self.writes_files = !is_view;
         }
         if is_view || renames || verb.is("DROP") {
             self.redefines = self.writes.clone();
@@ -214,9 +220,11 @@ impl Access {
     }
 }
 
-/// Whether a script has a word for it anywhere, strings included, or executes text that is not written out.
+/// Whether a script may redefine a name: it has VIEW, FUNCTION, DROP or RENAME anywhere, strings included, or it
+/// executes text that is not a plain literal.
 fn may_redefine(script: &str) -> bool {
-    let (lower, mut rest) = (script.to_lowercase(), lex::tokens(script));
+    let lower = script.to_lowercase();
+    let mut rest = lex::tokens(script);
     while rest.any(|token| token.is("IMMEDIATE")) {
         let is_literal = rest.next().and_then(|token| token.plain_string()).is_some();
         if !is_literal
@@ -232,7 +240,7 @@ pub(super) fn insert_targets(mut rest: Tokens<'_>) -> Vec<Written> {
     const AFTER_TARGET: [&str; 7] = ["VALUES", "SELECT", "PARTITION", "WITH", "FROM", "BY", "TABLE"];
     let mut targets = Vec::new();
     while targets.len() <= MAX_NAMES && rest.any(|token| token.is("INSERT")) {
-        // Between INSERT and its preposition may stand WITH SCHEMA EVOLUTION.
+        // WITH SCHEMA EVOLUTION may stand between INSERT and its INTO or OVERWRITE.
         let mut ahead = rest.clone();
         if ahead.by_ref().take(4).any(|token| token.is_any(&["INTO", "OVERWRITE"])) {
             // A table may itself be called TABLE.
@@ -357,7 +365,8 @@ mod tests {
 
     #[test]
     fn what_changes_the_meaning_of_a_name_for_others_says_so() {
-        let (v, any) = (Written::Table(Name::parse("v").unwrap()), Written::Anything);
+        let v = Written::Table(Name::parse("v").unwrap());
+        let any = Written::Anything;
         for (text, want) in [
             ("CREATE OR REPLACE VIEW v AS SELECT 1", Some(&v)),
             ("ALTER VIEW v AS SELECT 1", Some(&v)),

@@ -3,11 +3,11 @@
 use super::lex::{self, Token};
 use crate::error::Rejection;
 
-/// No such statement has more.
+/// No control statement has more tokens.
 const MAX_TOKENS: usize = 16;
 const OPENINGS: [&[&str]; 4] =
     [&["BEGIN", "TRANSACTION"], &["BEGIN", "WORK"], &["START", "TRANSACTION"], &["BEGIN"]];
-/// What every transaction is anyway.
+/// The modes that are accepted, because every transaction has them anyway.
 const MODES: [&[&str]; 3] = [&["ISOLATION", "LEVEL", "READ", "COMMITTED"], &["READ", "WRITE"], &[","]];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl Control {
         }
     }
 
-    /// Whether it runs whatever has become of the session's transaction.
+    /// Whether the statement runs even if the session's transaction has failed.
     pub fn is_outside_transaction(&self) -> bool {
         matches!(self, Self::Rollback | Self::ShowOperations | Self::Kill(_))
     }

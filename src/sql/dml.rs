@@ -14,7 +14,8 @@ pub enum Verb {
 }
 
 impl Verb {
-    /// Whether the proxy takes it on every plain table. The other verbs are mostly Spark's own, or an extension's.
+    /// Whether the proxy emulates this verb on every plain table. The other verbs are mostly run by Spark or an
+    /// extension.
     pub fn changes_rows_in_place(self) -> bool {
         matches!(self, Self::Delete | Self::Update | Self::Merge)
     }
@@ -52,9 +53,9 @@ pub struct Dml {
 pub enum Body {
     /// A DELETE or UPDATE of the rows for which the condition is true.
     Rows { condition: Option<Expr>, action: Action },
-    /// A MERGE, or the `UPDATE ... FROM` or `DELETE ... USING` that means one.
+    /// A MERGE, or an `UPDATE ... FROM` or `DELETE ... USING`, which is treated as a MERGE.
     Merge(Merge),
-    /// An INSERT whose rows take the place of some or all of the old ones.
+    /// An INSERT whose rows replace some or all of the old rows.
     Replace(Replace),
     /// An OPTIMIZE of the partitions for which the condition is true.
     Compact { condition: Option<Expr> },
@@ -69,13 +70,13 @@ pub struct Replace {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Replaced {
-    /// `REPLACE WHERE`. The new rows must meet it too.
+    /// `REPLACE WHERE`. The new rows must meet the condition too.
     Where(Expr),
     /// `OVERWRITE`, with those columns of its `PARTITION` clause that have a value.
     Partitions(Vec<Assignment>),
 }
 
-/// Which of the table's columns those of an INSERT's query go to.
+/// How the columns of an INSERT's query map to the table's columns.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Columns {
     InOrder,
@@ -95,7 +96,7 @@ pub struct Merge {
 pub struct Source {
     /// The table or subquery with its alias, fit to follow FROM.
     pub text: Expr,
-    /// The table's name, if the source is one and has no alias.
+    /// The table's name, if the source is a table and has no alias.
     pub table: Option<Name>,
     pub alias: Option<String>,
 }
@@ -131,7 +132,7 @@ pub struct Assignment {
 }
 
 impl Dml {
-    /// Whether it changes every row for want of a WHERE or ON, which may have been forgotten.
+    /// Whether the statement changes every row because it has no WHERE or ON, which may have been forgotten.
     pub fn lacks_condition(&self) -> bool {
         match &self.body {
             Body::Rows { condition, .. } => condition.is_none(),
@@ -147,7 +148,7 @@ impl Dml {
         }
     }
 
-    /// Whether a value that it assigns may be computed from the target's `column`.
+    /// Whether an assigned value may be computed from the target's `column`.
     pub fn assigns_from(&self, column: &str) -> bool {
         let actions = match &self.body {
             Body::Rows { action, .. } => vec![action],

@@ -24,7 +24,9 @@ impl DoubleQuotes {
         if self == Self::Strings {
             return text.into();
         }
-        let (mut result, mut copied, mut tokens) = (String::new(), 0, lex::tokens(text));
+        let mut result = String::new();
+        let mut copied = 0;
+        let mut tokens = lex::tokens(text);
         while let Some(token) = tokens.find(|token| token.is_double_quoted()) {
             // A backslash keeps a quote from ending the name, and stays a part of the name.
             let (name, end) = if self == Self::NamesWithEscapes {

@@ -14,17 +14,19 @@ pub struct Operand {
 }
 
 impl Expr {
-    /// Some of the `a.x = b.y` that must be true for the whole to be.
+    /// Some of the equalities `a.x = b.y` that must hold for the whole condition to be true.
     pub fn equalities(&self) -> Vec<[Operand; 2]> {
         equalities(self.text(), MAX_DEPTH)
     }
 }
 
 fn equalities(text: &str, depth: usize) -> Vec<[Operand; 2]> {
-    let (mut tokens, mut parts, mut part) = (lex::tokens(text), Vec::new(), Vec::new());
+    let mut tokens = lex::tokens(text);
+    let mut parts = Vec::new();
+    let mut part = Vec::new();
     let mut is_past_nesting = false;
     while let Some(token) = tokens.next() {
-        // After one of these, an AND may belong to it.
+        // After BETWEEN, CASE or `[`, an AND may belong to that construct, so it no longer splits the condition.
         is_past_nesting |= token.is_any(&["BETWEEN", "CASE"]) || token.is_symbol(b'[');
         if token.is("OR") {
             return Vec::new();

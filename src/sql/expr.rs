@@ -7,7 +7,7 @@ use super::quote;
 
 pub(super) const QUERY_STARTS: [&str; 5] = ["SELECT", "WITH", "FROM", "VALUES", "TABLE"];
 
-/// Names that Spark takes for a call only if no column has them, and the function that each then calls.
+/// Names that Spark takes for a call only if no column has the name, each with the function that it then calls.
 const BARE_CALLS: [(&str, &str); 7] = [
     ("current_date", "current_date"),
     ("current_time", "current_time"),
@@ -22,7 +22,7 @@ const BARE_CALLS: [(&str, &str); 7] = [
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expr(String);
 
-/// The one instant that `current_timestamp` and its kin stand for in a statement.
+/// The one instant that `current_timestamp` and the other clock functions stand for in a statement.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
     pub micros: i64,
@@ -94,9 +94,10 @@ impl Expr {
         })
     }
 
-    /// The names in the text, in lower case, but for functions and what comes straight after `other_table.`.
+    /// The names in the text, in lower case. Function names are left out, and so is a name right after `other_table.`.
     pub fn names(&self, other_table: &str) -> BTreeSet<String> {
-        let (mut names, mut tokens) = (BTreeSet::new(), lex::tokens(&self.0));
+        let mut names = BTreeSet::new();
+        let mut tokens = lex::tokens(&self.0);
         while let Some(token) = tokens.next() {
             if spells(&token, other_table) && tokens.take_if(|next| next.is_symbol(b'.')).is_some() {
                 tokens.next();
@@ -117,9 +118,10 @@ impl Expr {
         false
     }
 
-    /// Whether it is sure to have no call and no subquery, and so to be deterministic.
+    /// Whether the expression certainly has no call and no subquery, and so is deterministic.
     pub fn is_plain(&self) -> bool {
-        let (mut previous, mut may_be_function) = (None::<Token<'_>>, false);
+        let mut previous = None::<Token<'_>>;
+        let mut may_be_function = false;
         for token in lex::tokens(&self.0) {
             if (may_be_function && token.is_symbol(b'(')) || token.is_any(&QUERY_STARTS) {
                 return false;
@@ -132,7 +134,7 @@ impl Expr {
         true
     }
 
-    /// Whether it may stand for all columns of a table, as `t.*` and `hash(*)` do.
+    /// Whether the expression may use all columns of a table, as `t.*` and `hash(*)` do.
     pub fn has_star(&self) -> bool {
         let mut tokens = lex::tokens(&self.0);
         while let Some(token) = tokens.next() {
@@ -162,7 +164,8 @@ impl Expr {
         false
     }
 
-    /// Replaces calls of the clock, since a rewrite evaluates this text in several statements.
+    /// Replaces calls of clock functions with a fixed time, because a rewrite evaluates this text in several
+    /// statements.
     pub fn at(&self, clock: &Clock) -> Self {
         self.replace(|previous, token, rest| {
             let value = clock.value(token)?;
@@ -189,7 +192,8 @@ impl Expr {
                 rest.take_if(|next| next.is_symbol(b'.'))?;
                 rest.take_if(|next| next.name().is_some())
             };
-            let (second, third) = (next_part()?, next_part()?);
+            let second = next_part()?;
+            let third = next_part()?;
             let kept = if spells(token, schema) && spells(&second, table) {
                 second
             } else if spells(&second, schema) && spells(&third, table) && next_part().is_some() {
@@ -201,12 +205,15 @@ impl Expr {
         })
     }
 
-    /// Where `edit` answers, the text from the token to the given offset gives way to its answer.
+    /// Calls `edit` with each token, the token before it and the tokens after it. If `edit` returns an offset and a
+    /// text, that text replaces everything from the token's start to the offset.
     fn replace(
         &self,
         mut edit: impl FnMut(Option<&Token<'_>>, &Token<'_>, &mut Tokens<'_>) -> Option<(usize, String)>,
     ) -> Self {
-        let (mut result, mut copied, mut previous) = (String::new(), 0, None);
+        let mut result = String::new();
+        let mut copied = 0;
+        let mut previous = None;
         let mut tokens = lex::tokens(&self.0);
         while let Some(token) = tokens.next() {
             if token.start >= copied

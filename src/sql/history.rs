@@ -1,4 +1,4 @@
-//! The statements that are Spark's to run unless their table has history, and those that ask about that.
+//! The statements that Spark runs unless their table has history, and the commands that work on a history.
 
 use std::time::Duration;
 
@@ -18,10 +18,10 @@ pub enum Write {
         /// `None` if the name is computed.
         table: Option<Name>,
         may_delete: bool,
-        /// It is an `INSERT OVERWRITE [LOCAL] DIRECTORY`.
+        /// The statement is an `INSERT OVERWRITE [LOCAL] DIRECTORY`.
         is_to_directory: bool,
     },
-    /// A script, or an INSERT with several targets, which cannot be made a version of any of these tables.
+    /// A script, or an INSERT with several targets. Neither can be recorded as a version of the tables that it writes.
     Unrecordable(Vec<Name>),
 }
 
@@ -29,7 +29,7 @@ pub enum Write {
 pub enum Ddl {
     Drop,
     Rename(Target),
-    /// It sets or unsets [`HISTORY_PROPERTY`], to this value if that is plain to see.
+    /// Sets or unsets [`HISTORY_PROPERTY`]. Has the new value if that is a plain string.
     Switch(Option<String>),
     Unrecorded(Unrecorded),
 }
@@ -41,7 +41,7 @@ pub enum Unrecorded {
     RenamePartition,
     SetLocation,
     LoadOverwrite,
-    /// Of an external table.
+    /// TRUNCATE of an external table.
     Truncate,
 }
 
@@ -64,7 +64,7 @@ pub struct Command {
     pub verb: CommandVerb,
     pub target: Target,
     pub is_explained: bool,
-    /// What does not fit may be right for a table that Spark changes by itself.
+    /// An error is kept for later, because the text may be valid for a table that Spark changes by itself.
     pub order: Result<Order, Rejection>,
 }
 
@@ -96,7 +96,7 @@ pub struct TableWrite {
     /// Those columns of its `PARTITION` clause that have a value.
     pub values: Vec<Assignment>,
     pub if_not_exists: bool,
-    /// What stands before `INSERT`, and after the table's name, but for `IF NOT EXISTS`.
+    /// The text before `INSERT`, and the text after the table's name, without any `IF NOT EXISTS`.
     pub(super) around: [String; 2],
 }
 
@@ -108,7 +108,7 @@ pub enum WriteVerb {
 }
 
 impl TableWrite {
-    /// An INSERT of the same rows into `table`, which is SQL. A TRUNCATE has none.
+    /// An INSERT of the same rows into `table`, which is a name in SQL. `None` for a TRUNCATE.
     pub fn redirected(&self, table: &str) -> Option<String> {
         let [before, after] = &self.around;
         (self.verb != WriteVerb::Truncate).then(|| format!("{before}INSERT INTO {table} {after}"))
@@ -139,8 +139,8 @@ fn target(text: &str, rest: &mut Tokens<'_>) -> Option<Target> {
         return Some(Target::Name(name));
     }
     ahead.by_ref().take(3).find(|token| token.is("IDENTIFIER"))?;
-    let (start, end) =
-        (ahead.next().filter(|token| token.is_symbol(b'('))?.end(), ahead.close_group()?.start);
+    let start = ahead.next().filter(|token| token.is_symbol(b'('))?.end();
+    let end = ahead.close_group()?.start;
     *rest = ahead;
     Some(Target::Computed(Expr::new(&text[start..end])))
 }
@@ -163,7 +163,8 @@ pub(super) fn table_ddl(text: &str, verb: &Token<'_>, mut rest: Tokens<'_>) -> O
 /// `rest` follows the table's name.
 fn alteration(text: &str, mut rest: Tokens<'_>) -> Option<Ddl> {
     let of_partition = rest.eat("PARTITION") && rest.next().and_then(|_| rest.close_group()).is_some();
-    let (verb, object) = (rest.next()?, rest.next()?);
+    let verb = rest.next()?;
+    let object = rest.next()?;
     if verb.is("DROP") && (object.is("PARTITION") || object.is("IF")) {
         Some(Ddl::Unrecorded(Unrecorded::DropPartition))
     } else if verb.is("RENAME") && of_partition {
@@ -181,17 +182,21 @@ fn alteration(text: &str, mut rest: Tokens<'_>) -> Option<Ddl> {
     }
 }
 
-/// The tables that it names in a write, a RENAME or DDL that takes files, also in the literal of an `EXECUTE IMMEDIATE`.
+/// The tables that the script writes, renames, or takes files from by DDL. The literal of an `EXECUTE IMMEDIATE` is
+/// searched too.
 pub(super) fn written_by_script(script: &str) -> Vec<Name> {
     const MAX_TEXTS: usize = 256;
-    let (mut texts, mut rest, mut names) = (vec![script], lex::tokens(script), Vec::new());
+    let mut texts = vec![script];
+    let mut rest = lex::tokens(script);
+    let mut names = Vec::new();
     while texts.len() < MAX_TEXTS && rest.any(|token| token.is("IMMEDIATE")) {
         let literal = rest.next().filter(|token| token.kind == TokenKind::String);
         texts
             .extend(literal.map(|token| token.text.trim_start_matches(['r', 'R']).trim_matches(['\'', '"'])));
     }
     for text in texts {
-        let (mut targets, mut rest) = (insert_targets(lex::tokens(text)), lex::tokens(text));
+        let mut targets = insert_targets(lex::tokens(text));
+        let mut rest = lex::tokens(text);
         while let Some(verb) = rest.next().filter(|_| targets.len() < MAX_TEXTS) {
             if verb.is("TRUNCATE") && rest.eat("TABLE") {
                 targets.push(written(&mut rest));

@@ -1,9 +1,9 @@
 //! Spark's lexical rules, as far as they decide where a token ends. Allocates nothing.
 //!
-//! This is ours, and not sqlparser's tokenizer, for three reasons. That one ends some of Spark's
-//! tokens in the wrong place (`r'x\'`, `'it\'s'`, `2024_sales`), and a wrong end could widen a DELETE.
-//! It gives lines and columns, where expressions are cut out by bytes. And it copies every token of
-//! a text before the first can be read, where most relayed statements are judged by a few words.
+//! The proxy does not use sqlparser's tokenizer, for three reasons. sqlparser ends some of Spark's tokens in the wrong
+//! place (`r'x\'`, `'it\'s'`, `2024_sales`), and a wrong end could widen a DELETE. It gives lines and columns, but
+//! expressions are cut out by byte offsets. And it copies every token of a text before the first can be read, although
+//! most relayed statements are judged by a few words.
 
 use std::borrow::Cow;
 
@@ -43,7 +43,7 @@ impl<'a> Token<'a> {
         self.kind == TokenKind::Symbol(symbol)
     }
 
-    /// The name that this token spells, if it can be one.
+    /// The name that this token spells, if the token can be a name.
     pub fn name(&self) -> Option<Cow<'a, str>> {
         match self.kind {
             TokenKind::Word => Some(Cow::Borrowed(self.text)),
@@ -103,8 +103,8 @@ impl<'a> Tokens<'a> {
         self.take_if(|token| token.is(keyword)).is_some()
     }
 
-    /// After the double-quoted `first`, consumes those that touch it, as in `"a""b"`. Returns the
-    /// text between the outermost quotes, and where they end.
+    /// After the double-quoted `first`, consumes the double-quoted tokens that touch it, as in `"a""b"`. Returns the
+    /// text between the outermost quotes, and the offset after the last quote.
     pub fn join_double_quoted(&mut self, first: &Token<'_>) -> (&'a str, usize) {
         let mut end = first.end();
         while let Some(next) = self.take_if(|next| next.start == end && next.is_double_quoted()) {
@@ -113,7 +113,7 @@ impl<'a> Tokens<'a> {
         (&self.text[first.start + 1..end - 1], end)
     }
 
-    /// After an opening parenthesis, consumes up to its partner and returns that.
+    /// After an opening parenthesis, consumes the tokens up to the closing parenthesis, and returns that token.
     pub fn close_group(&mut self) -> Option<Token<'a>> {
         let mut depth = 1_usize;
         self.find(|token| {
@@ -200,7 +200,8 @@ fn line_comment(rest: &[u8]) -> usize {
 
 /// Comments nest, except that a hint inside one opens nothing.
 fn block_comment(rest: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (2, 1_usize);
+    let mut at = 2;
+    let mut depth = 1_usize;
     while depth > 0 {
         match rest.get(at..)? {
             [] => return None,

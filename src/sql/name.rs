@@ -35,7 +35,7 @@ impl Name {
         Self::new(parts)
     }
 
-    /// If this has no schema, the same name in that of `other`.
+    /// Gives this name the schema of `other`, unless it has a schema already.
     pub(super) fn beside(self, other: &Self) -> Self {
         match (self.0.len(), other.0.split_last()) {
             (1, Some((_, schema))) => Self([schema, &self.0].concat()),

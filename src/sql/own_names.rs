@@ -3,7 +3,7 @@
 use super::lex::{self, Token, Tokens};
 
 const PREFIX: &str = "sparkdmlproxy";
-/// A prefix with so many wrong letters is still taken for the proxy's.
+/// A prefix with up to this many wrong letters is still taken for the proxy's.
 const MAX_TYPOS: usize = 2;
 const LISTS: [&str; 5] = ["TBLPROPERTIES", "OPTIONS", "SERDEPROPERTIES", "DBPROPERTIES", "PROPERTIES"];
 
@@ -11,7 +11,7 @@ const LISTS: [&str; 5] = ["TBLPROPERTIES", "OPTIONS", "SERDEPROPERTIES", "DBPROP
 pub enum Holder {
     Session,
     Table,
-    /// An option, or a property of a serde or a schema. The proxy reads none of those.
+    /// An option, or a property of a serde or a schema. The proxy never reads these.
     Other,
 }
 
@@ -19,11 +19,11 @@ pub enum Holder {
 pub struct Assigned {
     pub holder: Holder,
     pub key: String,
-    /// `None` unless it is plain to see.
+    /// `None` unless the value is written out as a plain literal.
     pub value: Option<String>,
 }
 
-/// What follows the proxy's prefix in `key`, however that is spelt.
+/// What follows the proxy's prefix in `key`, even if the prefix is misspelt.
 pub fn after_prefix(key: &str) -> Option<&str> {
     let key = key.rsplit_once(':').map_or(key, |(_, key)| key);
     let ends =
@@ -32,7 +32,7 @@ pub fn after_prefix(key: &str) -> Option<&str> {
         let letters: String = key[..*at].chars().filter(char::is_ascii_alphanumeric).collect();
         strsim::osa_distance(&letters.to_lowercase(), PREFIX)
     };
-    // Spark's own settings, such as `spark.sql.proxy.x`, must not pass for misspelt ones.
+    // Spark's own settings, such as `spark.sql.proxy.x`, must not pass for misspelt settings of the proxy.
     let most = if key.starts_with("spark.") { 0 } else { MAX_TYPOS };
     ends.filter(|at| typos(at) <= most).min_by_key(typos).map(|at| &key[at + 1..])
 }

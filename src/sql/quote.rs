@@ -29,7 +29,8 @@ pub fn string(value: &str) -> String {
 
 /// A string literal with the value of `"<written>"`, which some sessions would read as a name.
 pub fn single_quoted(written: &str) -> String {
-    let (mut literal, mut escaped) = (String::from('\''), false);
+    let mut literal = String::from('\'');
+    let mut escaped = false;
     for c in written.chars() {
         if c == '\'' && !escaped {
             literal.push('\\');
@@ -52,7 +53,8 @@ pub fn glob(path: &str) -> String {
     pattern
 }
 
-/// A path as one of the choices in a glob's braces, among which is a `/`. Hadoop takes one level of escapes off those.
+/// A path as one choice in a glob's braces, where some choice contains a `/`. Hadoop takes one level of escapes off
+/// such choices, so the path is escaped twice.
 pub fn glob_choice(path: &str) -> String {
     glob(&glob(path))
 }

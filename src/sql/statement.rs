@@ -9,11 +9,12 @@ use crate::error::Rejection;
 pub struct Statement<'a> {
     pub text: &'a str,
     pub kind: Kind<'a>,
-    /// What it may touch if Spark runs it as it came.
+    /// What the statement may touch if Spark runs it as it came.
     pub access: Access,
-    /// The settings and properties that it gives a value, and that seem to be meant for the proxy.
+    /// The settings and properties that the statement assigns, and that seem to be meant for the proxy.
     pub own_names: Vec<Assigned>,
-    /// A `${variable}` could change all of the above, so it must be classified again with their values.
+    /// A `${variable}` could change the fields above, so the statement must be classified again with variables
+    /// resolved.
     pub depends_on_variables: bool,
 }
 
@@ -21,20 +22,21 @@ pub struct Statement<'a> {
 pub enum Kind<'a> {
     /// A DELETE, UPDATE or MERGE.
     Dml(Head<'a>),
-    /// An INSERT with REPLACE WHERE, or one that overwrites with rows that may be its table's own. If Spark can run
-    /// it, it is a [`Self::Write`] like any other.
+    /// An INSERT with REPLACE WHERE, or an INSERT OVERWRITE that may read its own table. If Spark can run it, it is
+    /// treated as a [`Self::Write`].
     Replace(Head<'a>, Write),
     Optimize(Head<'a>),
-    /// EXPLAIN of one of those three.
+    /// EXPLAIN of a [`Self::Dml`], [`Self::Replace`] or [`Self::Optimize`].
     Explain(Head<'a>),
-    /// About a transaction, or about others' operations.
+    /// BEGIN, COMMIT, ROLLBACK, SHOW OPERATIONS or KILL OPERATION.
     Control(Result<Control, Rejection>),
-    /// It starts as a [`super::Command`] does. Only the session knows what its double quotes mean, so it is parsed later.
+    /// Starts like a [`super::Command`]. It is parsed later, because only the session knows what its double quotes
+    /// mean.
     HistoryCommand,
     Write(Write),
     /// DDL that a table's history would have to follow.
     TableDdl(Target, Ddl),
-    /// With all that it holds.
+    /// DROP SCHEMA with CASCADE, which drops the schema's tables too.
     DropSchema(String),
     /// A RESET without a key.
     ResetAll,
@@ -58,7 +60,7 @@ impl<'a> Statement<'a> {
         }
     }
 
-    /// Whether Spark runs it unless its table or a transaction calls for the proxy.
+    /// Whether the statement is relayed, unless its table or a transaction needs the proxy to run it.
     pub fn is_usually_relayed(&self) -> bool {
         !matches!(self.kind, Kind::Dml(_) | Kind::Explain(_) | Kind::Control(_))
     }

@@ -13,7 +13,8 @@ pub fn references(text: &str) -> Vec<&str> {
 
 /// `text` with each reference replaced by its value. `None` if that is longer than `limit`.
 pub fn substitute(text: &str, values: &BTreeMap<&str, String>, limit: usize) -> Option<String> {
-    let (mut result, mut at) = (String::new(), 0);
+    let mut result = String::new();
+    let mut at = 0;
     for span in spans(text) {
         let reference = &text[span.clone()];
         result.push_str(&text[at..span.start]);

@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::{Extent, Handling, METRICS, StatementKind, labels};
 use crate::error::{FailureKind, TableState};
 
-/// Logged at every level.
+/// The log target of audit records, which are written whatever the log level is.
 pub(super) const TARGET: &str = "audit";
 
 pub struct Audit<'a> {
-    /// The client's log shows it too.
+    /// The operation's id, which the client's log shows too.
     pub id: &'a str,
     pub user: &'a str,
     pub client: SocketAddr,

@@ -21,7 +21,7 @@ impl Method {
     }
 }
 
-/// Some files.
+/// A number of files, and their total size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
     pub files: u64,
@@ -51,20 +51,20 @@ impl fmt::Display for Volume {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Extent {
     pub method: Method,
-    /// Why that method.
+    /// Why the method was chosen.
     pub reason: String,
-    /// The table's files that go.
+    /// The files that leave the table.
     pub replaced: Volume,
-    /// Those that take their place. Only a commit that moves them knows, once they are staged.
+    /// The files that enter the table. Known only for a commit that moves files, once they are staged.
     pub written: Option<Volume>,
     /// The files have data that the table does not read, and the session has accepted its loss.
     pub is_lossy: bool,
-    /// The one that it makes, on a table with history.
+    /// The version that the commit makes, on a table with history.
     pub version: Option<u64>,
 }
 
 impl Extent {
-    /// Of both commits together.
+    /// The extent of this commit and the `earlier` commit together.
     pub fn after(self, earlier: Option<Self>) -> Self {
         let Some(earlier) = earlier else { return self };
         Self {

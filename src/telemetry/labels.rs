@@ -25,7 +25,7 @@ impl Step {
         Self::Recover,
     ];
 
-    /// As logs and the comments on statements have it.
+    /// The name in logs, and in the SQL comments on the proxy's statements.
     pub fn title(self) -> &'static str {
         match self {
             Self::Lock => "Lock",
@@ -61,7 +61,7 @@ pub enum StatementKind {
     Restore,
     Vacuum,
     History,
-    /// On a table with history.
+    /// DDL on a table with history.
     Ddl,
     Explain,
     Begin,
@@ -121,7 +121,7 @@ impl StatementKind {
 pub enum Handling {
     Emulated,
     Relayed,
-    /// The proxy, before the statement took any lock.
+    /// The proxy refused the statement before it took any lock.
     Refused,
 }
 

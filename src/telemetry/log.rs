@@ -29,7 +29,7 @@ impl Logging {
     }
 }
 
-/// Other crates stay out, since what they log may hold a header or a password.
+/// Other crates' logs are left out, because they may hold a header or a password.
 fn filter(level: Level) -> Targets {
     let level = match level {
         Level::Error => LevelFilter::ERROR,

@@ -49,7 +49,7 @@ pub fn failed_statement(request: &Request, sql_state: Option<&str>, trace: &str)
     respond(request, &tcli::StatusResponse { status: Some(status) })
 }
 
-/// An error in reply to any method. A method whose response may have no status gets a Thrift exception.
+/// An error in reply to any method. If the method's response may lack a status field, the error is a Thrift exception.
 pub fn error(request: &Request, sql_state: &SqlState, message: &str) -> Bytes {
     let status = Some(error_status(Some(sql_state.as_str()), message));
     match request.method {

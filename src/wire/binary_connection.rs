@@ -7,7 +7,7 @@ use super::stream::Piece;
 use super::{Channel, Error};
 
 pub struct BinaryConnection {
-    /// `None` once it has failed or was closed.
+    /// `None` once the connection has failed or was closed.
     channel: Option<Channel>,
     /// The reply to the last call has not been read to its end.
     has_unread_reply: bool,
@@ -27,7 +27,7 @@ impl BinaryConnection {
         piece
     }
 
-    /// Reads off the rest of a reply whose caller went away, so that the next caller gets its own.
+    /// Discards the rest of a reply whose caller went away, so that the next caller gets its own reply.
     pub(super) async fn discard_unread_reply(&mut self) -> Result<(), Error> {
         while self.has_unread_reply {
             self.piece().await?;
@@ -39,7 +39,8 @@ impl BinaryConnection {
         // If the write fails or is cancelled half done, the channel is not put back, and so it closes.
         let mut channel = self.channel.take().ok_or(Error::Closed)?;
         channel.writer.message(request).await?;
-        (self.channel, self.has_unread_reply) = (Some(channel), true);
+        self.channel = Some(channel);
+        self.has_unread_reply = true;
         Ok(())
     }
 

@@ -25,7 +25,7 @@ pub fn open_session(user: &str, password: &str) -> Bytes {
     call(Method::OpenSession, &request)
 }
 
-/// Spark answers that it has no such method, which shows that it has accepted the login.
+/// A call to a method that does not exist. If Spark answers "no such method", it has accepted the login.
 pub fn ping() -> Bytes {
     encode_with(&header("SparkDmlProxyPing"), |output| output.write_field_stop())
 }

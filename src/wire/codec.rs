@@ -16,7 +16,7 @@ pub const REQUEST_FIELD: i16 = 1;
 /// The field of a reply's body that holds the response.
 pub const RESPONSE_FIELD: i16 = 0;
 
-/// Of one struct. It bounds the search for a repeated field.
+/// The most fields in one struct. It bounds the search for a repeated field.
 const MAX_FIELDS: usize = 256;
 
 /// Thrift's binary reader over one message. It refuses a repeated field, and allocates only in
@@ -104,7 +104,7 @@ impl TInputProtocol for Decoder<'_> {
         let field = self.input.read_field_begin()?;
         if field.field_type != TType::Stop {
             let earlier = self.field_ids.rsplit(Option::is_none).next().unwrap_or_default();
-            // Which of the two Spark would act on depends on their types.
+            // If a field came twice, their types would decide which value Spark acts on.
             if earlier.contains(&field.id) {
                 return Err(malformed("a field that comes twice"));
             } else if earlier.len() == MAX_FIELDS {

@@ -12,7 +12,7 @@ pub struct Column {
 pub enum Values {
     Integers(Vec<Option<u64>>),
     Texts(Vec<Option<String>>),
-    /// They travel as text.
+    /// Timestamps travel as text.
     Timestamps(Vec<Option<String>>),
     Flags(Vec<bool>),
 }

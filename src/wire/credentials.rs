@@ -23,7 +23,7 @@ impl Credentials {
         }
     }
 
-    /// For one request, since Spark takes a Kerberos token only once.
+    /// The `Authorization` header for one request. Spark accepts a Kerberos token only once.
     pub(super) async fn authorization(&self) -> Result<HeaderValue, Error> {
         let text = match self {
             Self::Password { user, password } => {

@@ -19,12 +19,12 @@ impl Handle {
         Self { guid: Uuid::new_v4().into_bytes(), secret: Uuid::new_v4().into_bytes() }
     }
 
-    /// Tells it from the others of one server, and gives nothing of it away.
+    /// A short id that tells this handle from the server's other handles, and reveals nothing of the handle.
     pub fn fingerprint(&self) -> String {
         hex::encode(&digest(&SHA256, &self.guid).as_ref()[..6])
     }
 
-    /// Like Spark, it ignores the bytes of either part past the sixteenth.
+    /// Like Spark, ignores the bytes of the guid and the secret past the sixteenth.
     pub(super) fn from_wire(id: &Option<tcli::HandleIdentifier>) -> Option<Self> {
         let tcli::HandleIdentifier { guid, secret } = id.as_ref()?;
         Some(Self { guid: *guid.as_ref()?.first_chunk()?, secret: *secret.as_ref()?.first_chunk()? })

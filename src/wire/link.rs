@@ -1,4 +1,4 @@
-//! Sends calls to Spark under one login: a client's calls, and those that the proxy makes for it.
+//! Sends calls to Spark under one login: a client's calls, and the calls that the proxy makes for the client.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -12,7 +12,7 @@ use crate::config::UnixPath;
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Backend {
-    /// Learns Spark's transport from its answer to an unframed call. If it hangs up on that, from its
+    /// Learns Spark's transport from its answer to an unframed call. If Spark hangs up instead, learns it from the
     /// answer to a SASL handshake with an unknown mechanism.
     pub async fn transport(&self) -> Result<Transport, Error> {
         let first = match self.first_answer(calls::ping()).await {

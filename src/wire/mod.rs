@@ -38,7 +38,7 @@ pub use principals::Principals;
 pub use reply::Reply;
 pub use request::{Method, Request, SHORT_POLL};
 pub use response::{OperationState, Response, Status};
-pub use sasl::{Handshake, relay_handshake};
+pub use sasl::relay_handshake;
 pub use stream::{Channel, Framing, Reader, Writer};
 pub use transport::Transport;
 pub use unreadable::Unreadable;

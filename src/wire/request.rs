@@ -17,7 +17,7 @@ const RUN_ASYNC_TRUE: [u8; 4] = [2, 0, RUN_ASYNC_FIELD as u8, 1];
 const CONFIGURATION_FIELD: i16 = 4;
 /// The field's start: the type map, the id, and the type string for its keys and its values.
 const CONFIGURATION_START: [u8; 5] = [13, 0, CONFIGURATION_FIELD as u8, 11, 11];
-/// Spark reads this only from a session's configuration at its opening.
+/// Spark reads this key only from the configuration in `OpenSession`.
 const POLL_TIMEOUT_KEY: &str = "hive.server2.long.polling.timeout";
 /// How long Spark holds a poll in a session that was opened [`Request::with_short_polls`].
 pub const SHORT_POLL: Duration = Duration::from_millis(200);
@@ -176,7 +176,7 @@ impl Request {
         Self::read([&self.bytes[..old.start], &field, &self.bytes[old.end..]].concat().into()).ok()
     }
 
-    /// Where the request has its field `wanted`, or else the empty range after its last field.
+    /// The byte range of the request's field `wanted`. Without that field, the empty range after the last field.
     fn field_bytes(&self, wanted: i16) -> Result<Range<usize>, Error> {
         let mut decoder = Decoder::new(&self.bytes, MAX_VALUES);
         decoder.read_message_begin()?;

@@ -15,10 +15,10 @@ pub enum Status<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OperationState {
-    /// Also while it waits to start.
+    /// Includes an operation that waits to start.
     Running,
     Finished,
-    /// Also when it was closed or timed out.
+    /// Includes an operation that was closed or timed out.
     Canceled,
     Error,
 }

@@ -38,7 +38,7 @@ pub fn fields(fields: impl IntoIterator<Item = (i16, Sample)>) -> Sample {
     Sample { kind: STRUCT, bytes: fields.into_iter().flat_map(field).chain([0]).collect() }
 }
 
-/// An empty one is a list of structs.
+/// An empty list is encoded as a list of structs.
 pub fn list(items: impl AsRef<[Sample]>) -> Sample {
     let items = items.as_ref();
     let mut bytes = vec![items.first().map_or(STRUCT, |item| item.kind)];

@@ -23,7 +23,8 @@ struct HandshakeMessage {
 impl HandshakeMessage {
     async fn read(channel: &mut Channel) -> Result<Self, Error> {
         let mut header = channel.reader.exactly(5).await?;
-        let (status, length) = (header.get_u8(), header.get_u32() as usize);
+        let status = header.get_u8();
+        let length = header.get_u32() as usize;
         if !(START..=COMPLETE).contains(&status) {
             return Err(Error::Malformed("not a SASL handshake"));
         }
@@ -33,7 +34,7 @@ impl HandshakeMessage {
         Ok(Self { status, payload: channel.reader.exactly(length).await? })
     }
 
-    /// In one piece, because some clients read it with a single call.
+    /// Writes the message in one piece, because some clients read it with a single call.
     async fn write(&self, channel: &mut Channel) -> Result<(), Error> {
         let mut bytes = vec![self.status];
         bytes.put_u32(self.payload.len() as u32);
@@ -41,7 +42,7 @@ impl HandshakeMessage {
         channel.writer.raw(bytes.as_slice()).await
     }
 
-    /// For a step from the server: whether the handshake is over.
+    /// For a message from the server: whether the handshake is over. Fails if the server has refused the login.
     fn verdict(&self) -> Result<bool, Error> {
         match self.status {
             BAD | ERROR => {
@@ -61,8 +62,8 @@ pub struct Handshake {
     pub wrapped: bool,
 }
 
-/// Passes the handshake between the two until Spark accepts the client, and switches both to frames.
-/// Fails if the client chooses to sign or encrypt its frames, unless `may_wrap`.
+/// Relays the handshake until Spark accepts the client, and then switches both channels to frames. Fails if the client
+/// chooses to sign or encrypt its frames, unless `may_wrap`.
 pub async fn relay_handshake(
     client: &mut Channel,
     spark: &mut Channel,
@@ -99,8 +100,8 @@ pub async fn relay_handshake(
     }
 }
 
-/// The security layer that a client's last token names (RFC 4752). That is signed and not
-/// encrypted, and its data is rotated by a count in the header (RFC 4121).
+/// The security layer that a client's last token names (RFC 4752). The token is signed but not encrypted, and its data
+/// is rotated by a count in the header (RFC 4121).
 fn kerberos_layer(token: &[u8]) -> Option<u8> {
     const SEALED: u8 = 2;
     let (header, data) = token.split_first_chunk::<16>()?;

@@ -93,7 +93,7 @@ impl Scanner {
             };
             let taken = (header.length() - self.held_length).min(input.len() - at);
             match input[at..].first_chunk() {
-                // Copying a fixed six bytes avoids a call to memcpy. Those past the header are ignored.
+                // Copying a fixed six bytes avoids a call to memcpy. The bytes past the header are ignored.
                 Some(chunk) if self.held_length == 0 => self.held = *chunk,
                 _ => self.held[self.held_length..][..taken].copy_from_slice(&input[at..at + taken]),
             }
@@ -102,7 +102,8 @@ impl Scanner {
             if self.held_length < header.length() {
                 break None;
             }
-            (self.header, self.held_length) = (None, 0);
+            self.header = None;
+            self.held_length = 0;
             self.read(header)?;
         };
         self.seen += at as u64;
@@ -152,7 +153,8 @@ impl Scanner {
             && let Some((length, after)) = rest.split_first_chunk()
             && let Some(after) = after.get(u32::from_be_bytes(*length) as usize..)
         {
-            (rest, *left) = (after, *left - 1);
+            rest = after;
+            *left = *left - 1;
         }
         input.len() - rest.len()
     }
@@ -212,7 +214,7 @@ mod tests {
     use super::super::samples::{self, Sample, any_value, boolean, damaged, fields, list};
     use super::*;
 
-    /// Of the messages here: the version, the name and the sequence number.
+    /// The header of the test messages: the version, the name and the sequence number.
     const HEADER_LENGTH: usize = 15;
 
     fn message(body: Sample) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! Turns a printed Java stack trace into the lines in which HiveServer2 sends one with a status.
+//! Turns a printed Java stack trace into the `infoMessages` of a HiveServer2 status.
 
 pub(super) struct Exception<'a> {
     class: &'a str,
@@ -14,7 +14,7 @@ pub(super) fn parse(trace: &str) -> Vec<Exception<'_>> {
         let (class, message) = heading.split_once(": ").unwrap_or((heading, ""));
         Exception { class, message, frames: parts.filter_map(|frame| frame.lines().next()).collect() }
     }
-    // A message may itself quote a trace, so only text that starts with a frame of the server's is cut.
+    // A message may itself quote a trace, so the text is split only from the Thrift server's first frame on.
     let own_frames = trace.find("\n\tat org.apache.spark.sql.hive.thriftserver.").unwrap_or(trace.len());
     let (heading, rest) = trace.split_at(own_frames);
     let mut causes = rest.split("\nCaused by: ");

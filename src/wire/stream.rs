@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::scan::Scanner;
 use super::{Error, Request, Unreadable};
 
-/// An idle connection keeps a small buffer. One in the middle of a long message reads more at once.
+/// An idle connection keeps a small buffer. In the middle of a long message, a connection reads more at once.
 const SMALL_READ: usize = 4 << 10;
 const LARGE_READ: usize = 256 << 10;
 /// A peer that sends or takes no byte of a message for this long is disconnected, because a commit
@@ -84,7 +84,8 @@ impl Channel {
     }
 
     pub fn set_framing(&mut self, framing: Framing) {
-        (self.reader.framing, self.writer.framing) = (framing, framing);
+        self.reader.framing = framing;
+        self.writer.framing = framing;
     }
 }
 
@@ -151,7 +152,8 @@ impl Reader {
             let length = (&self.buffer[..]).get_u32();
             self.fill(4 + usize::from(length > 0)).await?;
             self.buffer.advance(4);
-            (frame, self.frame_left) = (Some(length), length as usize);
+            frame = Some(length);
+            self.frame_left = length as usize;
         }
         self.fill(1).await?;
         let framed = self.framing == Framing::Sasl;
@@ -322,7 +324,8 @@ mod tests {
             stream in damaged(three_calls(), 0),
             split: prop::sample::Index,
         ) {
-            let (expected, split) = (requests_of_joined_frames(&stream), split.index(stream.len()));
+            let expected = requests_of_joined_frames(&stream);
+            let split = split.index(stream.len());
             prop_assert_eq!(requests(framed_channel(stream, split)), expected);
         }
     }

@@ -116,7 +116,7 @@ fn a_length_or_depth_that_no_scanner_has_checked_is_refused() {
 
 #[test]
 fn asynchronous_sets_run_async_and_keeps_every_other_byte() {
-    // Other structs have a field 4 too, and the statement looks like one.
+    // Other structs have a field 4 too, and the statement's text looks like such a field.
     let execute = |before: Option<Sample>, last: Option<Sample>| {
         let request = [(1, handle()), (9, fields([(4, boolean(0))])), (2, bytes("\x02\0\x04\0"))].into_iter();
         let request = request.chain(before.map(|flag| (4, flag))).chain([(5, long(3))]);

@@ -116,7 +116,7 @@ impl Connector {
         Ok(Some(Self { connector: Arc::new(client).into(), name }))
     }
 
-    /// The ZooKeeper client makes its own connections. This one checks the settings and explains failures.
+    /// The ZooKeeper client makes its own connections. This connector only checks the settings and explains failures.
     pub fn for_zookeeper(tls: &config::ZooKeeperTls, server: &Address) -> Result<Self, Unusable> {
         const KEY: &str = "zookeeper.tls.key";
         let client = trusting("zookeeper.tls.ca", tls.ca.as_deref())?;
@@ -136,7 +136,7 @@ impl Connector {
         Ok(Self { connector: Arc::new(client).into(), name })
     }
 
-    /// Why `server` will not speak TLS with this connector. If it will, this waits until it hangs up.
+    /// Why `server` refuses TLS with this connector. If the server accepts, this waits until the server hangs up.
     pub async fn refusal_by(&self, server: &Address) -> Option<io::Error> {
         let socket = TcpStream::connect(server.as_str()).await.ok()?;
         match self.connector.connect(self.name.clone(), socket).await {

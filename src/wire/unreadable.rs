@@ -1,4 +1,4 @@
-//! A message that is no call, and the error that its sender gets.
+//! A message that cannot be read as a call, and the error that its sender gets.
 
 use bytes::Bytes;
 use thrift::protocol::TInputProtocol;

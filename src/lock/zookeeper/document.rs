@@ -1,4 +1,4 @@
-//! What the proxies share: one node, which each replaces only if nobody else has meanwhile.
+//! What the proxies share: one ZooKeeper node. A proxy replaces it only if nobody has changed it since it was read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::lock::versions::Versions;
 use crate::lock::{TableFault, Ticket};
 use crate::table::TableName;
 
-/// Further holds wait in their own process.
+/// The most holds in the document. Further holds wait in their own process.
 const MAX_PLACES: usize = 256;
 
 /// A proxy, by the id of its ZooKeeper session.
@@ -15,22 +15,23 @@ pub(super) type Member = i64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Document {
-    /// Each with the number of its last change, so that none is applied twice.
+    /// Each member, with the number of its last applied [`LastingChange`], so that no change is applied twice.
     pub members: BTreeMap<Member, u64>,
-    /// Every hold but those that only read.
+    /// Every hold except plain reads.
     pub queue: Queue,
     pub claims: BTreeMap<Ticket, Claim>,
     pub versions: Versions<1000>,
 }
 
-/// Whose a place in the queue is.
+/// The proxy that owns a place in the queue.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Claim {
     pub owner: Member,
-    /// Its ticket in its owner's process.
+    /// The hold's ticket in the owner's process.
     pub local: Ticket,
     pub revision: u64,
-    /// For an exclusion, the members that may still have a reader inside, with its label if they said so.
+    /// For a hold that shuts readers out: the members that may still have such a reader running, each with the reader's
+    /// label once the member has reported it.
     pub awaits: BTreeMap<Member, Option<String>>,
 }
 
@@ -70,8 +71,8 @@ impl Document {
         }
     }
 
-    /// Frees the holds of members whose sessions have ended, and in the same stroke flags the
-    /// tables that they were rewriting.
+    /// Frees the holds of members whose sessions have ended. The same write flags the tables that they were rewriting
+    /// as unfinished.
     pub fn reap(&mut self, alive: &BTreeSet<Member>) {
         self.members.retain(|member, _| alive.contains(member));
         for place in self.places(|claim| !alive.contains(&claim.owner)) {

@@ -1,4 +1,4 @@
-//! How the servers are reached and logged in to, and whom the nodes then belong to.
+//! Connects and logs in to the ZooKeeper servers, and chooses who may access the nodes.
 
 use std::path::Path;
 use std::time::Duration;
@@ -72,7 +72,8 @@ async fn with_kerberos(
     sasl: &ZooKeeperSasl,
     service: &str,
 ) -> Result<Connector, Error> {
-    // The client takes whichever ticket the process has, and else the first principal in the keytab.
+    // The client uses whichever ticket the process has, or else the keytab's first principal. So get the right ticket
+    // first.
     crate::wire::kerberos::get_ticket(sasl.principal.clone().unwrap_or_default()).await.map_err(failed)?;
     Ok(connector.with_sasl(SaslOptions::gssapi().with_username(service.to_owned())))
 }

@@ -1,8 +1,8 @@
 //! The locks of several processes.
 //!
-//! The queue is one [`document`] in ZooKeeper, and each proxy has an ephemeral node beside it.
-//! Reads stay out of it. Instead a holder that shuts readers out waits until every proxy has
-//! answered that it has none inside, and a proxy lets reads in only while it is sure of its session.
+//! The queue is one [`document`] in ZooKeeper, and each proxy has an ephemeral node beside it. Reads are not recorded
+//! in the document. Instead, a holder that shuts readers out waits until every proxy has answered that it has no such
+//! reader running, and a proxy admits reads only while it is sure that its session is alive.
 
 mod document;
 mod ensemble;
@@ -42,7 +42,7 @@ pub struct ZooKeeper {
 }
 
 impl ZooKeeper {
-    /// Returns once it has joined, or after a few seconds. It keeps trying either way.
+    /// Returns once this proxy has joined, or after [`PATIENCE`]. A background task keeps trying to connect either way.
     pub async fn join(config: &config::ZooKeeper) -> Self {
         let shared = Arc::new(Shared::default());
         let mut changes = shared.changes.subscribe();
@@ -113,11 +113,7 @@ struct SharedHold {
 }
 
 impl SharedHold {
-    fn change(&self, change: impl FnOnce(&mut QueueEntry)) {
-        self.shared.change(Some(self.ticket), |replica| replica.change(self.ticket, change));
-    }
-
-    fn cause(&self, change: LastingChange) {
+    fn add_change(&self, change: LastingChange) {
         self.shared.change(None, |replica| replica.add_change(Some(self.ticket), change));
     }
 }
@@ -152,15 +148,17 @@ impl Hold for SharedHold {
     }
 
     fn exclude(&self, exclusion: Exclusion) {
-        self.change(|entry| entry.exclude(exclusion));
+        self.shared.change(Some(self.ticket), |replica| {
+            replica.change(self.ticket, |entry| entry.exclude(exclusion))
+        });
     }
 
     fn note_rewritten(&self, table: &TableName) {
-        self.cause(LastingChange::Rewritten(table.clone()));
+        self.add_change(LastingChange::Rewritten(table.clone()));
     }
 
     fn set_fault(&self, table: &TableName, fault: Option<TableFault>) {
-        self.cause(LastingChange::TableFault(table.clone(), fault));
+        self.add_change(LastingChange::TableFault(table.clone(), fault));
     }
 }
 

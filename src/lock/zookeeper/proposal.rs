@@ -10,10 +10,10 @@ use crate::lock::queue::QueueEntry;
 use crate::lock::{Blocker, Exclusion, Footprint, Role, Standing, Ticket};
 use crate::table::TablePattern;
 
-/// With the bound on places, this keeps the node under ZooKeeper's megabyte.
+/// Together with the limit on places, this keeps the node under ZooKeeper's limit of a megabyte.
 const MAX_PATTERN_BYTES: usize = 1024;
 
-/// What the document should become, if that differs from the replica's mirror of it.
+/// The document to write next, or `None` if it would equal the replica's mirror.
 pub(super) fn make(replica: &Replica, member: Member, alive: &BTreeSet<Member>) -> Option<Document> {
     let mut next = replica.mirror.clone();
     next.reap(alive);
@@ -24,7 +24,7 @@ pub(super) fn make(replica: &Replica, member: Member, alive: &BTreeSet<Member>) 
         next.claims.remove(&place);
         next.queue.leave(place);
     }
-    // A rewrite stops when its hold is lost. A relayed write runs on, so it takes a place again.
+    // A rewrite stops when its hold is lost. A relayed write keeps running in Spark, so it takes a place again.
     let is_due = |own: &Own| {
         own.is_shared
             && (!own.is_lost || own.entry.role == Role::Relayed)
@@ -73,14 +73,15 @@ fn bounded(entry: &QueueEntry) -> QueueEntry {
     entry
 }
 
-/// Half of the places are kept for holds that need not wait, so that one busy table leaves room
-/// for the others. Those in the queue may all be waiting for a recovery.
+/// Half of the places are kept for holds that need not wait, so that one busy table leaves room for other tables. A
+/// recovery always gets a place, because every hold in the queue may be waiting for it.
 fn has_room(document: &Document, entry: &QueueEntry) -> bool {
     let waits = || matches!(document.queue.standing_of(entry, Ticket::MAX), Standing::Waiting(_));
     entry.role == Role::Recovery || !(document.is_full() || (document.is_crowded() && waits()))
 }
 
-/// Only for exclusions that the mirror has: from then on this proxy lets no new reader past them.
+/// Reports whether this proxy still runs a reader that an exclusion shuts out. It answers only exclusions that are in
+/// the mirror, because until then the proxy could admit a new reader.
 fn answer_exclusions(next: &mut Document, member: Member, replica: &Replica) {
     for (place, claim) in next.claims.iter_mut().filter(|(_, claim)| claim.awaits.contains_key(&member)) {
         let is_seen = replica.mirror.claims.get(place).is_some_and(|seen| seen.revision == claim.revision);

@@ -13,7 +13,8 @@ use crate::table::TableName;
 
 const DECIDING: Standing = Standing::Waiting(Vec::new());
 
-/// A time by both clocks: the steady one stands still while a machine is suspended.
+/// A time by both the monotonic clock and the wall clock, because the monotonic clock stops while a machine is
+/// suspended.
 #[derive(Clone, Copy)]
 pub(super) struct Moment(pub Instant, SystemTime);
 
@@ -33,11 +34,11 @@ impl Moment {
 
 pub(super) struct Own {
     pub entry: QueueEntry,
-    /// Whether it goes into the document. A read does not, so it costs no call.
+    /// Whether the hold goes into the document. A read does not, so it costs no call to ZooKeeper.
     pub is_shared: bool,
-    /// Moves with every change of the entry.
+    /// Increases with every change of the entry.
     pub revision: u64,
-    /// It was granted in a session that has ended.
+    /// The hold was granted in a ZooKeeper session that has ended.
     pub is_lost: bool,
 }
 
@@ -48,13 +49,13 @@ pub(super) struct Replica {
     /// The hold with [`Role::Search`].
     gate: Option<Ticket>,
     last_change: u64,
-    /// Those that the document does not show yet.
+    /// The lasting changes that the document does not show yet, each with its number.
     pub changes: VecDeque<(u64, LastingChange)>,
     /// The document as it was last read or written.
     pub mirror: Document,
-    /// Numbered afresh, so that they never go back.
+    /// The document's versions, renumbered by this process so that they never go back.
     pub versions: Versions,
-    /// Until then, ZooKeeper cannot have ended this member's session.
+    /// This proxy's member id, and the time before which ZooKeeper cannot have ended its session.
     lease: Option<(Member, Moment)>,
 }
 
@@ -84,7 +85,7 @@ impl Replica {
         }
     }
 
-    /// A lasting change of a hold that is lost would undo what others have done since.
+    /// Ignores the change if `hold` is lost, because it would undo what other proxies have done since.
     pub fn add_change(&mut self, hold: Option<Ticket>, change: LastingChange) {
         if hold.is_none_or(|ticket| self.own.get(&ticket).is_some_and(|own| !own.is_lost)) {
             self.last_change += 1;
@@ -104,7 +105,7 @@ impl Replica {
         self.own.get(&ticket).is_some_and(is_kept)
     }
 
-    /// Whether a change of this hold may call for one of the document.
+    /// Whether a change to this hold may require a write to the document.
     pub fn concerns_others(&self, ticket: Ticket) -> bool {
         self.own.get(&ticket).is_some_and(|own| own.is_shared || own.entry.role == Role::Search)
             || self.mirror.claims.values().any(|claim| !claim.awaits.is_empty())
@@ -213,7 +214,7 @@ impl Replica {
         blockers
     }
 
-    /// As they will be once this process's changes have arrived.
+    /// The faults as they will be once this process's changes have reached the document.
     pub fn faults(&self) -> Vec<(TableName, TableFault)> {
         if self.changes.is_empty() {
             return self.mirror.queue.faults().into();
@@ -223,7 +224,7 @@ impl Replica {
         document.queue.faults().into()
     }
 
-    /// Takes in the document as ZooKeeper has it. Returns false if the others have given `member` up.
+    /// Updates the mirror to the document as ZooKeeper has it. Returns false if other proxies have removed `member`.
     pub fn see(&mut self, document: Document, member: Member, sure_until: Moment) -> bool {
         let seen = Some(self.mirror.versions.current()).filter(|seen| *seen <= document.versions.current());
         for table in document.versions.since(seen.unwrap_or(0)).1 {

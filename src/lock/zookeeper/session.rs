@@ -46,7 +46,7 @@ struct Session<'a> {
     document: String,
     members: String,
     own_node: String,
-    /// When the last heartbeat was sent that the ensemble accepted.
+    /// When the last accepted heartbeat was sent.
     last_heartbeat: Moment,
     /// The ensemble's leader has seen this session alive at about this time, or later.
     heard: Moment,
@@ -55,8 +55,10 @@ struct Session<'a> {
 impl<'a> Session<'a> {
     async fn open(shared: &'a Shared, config: &config::ZooKeeper) -> Result<Self, Error> {
         let began = Moment::now();
-        let (client, rights) = (ensemble::connect(config).await?, ensemble::rights(config));
-        let (document, members) = (format!("{}/locks", config.path), format!("{}/members", config.path));
+        let client = ensemble::connect(config).await?;
+        let rights = ensemble::rights(config);
+        let document = format!("{}/locks", config.path);
+        let members = format!("{}/members", config.path);
         let lasting = CreateMode::Persistent.with_acls(rights);
         client.mkdir(&members, &lasting).await?;
         match client.create(&document, &stored::write(&Document::default()), &lasting).await {
@@ -103,12 +105,12 @@ impl<'a> Session<'a> {
         self.last_heartbeat.after(self.client.session_timeout() / HEARTBEATS_PER_TIMEOUT)
     }
 
-    /// It is a write, because only that needs a quorum: a leader that is cut off still answers reads
-    /// and `sync`. Nobody watches this node's data, so it wakes no other proxy.
+    /// A heartbeat is a write, because only a write needs a quorum: a leader that is cut off still answers reads and
+    /// `sync`. Nobody watches this node's data, so the write wakes no other proxy.
     async fn heartbeat(&mut self) -> Result<(), Error> {
         let sent = Moment::now();
-        // A follower tells the leader of live sessions only with its next ping. Until then the session's
-        // timeout still runs from the heartbeat before, so after a gap it takes two to renew the lease.
+        // A follower tells the leader of live sessions only with its next ping. Until then the session's timeout still
+        // runs from the previous heartbeat, so after a gap it takes two heartbeats to renew the lease.
         let is_steady = self.last_heartbeat.after(self.client.session_timeout() / 4).is_ahead();
         self.client.set_data(&self.own_node, b"", None).await?;
         self.heard = if is_steady { sent } else { self.last_heartbeat };
@@ -121,10 +123,12 @@ impl<'a> Session<'a> {
         if !self.next_heartbeat().is_ahead() {
             self.heartbeat().await?;
         }
-        // In this order: a member's node is made before the document names it.
+        // Read the document before the members: a member's node is made before the document names it, so no live member
+        // is taken for dead.
         let read = self.client.get_and_watch_data(&self.document);
         let listed = self.client.list_and_watch_children(&self.members);
-        let ((bytes, stat, document), (names, members)) = (read.await?, listed.await?);
+        let (bytes, stat, document) = read.await?;
+        let (names, members) = listed.await?;
         let alive: BTreeSet<Member> = names.iter().filter_map(|name| name.parse().ok()).collect();
         if !alive.contains(&self.member) {
             return Err(Error::SessionExpired);
@@ -141,7 +145,8 @@ impl<'a> Session<'a> {
         Ok([document, members])
     }
 
-    /// The other half of the timeout is the margin for a statement that is just being sent.
+    /// The lease lasts half of the session's timeout. The other half is the margin for a statement that is just being
+    /// sent.
     fn see(&self, document: Document) -> Result<(), Error> {
         let sure_until = self.heard.after(self.client.session_timeout() / 2);
         let is_member = self.shared.replica.lock().see(document, self.member, sure_until);

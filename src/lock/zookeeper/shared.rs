@@ -16,7 +16,7 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    /// `hold` is the one that changes, if that is all.
+    /// Pass `hold` if only that hold changes. The ZooKeeper task is then woken only if other proxies need to know.
     pub fn change(&self, hold: Option<Ticket>, change: impl FnOnce(&mut Replica)) {
         let mut replica = self.replica.lock();
         let concerns_others = hold.is_none_or(|ticket| replica.concerns_others(ticket));

@@ -89,7 +89,8 @@ impl Proxy {
                 Some(Phase::Committing)
             }
             (_, Phase::Committing) => {
-                (world.half_written, world.commits) = (false, world.commits + 1);
+                world.half_written = false;
+                world.commits = world.commits + 1;
                 self.replica.add_change(Some(ticket), LastingChange::Rewritten(table()));
                 self.replica.add_change(Some(ticket), LastingChange::TableFault(table(), None));
                 None
@@ -104,7 +105,8 @@ impl Proxy {
 
 #[test]
 fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
-    let (mut commits, mut reads) = (0, 0);
+    let mut commits = 0;
+    let mut reads = 0;
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut world = World { alive: [0, 1, 2].into(), ..World::default() };
@@ -126,7 +128,8 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
                 0 if is_busy => {
                     proxy.replica.end_session();
                     world.alive.remove(&proxy.member);
-                    (proxy.member, proxy.sent) = (proxy.member + 3, None);
+                    proxy.member = proxy.member + 3;
+                    proxy.sent = None;
                     world.alive.insert(proxy.member);
                 }
                 1..3 if is_busy => proxy.request(Role::Rewrite, true),
@@ -148,7 +151,8 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
                 inside.partition(|statement| statement.2);
             assert!(writers.len() <= 1 && (readers.is_empty() || !world.half_written), "seed {seed}");
         }
-        (commits, reads) = (commits + world.commits, reads + world.reads);
+        commits = commits + world.commits;
+        reads = reads + world.reads;
     }
     assert!(commits > 300 && reads > 300, "{commits} commits and {reads} reads prove little");
 }
@@ -172,8 +176,8 @@ fn write(proxy: &mut Proxy, world: &mut World, tables: &[String]) -> bool {
 
 #[test]
 fn a_write_to_more_tables_than_are_listed_still_takes_turns() {
-    let ((mut proxy, mut world), tables) =
-        (lone_proxy(), (0..99).map(|n| format!("t{n}")).collect::<Vec<_>>());
+    let (mut proxy, mut world) = lone_proxy();
+    let tables = (0..99).map(|n| format!("t{n}")).collect::<Vec<_>>();
     assert!(write(&mut proxy, &mut world, &tables));
     assert!(!write(&mut proxy, &mut world, &tables[..1]));
 }
@@ -183,7 +187,8 @@ fn a_write_that_runs_on_from_a_lost_session_is_still_waited_for() {
     let (mut proxy, mut world) = lone_proxy();
     assert!(write(&mut proxy, &mut world, &["t".into()]));
     proxy.replica.end_session();
-    (proxy.member, world.alive) = (1, [1].into());
+    proxy.member = 1;
+    world.alive = [1].into();
     assert!(!write(&mut proxy, &mut world, &["t".into()]));
     assert!(write(&mut proxy, &mut world, &["other".into()]));
 }

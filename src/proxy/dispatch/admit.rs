@@ -19,7 +19,7 @@ use crate::wire::OperationState;
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
-/// Returns Spark's reply. `place` keeps later statements of the session behind this one.
+/// Returns Spark's reply. While `place` is held, the session's later statements wait behind this statement.
 pub async fn relay(
     arrival: &Arrival,
     session_lock: SessionLock,
@@ -36,7 +36,7 @@ pub async fn relay(
     admission.send_when_granted().await
 }
 
-/// A relayed statement on its way to Spark. Dropped before it gets there, it leaves the queue.
+/// A relayed statement on its way to Spark. If it is dropped before Spark has it, it leaves the lock queue.
 struct Admission<'a> {
     arrival: &'a Arrival,
     relayed: Arc<Relayed>,
@@ -46,7 +46,8 @@ struct Admission<'a> {
 impl<'a> Admission<'a> {
     async fn enter(arrival: &'a Arrival, session_lock: SessionLock, access: Access, text: String) -> Self {
         let Arrival { proxy, session, call, .. } = arrival;
-        let (statements, link) = (&proxy.relayed, call.client.link.clone());
+        let statements = &proxy.relayed;
+        let link = call.client.link.clone();
         if access.changes_session {
             blockers::before_session_change(statements, &statements.all_in(session), &link).await;
         }
@@ -80,7 +81,8 @@ impl<'a> Admission<'a> {
     }
 
     async fn wait(&self) -> Result<(), Failure> {
-        let (Arrival { proxy, session, .. }, link) = (self.arrival, &self.relayed.link);
+        let Arrival { proxy, session, .. } = self.arrival;
+        let link = &self.relayed.link;
         if self.touches_tables() && !proxy.engine.has_searched_with_own_login() {
             session.confirm_user(link).await;
         }
@@ -113,8 +115,10 @@ impl<'a> Admission<'a> {
     }
 
     async fn send(&self) -> Result<Bytes, Failure> {
-        let (Arrival { proxy, call, .. }, relayed) = (self.arrival, &self.relayed);
-        let (statements, is_async) = (&proxy.relayed, call.request.is_async());
+        let Arrival { proxy, call, .. } = self.arrival;
+        let relayed = &self.relayed;
+        let statements = &proxy.relayed;
+        let is_async = call.request.is_async();
         relayed.sending();
         if is_async && relayed.access.writes_files {
             call.client.has_written_asynchronously.store(true, Ordering::Relaxed);
@@ -134,8 +138,8 @@ impl<'a> Admission<'a> {
         Ok(reply)
     }
 
-    /// For a call that failed on its way. Over HTTP Spark may be running a write under a handle that nobody
-    /// knows, so that keeps its hold until Spark is seen to be down or a timeout has passed.
+    /// Handles a call that failed on its way. Over HTTP, Spark may still be running the write under a handle that
+    /// nobody knows. So the write keeps its hold until Spark is seen to be down, or a timeout has passed.
     fn lost(&self, cause: Failure) -> Failure {
         if cause.sql_state != SqlState::ConnectionLost || !self.relayed.writes() {
             return cause;
@@ -146,9 +150,10 @@ impl<'a> Admission<'a> {
         if !self.relayed.link.is_http() {
             return Failure { message, ..cause };
         }
-        let (proxy, hold) = (self.arrival.proxy.clone(), self.hold.clone());
-        let (longest, query_timeout) =
-            (proxy.engine.config().locks.wait_timeout, self.arrival.call.request.query_timeout());
+        let proxy = self.arrival.proxy.clone();
+        let hold = self.hold.clone();
+        let longest = proxy.engine.config().locks.wait_timeout;
+        let query_timeout = self.arrival.call.request.query_timeout();
         let term =
             query_timeout.map_or(longest, |seconds| longest.min(Duration::from_secs(seconds)) + LOOK_AGAIN);
         tokio::spawn(timeout(term, async move {

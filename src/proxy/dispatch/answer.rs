@@ -14,7 +14,7 @@ use crate::sql::Control;
 use crate::table::is_id;
 use crate::telemetry::StatementKind;
 
-/// `place` keeps later statements of the session behind this one.
+/// While `place` is held, the session's later statements wait behind this statement.
 pub async fn run(
     arrival: &Arrival,
     summary: Summary,
@@ -28,7 +28,7 @@ pub async fn run(
     Ok(Handled::Answered(results::finished(answer)))
 }
 
-/// Showing and killing need not wait for the session's rewrites.
+/// Runs a [`Control`] statement. SHOW OPERATIONS and KILL need not wait for the session's rewrites.
 pub async fn control(
     arrival: &Arrival,
     summary: Summary,
@@ -55,7 +55,7 @@ pub async fn control(
     Ok(Handled::Answered(results::finished(Answer::empty(None))))
 }
 
-/// DML that is refused becomes an operation too, so that it fails as Spark's own does.
+/// Refused DML becomes an operation too, so that the client sees it fail as a statement in Spark would.
 pub async fn refuse(
     arrival: &Arrival,
     summary: Summary,

@@ -1,7 +1,7 @@
 //! A statement from its arrival until Spark has it, or the proxy has answered it.
 //!
-//! It runs within its client's call for as long as it need not wait. Then it gets a handle of the
-//! proxy's own, so that the client can read the log and cancel, and goes on in a task.
+//! A statement runs within its client's call for as long as it need not wait. Once it must wait, it gets a handle of
+//! the proxy's own, so that the client can read the log and cancel, and it continues in a task.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -29,9 +29,9 @@ pub struct Arrival {
     pub proxy: Arc<Proxy>,
     pub call: Call,
     pub session: Arc<ClientSession>,
-    /// The one that it runs in, once its session's earlier statements have settled that.
+    /// The transaction that the statement runs in. It is known only after the session's earlier statements.
     pub transaction: OnceLock<Arc<Transaction>>,
-    /// Its kind, for as long as it seems to be Spark's to answer.
+    /// The statement's kind, for as long as it seems that Spark will answer it.
     pub relayed_as: Mutex<Option<StatementKind>>,
     operation: OnceLock<Arc<Operation>>,
     /// Spark's reply, if the statement was relayed after a wait.
@@ -74,7 +74,9 @@ impl Arrival {
                 Handled::Answered(status) => Err(status.into_failure()),
             });
         }
-        let (operation, request, arrival) = (self.operation().await?, &self.call.request, self.clone());
+        let operation = self.operation().await?;
+        let request = &self.call.request;
+        let arrival = self.clone();
         operation.spawn(
             self.proxy.engine.clone(),
             &self.call,
@@ -119,12 +121,12 @@ impl Arrival {
         let operation = self.operation.get_or_init(|| operation).clone();
         self.join_operation();
         self.proxy.sessions.add_operation(&operation);
-        // Here `reply` takes the work off the client's call.
+        // Yield, so that `reply` sees the operation and moves the work from the client's call to a task.
         yield_now().await;
         Ok(operation)
     }
 
-    /// Call it under the session's lock. A call for metadata is no part of a transaction.
+    /// Joins the session's transaction, if any. Call this under the session's lock. A call for metadata joins none.
     pub fn join_transaction(&self) -> Option<&Transaction> {
         let transaction = self.session.transaction().filter(|_| self.call.request.statement().is_some())?;
         let transaction = self.transaction.get_or_init(|| transaction);
@@ -142,7 +144,7 @@ impl Arrival {
         self.operation.get().cloned()
     }
 
-    /// Waits for one of the session's locks. `held` is let go once the statement is in that lock's queue.
+    /// Waits for one of the session's locks. `held` is dropped once the statement is in that lock's queue.
     pub async fn after_earlier<T>(
         &self,
         lock: impl Future<Output = T>,
@@ -169,7 +171,8 @@ impl Arrival {
         outcome.map_err(Failure::unchanged)
     }
 
-    /// A client need not poll its SET or USE, so nobody else may learn that it has ended.
+    /// Polls the session's running SET and USE statements. Their client need not poll them, and then the proxy would
+    /// never learn that they have ended.
     async fn watch_session_changes(&self) -> std::convert::Infallible {
         let statements = &self.proxy.relayed;
         loop {

@@ -10,13 +10,13 @@ use crate::error::{Failure, FailureKind, Rejection, SqlState};
 use crate::proxy::relay::Stop;
 use crate::proxy::session::{ClientSession, OperationStatus};
 
-/// Long enough for most, so that the reply can say how it ended.
+/// Long enough for most statements to stop, so that the reply can say how the statement ended.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Returns what has become of the operation.
 pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
-    let (Arrival { proxy, session, call, .. }, mut sessions) =
-        (arrival, arrival.proxy.sessions.all().into_iter());
+    let Arrival { proxy, session, call, .. } = arrival;
+    let mut sessions = arrival.proxy.sessions.all().into_iter();
     let killer = format!("{} from {}", session.user(), call.client.address);
     let of_session = sessions.find_map(|owner| Some((owner.transaction().filter(|it| it.id == id)?, owner)));
     if let Some((transaction, owner)) = of_session {
@@ -62,7 +62,7 @@ pub async fn run(arrival: &Arrival, id: &str) -> Result<&'static str, Failure> {
     }
 }
 
-/// Only names that Spark has vouched for count.
+/// Only the owner or an admin may kill. A user's name counts only if Spark has confirmed it.
 async fn check_right(
     Arrival { proxy, session, call, .. }: &Arrival,
     owner: &ClientSession,

@@ -19,7 +19,7 @@ use crate::error::{Failure, FailureKind, SqlState};
 use crate::sql::{Kind, Statement};
 use crate::telemetry::StatementKind;
 
-/// Reading more text than this would keep other clients' calls waiting.
+/// Classifying a longer text on the async worker would keep other clients' calls waiting.
 const LONG_TEXT: usize = 256 << 10;
 
 /// Returns the reply to `call`, and the statement's kind unless the proxy answers and audits it itself.
@@ -67,7 +67,7 @@ async fn handle(arrival: &Arrival, text: String) -> Result<Handled, Failure> {
     }
 }
 
-/// A statement's meaning depends on its session, so this is done under a lock that keeps that as it is.
+/// A statement's meaning depends on its session's state, so it is routed under a lock that keeps the state unchanged.
 async fn route(
     arrival: &Arrival,
     statement: &Statement<'_>,
@@ -79,7 +79,7 @@ async fn route(
         if may_have_begun_elsewhere(arrival, statement) {
             arrival.session.find_lost_transaction(&arrival.proxy.engine, &arrival.call.client).await?;
         }
-        // Planning it caches listings, which must not happen in the middle of an earlier statement's refresh.
+        // Planning these statements caches listings, which must not happen during an earlier statement's refresh.
         let _listings = match statement.kind {
             Kind::Replace(..) | Kind::Optimize(_) => Some(arrival.session.listings.lock().await),
             _ => None,
@@ -89,7 +89,8 @@ async fn route(
             _ => arrival.join_transaction(),
         };
         let (route, summary) = arrival.proxy.engine.route(&session, transaction, statement).await;
-        // Its variables may have shown it to be a change after all.
+        // With its variables resolved, the statement may turn out to change the session. It then needs the exclusive
+        // lock.
         changes_session = match &route {
             Route::Relay { access, .. } => access.changes_session,
             Route::Control(control) => control.changes_session(),
@@ -101,7 +102,8 @@ async fn route(
     }
 }
 
-/// Whether it is a write of an HTTP session that may have been at another proxy since its last statement here.
+/// Whether the statement is a write in an HTTP session that may have begun a transaction at another proxy since its
+/// last statement here.
 fn may_have_begun_elsewhere(
     Arrival { proxy, session, call, .. }: &Arrival,
     statement: &Statement<'_>,

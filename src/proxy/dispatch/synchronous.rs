@@ -1,6 +1,6 @@
 //! Runs a synchronous statement asynchronously, and answers as Spark would have.
 //!
-//! Spark would not notice during the one long call that the proxy has died, and its write would run on.
+//! During one long synchronous call, Spark would not notice that the proxy has died, and the write would keep running.
 
 use std::sync::atomic::Ordering;
 
@@ -12,8 +12,8 @@ use crate::proxy::relay::{Relayed, RelayedStatements};
 use crate::spark::Bounds;
 use crate::wire::{Method, OperationState, answers, calls};
 
-/// Whether the call would be a long one on a connection that has a running write, its own or another, or that a
-/// transaction may need for its rollback.
+/// Whether a synchronous call must not block its binary connection: the statement writes files, another write is
+/// running on the connection, or a transaction may need the connection for its rollback.
 pub fn is_needed(statements: &RelayedStatements, relayed: &Relayed, call: &Call) -> bool {
     let is_writing = |other: &Relayed| {
         other.access.writes_files && other.link.is(&relayed.link) && other.running().is_some()
@@ -35,12 +35,13 @@ pub async fn send(statements: &RelayedStatements, relayed: &Relayed, call: &Call
     let Some(operation) = response.operation() else { return Ok(reply) };
     let last = relayed.session.over(&relayed.link).last_status(&operation, Bounds::default()).await;
     let last = last.inspect_err(|_| statements.release(relayed))?;
-    let (state, kept) = (last.operation_state(), relayed.check_hold());
+    let state = last.operation_state();
+    let kept = relayed.check_hold();
     statements.saw(relayed, state);
     if state == OperationState::Finished && kept.is_ok() {
         return Ok(reply);
     }
-    // Its client gets no handle to close.
+    // The client gets an error and no handle, so the proxy must close the operation.
     statements.release(relayed);
     relayed.link.ask(calls::on_operation(Method::CloseOperation, &operation)).await?;
     if state == OperationState::Error {
@@ -48,7 +49,7 @@ pub async fn send(statements: &RelayedStatements, relayed: &Relayed, call: &Call
         return Ok(answers::failed_statement(&call.request, sql_state, trace.unwrap_or_default()));
     }
     relayed.transaction.iter().try_for_each(|transaction| transaction.check())?;
-    // Spark itself would report success.
+    // Spark itself would report success for a statement that it has stopped.
     let advice = if relayed.writes() { " Read the table before you send it again." } else { "" };
     let message = format!("Spark stopped the statement, as it does after a timeout.{advice}");
     kept.and(Err(Failure::new(FailureKind::TimedOut, SqlState::TimedOut, message)))

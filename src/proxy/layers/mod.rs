@@ -10,30 +10,51 @@ mod tracking;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use tower::{Service, ServiceBuilder, service_fn};
 
-use self::error_replies::ErrorReplies;
-use self::own_operations::OwnOperations;
-use self::short_polls::ShortPolls;
-use self::statement_metrics::StatementMetrics;
-use self::statements::Statements;
-use self::tracking::Tracking;
 use super::Proxy;
 use super::call::Call;
 use crate::wire::Reply;
 
-/// Every layer is always ready, since a connection has one call at a time.
+/// A service that hands each call to the function `call`, with the service below it.
+#[derive(Clone)]
+struct Layer<S, F> {
+    proxy: Arc<Proxy>,
+    inner: S,
+    call: F,
+}
+
+impl<S, F, Answer, T, E> Service<Call> for Layer<S, F>
+where
+    F: Fn(&Arc<Proxy>, Call, &mut S) -> Answer,
+    Answer: Future<Output = Result<T, E>>,
+{
+    type Response = T;
+    type Error = E;
+    type Future = Answer;
+
+    /// Every layer is always ready, because a connection has one call at a time.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, call: Call) -> Answer {
+        (self.call)(&self.proxy, call, &mut self.inner)
+    }
+}
+
 pub fn stack(
     proxy: &Arc<Proxy>,
 ) -> impl Service<Call, Response = Reply, Error = Infallible, Future: Send> + Clone + Send + Sync + use<> {
     ServiceBuilder::new()
-        .layer_fn(|inner| ErrorReplies { proxy: proxy.clone(), inner })
-        .layer_fn(|inner| OwnOperations { proxy: proxy.clone(), inner })
-        .layer_fn(|inner| Tracking { proxy: proxy.clone(), inner })
-        .layer_fn(|inner| ShortPolls { inner })
-        .layer_fn(|inner| StatementMetrics { inner })
-        .layer_fn(|inner| Statements { proxy: proxy.clone(), inner })
+        .layer_fn(|inner| Layer { proxy: proxy.clone(), inner, call: error_replies::call })
+        .layer_fn(|inner| Layer { proxy: proxy.clone(), inner, call: own_operations::call })
+        .layer_fn(|inner| Layer { proxy: proxy.clone(), inner, call: tracking::call })
+        .layer_fn(|inner| Layer { proxy: proxy.clone(), inner, call: short_polls::call })
+        .layer_fn(|inner| Layer { proxy: proxy.clone(), inner, call: statement_metrics::call })
+        .layer_fn(|inner| Layer { proxy: proxy.clone(), inner, call: statements::call })
         .service(service_fn(|call: Call| async move { call.forward().await }.boxed()))
 }

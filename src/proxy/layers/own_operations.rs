@@ -1,14 +1,12 @@
 //! Answers the calls about an operation that has a handle of the proxy's own.
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::Either;
 use tokio::time::timeout;
-use tower::Service;
 
 use super::inner::{Inner, Pending};
 use crate::error::{Failure, FailureKind, SqlState};
@@ -23,28 +21,10 @@ const POLL_WAIT: Duration = Duration::from_secs(1);
 /// Long enough to stop a step and drop the stage, so that a cancel usually returns with that done.
 const CANCEL_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Clone)]
-pub struct OwnOperations<S> {
-    pub proxy: Arc<Proxy>,
-    pub inner: S,
-}
-
-impl<S: Inner> Service<Call> for OwnOperations<S> {
-    type Response = Reply;
-    type Error = Failure;
-    type Future = Either<Pending, S::Future>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failure>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        match call.request.operation().and_then(|handle| self.proxy.sessions.operation(&handle)) {
-            Some(operation) => {
-                Either::Left(answer(self.proxy.clone(), operation, call, self.inner.clone()).boxed())
-            }
-            None => Either::Right(self.inner.call(call)),
-        }
+pub fn call<S: Inner>(proxy: &Arc<Proxy>, call: Call, inner: &mut S) -> Either<Pending, S::Future> {
+    match call.request.operation().and_then(|handle| proxy.sessions.operation(&handle)) {
+        Some(operation) => Either::Left(answer(proxy.clone(), operation, call, inner.clone()).boxed()),
+        None => Either::Right(inner.call(call)),
     }
 }
 

@@ -1,47 +1,31 @@
-//! Keeps the calls on a binary connection to Spark short, without a client's noticing.
+//! Keeps the calls on a binary connection to Spark short, in a way that clients do not notice.
 //!
 //! Spark learns that a connection has closed only between two calls, and then cancels its session's jobs.
 //! A write whose proxy has died must not run on for long, since the next proxy knows nothing of it.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::Either;
 use tokio::time::Instant;
-use tower::Service;
 
 use super::inner::{Inner, Pending};
-use crate::error::Failure;
+use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome, read_reply};
 use crate::wire::{Method, OperationState, Reply, SHORT_POLL, Status};
 
 /// How long Spark holds a poll by default. Clients count on it: dbt sleeps for seconds after each.
 const LONG_POLL: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
-pub struct ShortPolls<S> {
-    pub inner: S,
-}
-
-impl<S: Inner> Service<Call> for ShortPolls<S> {
-    type Response = Reply;
-    type Error = Failure;
-    type Future = Either<Pending, S::Future>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failure>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        match call.request.method {
-            Method::OpenSession => Either::Left(open_session(call, self.inner.clone()).boxed()),
-            Method::GetOperationStatus if call.client.has_short_polls.load(Ordering::Relaxed) => {
-                Either::Left(long_poll(call, self.inner.clone()).boxed())
-            }
-            _ => Either::Right(self.inner.call(call)),
+pub fn call<S: Inner>(_: &Arc<Proxy>, call: Call, inner: &mut S) -> Either<Pending, S::Future> {
+    match call.request.method {
+        Method::OpenSession => Either::Left(open_session(call, inner.clone()).boxed()),
+        Method::GetOperationStatus if call.client.has_short_polls.load(Ordering::Relaxed) => {
+            Either::Left(long_poll(call, inner.clone()).boxed())
         }
+        _ => Either::Right(inner.call(call)),
     }
 }
 
@@ -61,7 +45,7 @@ async fn open_session(call: Call, mut inner: impl Inner) -> Outcome {
     inner.call(call).await
 }
 
-/// Answers when the operation has ended, or when Spark's default would have.
+/// Repeats short polls until the operation has ended, or [`LONG_POLL`] has passed.
 async fn long_poll(call: Call, mut inner: impl Inner) -> Outcome {
     let started = Instant::now();
     loop {

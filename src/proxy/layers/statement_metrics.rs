@@ -1,34 +1,23 @@
-//! Counts the statements that are Spark's to answer. The others are counted with their audit records.
+//! Counts the relayed statements. A statement that the proxy answers is counted with its audit record.
 
-use std::task::{Context, Poll};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::Map;
 use tower::Service;
 
 use super::statements::Dispatched;
 use crate::error::{Failure, FailureKind};
+use crate::proxy::Proxy;
 use crate::proxy::call::{Call, Outcome};
 use crate::telemetry::{Handling, METRICS};
 use crate::wire::{Reply, Response, Status};
 
-#[derive(Clone)]
-pub struct StatementMetrics<S> {
-    pub inner: S,
-}
-
-impl<S: Service<Call, Response = Dispatched, Error = Failure>> Service<Call> for StatementMetrics<S> {
-    type Response = Reply;
-    type Error = Failure;
-    type Future = Map<S::Future, fn(Result<Dispatched, Failure>) -> Outcome>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failure>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        self.inner.call(call).map(count)
-    }
+pub fn call<S: Service<Call, Response = Dispatched, Error = Failure>>(
+    _: &Arc<Proxy>,
+    call: Call,
+    inner: &mut S,
+) -> impl Future<Output = Outcome> + use<S> {
+    inner.call(call).map(count)
 }
 
 fn count(dispatched: Result<Dispatched, Failure>) -> Outcome {

@@ -1,11 +1,9 @@
 //! Hands each statement, and each call that lists tables, to [`crate::proxy::dispatch`].
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use futures_util::future::{BoxFuture, Either, MapOk};
+use futures_util::future::Either;
 use futures_util::{FutureExt, TryFutureExt};
-use tower::Service;
 
 use super::inner::Inner;
 use crate::error::{Failure, FailureKind, SqlState};
@@ -16,12 +14,6 @@ use crate::proxy::session::ClientSession;
 use crate::spark::{Reason, Remote};
 use crate::telemetry::StatementKind;
 use crate::wire::{Handle, Method, Reply};
-
-#[derive(Clone)]
-pub struct Statements<S> {
-    pub proxy: Arc<Proxy>,
-    pub inner: S,
-}
 
 pub struct Dispatched {
     pub outcome: Outcome,
@@ -35,25 +27,18 @@ impl Dispatched {
     }
 }
 
-impl<S: Inner> Service<Call> for Statements<S> {
-    type Response = Dispatched;
-    type Error = Failure;
-    type Future =
-        Either<BoxFuture<'static, Result<Dispatched, Failure>>, MapOk<S::Future, fn(Reply) -> Dispatched>>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failure>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        let text = match (call.request.method, call.request.statement()) {
-            (_, Some(statement)) => String::from_utf8_lossy(statement).into_owned(),
-            // These take the same hold.
-            (Method::GetTables | Method::GetColumns, _) => "SHOW TABLES".into(),
-            _ => return Either::Right(self.inner.call(call).map_ok(Dispatched::no_statement)),
-        };
-        Either::Left(handle(self.proxy.clone(), text, call, self.inner.clone()).boxed())
-    }
+pub fn call<S: Inner>(
+    proxy: &Arc<Proxy>,
+    call: Call,
+    inner: &mut S,
+) -> impl Future<Output = Result<Dispatched, Failure>> + Send + use<S> {
+    let text = match (call.request.method, call.request.statement()) {
+        (_, Some(statement)) => String::from_utf8_lossy(statement).into_owned(),
+        // These calls list tables, so they take the same hold as SHOW TABLES.
+        (Method::GetTables | Method::GetColumns, _) => "SHOW TABLES".into(),
+        _ => return Either::Right(inner.call(call).map_ok(Dispatched::no_statement)),
+    };
+    Either::Left(handle(proxy.clone(), text, call, inner.clone()).boxed())
 }
 
 async fn handle(
@@ -81,7 +66,8 @@ async fn handle(
     Ok(Dispatched { outcome, relayed_as: relayed_as.filter(|_| is_statement) })
 }
 
-/// A session may have been opened on a connection that has ended, or straight at Spark.
+/// Finds the session, or adopts it: it may have been opened on a connection that has ended, or directly at Spark.
+/// `None` if Spark does not know it either.
 async fn session(proxy: &Proxy, call: &Call, handle: Handle) -> Result<Option<Arc<ClientSession>>, Failure> {
     if let Some(known) = proxy.sessions.get(&handle) {
         return Ok(Some(known));

@@ -1,11 +1,9 @@
 //! Watches relayed calls, to learn when sessions open and close and when statements end.
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use futures_util::future::Either;
-use tower::Service;
 
 use super::inner::{Inner, Pending};
 use crate::error::{Failure, FailureKind, SqlState};
@@ -16,37 +14,21 @@ use crate::proxy::session::ClientSession;
 use crate::telemetry::METRICS;
 use crate::wire::{Method, OperationState, Reply, Response, Status, Transport};
 
-/// An empty batch is far smaller, so a longer one need not be read.
+/// An empty batch is far smaller than this, so a longer reply need not be decoded.
 const MAX_EMPTY_BATCH: usize = 64 << 10;
 
-#[derive(Clone)]
-pub struct Tracking<S> {
-    pub proxy: Arc<Proxy>,
-    pub inner: S,
-}
-
-impl<S: Inner> Service<Call> for Tracking<S> {
-    type Response = Reply;
-    type Error = Failure;
-    type Future = Either<Pending, S::Future>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Failure>> {
-        self.inner.poll_ready(cx)
+pub fn call<S: Inner>(proxy: &Arc<Proxy>, call: Call, inner: &mut S) -> Either<Pending, S::Future> {
+    let request = &call.request;
+    if request.method == Method::OpenSession {
+        return Either::Left(open_session(proxy.clone(), call, inner.clone()).boxed());
+    } else if request.method == Method::CloseSession
+        && let Some(session) = request.handle().and_then(|handle| proxy.sessions.get(&handle))
+    {
+        return Either::Left(close_session(proxy.clone(), session, call, inner.clone()).boxed());
     }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        let (proxy, request) = (&self.proxy, &call.request);
-        if request.method == Method::OpenSession {
-            return Either::Left(open_session(proxy.clone(), call, self.inner.clone()).boxed());
-        } else if request.method == Method::CloseSession
-            && let Some(session) = request.handle().and_then(|handle| proxy.sessions.get(&handle))
-        {
-            return Either::Left(close_session(proxy.clone(), session, call, self.inner.clone()).boxed());
-        }
-        match request.operation().and_then(|handle| proxy.relayed.by_operation(&handle)) {
-            Some(relayed) => Either::Left(follow(proxy.clone(), relayed, call, self.inner.clone()).boxed()),
-            None => Either::Right(self.inner.call(call)),
-        }
+    match request.operation().and_then(|handle| proxy.relayed.by_operation(&handle)) {
+        Some(relayed) => Either::Left(follow(proxy.clone(), relayed, call, inner.clone()).boxed()),
+        None => Either::Right(inner.call(call)),
     }
 }
 
@@ -68,14 +50,15 @@ async fn open_session(proxy: Arc<Proxy>, call: Call, mut inner: impl Inner) -> O
         Err(failure) => return Err(failure),
     };
     if let Some(handle) = response.session().filter(|_| response.status() == Status::Success) {
-        let (columnar, seen) = (response.is_columnar(), proxy.engine.locks().version());
+        let columnar = response.is_columnar();
+        let seen = proxy.engine.locks().version();
         proxy.sessions.add(ClientSession::new(handle, client, call.request.user(), columnar, seen));
         *client.last_session.lock() = Some(handle);
     }
     Ok(Reply::Whole(reply))
 }
 
-/// Closing a session cancels its jobs, so it waits for a commit in it.
+/// Closing a session cancels its jobs, so the call first waits for any commit in the session.
 async fn close_session(
     proxy: Arc<Proxy>,
     session: Arc<ClientSession>,

@@ -1,5 +1,5 @@
-//! Finds out whether a relayed statement is really in somebody's way. This costs calls to Spark,
-//! so it is done only once somebody waits.
+//! Finds out whether a relayed statement really blocks a waiter. This costs calls to Spark, so it is done only once
+//! somebody waits.
 
 use std::sync::Arc;
 
@@ -32,17 +32,19 @@ pub fn investigate_all(statements: &Arc<RelayedStatements>, blockers: &[Blocker]
 
 /// Asks Spark one question in the background. If the statement is still in the way afterwards, the waiter asks again.
 ///
-/// It goes over the waiter's link if there is one, since a synchronous statement keeps its own busy.
-/// It still runs in the statement's session, where names mean what they mean to that statement.
+/// The question goes over the waiter's link if there is one, because a synchronous statement keeps its own link busy.
+/// It still runs in the statement's session, so that names resolve as they do for the statement.
 pub fn investigate(statements: &Arc<RelayedStatements>, relayed: Arc<Relayed>, waiter: Option<&Link>) {
     let Ok(inquiry) = relayed.inquiry.clone().try_lock_owned() else { return };
-    let (statements, link) = (statements.clone(), waiter.unwrap_or(&relayed.link).clone());
+    let statements = statements.clone();
+    let link = waiter.unwrap_or(&relayed.link).clone();
     tokio::spawn(async move {
         let _inquiry = inquiry;
         if statements.release_unless_reading(&relayed, &link).await {
             return;
         } else if relayed.certainty() == Certainty::Guessed {
-            return footprint::narrow(&statements, &relayed, &link, Certainty::Planned).await;
+            footprint::narrow(&statements, &relayed, &link, Certainty::Planned).await;
+            return;
         }
         statements.poll(&relayed, Some(&link)).await;
         if !statements.release_unless_reading(&relayed, &link).await {
@@ -51,8 +53,8 @@ pub fn investigate(statements: &Arc<RelayedStatements>, relayed: Arc<Relayed>, w
     });
 }
 
-/// Before a session changes, learns what its earlier statements touch, which could not be asked afterwards.
-/// Spark analyses a statement some time after it accepts it, and this also lets that finish.
+/// Before a session changes, learns what its earlier statements touch: afterwards their names may resolve differently.
+/// Spark analyses a statement some time after it accepts it, and the questions also give the analysis time to finish.
 pub async fn before_session_change(statements: &RelayedStatements, earlier: &[Arc<Relayed>], link: &Link) {
     for relayed in earlier {
         relayed.reads_on(link).await;

@@ -8,7 +8,7 @@ use crate::sql::{Grammar, Reads, Written};
 use crate::table::{Relation, TableName, TablePattern};
 use crate::wire::Link;
 
-/// Errors that a statement would end in by itself, before it reads anything.
+/// Errors with which the statement itself would fail, before it reads anything.
 const MISTAKES: [Reason; 4] =
     [Reason::TableNotFound, Reason::UnresolvedColumn, Reason::UnresolvedRoutine, Reason::TypeMismatch];
 
@@ -16,25 +16,9 @@ pub fn is_mistake(error: &Error) -> bool {
     MISTAKES.into_iter().any(|reason| error.is(reason))
 }
 
-/// Replaces the guess from the text, unless what is known is as certain as `wanted` already.
-pub async fn narrow(statements: &RelayedStatements, relayed: &Relayed, link: &Link, wanted: Certainty) {
-    narrow_with(statements, relayed, link, wanted).await;
-}
-
-/// For a statement that has just come and would have to wait. Returns whether it need not after all.
-pub async fn narrow_and_retry(statements: &RelayedStatements, relayed: &Relayed, hold: &dyn Hold) -> bool {
-    let Some(mistaken) = narrow_with(statements, relayed, &relayed.link, Certainty::Planned).await else {
-        return decided(hold).await == Standing::Granted;
-    };
-    // Sent at once, it fails before it reads anything. But the name that it lacks may appear at any moment.
-    hold.narrow(Footprint { reads: Vec::new(), ..mistaken.clone() });
-    let is_granted = decided(hold).await == Standing::Granted;
-    hold.narrow(mistaken);
-    is_granted
-}
-
-/// Returns the new footprint, which reads every table, if the plan failed on a mistake in the statement.
-async fn narrow_with(
+/// Replaces the footprint that was guessed from the text, unless it is already as certain as `wanted`. If planning
+/// fails on a mistake in the statement, the new footprint reads every table, and is returned.
+pub async fn narrow(
     statements: &RelayedStatements,
     relayed: &Relayed,
     link: &Link,
@@ -54,6 +38,19 @@ async fn narrow_with(
     let footprint = is_trusted.then_some(footprint);
     relayed.narrow_to(footprint.clone(), certainty);
     footprint.filter(|_| is_mistaken)
+}
+
+/// Narrows the hold of a new statement that would have to wait. Returns whether the hold is then granted.
+pub async fn narrow_and_retry(statements: &RelayedStatements, relayed: &Relayed, hold: &dyn Hold) -> bool {
+    let Some(mistaken) = narrow(statements, relayed, &relayed.link, Certainty::Planned).await else {
+        return decided(hold).await == Standing::Granted;
+    };
+    // If the mistaken statement is sent at once, it fails before it reads anything. But the name that it lacks may
+    // appear at any moment, so the hold drops its reads for this one attempt only.
+    hold.narrow(Footprint { reads: Vec::new(), ..mistaken.clone() });
+    let is_granted = decided(hold).await == Standing::Granted;
+    hold.narrow(mistaken);
+    is_granted
 }
 
 /// Whether other clients' USE and SET leave this session alone.
@@ -97,7 +94,7 @@ pub async fn tables_read(relayed: &Relayed, session: &dyn Session) -> Result<Vec
     Ok(plan.tables().map_or(vec![TablePattern::ANY], |tables| tables.iter().map(Into::into).collect()))
 }
 
-/// `None` for a table that looks after concurrent writes by itself.
+/// `None` for a table whose format handles concurrent writes by itself.
 async fn table_written(written: &Written, session: &dyn Session) -> Option<TablePattern> {
     let Written::Table(name) = written else { return Some(written.into()) };
     match catalog::relation(session, &name.sql()).await {

@@ -10,9 +10,10 @@ use crate::spark::{Error, Reason, Session, catalog};
 use crate::sql::{Grammar, Name};
 use crate::table::{TableName, TablePattern};
 
-/// Before one statement. Of further tables, Spark is asked which ones the statement reads.
+/// The most tables to refresh unasked before one statement. If more are stale, Spark is asked which the statement
+/// reads.
 const REFRESHED_AT_ONCE: usize = 8;
-/// Past so many, a session refreshes each table when it next reads it.
+/// With more stale tables than this, a session forgets their names, and refreshes every table when it next reads it.
 const MAX_REMEMBERED: usize = 10_000;
 
 /// The tables that a write is about to change.
@@ -39,10 +40,11 @@ pub async fn written_by(relayed: &Relayed) -> Result<Vec<TableName>, Failure> {
     Ok(tables)
 }
 
-/// Fails if the statement would read a listing that Spark refuses to refresh.
+/// Refreshes stale listings before a statement is sent. Fails if the statement would read a listing that Spark refuses
+/// to refresh.
 pub async fn before(relayed: &Relayed, locks: &dyn Locks) -> Result<(), Failure> {
-    let (mut listings, session) =
-        (relayed.session.listings.lock().await, relayed.session.over(&relayed.link));
+    let mut listings = relayed.session.listings.lock().await;
+    let session = relayed.session.over(&relayed.link);
     let (version, rewritten) = locks.rewritten_since(listings.version);
     listings.version = version;
     listings.stale.extend(rewritten.iter().cloned());
@@ -63,7 +65,8 @@ pub async fn before(relayed: &Relayed, locks: &dyn Locks) -> Result<(), Failure>
             Err(_) => {}
         }
     }
-    // Its table was listed when it was planned, and the writes that it has waited for would be overwritten.
+    // The target's files were listed when the statement was planned. With that listing, the statement would overwrite
+    // the writes that it has waited for.
     if let Some([.., schema, table]) = relayed.access.rereads.as_ref().map(Name::parts) {
         listings.stale.insert(TableName::new(schema, table));
     }
@@ -109,7 +112,8 @@ pub async fn before(relayed: &Relayed, locks: &dyn Locks) -> Result<(), Failure>
     Ok(())
 }
 
-/// Rows that another session has cached outlive a LOAD or a TRUNCATE, and any write through another server.
+/// Refreshes cached rows as well as the listing: rows that another session has cached outlive a LOAD, a TRUNCATE, and
+/// any write through another server.
 async fn refresh(session: &dyn Session, name: &TableName) -> Result<(), Error> {
     if let Some(table) = unless_refused(catalog::table(session, name).await)? {
         unless_refused(catalog::refresh_caches(session, &table.storage.location).await)?;

@@ -1,4 +1,4 @@
-//! The relayed statements that have a hold, and how each comes to give it up.
+//! The relayed statements that have a hold, and the events that release it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,9 +14,9 @@ use crate::proxy::session::{ClientSession, SessionLock};
 use crate::sql::Access;
 use crate::wire::{self, Handle, Link, Method, OperationState, Response, Status, calls};
 
-/// Between two polls of the proxy's own, which a Spark may answer at once.
+/// The pause between two polls of the proxy's own, because Spark may answer a poll at once.
 pub const POLL_PAUSE: Duration = Duration::from_millis(100);
-/// Clients poll far more often than this.
+/// A client that is silent for this long counts as gone. Clients poll far more often.
 const SILENCE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub struct RelayedStatements(Mutex<Maps>);
 #[derive(Default)]
 struct Maps {
     by_ticket: HashMap<Ticket, Arc<Relayed>>,
-    /// Those that Spark has given a handle.
+    /// The statements to which Spark has given a handle.
     by_operation: HashMap<Handle, Ticket>,
     by_session: HashMap<Handle, HashSet<Ticket>>,
     session_changes: u64,
@@ -33,9 +33,9 @@ struct Maps {
 
 pub enum Stop {
     Cancelled,
-    /// It has ended, in a way that only its own client may know.
+    /// The statement has ended, and perhaps only its own client knows how.
     TooLate,
-    /// Spark gives a synchronous statement none.
+    /// Spark gives a running synchronous statement no handle to cancel it by.
     NoHandle,
 }
 
@@ -87,7 +87,8 @@ impl RelayedStatements {
 
     /// Gives up the statement's locks, and forgets it.
     pub fn release(&self, relayed: &Relayed) {
-        let (mut maps, session) = (self.0.lock(), &relayed.session.handle);
+        let mut maps = self.0.lock();
+        let session = &relayed.session.handle;
         maps.by_ticket.remove(&relayed.ticket);
         if let Some(operation) = relayed.operation() {
             maps.by_operation.remove(&operation.id);
@@ -98,12 +99,13 @@ impl RelayedStatements {
         relayed.drop_locks();
     }
 
-    /// For a session that is forgotten. A statement that Spark has not accepted yet is released when it has.
+    /// Releases the statements of a forgotten session. A statement that Spark has not accepted yet is released later,
+    /// by [`Self::started`].
     pub fn release_all_in(&self, session: &ClientSession) {
         self.all_in(session).iter().filter(|it| it.operation().is_some()).for_each(|it| self.release(it));
     }
 
-    /// Takes note of the reply to the call that started it.
+    /// Records Spark's reply to the call that started the statement.
     pub fn started(&self, relayed: &Relayed, response: &Response) {
         if let Some(operation) = response.operation().filter(|_| response.status() == Status::Success) {
             let mut maps = self.0.lock();
@@ -116,7 +118,7 @@ impl RelayedStatements {
         self.release(relayed);
     }
 
-    /// Takes note of the operation's state, whoever asked for it.
+    /// Records the operation's state, whether the client or the proxy polled for it.
     pub fn saw(&self, relayed: &Relayed, seen: OperationState) {
         if matches!(seen, OperationState::Finished | OperationState::Error) {
             relayed.finished();
@@ -133,7 +135,8 @@ impl RelayedStatements {
         if finished.check_hold().is_ok() { self.release(finished) } else { finished.withhold() }
     }
 
-    /// Gives up the hold of a query that has finished, unless it reads on. Returns whether the hold is gone.
+    /// Releases a finished query, unless Spark still reads its rows as the client fetches. Returns whether the hold is
+    /// gone.
     pub async fn release_unless_reading(&self, relayed: &Relayed, link: &Link) -> bool {
         if relayed.is_finished() && relayed.reads_on(link).await == Some(false) {
             self.release_or_withhold(relayed);
@@ -141,8 +144,8 @@ impl RelayedStatements {
         relayed.hold().is_none()
     }
 
-    /// Asks Spark how it stands, since its client may never do so. Over HTTP the question goes
-    /// with the login of `waiter`, if there is one, since the statement's own may have expired.
+    /// Asks Spark for the statement's state, because its client may never ask. Over HTTP the poll uses the login of
+    /// `waiter`, if there is one, because the statement's own login may have expired.
     pub async fn poll(&self, relayed: &Relayed, waiter: Option<&Link>) {
         let Some(operation) = relayed.running() else { return };
         let link = waiter.filter(|link| link.is_http()).unwrap_or(&relayed.link);
@@ -159,7 +162,7 @@ impl RelayedStatements {
         self.saw(relayed, known.map_or(OperationState::Canceled, |response| response.operation_state()));
     }
 
-    /// Cancels it over `link`, or closes its result if that is still being read from the table.
+    /// Cancels the statement over `link`, or closes its result if Spark is still reading that from the table.
     pub async fn stop(&self, relayed: &Relayed, link: &Link) -> Result<Stop, wire::Error> {
         let Some(operation) = relayed.operation() else {
             return Ok(if relayed.hold().is_some() { Stop::NoHandle } else { Stop::TooLate });

@@ -16,15 +16,15 @@ use crate::table::{TableName, TablePattern};
 use crate::wire::{Link, OperationHandle};
 
 enum RelayState {
-    /// For its hold.
+    /// The statement waits for its hold.
     Waiting(Arc<dyn Hold>, SessionLock),
-    /// Spark has not replied yet. To a synchronous statement it replies when that has ended.
+    /// Spark has not replied yet. For a synchronous statement, the reply comes only when the statement has ended.
     Sent(Arc<dyn Hold>, Option<SessionLock>),
-    /// It still has the session's lock if it changes the session.
+    /// The statement still has the session's lock if it changes the session.
     Running(Arc<dyn Hold>, OperationHandle, #[expect(dead_code, reason = "only held")] Option<SessionLock>),
-    /// It may go on reading while the client fetches: see [`Relayed::reads_on`].
+    /// Spark may go on reading the table while the client fetches: see [`Relayed::reads_on`].
     Finished(Arc<dyn Hold>, OperationHandle),
-    /// It ended while its hold was not certain, so its client must not get the result.
+    /// The statement ended while its hold was not certain, so its client must not get the result.
     Withheld(OperationHandle),
     Released,
 }
@@ -35,7 +35,7 @@ pub enum Certainty {
     /// From the text alone.
     Guessed,
     Planned,
-    /// Spark has analysed the statement itself by now, so a change to the session leaves it alone.
+    /// Planned after Spark analysed the statement itself, so a change to the session no longer affects the statement.
     PlannedSinceSent,
 }
 
@@ -59,15 +59,15 @@ pub struct Relayed {
     is_async: bool,
     pub started: Instant,
     pub access: Access,
-    /// As Spark's parser will see it, as far as [`Self::access`] depends on its variables.
+    /// The statement's text. Its variables are resolved if [`Self::access`] depends on them.
     pub text: String,
-    /// [`super::RelayedStatements::session_changes`] when it came.
+    /// The value of [`super::RelayedStatements::session_changes`] when the statement arrived.
     pub session_changes: u64,
-    /// Locked while Spark is asked about it on a waiter's behalf.
+    /// Locked while Spark is asked about the statement on a waiter's behalf.
     pub inquiry: Arc<tokio::sync::Mutex<()>>,
     certainty: Mutex<Certainty>,
     collects_incrementally: OnceLock<bool>,
-    /// The tables that it writes, whose listings other sessions must forget once it has ended.
+    /// The tables that the statement writes. Once it has ended, other sessions must forget their listings.
     pub written: OnceLock<Vec<TableName>>,
     state: Mutex<RelayState>,
 }
@@ -140,7 +140,7 @@ impl Relayed {
         !self.access.writes.is_empty()
     }
 
-    /// Whether its result is that of a query.
+    /// Whether the statement may return a query's rows.
     pub(super) fn returns_rows(&self) -> bool {
         let Access { reads, redefines, grammar, .. } = &self.access;
         *grammar == Grammar::Opaque || (*reads != Reads::Nothing && !self.writes() && redefines.is_empty())
@@ -179,7 +179,7 @@ impl Relayed {
         *self.certainty.lock()
     }
 
-    /// Without a `footprint`, the guess stays for good.
+    /// Without a `footprint`, the hold keeps the guessed footprint for good.
     pub fn narrow_to(&self, footprint: Option<Footprint>, certainty: Certainty) {
         *self.certainty.lock() = certainty;
         if let (Some(hold), Some(footprint)) = (self.hold(), footprint) {
@@ -187,7 +187,7 @@ impl Relayed {
         }
     }
 
-    /// Whether Spark reads its rows only as the client fetches them. `None` if the question got no answer.
+    /// Whether Spark reads the statement's rows only as the client fetches them. `None` if Spark could not be asked.
     pub async fn reads_on(&self, link: &Link) -> Option<bool> {
         if self.collects_incrementally.get().is_none() {
             let is_on = match Settings::collect_incrementally(&self.session.over(link)).await {
@@ -216,7 +216,8 @@ impl Relayed {
         Err(Failure::new(FailureKind::Unavailable, sql_state, message))
     }
 
-    /// A write that nobody saw end was cancelled, and keeps its hold a little longer.
+    /// A write that nobody saw end counts as cancelled. It keeps its hold for [`CANCELLED_WRITE`], because its job
+    /// goes on cleaning up after a cancel.
     pub(super) fn drop_locks(&self) {
         self.change_state(|state| {
             match state {

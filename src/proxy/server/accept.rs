@@ -6,10 +6,9 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
 
-/// An error such as "too many open files" would otherwise spin the loop.
+/// Without this pause, an error such as "too many open files" would spin the loop.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
-/// The next connection.
 pub async fn next(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {

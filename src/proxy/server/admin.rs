@@ -31,7 +31,8 @@ pub async fn serve(proxy: Arc<Proxy>, port: TcpListener) {
         let proxy = proxy.clone();
         tokio::spawn(async move {
             let service = service_fn(|request: hyper::Request<_>| {
-                let (proxy, (head, _)) = (&proxy, request.into_parts());
+                let proxy = &proxy;
+                let (head, _) = request.into_parts();
                 async move { Ok::<_, Infallible>(respond(proxy, &head.method, head.uri.path()).await) }
             });
             let connection =
@@ -84,9 +85,11 @@ async fn metrics(proxy: &Proxy) -> String {
     METRICS.render()
 }
 
-/// Holds no handle, and nothing from a statement but its kind and its table.
+/// The JSON has no handle, and nothing from a statement but its kind and its table.
 fn operations(proxy: &Proxy) -> Value {
-    let (entries, mut fences, mut unfinished) = (overview::entries(proxy), Vec::new(), Vec::new());
+    let entries = overview::entries(proxy);
+    let mut fences = Vec::new();
+    let mut unfinished = Vec::new();
     let all = |role| Vec::from_iter(entries.iter().filter(|entry| entry.role == role).map(entry));
     for (table, fault) in proxy.engine.locks().faults() {
         match fault {

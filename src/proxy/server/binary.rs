@@ -58,7 +58,7 @@ async fn open(
                 Ok(shown) => shown,
                 Err(error) => return turn_away(peer, channel, error).await.map(|()| None),
             };
-        // Older kinds of Kerberos token do not show the choice. The first frame does.
+        // Older kinds of Kerberos token do not show whether frames are signed or encrypted. The first frame does.
         if shown.wrapped || (shown.user.is_none() && channel.reader.is_wrapped().await?) {
             if may_tunnel {
                 tracing::warn!(peer = %address, "a blind tunnel: this client's statements take no locks and are not emulated");
@@ -75,7 +75,7 @@ async fn open(
 
 async fn turn_away(peer: &Peer, channel: Channel, error: Error) -> Result<(), Error> {
     let (kind, reason) = match error {
-        // The client has Spark's own words.
+        // Spark's refusal has already been relayed to the client.
         Error::Denied(_) => {
             METRICS.count_refusal(ConnectionRefusal::Login);
             channel.linger().await;
@@ -88,11 +88,11 @@ async fn turn_away(peer: &Peer, channel: Channel, error: Error) -> Result<(), Er
     peer.refuse(channel, Transport::Sasl, kind, &reason).await
 }
 
-/// Returns why there are no more.
+/// Answers calls until the connection ends, and returns why it ended.
 async fn answer_calls(peer: &Peer, channel: &mut Channel, client: &Arc<Client>) -> Box<Unreadable> {
     let limit = peer.proxy.engine.config().limits.max_message_bytes();
     let mut stack = layers::stack(&peer.proxy);
-    // Without SASL, the first call stands for the handshake.
+    // Without SASL there is no handshake, so the handshake's deadline applies to the first call.
     let mut deadline = Some(peer.deadline).filter(|_| client.transport == Transport::Bare);
     loop {
         let read = channel.reader.request(limit);
@@ -119,14 +119,14 @@ async fn answer_calls(peer: &Peer, channel: &mut Channel, client: &Arc<Client>) 
         if let Err(error) = reply.forward(&mut channel.writer).await {
             return error.into();
         }
-        // No later call could work either, and a pool keeps a connection for as long as it is open.
+        // Hang up: no later call could work either, and a client's pool reuses a connection for as long as it is open.
         if client.has_lost_spark.load(Ordering::Relaxed) {
             return Error::Closed.into();
         }
     }
 }
 
-/// Spark cancels a session's jobs when its connection drops, so that must wait for every commit.
+/// Spark cancels a session's jobs when its connection drops, so the proxy hangs up only after every commit has ended.
 async fn close(proxy: &Proxy, client: &Client) {
     client.gone.cancel();
     let sessions = proxy.sessions.on(&client.link);

@@ -8,7 +8,7 @@ use super::{binary, http};
 use crate::telemetry::ConnectionRefusal;
 use crate::wire::{Channel, Error, Transport, tls};
 
-/// Without a `slot`, only says that there is none.
+/// Without a `slot`, only tells the client that there are too many connections.
 pub async fn serve(peer: Peer, stream: TcpStream, slot: Option<ConnectionSlot>) {
     let served = async {
         let Some((channel, transport)) = timeout_at(peer.deadline, Box::pin(greet(&peer, stream))).await??
@@ -31,7 +31,8 @@ pub async fn serve(peer: Peer, stream: TcpStream, slot: Option<ConnectionSlot>) 
 
 /// `None` if the client was turned away.
 async fn greet(peer: &Peer, stream: TcpStream) -> Result<Option<(Channel, Transport)>, Error> {
-    let (mut channel, acceptor) = (Channel::tcp(stream)?, peer.proxy.tls.lock().clone());
+    let mut channel = Channel::tcp(stream)?;
+    let acceptor = peer.proxy.tls.lock().clone();
     let is_tls = channel.reader.peek().await? == tls::HANDSHAKE;
     if is_tls {
         let Some(acceptor) = &acceptor else {

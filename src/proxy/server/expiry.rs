@@ -1,5 +1,5 @@
-//! Forgets abandoned sessions that no hang-up will end: those over HTTP, and those that have
-//! outlived their connection.
+//! Forgets abandoned sessions that no hang-up will end: HTTP sessions, and sessions that have outlived their
+//! connection.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub async fn run(proxy: &Proxy) {
     }
 }
 
-/// Spark's session stays. If its client comes back, the proxy takes it up again.
+/// The session stays open in Spark. If its client comes back, the proxy adopts it again.
 async fn expire(proxy: &Proxy, session: &Arc<ClientSession>, patience: Duration) {
     let is_idle = || session.idle_for() >= patience && session.tasks.is_empty();
     if !is_idle() {
@@ -33,7 +33,8 @@ async fn expire(proxy: &Proxy, session: &Arc<ClientSession>, patience: Duration)
     let held = || proxy.relayed.all_in(session);
     for relayed in held() {
         proxy.relayed.poll(&relayed, None).await;
-        // Its result may still be read from the table, which must not happen without the hold.
+        // Close the operation first: Spark may still read its result from the table, which must not happen without the
+        // hold.
         if let Some(operation) = relayed.ended()
             && is_idle()
         {

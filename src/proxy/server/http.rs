@@ -13,7 +13,8 @@ use crate::wire::http::{Exchange, Server};
 use crate::wire::{Channel, Error, Handle, Link, Reply, Request, Transport, answers};
 
 pub async fn serve(peer: &Peer, channel: Channel, slot: ConnectionSlot) -> Result<(), Error> {
-    let (limits, slot) = (peer.proxy.engine.config().limits.clone(), Arc::new(slot));
+    let limits = peer.proxy.engine.config().limits.clone();
+    let slot = Arc::new(slot);
     let server = Server {
         backend: &peer.proxy.backend,
         max_message: limits.max_message_bytes(),
@@ -35,7 +36,8 @@ async fn answer(peer: &Peer, request: Request, exchange: Arc<Exchange>, slot: Ar
         session.touch();
     }
     // If the client hangs up, this future is dropped. The call goes on, and is told that nobody is waiting.
-    let (header, waiting) = (request.header_only(), client.gone.clone().drop_guard());
+    let header = request.header_only();
+    let waiting = client.gone.clone().drop_guard();
     let reply = layers::stack(proxy).call(Call { request, client });
     let outcome = tokio::spawn(async move { (reply.await, slot) }).await;
     waiting.disarm();
@@ -44,7 +46,7 @@ async fn answer(peer: &Peer, request: Request, exchange: Arc<Exchange>, slot: Ar
     outcome.map_or_else(failed, |(Ok(reply), _)| reply)
 }
 
-/// The session with this handle, or that has an operation with it.
+/// The session that has this handle, or whose operation has it.
 fn session_about(proxy: &Proxy, handle: &Handle) -> Option<Arc<ClientSession>> {
     let of_own = || Some(proxy.sessions.operation(handle)?.session.clone());
     let of_relayed = || Some(proxy.relayed.by_operation(handle)?.session.clone());

@@ -23,7 +23,7 @@ impl Peer {
         Self { proxy, address, deadline }
     }
 
-    /// `reason` is the rest of a sentence about the proxy.
+    /// `reason` continues a sentence that starts with "the proxy".
     pub async fn refuse(
         &self,
         channel: Channel,

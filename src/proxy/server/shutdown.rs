@@ -9,9 +9,10 @@ use crate::proxy::Proxy;
 use crate::proxy::relay::{POLL_PAUSE, Relayed};
 use crate::proxy::session::OperationStatus;
 
-/// A client that misses its statement's end may send it again. The slowest polls every five seconds.
+/// How long clients get to learn their statements' outcomes, because a client that misses an outcome may send the
+/// statement again. The slowest client polls every five seconds.
 const PICKING_UP: Duration = Duration::from_secs(6);
-/// For replies that are being written.
+/// Time for the replies that are still being written.
 const LAST_REPLIES: Duration = Duration::from_millis(500);
 
 /// For a proxy that is stopping. Returns when hanging up on Spark would cut no write short.

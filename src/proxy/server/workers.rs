@@ -1,4 +1,4 @@
-//! A scheduler for each core. A connection stays on one, so a call never waits for a thread to wake another.
+//! A scheduler for each core. A connection stays on one scheduler, so a call never waits for a thread to wake another.
 
 use std::num::NonZero;
 use std::{io, thread};
@@ -6,7 +6,7 @@ use std::{io, thread};
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
 
-/// One of them relays more calls than a Thrift server answers.
+/// A single worker already relays more calls than a Thrift server can answer.
 const MAX_WORKERS: usize = 16;
 
 /// Dropping this ends every connection, and the rewrites that they have started.
@@ -16,7 +16,7 @@ impl Workers {
     pub fn start() -> io::Result<Self> {
         let mut workers = Self(Vec::new());
         for _ in 0..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS) {
-            // Unlike a current-thread runtime, this one can hand its tasks on in `block_in_place`.
+            // Unlike a current-thread runtime, this runtime can hand its tasks to another thread in `block_in_place`.
             workers.0.push(Builder::new_multi_thread().worker_threads(1).enable_all().build()?);
         }
         Ok(workers)
@@ -29,7 +29,8 @@ impl Workers {
         serve: impl FnOnce(TcpStream) -> F,
     ) -> io::Result<()> {
         let worker = self.0.iter().min_by_key(|worker| worker.metrics().num_alive_tasks());
-        let (stream, _inside) = (stream.into_std()?, worker.map(Runtime::enter));
+        let stream = stream.into_std()?;
+        let _inside = worker.map(Runtime::enter);
         tokio::spawn(serve(TcpStream::from_std(stream)?));
         Ok(())
     }

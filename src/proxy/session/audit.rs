@@ -27,7 +27,8 @@ impl AuditSubject {
         extent: Option<&Extent>,
         outcome: Result<Option<Counts>, &Failure>,
     ) {
-        let (Summary { kind, table, is_accepted }, failure) = (&self.summary, outcome.err());
+        let Summary { kind, table, is_accepted } = &self.summary;
+        let failure = outcome.err();
         let audit = Audit {
             id,
             user,

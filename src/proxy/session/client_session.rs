@@ -21,23 +21,23 @@ use crate::wire::{Handle, Link};
 
 pub struct ClientSession {
     pub handle: Handle,
-    /// The connection that it was opened, or first seen, on.
+    /// The connection on which the session was opened, or first seen.
     pub link: Link,
     /// Whether results come in columns, as from protocol version 6.
     pub columnar: bool,
     pub closing: CancellationToken,
-    /// The proxy no longer keeps it, so no call about its statements will be watched.
+    /// The proxy no longer tracks the session, so no call about its statements will be watched.
     pub is_forgotten: AtomicBool,
     /// The work that the proxy does in this session's name.
     pub tasks: TaskTracker,
     /// Locked while a statement of the proxy's could cache a listing.
     pub listings: Mutex<CachedListings>,
     pub order: Order,
-    /// An open one comes and goes only under the exclusive lock of `order`.
+    /// The session's transaction. An open transaction is set or removed only under the exclusive lock of `order`.
     pub begun: parking_lot::Mutex<Option<SessionTransaction>>,
     remote: Remote,
     claimed_user: String,
-    /// As Spark has authenticated it.
+    /// The user's name, as Spark has authenticated it.
     user: OnceLock<String>,
     last_used: parking_lot::Mutex<Instant>,
 }
@@ -49,14 +49,14 @@ pub struct SessionTransaction {
     pub started: Instant,
 }
 
-/// How far the file listings that Spark has cached for a session are good.
+/// Which of the file listings that Spark has cached for a session are out of date.
 pub struct CachedListings {
     pub version: Version,
-    /// The tables that were written up to that version, and that it has not refreshed.
+    /// The tables that were written up to `version`, and that the session has not refreshed.
     pub stale: BTreeSet<TableName>,
-    /// Those of them that Spark has not been asked to refresh yet.
+    /// The stale tables that Spark has not been asked to refresh yet.
     pub untried: BTreeSet<TableName>,
-    /// After a write to tables that nobody could name: those that it has refreshed since.
+    /// Set after a write to unknown tables, which makes every table suspect: the tables refreshed since that write.
     pub fresh: Option<BTreeSet<TableName>>,
 }
 
@@ -69,7 +69,7 @@ impl ClientSession {
         version: Version,
     ) -> Self {
         let tasks = TaskTracker::new();
-        // A closed tracker still takes tasks, and says whenever it has none.
+        // A closed tracker still takes tasks, and only a closed tracker's `wait` returns when it has none.
         tasks.close();
         Self {
             handle,
@@ -97,7 +97,7 @@ impl ClientSession {
         self.user.get().unwrap_or(&self.claimed_user)
     }
 
-    /// `None` while the client's own word is all there is.
+    /// `None` while the name is only the client's claim.
     pub fn confirmed_user(&self) -> Option<&str> {
         self.user.get().map(String::as_str)
     }

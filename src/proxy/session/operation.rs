@@ -31,14 +31,14 @@ pub enum OperationStatus {
         counts: Option<Counts>,
     },
     Failed(Failure),
-    /// By its client, with nothing changed.
+    /// The client cancelled the operation, and nothing has changed.
     Cancelled,
-    /// Spark runs it now, under this handle.
+    /// Spark now runs the statement, under this handle.
     HandedOver(Handle),
 }
 
 impl OperationStatus {
-    /// For one that ended without a result.
+    /// For an operation that ended without a result.
     pub fn into_failure(self) -> Failure {
         if let Self::Failed(failure) = self { failure } else { Failure::cancelled() }
     }
@@ -49,10 +49,10 @@ impl OperationStatus {
 pub struct Position {
     pub step: Step,
     since: Instant,
-    /// In each step so far. A commit goes back and forth between two.
+    /// The time spent in each step so far. It is summed, because a commit goes back and forth between two steps.
     spent: BTreeMap<Step, Duration>,
     pub waits_for: Vec<Blocker>,
-    /// The last line of its log that says what it does.
+    /// The last line of the operation's log that is neither a wait nor a warning.
     pub progress: Option<String>,
     pub extent: Option<Extent>,
 }
@@ -70,14 +70,14 @@ pub struct Operation {
     pub position: Mutex<Position>,
     /// Cancelled by the client's CancelOperation, CloseOperation or CloseSession.
     pub cancel: CancellationToken,
-    /// Whether the result has been fetched since it was last rewound.
+    /// Whether the result has been fetched. A further fetch gets no rows, unless it rewinds.
     pub fetched: Mutex<bool>,
-    /// Also cancelled by a timeout or a lost client.
+    /// Cancelled with `cancel`, and also by a timeout, a KILL or a lost client.
     stop: CancellationToken,
-    /// What its client is told, if somebody else has stopped it.
+    /// What the client is told, if somebody else has stopped the operation.
     killed: OnceLock<Failure>,
     remote: Remote,
-    /// Cancelled once it first has to wait.
+    /// Cancelled when the operation first has to wait.
     has_waited: CancellationToken,
     status: watch::Sender<OperationStatus>,
     /// Lines that the client has not fetched yet.
@@ -124,7 +124,8 @@ impl Operation {
     ) {
         let work = tokio::spawn(work);
         let timeout = call.request.query_timeout().map(Duration::from_secs);
-        let (supervised, gone) = (self.clone(), call.client.gone.clone());
+        let supervised = self.clone();
+        let gone = call.client.gone.clone();
         self.session.tasks.spawn(async move {
             let status = supervised.supervise(work, timeout, gone).await;
             if matches!(&status, OperationStatus::Failed(failure) if matches!(failure.kind, FailureKind::Unavailable | FailureKind::Unfinished)) {
@@ -177,8 +178,8 @@ impl Operation {
         }
     }
 
-    /// Returns when the session's `queryTimeout` has run out. Spark enforces that on what it runs, so it is asked for
-    /// only once the statement has to wait here.
+    /// Returns when the session's `queryTimeout` has run out. Spark enforces the timeout on the statements that it
+    /// runs, so the proxy asks for its value only once the statement has to wait here.
     async fn session_timeout(self: &Arc<Self>) -> Duration {
         self.has_waited.cancelled().await;
         let asking = self.clone();
@@ -217,7 +218,7 @@ impl Operation {
             .within(self.transaction.get().map(Arc::as_ref))
     }
 
-    /// Stops it as a cancel would. If that works, it ends in `failure`.
+    /// Stops the operation as a cancel would. If the operation does stop, it ends in `failure`.
     pub fn kill(&self, failure: Failure) {
         self.killed.get_or_init(|| failure);
         self.stop.cancel();

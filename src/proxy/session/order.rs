@@ -1,4 +1,4 @@
-//! Keeps a session's statements in the order in which they came, as far as their meaning depends on it.
+//! Keeps a session's statements in order of arrival, wherever their meaning depends on the order.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use tokio::sync::{Mutex, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 /// Each of these locks serves its waiters first come, first served.
 #[derive(Default)]
 pub struct Order {
-    /// Held by a statement until it is judged, and has its place in the next queue.
+    /// Held by a statement until it is routed, and has its place in the next queue.
     pub arrivals: Arc<Mutex<()>>,
     /// Guards the session's settings, variables, current schema and temporary views.
     state: Arc<RwLock<()>>,
@@ -16,7 +16,7 @@ pub struct Order {
 }
 
 pub enum SessionLock {
-    /// Nothing changes the session. A rewrite has this to its end, a relayed statement until Spark has it.
+    /// Keeps the session unchanged. A rewrite holds it to its end, and a relayed statement until it is sent to Spark.
     Shared { _guard: OwnedRwLockReadGuard<()> },
     /// A statement that changes the session has this until it is seen to have ended.
     Exclusive { _guard: OwnedRwLockWriteGuard<()> },

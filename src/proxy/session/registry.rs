@@ -1,4 +1,4 @@
-//! The open sessions and the proxy's own operations, by their whole handles, so a look-up needs the secret.
+//! The open sessions and the proxy's own operations. The key is the whole handle, so a look-up needs its secret.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub struct Sessions(Mutex<Maps>);
 
 #[derive(Default)]
 struct Maps {
-    /// Each with the handles of its operations.
+    /// Each session, with the handles of its operations.
     sessions: HashMap<Handle, (Arc<ClientSession>, HashSet<Handle>)>,
     operations: HashMap<Handle, Arc<Operation>>,
 }
@@ -29,7 +29,7 @@ impl Maps {
 }
 
 impl Sessions {
-    /// Returns the one that is known already, if there is one.
+    /// If a session with this handle is known already, returns that session instead.
     pub fn add(&self, session: ClientSession) -> Arc<ClientSession> {
         let mut maps = self.0.lock();
         maps.sessions.entry(session.handle).or_insert_with(|| (Arc::new(session), HashSet::new())).0.clone()
@@ -43,7 +43,7 @@ impl Sessions {
         self.0.lock().sessions.values().map(|(session, _)| session.clone()).collect()
     }
 
-    /// Those that were opened on `link`, or have an operation of the proxy's there.
+    /// The sessions that were opened on `link`, or that have an operation of the proxy's on it.
     pub fn on(&self, link: &Link) -> Vec<Arc<ClientSession>> {
         let maps = self.0.lock();
         let opened =
@@ -52,7 +52,7 @@ impl Sessions {
         opened.chain(guests.map(|operation| &operation.session)).cloned().collect()
     }
 
-    /// With its operations.
+    /// Removes the session and its operations.
     pub fn remove(&self, handle: &Handle) -> Option<Arc<ClientSession>> {
         let mut maps = self.0.lock();
         let (session, operations) = maps.sessions.remove(handle)?;

@@ -12,7 +12,8 @@ use crate::table::is_id;
 use crate::wire::Link;
 
 impl ClientSession {
-    /// With `singleSession`, all sessions have one set of settings.
+    /// The key of the setting. It names the session, because with `singleSession` all sessions share one set of
+    /// settings.
     fn marker(&self) -> String {
         format!("spark_dml_proxy.transaction.{}", self.handle.fingerprint())
     }
@@ -23,13 +24,15 @@ impl ClientSession {
         Ok(())
     }
 
-    /// If Spark keeps the setting, a proxy that takes the session over asks for a needless ROLLBACK.
+    /// A failure to clear the setting is harmless: a proxy that takes the session over only asks for a needless
+    /// ROLLBACK.
     pub async fn end_transaction(&self, link: &Link) {
         *self.begun.lock() = None;
         Settings::assign(&self.over(link), &self.marker(), None).await.ok();
     }
 
-    /// Over HTTP a session outlives its proxy. The rest of its transaction must not run as if it had none.
+    /// Looks for a transaction that another proxy began. Over HTTP a session outlives its proxy, and the transaction's
+    /// remaining statements must not run as if there were no transaction.
     pub async fn find_lost_transaction(&self, engine: &Engine, client: &Client) -> Result<(), Error> {
         match Settings::effective(&self.over(&client.link), &self.marker()).await {
             Ok(id) if is_id(&id) => self.remember(engine.lost_transaction(&id), client),

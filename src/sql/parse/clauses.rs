@@ -45,7 +45,8 @@ pub fn options(cursor: &mut Cursor<'_>) -> bool {
     cursor.peek(1) == &GROUP && cursor.keywords(&[K::WITH]) && cursor.group().is_some()
 }
 
-/// The name in `IDENTIFIER('name')`. If the session takes no double quotes there, Spark refuses the source.
+/// The name in `IDENTIFIER('name')`. Double quotes in it are read as names: in a session that does not allow them,
+/// Spark refuses the source anyway.
 fn spelled_name(argument: &Expr) -> Option<Name> {
     let mut tokens = lex::tokens(argument.text());
     let spelled = tokens.next()?.plain_string().filter(|_| tokens.next().is_none())?;
@@ -78,7 +79,7 @@ pub fn assignments(cursor: &mut Cursor<'_>) -> Result<Vec<Assignment>, Rejection
         if !cursor.symbol('=') {
             return Err(cursor.expected("="));
         }
-        // To Spark's lexer `==` is the same token.
+        // Spark's lexer takes `==` for `=`.
         cursor.symbol('=');
         Ok(Assignment { column, value: expression(cursor)? })
     })

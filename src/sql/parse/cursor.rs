@@ -1,7 +1,7 @@
 //! sqlparser's parser over the top level of a statement, where a parenthesised group is one token.
 //!
-//! It reads keywords, names and aliases from the tokens of [`lex`]. Its rules for whole clauses are of
-//! no use here, since each of them parses expressions, and Spark has many that it does not know.
+//! sqlparser reads keywords, names and aliases from the tokens of [`lex`]. Its rules for whole clauses are of no use
+//! here, because they all parse expressions, and it does not know many of Spark's expressions.
 
 use sqlparser::dialect::SparkSqlDialect;
 use sqlparser::keywords::Keyword;
@@ -18,7 +18,8 @@ const MAX_TOKENS: usize = 1_000_000;
 
 /// Stands for a whole parenthesised group.
 pub const GROUP: Token = Token::LParen;
-/// Stands for any string, whose value the skeleton never needs. sqlparser takes a plain one for a name.
+/// Stands for any string, whose value the skeleton never needs. It is a raw string, because sqlparser would accept a
+/// plain string as a name.
 const STRING: Token = Token::SingleQuotedRawStringLiteral(String::new());
 
 pub struct Cursor<'a> {
@@ -29,7 +30,8 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Result<Self, Rejection> {
         let unbalanced = || Rejection::syntax("a parenthesis, quote or comment has no partner.");
-        let (mut tokens, mut rest) = (Vec::new(), lex::tokens(text));
+        let mut tokens = Vec::new();
+        let mut rest = lex::tokens(text);
         while let Some(token) = rest.next() {
             let mut end = token.end();
             let converted = match token.kind {
@@ -85,9 +87,10 @@ impl<'a> Cursor<'a> {
         are_next
     }
 
-    /// One without a sign, in quotes or not.
+    /// Reads an unsigned number, in quotes or not.
     pub fn number<T: std::str::FromStr>(&mut self, what: &str) -> Result<T, Rejection> {
-        let (start, expected) = (self.offset(), self.expected(what));
+        let start = self.offset();
+        let expected = self.expected(what);
         self.advance();
         if self.parser.consume_token(&Token::Period) {
             self.advance();
@@ -143,7 +146,8 @@ impl<'a> Cursor<'a> {
         Ok(self.read("an alias", |parser| parser.parse_optional_alias(reserved))?.map(|alias| alias.value))
     }
 
-    /// Runs one of sqlparser's rules that fail just after the token that does not fit.
+    /// Runs a rule of sqlparser's. The rule must fail just after the token that does not fit, so that the error can
+    /// quote it.
     fn read<T>(
         &mut self,
         what: &str,

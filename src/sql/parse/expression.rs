@@ -35,7 +35,7 @@ pub fn expression(cursor: &mut Cursor<'_>) -> Result<Expr, Rejection> {
     expression_until(cursor, |_| false)
 }
 
-/// It also ends where `follows` is true and an operator could stand.
+/// Like [`expression`], but also ends where `follows` is true and an operator could stand.
 pub fn expression_until(
     cursor: &mut Cursor<'_>,
     follows: fn(&Cursor<'_>) -> bool,
@@ -45,7 +45,9 @@ pub fn expression_until(
         return Err(cursor.expected("an expression"));
     }
     let start = cursor.offset();
-    let (mut wants_operand, mut open_cases, mut after_dot) = (true, 0_usize, false);
+    let mut wants_operand = true;
+    let mut open_cases = 0_usize;
+    let mut after_dot = false;
     while !cursor.at_end() && cursor.peek(0) != &Token::Char(',') {
         let keyword = if after_dot { K::NoKeyword } else { cursor.keyword_at(0) };
         after_dot = cursor.peek(0) == &Token::Period;

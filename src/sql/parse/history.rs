@@ -11,7 +11,7 @@ use crate::sql::lex::{self, Token};
 use crate::sql::{AsOf, Command, CommandVerb, Order, TableWrite, Target, WriteVerb};
 
 impl Command {
-    /// `None` unless `text` starts as one does, up to a table's name.
+    /// `None` unless `text` starts like a history command, up to and including a table's name.
     pub fn parse(text: &str) -> Option<Self> {
         let mut cursor = Cursor::new(text).ok()?;
         let is_explained = cursor.words(&["EXPLAIN"]);
@@ -87,7 +87,8 @@ impl TableWrite {
         }
         let clause_start = cursor.offset();
         let values = partition_values(&mut cursor)?;
-        let (clause, if_not_exists) = (cursor.since(clause_start), cursor.words(&["IF", "NOT", "EXISTS"]));
+        let clause = cursor.since(clause_start);
+        let if_not_exists = cursor.words(&["IF", "NOT", "EXISTS"]);
         let around = [before.into(), format!("{clause} {}", &rest[cursor.offset()..])];
         cursor.words(&["BY", "NAME"]);
         if cursor.words(&["REPLACE"]) {

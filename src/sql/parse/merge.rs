@@ -25,7 +25,7 @@ pub fn merge(cursor: &mut Cursor<'_>) -> Result<Body, Rejection> {
     checked(Merge { source, on, clauses })
 }
 
-/// Spark refuses subqueries in these places too. They could answer differently in each scan.
+/// Refuses subqueries in the conditions, as Spark does. A subquery could answer differently in each scan.
 pub fn checked(merge: Merge) -> Result<Body, Rejection> {
     let conditions = merge.clauses.iter().filter_map(|clause| clause.condition.as_ref());
     if merge.on.iter().chain(conditions).any(Expr::has_subquery) {

@@ -24,14 +24,15 @@ use crate::error::{Rejection, SqlState};
 pub struct Head<'a> {
     pub verb: Verb,
     with: Option<&'a str>,
-    /// From the verb on.
+    /// The statement's text from the verb on.
     text: &'a str,
 }
 
 impl<'a> Head<'a> {
     /// `None` if `tokens`, the rest of `text`, are some other statement.
     pub(super) fn read(text: &'a str, mut tokens: lex::Tokens<'a>) -> Option<Self> {
-        let (mut first, mut with) = (tokens.next()?, None);
+        let mut first = tokens.next()?;
+        let mut with = None;
         if first.is("WITH") {
             let continues =
                 |t: &Token<'_>| t.is_any(&["AS", "MAX"]) || t.is_symbol(b',') || t.is_symbol(b'(');
@@ -46,7 +47,7 @@ impl<'a> Head<'a> {
         let verb = match verbs.into_iter().find(|(keyword, _)| first.is(keyword)) {
             Some((_, verb)) => verb,
             None if first.is("INSERT") && insert::may_replace(tokens.clone()) => Verb::Insert,
-            // A path is for an extension.
+            // An OPTIMIZE of a path is left to an extension.
             None if first.is("OPTIMIZE") && tokens.peek()?.kind != lex::TokenKind::String => {
                 with.is_none().then_some(Verb::Optimize)?
             }
@@ -104,7 +105,10 @@ impl<'a> Head<'a> {
             Verb::Insert => insert::replace(&mut cursor)?,
             Verb::Optimize => Body::Compact { condition: rows::condition(&mut cursor)? },
         };
-        finish(&mut cursor, self.verb)?;
+        if self.verb.changes_rows_in_place() {
+            rows::reject_habits(&cursor, self.verb)?;
+        }
+        end_of_statement(&mut cursor)?;
         let dml = Dml { verb: self.verb, with: self.with.map(Expr::new), alias, body };
         if let (Verb::Delete, Some(alias), false, true) =
             (dml.verb, &dml.alias, explicit_alias, dml.lacks_condition())
@@ -156,11 +160,4 @@ impl<'a> Head<'a> {
         }
         Ok(())
     }
-}
-
-fn finish(cursor: &mut Cursor<'_>, verb: Verb) -> Result<(), Rejection> {
-    if verb.changes_rows_in_place() {
-        rows::reject_habits(cursor, verb)?;
-    }
-    end_of_statement(cursor)
 }

@@ -3,9 +3,10 @@
 use crate::error::{Rejection, SqlState};
 use crate::sql::lex::{self, Token, TokenKind};
 
-/// Spark's parser runs out of stack before this.
+/// Spark's parser runs out of stack before this depth.
 const MAX_DEPTH: usize = 1000;
-/// Spark also plans by recursion, and with its default stack still runs a rewrite that nests so many.
+/// Spark also plans by recursion. With its default stack, it still runs a rewrite that nests this many CASE
+/// expressions.
 const MAX_CASES: usize = 200;
 
 /// Words that stand between two operands.

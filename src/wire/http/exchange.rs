@@ -24,7 +24,7 @@ const MAX_COOKIES: usize = 32;
 pub struct Exchange {
     backend: Backend,
     uri: Uri,
-    /// For a login of the proxy's own. A client's is in the headers.
+    /// Set for a login of the proxy's own. A client's login is in the headers.
     credentials: Option<Credentials>,
     state: Mutex<State>,
 }
@@ -66,7 +66,7 @@ impl Exchange {
         Ok(Self::new(backend, &uri, headers, Some(credentials.clone())))
     }
 
-    /// The name in a Basic login. Beside a cookie Spark does not check it, so it is not trusted then.
+    /// The user's name in a Basic login. `None` if there is a cookie too, because Spark then does not check the name.
     pub fn user(&self) -> Option<String> {
         let state = self.state.lock();
         let basic = state.headers.get(AUTHORIZATION).filter(|_| !state.headers.contains_key(COOKIE))?;
@@ -78,8 +78,8 @@ impl Exchange {
         self.state.lock().accepted.is_some()
     }
 
-    /// The headers to answer the client with, or Spark's refusal if it accepted nothing. A client
-    /// sends a refused call again, so one that has had any effect must not look refused.
+    /// The headers to answer the client with, or Spark's refusal if Spark accepted no call. A client sends a refused
+    /// call again, so a call that has had any effect must not look refused.
     pub(super) fn outcome(&self) -> Result<HeaderMap, Box<Response<Bytes>>> {
         let mut state = self.state.lock();
         match (state.accepted.clone(), state.refusal.take()) {
@@ -104,7 +104,8 @@ impl Exchange {
         *request.uri_mut() = self.uri.clone();
         *request.headers_mut() = self.state.lock().headers.clone();
         request.headers_mut().extend(authorization);
-        let (response, exchange) = (sender.send_request(request), self.clone());
+        let response = sender.send_request(request);
+        let exchange = self.clone();
         let head = async move {
             let response = response.await?;
             exchange.backend.pool().give_back(sender);
@@ -136,7 +137,7 @@ impl Exchange {
     }
 }
 
-/// A Kerberos token is good for one request, so later ones depend on the cookie that it earned.
+/// A Kerberos token is good for one request, so later requests depend on the cookie that Spark gave for it.
 fn keep_cookies(request: &mut HeaderMap, response: &HeaderMap) {
     fn texts(headers: &HeaderMap, name: hyper::header::HeaderName) -> impl Iterator<Item = &str> {
         headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())

@@ -42,7 +42,7 @@ impl Pool {
         Some(kept.remove(ready).0)
     }
 
-    /// It is used again once its reply has been read.
+    /// The connection is reused once its reply has been read.
     pub(super) fn give_back(&self, sender: Sender) {
         let mut kept = self.0.lock();
         if kept.len() < MAX_KEPT {

@@ -24,7 +24,7 @@ use crate::wire::{Backend, Channel, Error, Link, Reply, Request, Unreadable};
 
 /// Kerberos tokens reach tens of kilobytes.
 const MAX_HEADERS: usize = 256 << 10;
-/// No more of a call is kept until Spark has accepted its login.
+/// The most bytes of a call that are buffered before Spark has accepted its login.
 const MAX_WITHOUT_LOGIN: usize = 1 << 20;
 
 type Body = UnsyncBoxBody<Bytes, Error>;
@@ -58,7 +58,7 @@ impl Server<'_> {
     }
 }
 
-/// Answers one short call by itself.
+/// Answers one short call with `answer`, without contacting Spark.
 pub(in crate::wire) async fn refuse(
     client: Channel,
     answer: impl Fn(Request) -> Bytes + Sync,
@@ -100,7 +100,8 @@ async fn read(
     limit: usize,
     login: Option<&Arc<Exchange>>,
 ) -> Result<Request, Box<Unreadable>> {
-    let (mut message, mut scanner) = (BytesMut::new(), Scanner::new(limit));
+    let mut message = BytesMut::new();
+    let mut scanner = Scanner::new(limit);
     let filled = async {
         let mut is_whole = false;
         while let Some(frame) = timeout(STALL, body.frame()).await? {

@@ -15,10 +15,10 @@ use crate::lock::{self, queue, versions};
 use crate::table;
 
 const FORMAT: u32 = 2;
-/// Format 1 has no `is_transaction`, and marks a transaction's hold by starting its label so.
+/// Format 1 has no `is_transaction`. There, the label of a transaction's hold starts with this text.
 const TRANSACTION_LABEL_IN_FORMAT_1: &str = "the transaction ";
 
-/// `None` for what this version cannot understand.
+/// `None` if this version cannot understand the bytes.
 pub(super) fn read(bytes: &[u8]) -> Option<document::Document> {
     let Node { format, mut locks } = serde_json::from_slice(bytes).ok()?;
     if format == 1 {
@@ -69,7 +69,7 @@ struct QueueEntry {
     label: String,
     granted: bool,
     excludes: Exclusion,
-    /// A transaction keeps it until it ends.
+    /// A transaction keeps the hold until the transaction ends.
     #[serde(default)]
     is_transaction: bool,
 }

@@ -1,4 +1,4 @@
-//! Against the nodes in tests/golden/, which release 0.1.0 wrote.
+//! Tests against the nodes in tests/golden/, which release 0.1.0 wrote.
 
 use std::time::Duration;
 
@@ -98,7 +98,7 @@ fn the_role_of_a_search_keeps_its_name() {
     assert!(written(&document).contains(r#""role":"Search""#));
 }
 
-/// Writing back would not show two names that are swapped in both directions.
+/// A round trip alone would not notice two names that are swapped in both reading and writing.
 #[test]
 fn released_holds_keep_their_meaning() {
     for (name, ticket, expected) in [
@@ -122,7 +122,8 @@ fn released_holds_keep_their_meaning() {
 #[test]
 fn a_released_commit_still_keeps_readers_out() {
     let mut reader = document("insert").queue.get(1).unwrap().clone();
-    (reader.granted, reader.footprint.writes) = (false, Vec::new());
+    reader.granted = false;
+    reader.footprint.writes = Vec::new();
     assert!(matches!(document("draining").queue.standing_of(&reader, 2), Standing::Waiting(_)));
     assert_eq!(document("staging").queue.standing_of(&reader, 2), Standing::Granted);
 }
