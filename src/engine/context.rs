@@ -27,13 +27,13 @@ pub struct Context<'a> {
     pub storage: &'a dyn Storage,
     pub cancel: Option<&'a CancellationToken>,
     pub step: Step,
-    /// Whose session it is, unless it is the proxy's own.
+    /// The session's user. `None` in the proxy's own session.
     pub user: Option<&'a str>,
     client: Option<SocketAddr>,
-    /// It runs in the background, with the login of recovery.
+    /// The work runs in the background, with the recovery login.
     pub(super) is_own_login: bool,
     pub(super) transaction: Option<&'a Transaction>,
-    /// No statement starts, and no result counts, unless this is still held.
+    /// No statement starts, and no result counts, once this lock is lost.
     hold: Option<&'a dyn Hold>,
     /// [`Caller::file_view`] is dropped once at the end, and not after each use.
     leaves_view: bool,
@@ -75,13 +75,13 @@ impl<'a> Context<'a> {
         Self { transaction, ..self }
     }
 
-    /// For a hold of this statement, which is the `operation` of `table`.
+    /// Describes this statement as the holder of a lock, for `operation` on `table`.
     pub(super) fn holder(&self, operation: &str, table: &TableName) -> Holder {
         let label = format!("the {operation} {} of {table}{}", self.id, self.whose());
         Holder { label, owner: self.transaction.map(Transaction::lock_owner).unwrap_or_default() }
     }
 
-    /// What follows the name of something that a client does.
+    /// The words " by <user> from <address>" for a label. Empty without a client.
     pub(super) fn whose(&self) -> String {
         self.user
             .zip(self.client)
@@ -101,7 +101,7 @@ impl<'a> Context<'a> {
         Self { settings: Some(settings), ..self }
     }
 
-    /// For work on the session alone.
+    /// For work that touches only the session, and so needs no lock.
     pub(super) fn without_hold(self) -> Self {
         Self { hold: None, ..self }
     }
@@ -142,7 +142,7 @@ impl<'a> Context<'a> {
         self.cancel.is_some_and(CancellationToken::is_cancelled)
     }
 
-    /// Has Spark run `query` while `others` run their statements. If they fail, it is stopped.
+    /// Has Spark run `query` while `others` run their statements. If `others` fail, the query is stopped.
     pub(super) async fn run_beside<T>(
         self,
         query: &str,
@@ -154,8 +154,8 @@ impl<'a> Context<'a> {
         outcome.and_then(|value| Ok((rows?, value)))
     }
 
-    /// At `most` so many of `candidates` for which something matches their `globs`, even an empty or hidden
-    /// file. No listing shows those, so it asks about ever smaller halves.
+    /// Up to `most` of the `candidates` whose `globs` match something, even an empty or hidden file. No listing shows
+    /// such files, so this bisects the candidates with existence checks.
     pub(super) async fn which_exist<'c, T: Sync>(
         self,
         candidates: &'c [T],

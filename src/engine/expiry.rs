@@ -14,10 +14,11 @@ use crate::spark::catalog;
 use crate::table::{Relation, TableName};
 use crate::telemetry::{METRICS, Step};
 
-/// Each history is looked at this often, or once in its retention, and the catalog is searched for others.
+/// Each history is checked this often, or once per retention if that is shorter. The catalog is searched for unknown
+/// histories as often.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
-/// Kept files may outlast their retention by this, so that a busy table's are deleted together.
+/// Kept files may outlast their retention by this long, so that a busy table's files are deleted in batches.
 const BATCH: Duration = Duration::from_secs(60);
 const MAX_TABLES: usize = 100_000;
 
@@ -30,9 +31,10 @@ enum Chore {
 }
 
 impl Engine {
-    /// Has the history of `table` looked at within `time`.
+    /// Schedules a check of the history of `table`, at most `time` from now.
     pub(super) fn schedule_expiry(&self, table: &TableName, time: Duration) {
-        let (mut tables, due) = (self.expiry.tables.lock(), Instant::now() + time.min(LONGEST_PAUSE));
+        let mut tables = self.expiry.tables.lock();
+        let due = Instant::now() + time.min(LONGEST_PAUSE);
         if tables.len() < MAX_TABLES {
             tables.entry(table.clone()).and_modify(|(at, _)| *at = due.min(*at)).or_insert((due, false));
         }
@@ -87,7 +89,7 @@ impl Engine {
         self.expiry.tables.lock().insert(table.clone(), (Instant::now() + pause, true));
     }
 
-    /// After a commit: does in the client's session what the proxy's own login has failed to.
+    /// After a commit: expires the history in the client's session, if the proxy's own login has failed to.
     pub(super) async fn expire_in_session(&self, locked: LockedTable<'_>, cx: Context<'_>) {
         let has_failed =
             self.expiry.tables.lock().get_mut(locked.name).is_some_and(|(_, it)| std::mem::take(it));
@@ -138,7 +140,7 @@ async fn chore(
         Err(error) if !error.is_not_found() => return Err(error.into()),
         _ => return Ok(Chore::Remove),
     };
-    // A mistyped property ends nothing.
+    // A mistyped property must not end the history.
     let wanted = history::retention(engine, &table).unwrap_or(Some(history.retention));
     let retention = wanted.unwrap_or(history.retention);
     let vacuum::Expired { through, next } = vacuum::expired(engine, history, retention, cx).await?;

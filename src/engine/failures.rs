@@ -1,4 +1,4 @@
-//! The failures that the engine words, and how Spark's errors become failures.
+//! The engine's own failures, and how Spark's errors become failures.
 
 use crate::error::{Failure, FailureKind, Obstacle, SqlState, TableState};
 use crate::lock::Fence;
@@ -6,8 +6,6 @@ use crate::plan::explain_conversion;
 use crate::plan::moves::UNFINISHED;
 use crate::spark;
 use crate::table::TableName;
-
-const DATA_CORRUPTED: SqlState = SqlState::DataCorrupted;
 
 impl Failure {
     pub fn unlocked() -> Self {
@@ -38,12 +36,13 @@ again when that is over, or delete the file if its writer is dead."
         Self::conflict(table, "gave other rows than the probe found")
     }
 
-    /// Only an operator can tell what is safe. `reason` becomes that of a fence.
+    /// Only an operator can tell what is safe. `reason` becomes the reason of the table's fence.
     pub(super) fn unrecoverable(reason: &str) -> Self {
         Self::new(FailureKind::Fenced, SqlState::WrongState, reason)
     }
 
-    /// For a step before the seal that only moves need. Spark's own words and SQLSTATE stay.
+    /// Adds the `obstacle` to the failure of a step before the seal that only moving files needs. Spark's own words and
+    /// SQLSTATE stay.
     pub(super) fn hindered(self, obstacle: Obstacle) -> Self {
         match self.kind {
             FailureKind::Failed => Self { message: format!("{obstacle} Spark said: {self}"), ..self },
@@ -51,7 +50,7 @@ again when that is over, or delete the file if its writer is dead."
         }
     }
 
-    /// For a statement that a proxy with other locks has got ahead of.
+    /// For a statement whose table was taken over by a proxy with other locks.
     pub(super) fn outrun(table: &TableName) -> Self {
         let message = format!(
             "Conflict: a proxy that does not share this one's locks has taken over {table} while the statement ran. \
@@ -60,7 +59,7 @@ Send the statement again. With zookeeper.servers, proxies wait for each other."
         Self::new(FailureKind::Conflict, SqlState::Conflict, message)
     }
 
-    /// For a recovery that another has got ahead of. It starts again.
+    /// For a recovery that another proxy has got ahead of. The recovery starts again.
     pub(super) fn overtaken(how: &str) -> Self {
         Self::new(
             FailureKind::TimedOut,
@@ -69,17 +68,18 @@ Send the statement again. With zookeeper.servers, proxies wait for each other."
         )
     }
 
-    /// It becomes the reason of a fence that recovery looks at again, since another writer may be half way.
+    /// A control partition has lost its files. Recovery checks the resulting fence again, since another writer may be
+    /// half way through the partition.
     pub(super) fn harm_elsewhere(partition: &str) -> Self {
         let message = format!(
             "its partition {partition}, which the statement does not change, lost its files during the commit, and others \
              may have too. Look at Spark's output committer, and at writers that bypass the proxy."
         );
-        Self::new(FailureKind::Failed, DATA_CORRUPTED, message)
+        Self::new(FailureKind::Failed, SqlState::DataCorrupted, message)
     }
 
     pub(super) fn is_harm_elsewhere(&self) -> bool {
-        self.sql_state == DATA_CORRUPTED
+        self.sql_state == SqlState::DataCorrupted
     }
 
     pub(super) fn fenced(table: &TableName, fence: &Fence) -> Self {
@@ -95,7 +95,7 @@ Send the statement again. With zookeeper.servers, proxies wait for each other."
         }
     }
 
-    /// For a failure after the seal, while nothing is known against the stage.
+    /// For a failure after the seal, while the stage is not known to be damaged.
     pub(super) fn will_complete(self, table: &TableName) -> Self {
         let stage = table.stage(1);
         let message = format!(

@@ -1,6 +1,6 @@
 //! Decides what becomes of a statement, runs rewrites, and recovers them.
 //!
-//! A module uses only those below it in this list. docs/architecture.md follows a DELETE through them.
+//! A module uses only the modules below it in this list. docs/architecture.md follows a DELETE through them.
 
 mod route;
 
@@ -51,7 +51,6 @@ pub use self::observer::Observer;
 pub use self::operations::{Answer, Job};
 pub use self::process::Process;
 pub use self::recovery::{Decision, StageReport};
-
 pub use self::route::{Route, Summary};
 pub use self::state::{Engine, Parts};
 pub use self::transaction::{State as TransactionState, Transaction};

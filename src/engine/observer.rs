@@ -7,12 +7,12 @@ pub trait Observer: Send + Sync {
     /// A line for people. It holds names and counts, and no value from a statement or a table.
     fn note(&self, step: Step, text: &str);
 
-    /// Called over and over during a wait, so that holders that have ended can be found out.
+    /// Called over and over during a wait, so that the observer can find out which holders have ended.
     fn blocked(&self, blockers: &[Blocker]);
 
     /// Called before each statement.
     fn works_on(&self, _: Step) {}
 
-    /// Called once a rewrite is planned, and again when it knows more.
+    /// Called once a rewrite is planned, and again whenever more is known of its extent.
     fn learns(&self, _: &Extent) {}
 }

@@ -10,11 +10,11 @@ use crate::sql::{HISTORY_PROPERTY, Statement};
 use crate::table::{STAGE_SUFFIX, Table, is_redacted};
 
 const SETTING_PREFIX: &str = "spark_dml_proxy.";
-/// The proxy marks a session's open transaction with a setting that starts so.
+/// The proxy marks a session's open transaction with a setting that has this prefix.
 const TRANSACTION_MARK: &str = "spark_dml_proxy.transaction.";
 const FLAG: &str = "true or false";
 
-/// A name after the prefix, what its value must be, and the test for that.
+/// A setting's name after the prefix, what its value must be, and the test of the value.
 type Setting = (&'static str, &'static str, fn(&str) -> bool);
 const SETTINGS: [Setting; 5] = [
     ("commit_method", "auto, move or overwrite", |it| {
@@ -51,7 +51,7 @@ pub(super) fn check_statement(history: &config::History, statement: &Statement<'
     Ok(())
 }
 
-/// For those that came another way, as in a connection's URL.
+/// Checks the settings that did not come by SET, as from a connection's URL.
 pub(super) fn check_settings(settings: &Settings) -> Result<(), Rejection> {
     settings.iter().filter(|(key, _)| after_prefix(key).is_some()).try_for_each(|(key, value)| {
         let checked = check_setting(key, Some(value).filter(|it| !is_redacted(it)));
@@ -59,7 +59,7 @@ pub(super) fn check_settings(settings: &Settings) -> Result<(), Rejection> {
     })
 }
 
-/// For those that were set around the proxy.
+/// Checks the properties that were set without going through the proxy.
 pub(super) fn check_properties(table: &Table) -> Result<(), Rejection> {
     let is_stray = |key: &&String| *key != HISTORY_PROPERTY && after_prefix(key).is_some();
     match table.properties.keys().find(is_stray) {

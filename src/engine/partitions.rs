@@ -8,7 +8,7 @@ use crate::table::{Partition, Storage, Table};
 /// With this on, a partition's values are looked up as they are written, and not as their type spells them.
 const KEEP_SPELLING: &str = "spark.sql.legacy.skipTypeValidationOnAlterPartition";
 
-/// All the table's, or none if there are more than a result can hold.
+/// The names of all the table's partitions. Empty if there are more than a result can hold.
 pub(super) async fn names(table: &Table, cx: Context<'_>) -> Result<Vec<String>, Error> {
     match catalog::partition_names(&cx, &table.name).await {
         Err(error) if error.is(Reason::TooLong) => Ok(Vec::new()),

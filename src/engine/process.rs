@@ -15,8 +15,8 @@ impl Process {
         Self { host: rustix::system::uname().nodename().to_string_lossy().into(), id: std::process::id() }
     }
 
-    /// Whether `stored` names another process that may still run. A container that is started again has its
-    /// predecessor's host and id. A wrong answer costs a wait, or another proxy's statement a conflict.
+    /// Whether `stored` names another process that may still run. A restarted container has its predecessor's host and
+    /// id. A wrong yes costs a wait, and a wrong no costs another proxy's statement a conflict.
     pub(super) fn may_be_another_running(&self, stored: &str) -> bool {
         let Some((host, Ok(id))) = stored.split_once(':').map(|(host, id)| (host, id.parse::<u32>())) else {
             return false;
@@ -27,7 +27,7 @@ impl Process {
     }
 }
 
-/// As it is stored. Hex keeps Spark from redacting a host's name.
+/// The text that a side table stores. Hex keeps Spark from redacting a host's name.
 impl fmt::Display for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", hex::encode(&self.host), self.id)
@@ -39,7 +39,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rival_runs_on_this_host_or_may_on_another() {
+    fn another_proxy_runs_on_this_host_or_may_on_another() {
         let own = Process::current();
         let is_other_proxy =
             |host: &str, id| own.may_be_another_running(&Process { host: host.into(), id }.to_string());

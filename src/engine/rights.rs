@@ -1,13 +1,13 @@
-//! Proves that a session may write a table, before files are moved or deleted for it. An authorizer connects neither
-//! with the table.
+//! Proves that a session may write a table, before files are moved or deleted for it. An authorizer does not see a move
+//! or a deletion as a write to the table.
 
 use super::Context;
 use crate::plan::moves;
 use crate::spark::{Error, query};
 use crate::table::{Partition, Table};
 
-/// Kyuubi's authorizer passes over EXPLAIN, so a write to the table must really run: a LOAD of a file that is not
-/// there. Other authorizers know an INSERT better, so one of no rows into `partition` is planned too.
+/// Kyuubi's authorizer does not check EXPLAIN, so a write to the table must really run: a LOAD of a file that does not
+/// exist. Other authorizers check an INSERT more reliably, so an INSERT of no rows into `partition` is planned too.
 pub(super) async fn check_write(
     table: &Table,
     partition: Option<&Partition>,

@@ -20,7 +20,8 @@ impl<'a> ScopeFiles<'a> {
     pub async fn of(table: &'a Table, effects: &Effects, cx: Context<'_>) -> Result<Self, Failure> {
         let scope = effects.scope();
         let folders = folders(table, &scope, cx).await?;
-        let (root, mut candidates) = (&table.storage.location, Vec::new());
+        let root = &table.storage.location;
+        let mut candidates = Vec::new();
         if table.is_partitioned() {
             let names = catalog::some_partition_names(&cx, &table.name).await?;
             candidates = Surroundings::candidates(table, &folders, names);
@@ -39,7 +40,7 @@ impl<'a> ScopeFiles<'a> {
         })
     }
 
-    /// [`Self::of`], with the tallies of the scope's rows and a check of where those come from.
+    /// [`Self::of`], with the tallies of the scope's rows and a check of which folders the rows come from.
     pub async fn with_tallies(
         table: &'a Table,
         effects: &Effects,
@@ -68,13 +69,11 @@ impl<'a> ScopeFiles<'a> {
         Ok((scope_files, tallies))
     }
 
-    /// For a stage that has its files. A mount point or a link can put those in a folder that the commit clears.
+    /// Call it once the stage has its files. A mount point or a link can put them in a folder that the commit clears.
     pub async fn check_stage_is_outside(&self, stage: &Location, cx: Context<'_>) -> Result<(), Failure> {
         if !self.folders.are_apart_from(stage) {
-            self.folders.check_contents(
-                &cx.storage.list_folders(Globs::of(self.folders.cleared()), &cx).await?,
-                &[],
-            )?;
+            let listing = cx.storage.list_folders(Globs::of(self.folders.cleared()), &cx).await?;
+            self.folders.check_contents(&listing, &[])?;
         }
         Ok(())
     }

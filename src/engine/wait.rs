@@ -1,4 +1,4 @@
-//! Waiting for a hold, with a timeout and a word on what is waited for.
+//! Waits for a hold, with a timeout, and tells the client what it waits for.
 
 use std::time::Duration;
 
@@ -15,10 +15,10 @@ use crate::telemetry::METRICS;
 
 /// A holder whose client does not poll ends without a signal, so waiters ask this often.
 const ASK_AGAIN: Duration = Duration::from_millis(250);
-/// A rewrite that has given way to readers looks this often whether the slow ones have left.
+/// A rewrite that has given way to readers checks this often whether the slow readers have left.
 const GIVE_WAY: Duration = Duration::from_secs(1);
 
-/// Shuts others out, and waits for those who are inside to leave.
+/// Shuts new holders out, and waits for the current holders to leave.
 pub(super) async fn exclude(
     hold: &dyn Hold,
     exclusion: Exclusion,
@@ -29,14 +29,15 @@ pub(super) async fn exclude(
     until_granted(hold, timeout, cx).await.inspect_err(|_| hold.exclude(Exclusion::Nobody))
 }
 
-/// [`exclude`]s readers. If some stay for `drain_timeout`, it lets others in until those have left, and tries again.
+/// [`exclude`]s readers. If some readers stay for `drain_timeout`, it lets new readers in until the slow readers have
+/// left, and tries again.
 pub(super) async fn drain_readers(
     hold: &dyn Hold,
     config: &config::Locks,
     cx: Context<'_>,
 ) -> Result<(), Failure> {
-    let (mut wait, mut slow) =
-        (Wait::new(hold, config.wait_timeout.max(config.drain_timeout), cx), Vec::new());
+    let mut wait = Wait::new(hold, config.wait_timeout.max(config.drain_timeout), cx);
+    let mut slow = Vec::new();
     let drained = async {
         loop {
             hold.exclude(Exclusion::Readers);
@@ -92,7 +93,7 @@ pub(super) struct Wait<'a> {
     timeout: Duration,
     started: Instant,
     announced: Option<String>,
-    /// The transaction at another proxy that it waits for, and since when.
+    /// The senior transaction at another proxy that this wait is for, and since when.
     senior: Option<(Blocker, Instant)>,
 }
 
@@ -105,13 +106,14 @@ impl<'a> Wait<'a> {
         self.announced.is_some()
     }
 
-    /// Nobody sees a circle that passes through other proxies. But it has a wait for a senior one, and that gives up.
+    /// No proxy can see a circle of waits that passes through other proxies. But every such circle has a wait for a
+    /// senior transaction, and this wait gives up after `patience`.
     pub fn check_for_deadlock(&mut self, blockers: &[Blocker], patience: Duration) -> Result<(), Failure> {
         let Some(transaction) = self.cx.transaction.filter(|it| it.keeps_tables()) else { return Ok(()) };
         // While the back end is deciding, it names no blocker.
         self.senior.take_if(|(senior, _)| !blockers.is_empty() && !blockers.contains(senior));
-        if let (None, Some(senior)) =
-            (&self.senior, blockers.iter().find(|it| matches!(it, Blocker::Senior(_))))
+        if self.senior.is_none()
+            && let Some(senior) = blockers.iter().find(|it| matches!(it, Blocker::Senior(_)))
         {
             self.senior = Some((senior.clone(), Instant::now()));
         }

@@ -6,8 +6,7 @@ use super::describe::{self, Description};
 use super::{Bounds, Error, Reason, Session, cell, query};
 use crate::error::{Rejection, SqlState};
 use crate::sql::{DoubleQuotes, Name, quote};
-use crate::table::SideNames;
-use crate::table::{Column, Location, Relation, Storage, Table, TableName, Type, is_redacted};
+use crate::table::{Column, Location, Relation, SideNames, Storage, Table, TableName, Type, is_redacted};
 
 const DETAILS: &str = "# Detailed Table Information";
 
@@ -61,7 +60,7 @@ pub async fn relation_in_full(session: &dyn Session, name: &str) -> Result<Relat
     Ok(relation)
 }
 
-/// With its properties, for a table that was seen to be a plain one before its lock was taken.
+/// Describes, with its properties, a table that was seen to be plain before its lock was taken.
 pub async fn plain_table(session: &dyn Session, name: &TableName) -> Result<Result<Table, Rejection>, Error> {
     Ok(match relation_in_full(session, &name.sql()).await? {
         Relation::Table(table) => Ok(*table),
@@ -127,7 +126,8 @@ pub async fn partition(
     }
 }
 
-/// A metastore's database may ignore padding or case. It then finds a partition that Hive disowns.
+/// A metastore's database may ignore padding or case. It then finds a partition of another spelling, which Hive
+/// rejects.
 fn other_spelling(table: &TableName, error: &Error) -> Option<Error> {
     let Error::Refused(refusal) = error else { return None };
     let (_, names) = refusal.message.split_once("Expecting a partition with name ")?;
@@ -221,7 +221,8 @@ pub async fn tables_like(session: &dyn Session, pattern: &TableName) -> Result<V
     Ok(permanent.map(|row| TableName::new(pattern.schema(), cell(row, 1))).collect())
 }
 
-/// The tables and views whose names are words of `text`, in the current schema and in those whose names are too.
+/// The tables and views whose names are words of `text`. It searches the current schema, and each schema whose name is
+/// a word of `text`.
 pub async fn tables_named_in(session: &dyn Session, text: &str) -> Result<Vec<TableName>, Error> {
     let words = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|word| !word.is_empty());
     let words = BTreeSet::from_iter(words.map(str::to_lowercase));
@@ -235,7 +236,7 @@ pub async fn tables_named_in(session: &dyn Session, text: &str) -> Result<Vec<Ta
     Ok(named)
 }
 
-/// Whether this session finds a table whose name is that of `table` with `suffix` after it.
+/// Whether this session finds a table whose name is the name of `table` followed by `suffix`.
 pub async fn has_table_beside(session: &dyn Session, table: &Name, suffix: &str) -> Result<bool, Error> {
     let schema = table.parts().split_last().and_then(|(_, schema)| Name::new(schema.into()));
     let within = schema.map(|schema| format!(" IN {}", schema.sql())).unwrap_or_default();
@@ -245,11 +246,8 @@ pub async fn has_table_beside(session: &dyn Session, table: &Name, suffix: &str)
 
 /// Whether what `table` stands for in this session has the property `key`.
 pub async fn has_property(session: &dyn Session, table: &Name, key: &str) -> Result<bool, Error> {
-    Ok(session
-        .run(&format!("SHOW TBLPROPERTIES {}", table.sql()))
-        .await?
-        .iter()
-        .any(|row| cell(row, 0) == key))
+    let rows = session.run(&format!("SHOW TBLPROPERTIES {}", table.sql())).await?;
+    Ok(rows.iter().any(|row| cell(row, 0) == key))
 }
 
 /// Makes this session forget the file listing that it has cached.

@@ -16,8 +16,8 @@ pub(super) struct Line {
 
 /// The options in a line such as `[a=1, b=2]`, under the keys that SHOW TBLPROPERTIES gives them.
 ///
-/// The line has no escapes, so a value that holds `, b=` adds an option that does not exist. It
-/// cannot hide one that does: a key that comes twice has no known value.
+/// The line has no escapes, so a value that holds `, b=` adds an option that does not exist. Such a value cannot hide a
+/// real option, because a key that comes twice counts as redacted.
 pub(super) fn options(line: &str) -> BTreeMap<String, String> {
     let inside = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')).unwrap_or_default();
     let mut options = BTreeMap::new();
@@ -41,7 +41,8 @@ fn has_hive_count(parameters: &str) -> bool {
 
 impl Description {
     pub fn new(rows: &Rows) -> Self {
-        let (mut sections, mut heading) = (BTreeMap::<String, Vec<Line>>::new(), "");
+        let mut sections = BTreeMap::<String, Vec<Line>>::new();
+        let mut heading = "";
         for row in rows {
             match (cell(row, 0), cell(row, 1)) {
                 ("", "") | ("# col_name", "data_type") => {}

@@ -37,7 +37,7 @@ pub struct Refusal {
 }
 
 impl Error {
-    /// Takes Spark's error apart, once.
+    /// Parses Spark's error once, so that callers ask for a [`Reason`] instead of reading its text.
     pub fn refused(sql_state: Option<&str>, full_message: &str) -> Self {
         let cause = root_cause(full_message);
         let stated = cause.split_once("SQLSTATE: ").and_then(|(_, rest)| rest.get(..5));
@@ -120,7 +120,8 @@ fn innermost_exception(full: &str) -> Option<&str> {
     words.rfind(|word| word.ends_with("Exception") && word.len() < 60)
 }
 
-/// Drops class names in front, and positions, plans and SQL behind: those are about our text.
+/// Drops the class names before the message, and the positions, plans and SQL after it, which refer to the proxy's SQL
+/// and not the client's.
 fn shorten(cause: &str) -> String {
     let mut text = cause.trim_start();
     while let Some(rest) = strip_prefix(text) {

@@ -1,11 +1,13 @@
-//! A temporary view of the files that a glob matches. One statement uses one name for all of them, one after another.
+//! A temporary view of the files that a glob matches. A statement reuses one view name for all its globs, one after
+//! another.
 
 use super::{Error, Reason, Rows, Session};
 use crate::sql::quote;
 
 pub struct FileView<'a> {
     pub session: &'a dyn Session,
-    /// Drops the view after each use, and is never cancelled. Without it, the view's owner drops it at the end.
+    /// The session that drops the view after each use, and is never cancelled. If `None`, the view's owner drops it at
+    /// the end.
     pub cleanup: Option<Box<dyn Session + 'a>>,
     pub name: String,
 }
@@ -15,7 +17,7 @@ impl FileView<'_> {
         quote::name(&self.name)
     }
 
-    /// Does `work` while the view reads the files in that `format`. `None` if nothing matches `glob`.
+    /// Does `work` while the view reads the files in `format`. `None` if nothing matches `glob`.
     pub async fn while_open<T>(
         &self,
         format: &str,

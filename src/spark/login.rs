@@ -46,16 +46,17 @@ impl Login for Account {
             let link = self.backend.log_in(&self.credentials, &self.http_path).await?;
             Ok((link.ask(request).await?, link))
         };
-        let (response, link) = opened.await.map_err(|error| match error {
-            wire::Error::Denied(_) => {
-                Error::refused(Some(SqlState::LoginRefused.as_str()), &error.to_string())
-            }
-            wire::Error::Kerberos(_) => {
-                // Of a refusal, recovery logs only the SQLSTATE.
+        let (response, link) = opened.await.map_err(|error| {
+            if matches!(error, wire::Error::Kerberos(_)) {
+                // Recovery logs only the SQLSTATE of a refusal, which would hide the cause.
                 tracing::warn!("{error}");
-                Error::refused(Some(SqlState::LoginRefused.as_str()), &error.to_string())
             }
-            other => other.into(),
+            match error {
+                wire::Error::Denied(_) | wire::Error::Kerberos(_) => {
+                    Error::refused(Some(SqlState::LoginRefused.as_str()), &error.to_string())
+                }
+                other => other.into(),
+            }
         })?;
         let session = checked(response)?.session().ok_or_else(|| Error::unexpected("no session"))?;
         let remote = Remote::new(link, session);

@@ -6,7 +6,6 @@ mod error;
 mod file_view;
 mod kyuubi;
 mod legacy_errors;
-
 mod login;
 pub mod query;
 mod reason;
@@ -19,12 +18,11 @@ pub mod variables;
 mod version;
 
 pub use error::{Error, Refusal};
+pub use file_view::FileView;
 pub use login::{Account, Login};
 pub use reason::Reason;
 pub use remote::Remote;
 pub use scan::Policy;
+pub use session::{Bounds, CANCELLED_WRITE, ORPHANED_WRITE, Rows, Session, cell, run_during};
 pub use settings::{Borrowed, Settings};
 pub use version::Version;
-
-pub use file_view::FileView;
-pub use session::{Bounds, CANCELLED_WRITE, ORPHANED_WRITE, Rows, Session, cell, run_during};

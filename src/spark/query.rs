@@ -33,19 +33,18 @@ pub(super) async fn complete_types(
     Ok(types.into_iter().map(|ty| ty.unwrap_or_else(|| Type::Atom("unknown".into()))).collect())
 }
 
-/// Also fails if `query` does not pass analysis. Spark refuses a join on what is not deterministic.
+/// Spark refuses a join condition that is not deterministic, so `query` is put into one. Fails if `query` does not pass
+/// analysis.
 pub async fn is_deterministic(session: &dyn Session, query: &str) -> Result<bool, Error> {
-    match session
-        .run(&format!("DESCRIBE QUERY SELECT 1 FROM (SELECT 1) JOIN (SELECT 1) ON EXISTS ({query})"))
-        .await
-    {
+    let sql = format!("DESCRIBE QUERY SELECT 1 FROM (SELECT 1) JOIN (SELECT 1) ON EXISTS ({query})");
+    match session.run(&sql).await {
         Ok(_) => Ok(true),
         Err(error) if error.is(Reason::NonDeterministic) => Ok(false),
         Err(error) => Err(error),
     }
 }
 
-/// Has Spark plan `statement`, which asks the authorizer and the metastore what running it would.
+/// Has Spark plan `statement`. Planning asks the authorizer and the metastore the same questions as running it would.
 pub async fn rehearse(session: &dyn Session, statement: &str) -> Result<(), Error> {
     let text = explain(session, statement).await?;
     let plan = text.trim_start_matches("== Physical Plan ==\n");
@@ -109,7 +108,7 @@ impl QueryPlan {
         let after_catalog = self.0.split(TableName::CATALOG).skip(1);
         let names: BTreeSet<_> =
             after_catalog.filter_map(|rest| table_name(rest.trim_start_matches('`'))).collect();
-        // Spark does not quote the name on these lines, so they only confirm that none was missed.
+        // Spark does not quote the name on a `Relation` line, so these lines only confirm that no table was missed.
         let mut scanned = self.0.lines().filter_map(|line| {
             let name =
                 line.trim_start_matches([' ', ':', '+', '-']).strip_prefix("Relation ")?.split('[').next()?;
@@ -118,7 +117,7 @@ impl QueryPlan {
         scanned.all(|scanned| names.iter().any(|name| name.to_string() == scanned)).then_some(names)
     }
 
-    /// Whether it reads `table` and nothing else, not even in a subquery.
+    /// Whether the plan reads `table` and nothing else, not even in a subquery.
     pub fn reads_only(&self, table: &TableName) -> bool {
         self.tables().is_some_and(|tables| tables.iter().eq([table])) && !self.has_subquery()
     }
@@ -136,7 +135,7 @@ impl QueryPlan {
         self.0.contains(&format!("Relation {}.{table}[", TableName::CATALOG))
     }
 
-    /// The table that it both writes with Spark's own writer and reads with Spark's own reader.
+    /// The table that the plan both writes with Spark's own writer and reads with Spark's own reader.
     pub fn reread_target(&self) -> Option<TableName> {
         let write = self.0.lines().find(|line| line.contains("InsertIntoHadoopFsRelationCommand "))?;
         let mut named =

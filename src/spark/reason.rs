@@ -2,7 +2,7 @@
 
 use crate::error::SqlState;
 
-/// A refusal can have several, or none.
+/// A refusal can have several reasons, or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     TableNotFound,
@@ -21,7 +21,7 @@ pub enum Reason {
     UnusableResult,
     /// Any class whose name ends in `NOT_FOUND`.
     SomethingNotFound,
-    /// It came from Spark's parser, so nothing of the statement ran.
+    /// The error came from Spark's parser, so nothing of the statement ran.
     Syntax,
     /// Spark turned the statement down before it began on it.
     Analysis,
@@ -49,7 +49,7 @@ pub enum Reason {
 
 pub(super) const UNUSABLE_RESULT: &str = "UNUSABLE_RESULT";
 
-/// Each also stands for the classes below it.
+/// Each class also stands for its subclasses.
 const CLASSES: [(&str, Reason); 13] = [
     ("TABLE_OR_VIEW_NOT_FOUND", Reason::TableNotFound),
     ("SCHEMA_NOT_FOUND", Reason::SchemaNotFound),
@@ -66,7 +66,7 @@ const CLASSES: [(&str, Reason); 13] = [
     (UNUSABLE_RESULT, Reason::UnusableResult),
 ];
 
-/// For errors without a class: those of authorizers and file systems, and some of Spark before 3.5.
+/// For errors without a class: errors of authorizers and file systems, and some errors of Spark before 3.5.
 const WORDS: [(&str, Reason); 12] = [
     ("Permission denied", Reason::Denied),
     ("Access denied", Reason::Denied),
@@ -84,7 +84,7 @@ const WORDS: [(&str, Reason); 12] = [
     ("FAILED_READ_FILE.NO_HINT", Reason::TooManyFields),
 ];
 
-/// All but [`Reason::Syntax`], which only the uncut error shows.
+/// Finds every reason except [`Reason::Syntax`], which only the uncut error shows.
 pub(super) fn reasons(
     class: &str,
     sql_state: Option<&SqlState>,

@@ -24,7 +24,7 @@ pub struct Remote {
     link: Link,
     session: Handle,
     version: Arc<OnceCell<Version>>,
-    /// The client can change it, so it is asked for once by each `Remote`.
+    /// Kyuubi's limit on the rows of a result. The client can change it, so each `Remote` asks for it once.
     row_limit: OnceCell<Option<usize>>,
 }
 
@@ -65,7 +65,7 @@ impl Remote {
         self.closing(&operation, rows).await
     }
 
-    /// `rows` are the result of `sql`.
+    /// Fails if Kyuubi may have cut off `rows`, the result of `sql`.
     async fn check_is_whole(&self, sql: &str, rows: &Rows) -> Result<(), Error> {
         let ask = || async {
             Ok::<_, Error>(match sql == "SET" || sql.ends_with("*/ SET") {
@@ -89,7 +89,8 @@ impl Remote {
         self.closing(&operation, layout).await
     }
 
-    /// A result stays in the driver's memory until it is closed. If that fails, so will the next call.
+    /// Does `work`, and closes `operation`, whose result would stay in the driver's memory. A failure to close is
+    /// ignored, since the next call fails too.
     async fn closing<T>(&self, operation: &OperationHandle, work: impl Future<Output = T>) -> T {
         let outcome = work.await;
         let _ = self.link.ask(calls::on_operation(Method::CloseOperation, operation)).await;
@@ -160,7 +161,8 @@ impl Remote {
     }
 
     async fn fetch(&self, operation: &OperationHandle, is_sample: bool) -> Result<Rows, Error> {
-        let (mut rows, mut bytes) = (Rows::new(), 0);
+        let mut rows = Rows::new();
+        let mut bytes = 0;
         loop {
             let response = checked(self.link.ask(calls::fetch(operation)).await?)?;
             let batch = response.rows();
@@ -204,7 +206,7 @@ impl Session for Remote {
         Ok(rows.iter().map(|row| TableName::new(cell(row, 1), cell(row, 2))).collect())
     }
 
-    /// Over HTTP no hang-up would end it.
+    /// Over HTTP, closing the connection would not end the session.
     async fn close(&self) {
         let _ = self.link.ask(calls::close_session(&self.session)).await;
     }

@@ -3,7 +3,7 @@
 use super::query::QueryPlan;
 use crate::table::Table;
 
-/// They pass on each row that they get. A `Project` may still change its values.
+/// These nodes pass on each row that they get. A `Project` may still change the row's values.
 const PLAIN_NODES: [&str; 5] = ["Project", "SubqueryAlias", "Relation", "HiveTableRelation", CACHE];
 const CACHE: &str = "InMemoryRelation";
 
@@ -28,11 +28,12 @@ impl QueryPlan {
             (true, false) => "MEMORY_ONLY",
             (false, _) => "DISK_ONLY",
         };
-        let form = if has("memory") && !has("deserialized") { "_SER" } else { "" };
-        Some(format!("{place}{form}{}", if has("2 replicas") { "_2" } else { "" }))
+        let serialized = if has("memory") && !has("deserialized") { "_SER" } else { "" };
+        Some(format!("{place}{serialized}{}", if has("2 replicas") { "_2" } else { "" }))
     }
 
-    /// The plan must list every column, and pad none. An authorizer adds its rules to the analyser or to the optimiser.
+    /// The plan must list every column, and pad none. An authorizer adds its rules to the analyser or to the optimiser,
+    /// so both plans are searched.
     pub fn policy(&self, table: &Table) -> Option<Policy> {
         let logical = self.0.split("== Physical Plan ==").next().unwrap_or_default();
         let optimised_root = logical.split_once("== Optimized Logical Plan ==\n").map(|(_, plan)| plan);

@@ -25,7 +25,8 @@ pub struct Bounds<'a> {
     pub deadline: Option<Instant>,
     /// Asked at the last moment before the statement is sent.
     pub may_start: Option<&'a (dyn Fn() -> bool + Sync)>,
-    /// No poll is sent before this, since Spark would hold it, and with it the link, for seconds.
+    /// No poll is sent until this token is cancelled, since Spark would hold the poll, and with it the link, for
+    /// seconds.
     pub poll_after: Option<&'a CancellationToken>,
     /// Some of the first rows will do.
     pub is_sample: bool,
@@ -36,7 +37,8 @@ impl Bounds<'_> {
         self.cancel.is_some_and(CancellationToken::is_cancelled)
     }
 
-    /// Also if it may no longer run and nothing else would stop it. A commit is left to its deadline.
+    /// A statement also stops if it may no longer run and has no deadline. A commit's statement is left to its
+    /// deadline.
     pub(super) fn must_stop(&self) -> bool {
         self.is_cancelled()
             || (self.deadline.is_none() && self.may_start.is_some_and(|may_start| !may_start()))

@@ -87,7 +87,7 @@ fn of_kyuubi<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
 /// After how many rows Kyuubi cuts a result off without a word. `listing` is the result of `SET`.
 pub(super) fn row_limit(listing: &Rows) -> Option<usize> {
     let settings = Settings::read(listing);
-    // The listing is sorted, and a whole one goes on past both keys to `spark.master`.
+    // The listing is sorted. If it is whole, it goes on past both spellings of the limit's key to `spark.master`.
     let is_cut = settings.iter().last().is_some_and(|(key, _)| key < "spark.l");
     match of_kyuubi(&settings, kyuubi::MAX_ROWS) {
         Some(limit) => limit.trim().parse().ok().filter(|limit| *limit > 0),
@@ -101,7 +101,7 @@ pub(super) fn row_limit(listing: &Rows) -> Option<usize> {
 pub struct Borrowed(Vec<(String, Option<String>)>);
 
 impl Borrowed {
-    /// Gives `key` the `value`, or its default for `None`, unless `original` shows that it has it.
+    /// Gives `key` the `value`, or its default for `None`. Sends nothing if `original` has the same value.
     pub async fn set(
         &mut self,
         session: &dyn Session,
@@ -113,7 +113,7 @@ impl Borrowed {
             // Before it is changed, make sure that it can be put back.
             statement(key, original.get(key))?;
             self.0.push((key.into(), original.get(key).map(String::from)));
-            session.run(&statement(key, value)?).await?;
+            Settings::assign(session, key, value).await?;
         }
         Ok(())
     }

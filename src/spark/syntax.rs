@@ -12,7 +12,7 @@ const KNOWN_EXTENSIONS: [&str; 5] = [
     "org.apache.kyuubi.",
 ];
 
-/// Follows a statement, so that the parser fails on it unless it has failed before.
+/// Appended to a statement, so that the parser fails at the marker unless it has failed earlier.
 const MARKER: &str = "spark_dml_proxy_checks_the_syntax";
 
 async fn extensions(session: &dyn Session) -> Result<Vec<String>, Error> {

@@ -44,7 +44,7 @@ async fn echo_all<'a>(
 ) -> Result<BTreeMap<&'a str, String>, Error> {
     let mut values = BTreeMap::new();
     for name in names {
-        // The first form cannot carry a semicolon, and the second not a backtick.
+        // The first SET cannot carry a semicolon, and the second cannot carry a backtick.
         let rows = match session.run(&format!("SET {key}=<{name}>")).await {
             Err(Error::Refused(_)) => session.run(&format!("SET {key}=`<{name}>`")).await?,
             rows => rows?,

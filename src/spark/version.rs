@@ -15,7 +15,7 @@ impl Version {
         Some(Self(numbers.next()??, numbers.next()??, numbers.next()??))
     }
 
-    /// Why no table can be rewritten on this Spark, if none can.
+    /// Why no table can be rewritten on this Spark. `None` if the version is supported.
     pub fn objection(self) -> Option<String> {
         (self < Self::OLDEST).then(|| {
             format!("This is Spark {self}, and the proxy needs 3.3 or later to change rows in a plain table.")
@@ -42,7 +42,7 @@ impl Version {
         self >= Self(4, 0, 0)
     }
 
-    /// Whether it fails on a date before 1582 in Parquet or Avro, unless a setting names the calendar.
+    /// Whether Spark fails on a date before 1582 in Parquet or Avro, unless a setting names the calendar.
     pub fn needs_calendar(self) -> bool {
         self < Self(4, 0, 0)
     }

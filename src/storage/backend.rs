@@ -1,8 +1,8 @@
 //! The trait that each way to reach files implements. Calls take many files at once, since one may cost a Spark job.
 //!
-//! A *data file* is one that Spark would read: it is not empty, and neither its name nor that of a folder between it and
-//! the listed one starts with `_` or a dot. A back end fails as a statement does: [`Error::Refused`] if the request is
-//! over, and [`Error::Lost`] if it may still take effect.
+//! A *data file* is a file that Spark would read: it is not empty, and neither its name nor the name of a folder
+//! between it and the listed folder starts with `_` or a dot. A back end fails as a statement does: with
+//! [`Error::Refused`] if the request is over, and with [`Error::Lost`] if it may still take effect.
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -16,7 +16,8 @@ use crate::table::{Contents, Location, TableName};
 /// Other work of the caller's, which runs while the back end waits for the slow part of a call.
 pub type Meanwhile<'a> = BoxFuture<'a, ()>;
 
-/// Awaited at the last moment before files move. It fails if they must not, or gives the time by which they must have.
+/// Awaited at the last moment before files move. It fails if the files must not move, or else gives the time by which
+/// the move must be over.
 pub type Deadline<'a> = BoxFuture<'a, Result<Instant, Error>>;
 
 /// A table that the back end may create with these properties. The engine drops it, after a crash too.
@@ -27,18 +28,18 @@ pub struct HelperTable {
 
 #[async_trait]
 pub trait Storage: Send + Sync {
-    /// On the file system of `location`.
+    /// What the back end can do on the file system of `location`.
     fn capabilities(&self, location: &Location) -> Capabilities;
 
-    /// At least the data files of these names in these folders, which share a file system. For a folder without names,
-    /// all in and below it. A missing folder has no files.
+    /// Lists at least the data files of the `wanted` names in the `wanted` folders, which share a file system. For a
+    /// folder without names, lists all data files in and below it. A missing folder has no files.
     async fn list_files(
         &self,
         wanted: &[(Location, Vec<&str>)],
         caller: &dyn Caller,
     ) -> Result<Listing, Error>;
 
-    /// At least the newest few data files in and below `folders`, however many those have.
+    /// Lists at least the newest few data files in and below `folders`, however many files there are.
     async fn list_newest_files(&self, folders: &[Location], caller: &dyn Caller) -> Result<Listing, Error> {
         self.list_files(&Vec::from_iter(folders.iter().map(|it| (it.clone(), Vec::new()))), caller).await
     }
@@ -62,7 +63,7 @@ pub trait Storage: Send + Sync {
     async fn census(&self, folder: &Location, since: i64, caller: &dyn Caller) -> Result<Census, Error>;
 
     /// The headers or footers of at most `count` data files at `paths`, sorted by path. It may leave out a large file.
-    /// `meanwhile` has run, unless the call fails or finds nothing at `paths`.
+    /// `meanwhile` has run by the end, unless the call fails or finds nothing at `paths`.
     async fn sample_files(
         &self,
         paths: &[Location],
@@ -80,7 +81,7 @@ pub trait Storage: Send + Sync {
         caller: &dyn Caller,
     ) -> Result<Vec<ListedFile>, Error>;
 
-    /// A sample of at `most` so many bytes of each of `files`. Either all of them have a signature, or none has.
+    /// A sample of up to `most` bytes from each of `files`. Either all of the files must have a signature, or none.
     async fn sample_listed(
         &self,
         files: &[&ListedFile],
@@ -89,7 +90,7 @@ pub trait Storage: Send + Sync {
         caller: &dyn Caller,
     ) -> Result<Vec<Sample>, Error>;
 
-    /// Those of the text `files` that start with a byte-order mark.
+    /// The text `files` that start with a byte-order mark.
     async fn with_byte_order_mark(
         &self,
         files: &[Location],
@@ -131,14 +132,14 @@ pub trait Storage: Send + Sync {
     -> Result<Box<dyn Deleter>, Error>;
 }
 
-/// Files of one folder that go to another, which is made if it is missing.
+/// Files that go from one folder to another. The folder `to` is made if it is missing.
 pub struct Move<'a> {
     pub from: &'a Location,
     /// One of [`Capabilities::batches`].
     pub names: &'a [&'a str],
     pub to: &'a Location,
-    /// There is only one file, and another has its name in `to`. That other file must stay, and this one gets the first
-    /// free [`crate::plan::moves::copy_name`]. It may also stay in `from`.
+    /// There is only one file, and another file has its name in `to`. The other file must stay, and the moved file gets
+    /// the first free [`crate::plan::moves::copy_name`]. A copy of the moved file may stay in `from`.
     pub is_name_taken: bool,
 }
 
@@ -149,7 +150,7 @@ pub trait Mover: Send + Sync {
     /// Before the seal: fails if the caller may not move files out of `sources`. Moves nothing.
     async fn rehearse(&mut self, sources: &[&Location], caller: &dyn Caller) -> Result<(), Error>;
 
-    /// Returns whether it has found any of the files. Only a listing shows which have moved, also after a success.
+    /// Returns whether any of the files was found. Only a listing shows which files have moved, even after a success.
     async fn move_files(
         &mut self,
         files: Move<'_>,
@@ -157,7 +158,8 @@ pub trait Mover: Send + Sync {
         caller: &dyn Caller,
     ) -> Result<bool, Error>;
 
-    /// Gets ready for a move to `_folder`, and runs `meanwhile` whatever happens. After a failure it must not be used again.
+    /// Gets ready for a move to `_folder`, and runs `meanwhile` whatever happens. After a failure the mover must not be
+    /// used again.
     async fn prepare_for(
         &mut self,
         _folder: &Location,
@@ -173,8 +175,8 @@ pub trait Mover: Send + Sync {
         Ok(())
     }
 
-    /// A deleter for the work folder, if it can make one that deletes only when its helper table is dropped.
-    /// That table then leads recovery to the folder, so the stage can be dropped first, in fewer statements.
+    /// A deleter for the work folder, if the back end has a deleter that deletes only when its helper table is dropped.
+    /// The helper table then leads recovery to the folder, so the stage can be dropped first, in fewer statements.
     async fn prepare_deleter(
         &self,
         _: HelperTable,
@@ -184,15 +186,15 @@ pub trait Mover: Send + Sync {
     }
 }
 
-/// Deletes folders for good, past any trash: at once, or when its helper table is dropped. Recovery may be the one to
-/// drop it, so it must be given only what nobody will need.
+/// Deletes folders for good, bypassing any trash: at once, or when the helper table is dropped. Recovery may drop the
+/// helper table, so a deleter must be given only folders that nobody will need.
 #[async_trait]
 pub trait Deleter: Send + Sync {
-    /// The table that the engine must drop, if it has made one.
+    /// The helper table, which the engine must drop. `None` if the deleter has made no table.
     fn helper_table(&self) -> Option<&TableName>;
 
     async fn delete(&mut self, folders: &[Location], caller: &dyn Caller) -> Result<(), Error>;
 
-    /// First makes those of `folders` that are missing. A failure thus shows that their parent cannot be written in.
+    /// Makes the missing `folders`, and then deletes all. A failure thus shows that their parent is not writable.
     async fn make_and_delete(&mut self, folders: &[Location], caller: &dyn Caller) -> Result<(), Error>;
 }

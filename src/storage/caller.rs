@@ -7,11 +7,11 @@ use crate::spark::{Borrowed, Error, FileView, Session, Settings};
 /// As a [`Session`], it runs SQL with the statement's rights, cancel and locks.
 #[async_trait]
 pub trait Caller: Session {
-    /// The statement's id, for the names of things that only it may touch.
+    /// The statement's id, which goes into the names of things that only this statement may touch.
     fn id(&self) -> &str;
 
-    /// Fails once the statement is cancelled, or has lost its locks. Running SQL checks this by itself. A back end that
-    /// sends no SQL must check it before and after each request.
+    /// Fails once the statement is cancelled, or has lost its locks. Running SQL makes this check by itself. A back end
+    /// that sends no SQL must call it before and after each request.
     fn check(&self) -> Result<(), Error>;
 
     /// The session's settings as its client left them, if the statement has read them.

@@ -25,7 +25,7 @@ pub struct Capabilities {
     pub moves_run_in_spark: bool,
     pub max_files_per_move: usize,
     pub max_bytes_per_move: u64,
-    /// The most that [`super::Storage::start_alike`] can compare.
+    /// The most bytes that [`super::Storage::start_alike`] can compare.
     pub max_compared_bytes: u64,
 }
 

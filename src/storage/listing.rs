@@ -18,7 +18,7 @@ impl Listing {
         self.0.insert(file.path().into(), status);
     }
 
-    /// Each with the path of its folder, and its name.
+    /// Each file as the path of its folder, its name and its status.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str, FileStatus)> {
         self.0
             .iter()
@@ -38,14 +38,15 @@ pub struct Census {
     pub all: Volume,
     /// The latest time of any file, in milliseconds.
     pub newest: i64,
-    /// How many are newer than the time that was asked about.
+    /// How many files are newer than the `since` of [`super::Storage::census`].
     pub newer: u64,
 }
 
 pub struct ListedFile {
     pub file: Location,
     pub bytes: u64,
-    /// Files with the same signature agree in all that can lose or expose data, so one sample speaks for them all.
-    /// A file that is too large to be read whole has none.
+    /// Files with the same signature agree in all properties that can lose or expose data, so one sample is enough for
+    /// all.
+    /// A file that is too large to be read whole has no signature.
     pub signature: Option<String>,
 }

@@ -1,7 +1,7 @@
 //! All work on files and folders: listing, reading, writing, moving and deleting them.
 //!
-//! The engine sees only the trait [`Storage`]. A new back end implements that in a file or folder here, and passes the
-//! suite in `tests/simulation/storage_contract.rs`.
+//! The engine sees only the trait [`Storage`]. A new back end implements the trait in a file or folder here, and passes
+//! the suite in `tests/simulation/storage_contract.rs`.
 
 mod backend;
 mod caller;

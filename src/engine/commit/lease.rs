@@ -1,4 +1,5 @@
-//! A commit's job can outlive its proxy. The lease in the stage's properties says until when, and Spark enforces that.
+//! A commit's job can outlive its proxy. The lease in the stage's properties gives the job a deadline, which Spark
+//! enforces.
 
 use std::time::{Duration, SystemTime};
 
@@ -17,39 +18,32 @@ const EARLY_STOP: Duration = Duration::from_millis(1500);
 pub struct CommitLease<'a> {
     pub(super) locked: LockedTable<'a>,
     pub current: Lease,
-    /// How long it runs from each renewal.
+    /// How long the lease runs from each renewal.
     pub term: Duration,
-    /// This session's Spark, for a commit that moves files.
+    /// The id of this session's Spark application, for a commit that moves files.
     server: Option<String>,
 }
 
 impl<'a> CommitLease<'a> {
-    /// For the seal to store.
+    /// The first lease of a commit. The seal stores it.
     pub fn begin(locked: LockedTable<'a>, term: Duration, committer: &str, server: Option<String>) -> Self {
-        Self::resume(
-            locked,
-            term,
-            Lease::new(
-                locked.engine.now() + term,
-                committer,
-                server.clone(),
-                locked.engine.process().to_string(),
-            ),
-            server,
-        )
+        let process = locked.engine.process().to_string();
+        let current = Lease::new(locked.engine.now() + term, committer, server.clone(), process);
+        Self { locked, current, term, server }
     }
 
     pub fn resume(locked: LockedTable<'a>, term: Duration, current: Lease, server: Option<String>) -> Self {
         Self { locked, current, term, server }
     }
 
-    /// The helper table of the current committer's mover, if it moves files. It is made only once the stage names that committer.
+    /// The load target of the current committer, if the commit moves files. It is created only after the stage names
+    /// the committer.
     pub fn mover_table(&self) -> Option<TableName> {
         self.current.server.as_ref().map(|_| self.locked.name.load_target(&self.current.committer))
     }
 
-    /// Whether the current committer moves files through the same Spark as this session. A LOAD holds that Spark's
-    /// catalog, so the DROP of its load target returns only when it is over.
+    /// Whether the current committer moves files through the same Spark as this session. A running LOAD locks Spark's
+    /// catalog, so a DROP of the load target returns only after the LOAD has ended.
     pub fn is_ended_by_dropping_mover_table(&self) -> bool {
         self.server.as_ref().is_some_and(|server| !server.is_empty()) && self.server == self.current.server
     }
@@ -62,8 +56,8 @@ impl<'a> CommitLease<'a> {
         self.time_left() < EARLY_STOP
     }
 
-    /// Whether it has run out, and somebody has taken the stage over or dropped it.
-    pub async fn is_lost(&self, cx: Context<'_>) -> bool {
+    /// Whether the lease has run out, and somebody has taken the stage over or dropped it.
+    async fn is_lost(&self, cx: Context<'_>) -> bool {
         self.has_run_out() && self.is_taken(cx).await
     }
 
@@ -86,17 +80,17 @@ impl<'a> CommitLease<'a> {
         Ok(Instant::now() + self.time_left())
     }
 
-    /// Stores a later deadline, before any job that needs it starts.
+    /// Stores a later deadline. Call it before starting a job that needs the extra time.
     pub async fn renew(&mut self, committer: &str, cx: Context<'_>) -> Result<(), Error> {
         self.store(self.until(self.locked.engine.now() + self.term, committer), Vec::new(), cx).await?;
         self.locked.engine.ended_leases.forget(self.locked.name);
         Ok(())
     }
 
-    /// For when every job is known to be over, so that nobody waits for the deadline.
+    /// Ends the lease once every job is known to be over, so that nobody waits for the deadline.
     pub async fn end(&mut self, cause: &Failure, cx: Context<'_>) {
         let LockedTable { engine, name, .. } = self.locked;
-        // What stopped the commit, such as a full disk, may stop this too. Then only this proxy knows.
+        // What stopped the commit, such as a full disk, may stop this write too. Then only this proxy knows of the end.
         let ended = self.until(engine.now(), &self.current.committer);
         if self.store(ended, stored::failure(&cause.message), cx).await.is_err() {
             engine.ended_leases.note(name, self.current.clone(), engine.now());

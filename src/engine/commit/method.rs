@@ -1,4 +1,4 @@
-//! What a way to commit must be able to do.
+//! The trait that each commit method implements.
 
 use async_trait::async_trait;
 
@@ -8,16 +8,17 @@ use crate::engine::settings::ChangedSettings;
 use crate::error::{Failure, FailureKind};
 use crate::spark;
 
-/// A commit gives up after this many rounds that get it no further.
+/// A commit gives up after this many rounds without progress.
 pub(super) const FRUITLESS_ROUNDS: usize = 4;
 
 /// Puts a sealed stage's rows into its table. The change comes in parts, each of which can be applied again.
 #[async_trait]
 pub trait CommitMethod: Send + Sync {
-    /// How many parts the table lacks. That is all of them, until an inspection has shown otherwise.
+    /// How many parts the table lacks. Before the first inspection, all parts count as missing.
     fn missing(&self) -> usize;
 
-    /// Finds out which parts the table lacks. Fails with [`Failure::is_harm_elsewhere`] if it has lost other rows.
+    /// Finds out which parts the table lacks. Fails with [`Failure::is_harm_elsewhere`] if the table has lost rows that
+    /// the statement does not change.
     async fn inspect(&mut self, cx: Context<'_>) -> Result<(), Failure>;
 
     /// For recovery, after an inspection: fails if going on would do harm that [`Self::complete`] does not look for.
@@ -36,10 +37,11 @@ pub trait CommitMethod: Send + Sync {
     /// What is true of the table after `failure` has ended [`Self::complete`].
     async fn aftermath(&self, failure: &Failure, cx: Context<'_>) -> Aftermath;
 
-    /// Tidies the table after an [`Ending`], while its readers still wait. If it fails, the stage stays sealed.
+    /// Tidies the table after an [`Ending`], while readers still wait. After a failure the stage stays sealed.
     async fn tidy(&self, cx: Context<'_>) -> Result<(), spark::Error>;
 
-    /// Whether the stage's folder may hold a file that should have gone back, and that no listing shows.
+    /// Whether the stage's folder must be kept, because it may hold an old file that an undo could not find in any
+    /// listing.
     fn needs_folder(&self) -> bool {
         false
     }
@@ -58,12 +60,12 @@ pub trait CommitMethod: Send + Sync {
 
 pub enum Ending {
     Committed,
-    /// The table has its old files again, for this reason.
+    /// The table has its old files again. The failure says why.
     Undone(Failure),
 }
 
 pub enum Aftermath {
-    /// It holds exactly its old rows.
+    /// The table holds exactly its old rows.
     Untouched,
     WillComplete,
     /// Recovery will complete the change, or take it back.
@@ -75,11 +77,11 @@ pub enum Aftermath {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Authority {
     Automatic,
-    /// As automatic, for a write of a transaction that will never commit.
+    /// Like `Automatic`, for a write of a transaction that will never commit.
     Rollback,
-    /// Commit the stage, whatever has become of the old rows.
+    /// An operator says: commit the stage, whatever has become of the old rows.
     Finish,
-    /// Bring back those of the old files that are left.
+    /// An operator says: bring back the old files that still exist.
     Undo,
 }
 
@@ -89,8 +91,8 @@ impl Authority {
     }
 }
 
-/// Passes on a failure after which a commit must not go on. Once the connection or the hold is lost,
-/// a job may still run, and only its deadline makes another round safe.
+/// Returns `Err` for a failure after which a commit must not go on. Once the connection or the lock is lost, a job may
+/// still run, so another round is safe only after the job's deadline.
 pub(super) fn unless_unavailable(failure: Failure) -> Result<Failure, Failure> {
     if failure.kind == FailureKind::Unavailable { Err(failure) } else { Ok(failure) }
 }

@@ -19,7 +19,7 @@ use super::journal::{Change, Manifest};
 use crate::error::Failure;
 use crate::table::Table;
 
-/// The method of a commit that somebody else began.
+/// Rebuilds the commit method from the `manifest` of a commit that somebody else began.
 pub async fn resume<'a>(
     table: &'a Table,
     manifest: &Manifest,

@@ -9,13 +9,13 @@ use crate::error::{Failure, FailureKind};
 use crate::storage::Deleter;
 use crate::telemetry::{METRICS, Step};
 
-/// A stage that holds what may be the only copy of some rows. Only this can be committed.
+/// A stage that may hold the only copy of some rows. Only a sealed stage can be committed.
 pub struct SealedStage<'a> {
     pub locked: LockedTable<'a>,
     pub manifest: Manifest,
     pub method: Box<dyn CommitMethod + 'a>,
     pub lease: CommitLease<'a>,
-    /// Made ahead of time, for the work folder.
+    /// The work folder's deleter, if it was made ahead of time.
     pub deleter: Option<Box<dyn Deleter>>,
 }
 
@@ -29,7 +29,7 @@ impl SealedStage<'_> {
         let outcome = self.method.complete(&mut self.lease, settings, cx).await;
         match &outcome {
             Ok(Ending::Committed) => METRICS.rows_rewritten.inc_by(self.manifest.change.rows_written()),
-            // What the listings have shown was another proxy's work, and is no reason to fence the table.
+            // The listings have shown another proxy's work, which is no reason to fence the table.
             Err(failure)
                 if failure.kind != FailureKind::Unavailable
                     && self.manifest.change.is_move()
@@ -43,22 +43,23 @@ impl SealedStage<'_> {
         outcome
     }
 
-    /// Whether another proxy has finished the commit, so that the table may be in the middle of the next one.
+    /// Whether another proxy has finished the commit, so that the table may be in the middle of its next commit.
     async fn is_gone(&self, cx: Context<'_>) -> bool {
         let mark = side_tables::mark(&self.locked.stage(), &cx).await;
         mark.is_ok_and(|mark| mark.as_ref().and_then(Mark::id) != Some(&self.manifest.id))
     }
 
-    /// Lets readers back in, and drops `side_tables`. Fails only if that is sealed and should not be.
-    /// A transaction goes on keeping its readers out, and the stage of a write that stands.
+    /// Lets readers back in, and drops `side_tables`. Fails only if the stage is left sealed when it should not be. In
+    /// a transaction, readers stay out, and the stage of a write that stands is kept.
     pub async fn clean_up(
         self,
         ending: &Ending,
         side_tables: &[PlacedTable],
         cx: Context<'_>,
     ) -> Result<(), Failure> {
-        let (cx, locked, mut side_tables) =
-            (cx.uncancellable().at(Step::Drop), self.locked, side_tables.to_vec());
+        let cx = cx.uncancellable().at(Step::Drop);
+        let locked = self.locked;
+        let mut side_tables = side_tables.to_vec();
         if !(self.lease.has_run_out() && self.is_gone(cx).await) {
             self.method.tidy(cx).await?;
         }
@@ -91,7 +92,7 @@ impl SealedStage<'_> {
         if is_record {
             return Ok(());
         }
-        // Left as sealed, it would make recovery undo or fence the writes that come next.
+        // A stage that is left sealed would make recovery undo or fence the writes that come next.
         Ok(locked.mark_done(&self.manifest.id, cx).await?)
     }
 }

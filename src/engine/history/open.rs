@@ -1,4 +1,4 @@
-//! Begins a history, or makes one ready for its next version.
+//! Begins a history, or prepares an existing history for its next version.
 
 use std::time::Duration;
 
@@ -14,9 +14,10 @@ use crate::spark::Session;
 use crate::storage::Globs;
 use crate::table::Table;
 
-/// A property has room for a record with a name of this length.
+/// A user's name is cut to this length, so that a version's record fits in a table property.
 const MAX_USER: usize = 128;
-/// An empty folder in the history's. If somebody has deleted that, making this makes it anew, and private again.
+/// An empty folder inside the history's folder. If somebody has deleted the history's folder, creating the marker
+/// creates it again, as a private folder.
 const MARKER: &str = "_private";
 
 /// The table's history, in which [`next_version`] can be recorded by one statement.
@@ -51,7 +52,7 @@ pub async fn open(
     Ok(history)
 }
 
-/// The table's history, or the one that it would begin now. Writes nothing.
+/// The table's history, or the history that the table would begin now. Writes nothing.
 pub async fn view(
     engine: &Engine,
     table: &Table,
@@ -64,7 +65,7 @@ pub async fn view(
     }
 }
 
-/// What is known of it before it has moved any file.
+/// The record of the next version, as far as it is known before any file has moved.
 pub fn next_version(
     engine: &Engine,
     history: &History,
@@ -72,7 +73,8 @@ pub fn next_version(
     operation: &str,
     cx: Context<'_>,
 ) -> Version {
-    let (columns, latest) = (table.data_columns().count(), history.recent.values().next_back());
+    let columns = table.data_columns().count();
+    let latest = history.recent.values().next_back();
     Version {
         number: latest.map_or(0, |latest| latest.number + 1),
         time: now(engine).max(latest.map_or(0, |latest| latest.time.saturating_add(1))),
@@ -86,12 +88,14 @@ pub fn next_version(
 
 /// Records the change that has interrupted `history` as the first `version` that can be restored.
 pub async fn settle(history: &mut History, version: Version, cx: Context<'_>) -> Result<(), Failure> {
-    (history.oldest, history.interrupted_by) = (version.number, None);
+    history.oldest = version.number;
+    history.interrupted_by = None;
     let also = [stored::oldest(version.number), stored::interrupted_by(None)].concat();
     records::append(history, version, also, cx).await
 }
 
-/// The table comes first, since nothing else would lead to the folder. Without a version it counts as abandoned.
+/// The history's table is created before its folder, since nothing else would lead to the folder after a crash. A
+/// history without a version counts as abandoned.
 async fn begin(
     engine: &Engine,
     table: &Table,
@@ -99,7 +103,8 @@ async fn begin(
     cx: Context<'_>,
 ) -> Result<History, Failure> {
     let mut history = unstored(engine, table, retention, cx).await?;
-    let (first, folder) = (history.recent.remove(&0).unwrap_or_default(), &history.folder.0);
+    let first = history.recent.remove(&0).unwrap_or_default();
+    let folder = &history.folder.0;
     cx.note(format!("beginning the history of {} in {folder}", table.name));
     let create = side_tables::create_empty(
         &history.name,
@@ -115,7 +120,8 @@ async fn begin(
     Ok(history)
 }
 
-/// Version 0 dates from when the table got the last of its files, so that any time since then restores it.
+/// A new history, in memory only. Version 0 dates from the table's newest file, so that a RESTORE to any later time
+/// finds it.
 async fn unstored(
     engine: &Engine,
     table: &Table,
@@ -144,7 +150,8 @@ async fn unstored(
         Err(error) if error.is_refusal() => first.time,
         text => text?.parse().unwrap_or(first.time),
     };
-    let (time, added) = (created.max(census.newest).min(first.time), [census.all.files, census.all.bytes]);
+    let time = created.max(census.newest).min(first.time);
+    let added = [census.all.files, census.all.bytes];
     history.recent.insert(0, Version { time, user: None, id: None, added, newest: census.newest, ..first });
     Ok(history)
 }

@@ -1,6 +1,5 @@
 //! Reads and writes the records of versions, and their lists of moves.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::store;
@@ -11,43 +10,45 @@ use crate::error::Failure;
 use crate::spark::Error;
 use crate::table::Table;
 
-/// The folders that one statement reads.
+/// How many folders one statement reads.
 pub const AT_ONCE: usize = 200;
 
-/// Oldest first. One whose page is lost is left out.
+/// The versions with these `numbers`, oldest first. A version whose page is lost is left out.
 pub async fn read(
     history: &History,
     numbers: RangeInclusive<u64>,
     cx: Context<'_>,
 ) -> Result<Vec<Version>, Error> {
-    let mut all: BTreeMap<_, _> = history.recent.clone();
+    let mut all = history.recent.clone();
     let mut pages = Vec::from_iter(numbers.clone().filter(|it| !all.contains_key(it)).map(|it| it / PAGE));
     pages.dedup();
     for pages in pages.chunks(AT_ONCE) {
-        let lines = cx
-            .storage
-            .read_lines(&Vec::from_iter(pages.iter().map(|&index| history.folder.page(index))), &cx)
-            .await?;
+        let folders = Vec::from_iter(pages.iter().map(|&index| history.folder.page(index)));
+        let lines = cx.storage.read_lines(&folders, &cx).await?;
         all.extend(lines.iter().filter_map(|line| Version::read(line.as_bytes())).map(|it| (it.number, it)));
     }
     Ok(all.into_values().filter(|version| numbers.contains(&version.number)).collect())
 }
 
-/// The last of `numbers` that was made by `time`, and the one after it. It halves the range, to read few pages.
+/// The last version among `numbers` that was made by `time`, and the version after it. A binary search keeps the number
+/// of page reads low.
 pub async fn around(
     history: &History,
     numbers: RangeInclusive<u64>,
     time: i64,
     cx: Context<'_>,
 ) -> Result<[Option<Version>; 2], Error> {
-    let ((mut low, mut high), mut found) = (numbers.into_inner(), [None, None]);
+    let (mut low, mut high) = numbers.into_inner();
+    let mut found = [None, None];
     // As a rule few versions have expired, so the first page decides.
     let mut page = low / PAGE;
     while low <= high {
-        let (first, last) = (low.max(page * PAGE), high.min(page * PAGE + PAGE - 1));
+        let first = low.max(page * PAGE);
+        let last = high.min(page * PAGE + PAGE - 1);
         let (mut earlier, later): (Vec<_>, _) =
             read(history, first..=last, cx).await?.into_iter().partition(|it| it.time <= time);
-        let (earlier, later) = (earlier.pop(), later.into_iter().next());
+        let earlier = earlier.pop();
+        let later = later.into_iter().next();
         let is_decided = later.is_some() && (earlier.is_some() || first == low);
         if later.is_some() {
             high = first.saturating_sub(1)
@@ -63,10 +64,10 @@ pub async fn around(
     Ok(found)
 }
 
-/// Writes the recent versions to a page, if the next one will take the property of the first of them.
+/// Writes the recent versions to a page, if the next version will overwrite the property of the oldest.
 pub(super) async fn make_room(history: &History, cx: Context<'_>) -> Result<(), Error> {
     let page = history.latest() / PAGE;
-    // Once one is missing from the properties, the page has been written, and has the only copy.
+    // Once a version is missing from the properties, the page holds its only copy and must not be written again.
     if history.recent.range(page * PAGE..).count() as u64 == PAGE {
         let lines = Vec::from_iter(history.recent.values().map(Version::line));
         cx.storage.write_lines(&history.folder.page(page), lines, &cx.uncancellable()).await?;
@@ -74,7 +75,7 @@ pub(super) async fn make_room(history: &History, cx: Context<'_>) -> Result<(), 
     Ok(())
 }
 
-/// Records a `version` that moves no file, together with `also`.
+/// Records a `version` that moves no file. The same statement stores the properties in `also`.
 pub async fn append(
     history: &mut History,
     version: Version,
@@ -88,7 +89,8 @@ pub async fn append(
     Ok(())
 }
 
-/// Writes the list for the next version, which the statement of `cx` is about to commit. Returns its checksum.
+/// Writes the list of moves for the next version, which the statement of `cx` is about to commit. Returns the list's
+/// checksum.
 pub async fn write_moves(
     history: &History,
     table: &Table,
@@ -100,7 +102,7 @@ pub async fn write_moves(
     cx.storage.write_lines(&history.folder.moves(number, cx.id), lines, &cx).await.map(|()| checksum)
 }
 
-/// The list of each of at most [`AT_ONCE`] `versions`, or `None` for one that is gone or damaged.
+/// The list of moves for each of at most [`AT_ONCE`] `versions`. `None` stands for a list that is gone or damaged.
 pub async fn read_moves(
     history: &History,
     table: &Table,

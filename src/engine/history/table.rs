@@ -15,9 +15,10 @@ use crate::table::{Table, TableName};
 /// The operation of a change that was made while history was off, or whose stage was discarded.
 pub const UNRECORDED: &str = "UNRECORDED CHANGE";
 
-/// How long replaced files are kept. `None` if history is off, as it is where the guards keep the proxy away.
+/// How long replaced files are kept. `None` if history is off, which it also is for a table that the guards exclude.
 pub fn retention(engine: &Engine, table: &Table) -> Result<Option<Duration>, Rejection> {
-    let (config, name) = (engine.config(), table.name.to_string());
+    let config = engine.config();
+    let name = table.name.to_string();
     let is_on = |list: &[TableGlob]| list.iter().any(|pattern| pattern.matches(&name));
     match is_on(&config.guards.deny) || !(config.guards.allow.is_empty() || is_on(&config.guards.allow)) {
         true => Ok(None),
@@ -40,7 +41,7 @@ pub fn millis(time: Duration) -> i64 {
     time.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-/// The history that has the name for `table`, which may be that of an earlier table.
+/// The history that is named after `table`. It may belong to an earlier table of the same name.
 pub async fn find(table: &TableName, cx: Context<'_>) -> Result<Option<History>, Failure> {
     let name = table.history();
     let (described, properties) =
@@ -60,12 +61,12 @@ pub async fn find(table: &TableName, cx: Context<'_>) -> Result<Option<History>,
     Ok(Some(history))
 }
 
-/// The table's own, if it has begun one.
+/// The history of this very table, if the table has begun one.
 pub async fn of(table: &Table, cx: Context<'_>) -> Result<Option<History>, Failure> {
     Ok(find(&table.name, cx).await?.filter(|history| belongs_to(history, table)))
 }
 
-/// A table keeps the time of its creation through a RENAME.
+/// Compares creation times, because a table keeps its creation time through a RENAME.
 pub fn belongs_to(history: &History, table: &Table) -> bool {
     !history.is_copy
         && !history.recent.is_empty()
@@ -96,16 +97,17 @@ pub async fn store(history: &History, properties: &Properties, cx: Context<'_>) 
     cx.uncancellable().run(&side_tables::set_properties(&history.name, properties)).await.map(drop)
 }
 
-/// `folder` under the name that `table` has for their file system, since Hive copies between two names.
+/// Spells `folder` with the scheme and authority of `table`, because Hive copies instead of renaming between two
+/// spellings of one file system.
 pub(super) fn beside(table: &Table, folder: &HistoryFolder) -> Result<HistoryFolder, Rejection> {
-    let (name, root) = (&table.name, &table.storage.location);
+    let root = &table.storage.location;
     if folder.0.shares_file_system(root) && !folder.0.overlaps(root) {
         return Ok(HistoryFolder(root.with_path(folder.0.path())));
     }
     let reason = format!(
         "its history lies in {}, on another file system or in the table's folder. To delete that, run DROP TABLE {}",
         folder.0,
-        name.history()
+        table.name.history()
     );
-    Err(Rejection::unsafe_table(name, &reason))
+    Err(Rejection::unsafe_table(&table.name, &reason))
 }

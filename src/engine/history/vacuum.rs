@@ -1,4 +1,4 @@
-//! Deletes kept files for good: those that have expired, or all, with their history.
+//! Deletes kept files for good: the expired files, or all files together with their history.
 
 use std::time::Duration;
 
@@ -14,11 +14,12 @@ use crate::storage::Globs;
 use crate::table::{Contents, Location};
 use crate::telemetry::Volume;
 
-/// A version's kept files lead back to the one before, and expire a retention after it replaced them.
+/// A version keeps the files that it replaced, which lead back to the version before. They expire when the retention
+/// has passed since the replacement.
 pub struct Expired {
-    /// Up to this version they have.
+    /// The kept files of the versions up to this number have expired.
     pub through: u64,
-    /// How long until those of the next one do.
+    /// How long until the next version's files expire.
     pub next: Option<Duration>,
 }
 
@@ -41,28 +42,23 @@ pub async fn expired(
     })
 }
 
-/// The folders that hold the files which the versions up to `through` keep.
+/// The folders of the files that the versions up to `through` keep.
 pub async fn kept(
     history: &History,
     through: u64,
     cx: Context<'_>,
 ) -> Result<Vec<(Location, Contents)>, Error> {
     let add = |globs: Globs, number| globs.and_in(&history.folder.version(number), &[HistoryFolder::KEPT]);
-    cx.storage
-        .list_folders((history.vacuumed.saturating_add(1)..=through).fold(Globs::default(), add), &cx)
-        .await
+    let globs = (history.vacuumed.saturating_add(1)..=through).fold(Globs::default(), add);
+    cx.storage.list_folders(globs, &cx).await
 }
 
 pub async fn all_kept(history: &History, cx: Context<'_>) -> Result<Vec<(Location, Contents)>, Error> {
     if history.is_copy {
         return Ok(Vec::new());
     }
-    cx.storage
-        .list_folders(
-            Globs::default().and_in(&history.folder.0, &[format!("_*/{}", HistoryFolder::KEPT)]),
-            &cx,
-        )
-        .await
+    let globs = Globs::default().and_in(&history.folder.0, &[format!("_*/{}", HistoryFolder::KEPT)]);
+    cx.storage.list_folders(globs, &cx).await
 }
 
 pub fn volume(folders: &[(Location, Contents)]) -> Volume {
@@ -71,7 +67,8 @@ pub fn volume(folders: &[(Location, Contents)]) -> Volume {
         .fold(Volume::default(), |all, (_, it)| all.and(Volume { files: it.files, bytes: it.bytes }))
 }
 
-/// Deletes what the versions up to `through` keep. It first records that they cannot be undone any more.
+/// Deletes the files that the versions up to `through` keep, after recording that these versions cannot be undone any
+/// more.
 pub async fn run(
     locked: LockedTable<'_>,
     history: &mut History,
@@ -96,7 +93,8 @@ pub async fn run(
     Ok(deleted)
 }
 
-/// It is marked first, so that no table takes up what is left of it after a crash.
+/// Deletes the history and its files. The history is first marked as removed, so that no table adopts its remains after
+/// a crash.
 pub async fn remove(locked: LockedTable<'_>, history: &History, cx: Context<'_>) -> Result<(), Failure> {
     let cx = cx.uncancellable();
     if !history.is_copy {
@@ -108,7 +106,7 @@ pub async fn remove(locked: LockedTable<'_>, history: &History, cx: Context<'_>)
     locked.drop_tables(std::slice::from_ref(&history.name), cx).await
 }
 
-/// Recovery drops the deleter's helper table, if that is left.
+/// After a failure, recovery drops the folder deleter if it is left behind.
 async fn delete(locked: LockedTable<'_>, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
     locked.delete_or_empty(folders, cx).await.inspect_err(|_| locked.engine.schedule_recovery(locked.name))
 }

@@ -6,29 +6,30 @@ use std::time::Duration;
 use super::Version;
 use crate::table::{Location, TableName};
 
-/// So many of the latest versions are in the history's properties, and so many of the others make a page.
-/// What a commit reads and writes thus does not grow with their number.
+/// How many of the latest versions are in the history's properties, and how many older versions make a page. So what a
+/// commit reads and writes does not grow with the number of versions.
 pub const PAGE: u64 = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct History {
     pub name: TableName,
     pub folder: HistoryFolder,
-    /// Another table, from whose definition this one was made, is the history in that folder.
+    /// This table was made from the definition of another table, which is the real history in `folder`.
     pub is_copy: bool,
-    /// The `Created Time` of its table. Empty once it is being removed.
+    /// The `Created Time` of the table whose history this is. Empty once the history is being removed.
     pub created: String,
-    /// As of the last change. It counts once history is off.
+    /// The retention at the time of the last change. It applies once history is turned off.
     pub retention: Duration,
     /// No earlier version can be restored.
     pub oldest: u64,
     /// Up to this version, the files that were kept are gone.
     pub vacuumed: u64,
-    /// The latest time of a file after a commit that was taken back. Where a move is a copy, that gave it a new one.
+    /// The latest time of a file after a commit that was taken back. Where a move is a copy, moving back gives a file a
+    /// new time.
     pub moved_back: i64,
     /// An operation that kept no files has changed the table since the latest version, or may have.
     pub interrupted_by: Option<String>,
-    /// Empty until the folder is private.
+    /// The latest versions. Empty until the history's folder has been made private.
     pub recent: BTreeMap<u64, Version>,
 }
 
@@ -50,7 +51,7 @@ pub struct HistoryEntry {
     pub version: Version,
 }
 
-/// All that it holds has a name that Spark does not read as rows.
+/// Every name in this folder starts with `_`, so Spark reads nothing here as rows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HistoryFolder(pub Location);
 
@@ -58,7 +59,7 @@ impl HistoryFolder {
     /// A glob below [`Self::version`], for the files that were replaced.
     pub const KEPT: &str = "*/old";
 
-    /// Holds a folder for each attempt at that version.
+    /// Holds a folder for each attempt at the version `number`.
     pub fn version(&self, number: u64) -> Location {
         self.0.join(&format!("_{number}"))
     }

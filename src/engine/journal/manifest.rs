@@ -10,18 +10,18 @@ use crate::table::{Location, Partition, Table, TableName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
-    /// The proxy did not make this table.
+    /// The table is not sealed, or is committed and verified. Nothing depends on it.
     Foreign,
     /// Not sealed, or committed and verified. Nothing depends on it.
     Spare {
         id: String,
         /// Its rewrite may yet seal it.
         is_open: bool,
-        /// The process that has made it. Empty if it does not say.
+        /// The process that has made the table. Empty if the table does not say.
         proxy: String,
     },
     Sealed(Box<Manifest>, Lease),
-    /// It is the view that decides a transaction.
+    /// The view that decides a transaction.
     Outcome(Outcome),
     Unreadable(String),
 }
@@ -34,13 +34,13 @@ pub struct Manifest {
     pub change: Change,
 }
 
-/// One variant for each commit method, with what that needs to complete the change.
+/// One variant for each commit method, with what the method needs to complete the change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     Overwrite {
-        /// Those whose rows change.
+        /// The partitions whose rows change.
         partitions: Vec<PartitionChange>,
-        /// The names of some others, which must still have files afterwards.
+        /// The names of some other partitions, which must still have files afterwards.
         control_partitions: Vec<String>,
     },
     Move(MoveChange),
@@ -51,11 +51,12 @@ pub struct PartitionChange {
     pub values: Partition,
     pub before: Tally,
     pub after: Tally,
-    /// It stays registered even if it ends up empty, or its location would be forgotten.
+    /// The partition has a custom location. It stays registered even if it ends up empty, or the catalog would forget
+    /// the location.
     pub own_location: bool,
 }
 
-/// Tells a table from another that has taken its name, or from itself after an ALTER.
+/// Tells a table from another table that has taken its name, or from itself after an ALTER.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub created: String,
@@ -69,17 +70,17 @@ pub struct Identity {
 pub struct Lease {
     pub deadline: SystemTime,
     pub committer: String,
-    /// For a commit that moves files: the id of the Spark application that runs it, or nothing if it has none.
+    /// For a commit that moves files: the id of the Spark application that runs the moves. Empty if the id is unknown.
     pub server: Option<String>,
     /// The committer's process. Empty if the stage does not say.
     pub proxy: String,
 }
 
-/// A side table, and for an external one the folder that its DROP leaves behind.
+/// A side table, with the folder that its DROP leaves behind if it is external.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlacedTable {
     pub name: TableName,
-    /// That of the statement which has made it. By now, the name of a stage may be another's.
+    /// The id of the statement that has made the table. A stage's name may belong to another statement by now.
     pub id: Option<String>,
     pub external_folder: Option<Location>,
 }
@@ -94,7 +95,7 @@ impl PlacedTable {
 #[derive(Clone, Debug)]
 pub struct Record {
     pub stage: PlacedTable,
-    /// On a table with history.
+    /// `Some` on a table with history.
     pub history_entry: Option<Box<HistoryEntry>>,
 }
 
@@ -105,20 +106,17 @@ pub enum Outcome {
 }
 
 impl Manifest {
-    /// The view that decides it, if it is a write of a transaction.
+    /// The view that decides the transaction, if the manifest is of a write in a transaction.
     pub fn outcome(&self) -> Option<&TableName> {
         if let Change::Move(change) = &self.change { change.outcome.as_ref() } else { None }
     }
 
     pub fn record(&self, stage: PlacedTable) -> Record {
-        Record {
-            stage,
-            history_entry: if let Change::Move(change) = &self.change {
-                change.history_entry.clone()
-            } else {
-                None
-            },
-        }
+        let history_entry = match &self.change {
+            Change::Move(change) => change.history_entry.clone(),
+            Change::Overwrite { .. } => None,
+        };
+        Record { stage, history_entry }
     }
 }
 
@@ -159,7 +157,7 @@ impl Change {
 }
 
 impl Identity {
-    /// Each Spark gives a time in its own zone, and before 3.5.5 a location as a URI.
+    /// The comparison is loose, because each Spark gives a time in its own zone, and before 3.5.5 a location as a URI.
     pub fn is(&self, table: &Table) -> bool {
         let location = &table.storage.location;
         self.has_columns_of(table)
@@ -186,7 +184,7 @@ impl Lease {
     /// How long the tasks of a job that failed or was stopped may go on writing.
     pub const STRAGGLERS: Duration = Duration::from_secs(2);
 
-    /// The deadline is cut to the milliseconds that are stored of it.
+    /// The deadline is cut to whole milliseconds, as it is stored, so that a lease that is read back compares equal.
     pub fn new(deadline: SystemTime, committer: &str, server: Option<String>, proxy: String) -> Self {
         let surplus =
             deadline.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().subsec_nanos() % 1_000_000;

@@ -11,12 +11,12 @@ use crate::table::{FileStatus, Location, Partition, Table, TableName};
 pub struct MoveChange {
     pub list: MoveList,
     pub partitions: usize,
-    /// In the new files.
+    /// The number of rows in the new files.
     pub rows: u64,
-    /// The folders whose Parquet summary names files that go.
+    /// The folders whose Parquet summary file names files that leave.
     pub summarised: Vec<Location>,
     pub history_entry: Option<Box<HistoryEntry>>,
-    /// In a transaction: the view that decides whether it stands.
+    /// In a transaction: the view that decides whether the change stands.
     pub outcome: Option<TableName>,
 }
 
@@ -36,16 +36,17 @@ pub struct FolderMoves {
     pub folder: Location,
     /// The partition is registered once it has its files.
     pub is_new: bool,
-    /// It stays registered even if it ends up empty.
+    /// The partition stays registered even if it ends up empty.
     pub stays: bool,
-    /// The catalog was seen to have none for the partition. No manifest records that.
+    /// The catalog was seen to have no statistics for the partition. This field is not stored in the manifest.
     pub has_no_statistics: bool,
     pub old: Vec<(String, FileStatus)>,
     /// The number of the [`WorkFolder::replaced_folder`] that the old files go to.
     pub replaced_folder: usize,
-    /// A group's old files leave, and then its new ones enter, before the next group's do.
+    /// A group's old files leave, and then its new files enter, before any file of the next group moves.
     pub group: usize,
-    /// Where the new files are staged, below the work folder or the history's. Empty without partitions, or without new files.
+    /// Where the new files are staged, relative to the work folder or the history's folder. Empty without partitions,
+    /// or without new files.
     pub staged_in: String,
     /// Each with its size.
     pub new: Vec<(String, u64)>,
@@ -54,15 +55,15 @@ pub struct FolderMoves {
 /// An old file whose name another writer has taken, and the name under which it goes back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Returning {
-    /// Its folder's place in the list.
+    /// The place of the file's folder in the list of moves.
     pub entry: usize,
     pub name: String,
     pub new_name: String,
 }
 
 impl FolderMoves {
-    /// Gives each partition a group of its own, but one to all that `exchanges` link. A new partition is registered
-    /// after the last move, so its group comes late.
+    /// Gives each partition a group of its own, except that partitions which `exchanges` link share a group. A new
+    /// partition is registered after the last move, so its group comes late.
     pub fn group(folders: &mut [Self], exchanges: &[(Partition, Partition)]) {
         let mut linked = BTreeMap::<_, Vec<_>>::new();
         for (one, other) in exchanges {
@@ -98,8 +99,9 @@ impl FolderMoves {
         folders.iter().map(link).filter(|(one, other)| one != other).collect()
     }
 
-    /// Sends the old files of several `folders` to one, which saves a mover's statement for each. Spark gives files of
-    /// different partitions one name, and those must never meet, also where a file system ignores case.
+    /// Lets several `folders` share a replaced-files folder, which saves a statement for each. Spark gives files in
+    /// different partitions the same name, and two such files must never share a folder, even on a file system that
+    /// ignores case.
     pub fn share_replaced_folders(folders: &mut [Self]) {
         let mut first_free = HashMap::new();
         for moves in folders {
@@ -110,7 +112,7 @@ impl FolderMoves {
         }
     }
 
-    /// Whether no two old files of one name would meet. A stored list is not trusted to see to that.
+    /// Whether no two old files of the same name go to the same folder. A stored list may be forged, so it is checked.
     pub fn are_apart(folders: &[Self]) -> bool {
         let mut taken = HashSet::new();
         folders
@@ -118,13 +120,13 @@ impl FolderMoves {
             .all(|moves| moves.old.iter().all(|(name, _)| taken.insert((moves.replaced_folder, name))))
     }
 
-    /// The old files' and then the new ones'.
+    /// The names of the old files, and then of the new files.
     pub fn names(&self) -> Vec<&str> {
         let new = self.new.iter().map(|(name, _)| name.as_str());
         self.old.iter().map(|(name, _)| name.as_str()).chain(new).collect()
     }
 
-    /// Whether it names nothing but files in its folders. A stored list is not trusted to.
+    /// Whether the entry names nothing but files in its own folders. A stored list may be forged, so it is checked.
     pub fn is_sound(&self, table: &Table) -> bool {
         let mut names = self.old.iter().map(|(name, _)| name).chain(self.new.iter().map(|(name, _)| name));
         names.all(|name| can_move(name))
@@ -136,9 +138,10 @@ impl FolderMoves {
 
 #[derive(Clone, Debug)]
 pub struct WorkFolder {
-    /// Holds all the others, unless they are the history's.
+    /// Holds all the other folders, except those that lie in the history's folder.
     pub root: Location,
-    /// The draft's, which is the root or lies in it. What else it holds has a name that Spark does not read as rows.
+    /// The draft's folder, which is `root` or lies in it. Everything in it but the new files has a name that Spark does
+    /// not read as rows.
     pub folder: Location,
     /// Where the old files go.
     pub replaced: Location,
@@ -155,12 +158,12 @@ impl WorkFolder {
         Self { replaced: root.join("_old"), source: folder.clone(), folder, root }
     }
 
-    /// For a commit that the statement `id` makes the version `number`. Its old files are kept in the `history`.
+    /// For a commit by the statement `id` that becomes the version `number`. Its old files go to the `history`.
     pub fn keeping_in(self, history: &HistoryFolder, number: u64, id: &str) -> Self {
         Self { replaced: history.0.join(&HistoryFolder::kept(number, id)), ..self }
     }
 
-    /// For a commit whose new files are ones that the `history` has kept.
+    /// For a commit whose new files come from the `history`, as in a RESTORE.
     pub fn taking_from(self, history: &HistoryFolder) -> Self {
         Self { source: history.0.clone(), ..self }
     }
@@ -178,7 +181,7 @@ impl WorkFolder {
         [&self.root, &self.replaced, &self.source].iter().any(|own| own.overlaps(folder))
     }
 
-    /// No two files of one name go to the same one.
+    /// No two files of the same name go to the same replaced-files folder.
     pub fn replaced_folder(&self, number: usize) -> Location {
         self.replaced.join(&number.to_string())
     }
@@ -187,7 +190,7 @@ impl WorkFolder {
         if moves.staged_in.is_empty() { self.source.clone() } else { self.source.join(&moves.staged_in) }
     }
 
-    /// For what nobody needs. With a new `id` each time, no name is taken there.
+    /// For files that nobody needs. Pass a new `id` each time, so that no name is taken there.
     pub fn surplus(&self, id: &str) -> Location {
         self.root.join(&format!("_surplus/{id}"))
     }

@@ -5,7 +5,8 @@ use crate::error::{Failure, FailureKind};
 use crate::lock::{Fence, TableFault};
 use crate::telemetry::METRICS;
 
-/// Returns what a client is told. Unless `cause` is [`Failure::unrecoverable`], recovery keeps trying.
+/// Fences the table, and returns what a client is told. Unless `cause` is [`Failure::unrecoverable`], recovery keeps
+/// trying.
 pub fn fence(LockedTable { engine, hold, name, .. }: LockedTable<'_>, cause: Failure) -> Failure {
     let retryable = cause.kind != FailureKind::Fenced;
     let fence = Fence { reason: cause.message, retryable };
@@ -19,7 +20,7 @@ pub fn fence(LockedTable { engine, hold, name, .. }: LockedTable<'_>, cause: Fai
     failure
 }
 
-/// For a table that has no sealed stage any more.
+/// Clears the fault of a table that has no sealed stage any more.
 pub fn lift(LockedTable { engine, hold, name, .. }: LockedTable<'_>) {
     if engine.locks().fault(name).is_some() {
         hold.note_rewritten(name);

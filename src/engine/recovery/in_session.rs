@@ -13,8 +13,10 @@ impl Engine {
     ///
     /// Where recovery cannot act through its own login, it borrows the waiting session.
     pub async fn acquire(&self, hold: &dyn Hold, cx: Context<'_>) -> Result<bool, Failure> {
-        let (config, alone) = (self.config(), cx.within(None));
-        let (mut wait, mut fences_tried) = (Wait::new(hold, config.locks.wait_timeout, cx), Vec::new());
+        let config = self.config();
+        let alone = cx.within(None);
+        let mut wait = Wait::new(hold, config.locks.wait_timeout, cx);
+        let mut fences_tried = Vec::new();
         loop {
             self.search_if_needed(alone).await?;
             let changes = hold.changes();
@@ -66,7 +68,8 @@ impl Engine {
         Ok(())
     }
 
-    /// An operator may have dealt with the stage since, or this session may have the rights to.
+    /// An operator may have dealt with the stage since the fence was set, or this session may have the rights that
+    /// recovery lacked.
     async fn recheck_fence(&self, table: &TableName, fence: &Fence, cx: Context<'_>) -> Result<(), Failure> {
         let mark = side_tables::mark(&table.stage(1), &cx).await;
         let still_stands = match mark {

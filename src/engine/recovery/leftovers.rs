@@ -1,5 +1,5 @@
-//! Drops the side tables that no commit depends on. Their rewrite may be alive in a proxy with other locks, so each is
-//! first put out of its reach: no folder is deleted that old files can still be moved into.
+//! Drops the side tables that no commit depends on. Their rewrite may still run in a proxy with other locks, so each
+//! table is first put out of that rewrite's reach. No folder is deleted while old files can still be moved into it.
 
 use crate::engine::journal::{Mark, PlacedTable, stored};
 use crate::engine::side_tables::{self, LockedTable, trust};
@@ -10,7 +10,7 @@ use crate::spark::{Reason, Session};
 use crate::table::{SideTable, TableName};
 use crate::telemetry::METRICS;
 
-/// Those of `spare` that this session may drop. A draft leaves its folder to a stage that was sealed from it.
+/// The `spare` tables that this session may drop. A draft's folder is kept if a stage was sealed from the draft.
 pub(super) async fn locate(
     locked: LockedTable<'_>,
     spare: &[(TableName, Mark)],
@@ -74,7 +74,7 @@ pub(super) async fn drop_all(
     Ok(())
 }
 
-/// An overwrite seals its open `stage` by that name. So the stage is renamed first, and only then judged.
+/// An overwrite seals its open `stage` by name. So the stage is renamed first, and only then checked for a seal.
 async fn take_away(locked: LockedTable<'_>, stage: &mut PlacedTable, cx: Context<'_>) -> Result<(), Failure> {
     let taken = locked.name.side_table(SideTable::Stage, &new_id());
     match cx.run(&sql::rename(&stage.name, &taken)).await {
@@ -99,7 +99,7 @@ pub(super) async fn put_back(locked: LockedTable<'_>, taken: &TableName, cx: Con
     }
 }
 
-/// A draft is sealed by creating the stage, which fails while this placeholder has its name.
+/// Creates a placeholder under the stage's name. A draft is sealed by creating the stage, which then fails.
 async fn occupy_stage(
     locked: LockedTable<'_>,
     draft: &PlacedTable,

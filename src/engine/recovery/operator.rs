@@ -12,7 +12,7 @@ use crate::engine::{Context, Engine, history, wait};
 use crate::error::{Failure, FailureKind, Rejection, SqlState};
 use crate::lock::{Footprint, Role};
 use crate::spark::catalog;
-use crate::table::{Table, TableName};
+use crate::table::TableName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -24,7 +24,7 @@ pub enum Decision {
     Discard,
 }
 
-/// One side table of a table.
+/// One side table, as `spark-dml-proxy recover` shows it.
 pub struct StageReport {
     name: TableName,
     mark: Mark,
@@ -74,7 +74,7 @@ impl Engine {
         Ok(reports)
     }
 
-    /// With how each partition of a sealed stage stands now.
+    /// Reports the side tables of `table`, and how each part of its newest sealed stage stands now.
     pub async fn show_stages(&self, table: &TableName, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
         let mut reports = Vec::new();
         let marked = side_tables::find(table, &cx).await?;
@@ -84,14 +84,11 @@ impl Engine {
             let details = match (&mark, name.stage_number()) {
                 (Mark::Sealed(manifest, _), Some(number)) if Some(number) == newest => {
                     let cause = stored::read_failure(&catalog::properties(&cx, &name).await?);
-                    let state = details(table, (number, manifest), cx)
-                        .await
-                        .unwrap_or_else(|failure| vec![failure.message]);
-                    cause
-                        .map(|cause| format!("The last commit failed: {cause}"))
-                        .into_iter()
-                        .chain(state)
-                        .collect()
+                    let state = details(table, number, manifest, cx).await;
+                    let mut lines =
+                        Vec::from_iter(cause.map(|cause| format!("The last commit failed: {cause}")));
+                    lines.extend(state.unwrap_or_else(|failure| vec![failure.message]));
+                    lines
                 }
                 _ => Vec::new(),
             };
@@ -127,7 +124,7 @@ impl Engine {
                 "A commit to {table} may still be reading the stage. Try again after its deadline."
             )),
             Decision::Discard => {
-                // Nobody can tell whether the folder of such a stage holds the table's own files.
+                // Nobody can tell whether the folder of an unreadable stage holds the table's own files.
                 let mut keeps_folder = own.iter().any(|(_, mark)| matches!(mark, Mark::Unreadable(_)));
                 if let Some((number, manifest)) = moves {
                     match may_discard(locked.at_stage(number), &own, manifest, cx).await? {
@@ -161,7 +158,7 @@ impl Engine {
     }
 }
 
-/// With its stage's number.
+/// The number and the manifest of the newest sealed stage.
 fn newest_sealed(marked: &[(TableName, Mark)]) -> Option<(u32, &Manifest)> {
     let sealed = marked.iter().filter_map(|(name, mark)| match mark {
         Mark::Sealed(manifest, _) => Some((name.stage_number()?, &**manifest)),
@@ -175,7 +172,7 @@ async fn end_history(locked: LockedTable<'_>, keeps_folder: bool, cx: Context<'_
     if !keeps_folder {
         return history::interrupt_any(locked.name, cx).await;
     }
-    // Without its table, nothing expires there.
+    // Once the history's table is dropped, expiry no longer deletes anything in its folder.
     let Some(history) = catalog::table(&cx, &locked.name.history()).await?.filter(|it| it.is_external) else {
         return Ok(());
     };
@@ -183,7 +180,8 @@ async fn end_history(locked: LockedTable<'_>, keeps_folder: bool, cx: Context<'_
     locked.drop_tables(&[history.name], cx).await
 }
 
-/// `None` if the moves cannot be compared with the table: it is gone or another, or their list is damaged.
+/// `None` if the moves cannot be compared with the table: the table is gone or was recreated, or the list of moves is
+/// damaged.
 async fn may_discard(
     locked: LockedTable<'_>,
     own: &[(TableName, Mark)],
@@ -202,18 +200,14 @@ async fn may_discard(
     }
 }
 
-async fn existing(name: &TableName, cx: Context<'_>) -> Result<Table, Failure> {
-    Ok(catalog::table(&cx, name)
-        .await?
-        .ok_or_else(|| Rejection::new(SqlState::UndefinedTable, format!("{name} does not exist.")))?)
-}
-
 async fn details(
     name: &TableName,
-    (stage_number, manifest): (u32, &Manifest),
+    stage_number: u32,
+    manifest: &Manifest,
     cx: Context<'_>,
 ) -> Result<Vec<String>, Failure> {
-    let table = existing(name, cx).await?.at_stage(stage_number);
+    let missing = || Rejection::new(SqlState::UndefinedTable, format!("{name} does not exist."));
+    let table = catalog::table(&cx, name).await?.ok_or_else(missing)?.at_stage(stage_number);
     let mut settings = ChangedSettings::new(&ClientSettings::read(cx).await?);
     let report = async {
         settings.replay(&table, &manifest.settings, cx).await?;

@@ -1,8 +1,9 @@
 //! Takes turns with proxies that do not share this one's locks, as during a rolling update without ZooKeeper.
 //!
-//! A statement creates its *claim*, a view, and then looks for others' side tables. Of two that do so, at least one
-//! sees the other, and steps back. Nobody can tell a slow proxy on another host from a dead one, so the wait has an
-//! end. The rival's claim is then dropped, and a statement that has lost its claim does not seal.
+//! A statement creates its *claim*, a view, and then looks for the side tables of other statements. If two statements
+//! do so at once, at least one sees the other, and steps back. Nobody can tell a slow proxy on another host from a dead
+//! proxy, so the wait has an end. The other proxy's claim is then dropped, and a statement that has lost its claim does
+//! not seal.
 
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::table::{SideTable, TableName};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
-/// The tables beside a table, at a moment when no rival had to be waited for.
+/// A table's side tables, at a moment when no other proxy had to be waited for.
 pub(super) struct Found {
     /// Without the statement's own claim.
     pub marked: Vec<(TableName, Mark)>,
@@ -27,7 +28,7 @@ pub(super) struct Found {
 }
 
 impl Engine {
-    /// Whether `proxy` may be at work without the locks here showing it.
+    /// Whether `proxy` may be at work although this proxy's locks do not show it.
     pub(in crate::engine) fn is_other_proxy(&self, proxy: &str) -> bool {
         !self.shares_locks() && self.process().may_be_another_running(proxy)
     }
@@ -38,12 +39,12 @@ impl LockedTable<'_> {
         self.name.side_table(SideTable::Claim, cx.id)
     }
 
-    /// Whether no rival has taken the table over since the statement has claimed it.
+    /// Whether the statement's claim still exists. Another proxy drops the claim when it takes the table over.
     pub(in crate::engine) async fn has_claim(self, cx: Context<'_>) -> Result<bool, Failure> {
         Ok(side_tables::mark(&self.claim(cx), &cx).await?.is_some())
     }
 
-    /// If that fails, recovery drops the claim.
+    /// If the DROP fails, recovery drops the claim.
     pub(in crate::engine) async fn drop_claim(self, cx: Context<'_>) {
         if self.drop_tables(&[self.claim(cx)], cx).await.is_err() {
             self.engine.schedule_recovery(self.name);
@@ -69,7 +70,8 @@ pub(super) async fn look(locked: LockedTable<'_>, cx: Context<'_>) -> Result<Fou
     Ok(Found { marked, has_history, is_claimed: false })
 }
 
-/// Waits until no rival is at work on the table. With `claims`, the statement then has its claim, if it may.
+/// Waits until no other proxy is at work on the table. With `claims`, the statement then has its claim, if its user may
+/// create a view.
 pub(super) async fn take_turn(
     locked: LockedTable<'_>,
     claims: bool,
@@ -90,7 +92,7 @@ pub(super) async fn take_turn(
             if broken.is_empty() {
                 return Ok(Found { is_claimed, ..found });
             }
-            // Until this is done the rival may make more tables, so they are looked for again.
+            // Until its claim is dropped the other proxy may make more tables, so the loop looks again.
             locked.drop_tables(&broken, cx).await?;
         } else if !seems_free {
             if is_claimed {
@@ -116,7 +118,7 @@ impl Wait<'_> {
         mark.id().filter(|_| self.locked.engine.is_other_proxy(proxy))
     }
 
-    /// A rival's statement gets `commit.min_deadline`, and its commit the time that its lease says.
+    /// Another proxy's statement is waited for during `commit.min_deadline`, and its commit until its lease ends.
     fn has_other_proxy(&self, marked: &[(TableName, Mark)], cx: Context<'_>) -> bool {
         let engine = self.locked.engine;
         let mut has_other_proxy = false;
@@ -134,7 +136,7 @@ impl Wait<'_> {
         has_other_proxy
     }
 
-    /// For a random time, so that two statements which have both stepped back do not meet again.
+    /// Pauses for a random time, so that two statements which have both stepped back do not meet again.
     async fn pause(&self, cx: Context<'_>) -> Result<(), Failure> {
         if self.started.elapsed() >= self.locked.engine.config().locks.wait_timeout {
             return Err(Failure { kind: FailureKind::TimedOut, ..Failure::outrun(self.locked.name) });

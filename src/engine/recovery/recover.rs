@@ -21,12 +21,12 @@ pub struct Recovered {
     /// The tables that have a side table's name, and that the proxy did not make.
     pub foreign: Vec<TableName>,
     pub has_committed: bool,
-    /// A history has the name for this table.
+    /// A history is named after this table. It may belong to an earlier table of the same name.
     pub has_history: bool,
     pub is_claimed: bool,
 }
 
-/// Takes turns as a rewrite does, and recovers the tables that `footprint` writes.
+/// Locks `footprint` as a rewrite does, and recovers the tables that it writes.
 pub async fn hold_recovered(
     engine: &Engine,
     footprint: Footprint,
@@ -42,7 +42,7 @@ pub async fn hold_recovered(
     Ok(hold)
 }
 
-/// Deals with whatever side tables the table has, but for the stages before the `locked` one.
+/// Deals with all side tables of the table, except the stages numbered below `locked.stage_number`.
 pub async fn recover(
     locked: LockedTable<'_>,
     authority: Authority,
@@ -62,7 +62,7 @@ pub async fn claim_and_recover(locked: LockedTable<'_>, cx: Context<'_>) -> Resu
     let claims = !locked.engine.shares_locks();
     let recovered = async {
         let found = other_proxies::take_turn(locked, claims, cx).await?;
-        // If a rival has taken the earlier writes back, the first stage's name is no longer this transaction's.
+        // If another proxy has taken the earlier writes back, the first stage's name is no longer this transaction's.
         if let Some(transaction) = cx.transaction.filter(|_| claims && locked.stage_number > 1)
             && !outcome::is_undecided(&transaction.outcome(locked.name), locked.name, cx).await?
         {
@@ -77,7 +77,8 @@ pub async fn claim_and_recover(locked: LockedTable<'_>, cx: Context<'_>) -> Resu
     recovered
 }
 
-/// Takes back the writes of the `transaction`. If a rival has done that already, a stage is somebody else's.
+/// Takes back the writes of the `transaction`. If another proxy has done so already, a sealed stage belongs to somebody
+/// else and is recovered as usual.
 pub async fn roll_back(
     locked: LockedTable<'_>,
     transaction: &str,
@@ -85,7 +86,10 @@ pub async fn roll_back(
 ) -> Result<Recovered, Failure> {
     let cx = locked.context(cx);
     let found = other_proxies::take_turn(locked, false, cx).await?;
-    let is_anothers = |(_, mark): &(TableName, Mark)| matches!(mark, Mark::Sealed(manifest, _) if manifest.outcome().and_then(TableName::transaction) != Some(transaction));
+    let is_anothers = |(_, mark): &(TableName, Mark)| match mark {
+        Mark::Sealed(manifest, _) => manifest.outcome().and_then(TableName::transaction) != Some(transaction),
+        _ => false,
+    };
     let authority =
         if found.marked.iter().any(is_anothers) { Authority::Automatic } else { Authority::Rollback };
     deal_with(locked, found, authority, cx).await
@@ -120,11 +124,13 @@ async fn deal_with(
             _ => foreign.push(name),
         }
     }
-    let (cx, has_committed) = (cx.uncancellable().at(Step::Recover), !sealed.is_empty());
+    let cx = cx.uncancellable().at(Step::Recover);
+    let has_committed = !sealed.is_empty();
     outcomes.extend(sealed.values().filter_map(|(manifest, _)| manifest.outcome().cloned()));
     if has_committed {
         let settled = settle(locked, sealed, &spare, authority, cx).await;
-        // Its last stage may be gone, and then only the table beside which the view lies still leads to that.
+        // This table's last stage may be gone. Then only a recovery of the table that the view is named after finds the
+        // view.
         if settled.as_ref().is_err_and(|failure| failure.kind != FailureKind::Fenced) {
             let others = outcomes.iter().filter_map(TableName::owner).filter(|owner| owner != table);
             others.for_each(|owner| locked.engine.schedule_recovery(&owner));
@@ -136,7 +142,8 @@ async fn deal_with(
     }
     for view in BTreeSet::from_iter(outcomes) {
         let Err(failure) = outcome::drop_unless_needed(&view, locked, cx).await else { continue };
-        // The view harms no client. Only the scheduler, which comes back for it, must fail so that it pauses.
+        // The view harms no client, so a client's statement goes on. The scheduler would come back for the view at
+        // once, so it gets the failure and pauses.
         if cx.user.is_none() && !has_committed {
             return Err(failure);
         }
@@ -176,7 +183,7 @@ async fn settle(
     }
 }
 
-/// If the change stands, it returns the records that a transaction has left.
+/// Returns `None` if the change was undone. If it stands, returns the records that a transaction has left.
 async fn finish_or_undo(
     locked: LockedTable<'_>,
     mut sealed: Stages,
@@ -197,7 +204,7 @@ async fn finish_or_undo(
     Ok(matches!(ending, Ending::Committed).then(Vec::new))
 }
 
-/// Where the recovery login has a secret, what is not signed is left to a client that may write the table.
+/// Where the recovery login has a secret, an unsigned stage or outcome is left to a client that may write the table.
 async fn check_trust(locked: LockedTable<'_>, sealed: &Stages, cx: Context<'_>) -> Result<(), Failure> {
     let engine = locked.engine;
     for (number, (manifest, _)) in sealed.iter().filter(|_| engine.config().recovery.has_secret()) {

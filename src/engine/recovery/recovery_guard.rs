@@ -3,8 +3,8 @@
 use crate::engine::side_tables::LockedTable;
 use crate::lock::TableFault;
 
-/// Keeps statements off a table and calls recovery, unless it is disarmed. That covers every way
-/// of leaving a commit, a panic included. It must be dropped before the hold.
+/// When dropped without being disarmed, keeps statements off the table and schedules its recovery. This covers every
+/// way of leaving a commit, a panic included. The guard must be dropped before the hold.
 pub struct RecoveryGuard<'a>(Option<LockedTable<'a>>);
 
 impl<'a> RecoveryGuard<'a> {

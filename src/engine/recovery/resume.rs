@@ -105,13 +105,14 @@ enum Takeover {
     FinishedElsewhere,
 }
 
-/// A job that nobody saw end may still run. So the lease is taken only once its deadline has passed.
+/// A job that nobody saw end may still run, so the lease is taken only after its deadline has passed.
 async fn take_over(
     sealed: &mut SealedStage<'_>,
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<Takeover, Failure> {
-    let (LockedTable { engine, name, .. }, mut has_announced) = (sealed.locked, false);
+    let LockedTable { engine, name, .. } = sealed.locked;
+    let mut has_announced = false;
     loop {
         let started = engine.now();
         let elapsed = || engine.now().duration_since(started).unwrap_or_default();
@@ -130,7 +131,8 @@ async fn take_over(
         let is_ended = sealed.lease.is_ended_by_dropping_mover_table();
         let left =
             engine.ended_leases.end_of(name, &lease).duration_since(started).ok().filter(|_| !is_ended);
-        // A first round writes no part that the table has, so once it has them all, that round's job is over.
+        // A first round writes only parts that the table lacks. So once the table has every part, the first round's job
+        // is over.
         let is_over = left.is_none() || lease.committer == sealed.manifest.id;
         match (inspected, left) {
             (Ok(()), _) if sealed.method.missing() == 0 && is_over => return Ok(Takeover::NothingMissing),
@@ -151,23 +153,25 @@ async fn take_over(
         sealed.method.check_resumable(cx).await?;
         sealed.lease.term = sealed.lease.term.max(elapsed() * COMMIT_TIME_FACTOR);
         if stored_lease(sealed, cx).await? == Some(lease) {
-            // It names this attempt's load target, which no earlier attempt's LOAD may find.
+            // The committer names this attempt's load target. It is new, so that no LOAD of an earlier attempt finds
+            // the table.
             let committer = new_id();
             sealed.lease.renew(&committer, cx).await?;
             sleep(LEASE_SETTLES).await;
             return match stored_lease(sealed, cx).await? {
                 None => Ok(Takeover::FinishedElsewhere),
                 Some(lease) if lease.committer == committer => Ok(Takeover::LeaseTaken),
-                // Taking it back at once, two recoveries would never get past each other.
+                // If each took the lease back at once, two recoveries would never get past each other.
                 Some(_) => Err(Failure::overtaken("it is finishing the commit")),
             };
         }
     }
 }
 
-/// A LOAD that is late then finds no table. Readers are shut out again, since a DROP lets them in.
+/// Drops the load targets, so that a late LOAD finds no table. Readers are shut out again, since a DROP lets them in.
 async fn stop_late_moves(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<(), Failure> {
-    let (Some(mover_table), locked) = (sealed.lease.mover_table(), sealed.locked) else { return Ok(()) };
+    let Some(mover_table) = sealed.lease.mover_table() else { return Ok(()) };
+    let locked = sealed.locked;
     locked.drop_tables(&[mover_table, locked.name.second_load_target(&sealed.manifest.id)], cx).await?;
     wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await
 }

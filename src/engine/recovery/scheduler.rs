@@ -24,7 +24,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
     .with_max_delay(Duration::from_secs(300))
     .without_max_times();
-/// The longest pause while Spark is away, when a retry costs it nothing, or while a client waits.
+/// The longest pause while a client waits, or while Spark is away and a retry costs it nothing.
 const HURRIED_PAUSE: Duration = Duration::from_secs(2);
 const MAX_USERS: usize = 10_000;
 
@@ -36,7 +36,7 @@ enum Task<'a> {
 }
 
 impl Engine {
-    /// Holds back statements on tables until the search for stages is over, and starts that, and expiry.
+    /// Starts the search for stages, and expiry. Statements on tables are held back until the search is over.
     pub fn start_recovery(&self) {
         self.recovery.gate.close(self.locks());
         let engine = self.clone();
@@ -50,7 +50,7 @@ impl Engine {
         self.spawn(async move { engine.keep_expiring().await });
     }
 
-    /// Recovers what other proxies leave unfinished, and finds out whether they wait for us in vain.
+    /// Recovers what other proxies leave unfinished, and finds out whether they wait for a holder here that has ended.
     pub fn watch_other_proxies(&self) {
         let engine = self.clone();
         self.spawn(async move {
@@ -68,7 +68,7 @@ impl Engine {
         });
     }
 
-    /// Stops recovery once it is in the middle of no commit.
+    /// Stops recovery as soon as it is not in the middle of a commit.
     pub async fn wind_down(&self) {
         let _idle = self.recovery.committing.write().await;
         self.stop_recovery();
@@ -109,10 +109,12 @@ impl Engine {
         let is_new = !scheduled.contains_key(table);
         let Scheduled { is_requested, wake } = scheduled.entry(table.clone()).or_default();
         *is_requested = true;
-        // An attempt that asks for the next one is not pausing yet, so it does not wake itself.
+        // An attempt that requests the next attempt is not pausing yet, so it does not wake itself.
         wake.notify_waiters();
         if is_new {
-            let (engine, table, wake) = (self.clone(), table.clone(), wake.clone());
+            let engine = self.clone();
+            let table = table.clone();
+            let wake = wake.clone();
             self.spawn(async move {
                 while engine.take_request(&table) {
                     engine.keep_trying(Task::Table(&table, &wake)).await;
@@ -136,13 +138,13 @@ impl Engine {
 
     /// Tries through the recovery login until the task is done, or only an operator can do it.
     async fn keep_trying(&self, task: Task<'_>) {
-        let (mut last_kind, mut pauses) = (None, BACKOFF.build());
+        let mut last_kind = None;
+        let mut pauses = BACKOFF.build();
         while let Some(pause) = pauses.next() {
             let Err(failure) = self.attempt(&task).await else { return };
-            let subject = if let Task::Table(table, _) = task {
-                table.to_string()
-            } else {
-                "the search for stages".into()
+            let subject = match task {
+                Task::Table(table, _) => table.to_string(),
+                Task::Search => "the search for stages".into(),
             };
             if last_kind.replace(failure.kind) != Some(failure.kind) {
                 // Only a lost connection's message is sure to hold nothing from a table.
@@ -164,7 +166,8 @@ impl Engine {
                 return;
             }
             let hurried = pause.min(HURRIED_PAUSE);
-            // However long Spark was away, that says nothing of the failures that come after.
+            // The backoff starts over, because the length of Spark's absence says nothing of the failures that come
+            // after.
             if failure.kind == FailureKind::Unavailable && pause > hurried {
                 pauses = BACKOFF.with_min_delay(HURRIED_PAUSE).build();
             }
@@ -179,7 +182,8 @@ impl Engine {
     async fn attempt(&self, task: &Task<'_>) -> Result<(), Failure> {
         let _slot = self.recovery.slots.acquire().await;
         let outcome = async {
-            let (session, id) = (self.parts.login.open().await?, new_id());
+            let session = self.parts.login.open().await?;
+            let id = new_id();
             let cx = Context::new(&id, &*session, &*self.parts.observer, Step::Recover).with_own_login();
             let outcome = match task {
                 Task::Search => self.search(cx).await,
@@ -196,14 +200,14 @@ impl Engine {
 
     pub(super) async fn search(&self, cx: Context<'_>) -> Result<(), Failure> {
         let scheduler = &self.recovery;
-        // The proxy that ran before this one may have died in the middle of a write.
+        // The previous proxy may have died in the middle of a write, which goes on for a moment.
         sleep_until(scheduler.started + ORPHANED_WRITE).await;
         let _alone = scheduler.searching.lock().await;
         if cx.user.is_some_and(|user| !self.needs_search_by(user)) {
             return Ok(());
         }
-        let (mut search, mut owners) =
-            (Search::begin(&self.config().recovery.schemas, &cx).await?, HashSet::new());
+        let mut search = Search::begin(&self.config().recovery.schemas, &cx).await?;
+        let mut owners = HashSet::new();
         loop {
             search.remaining().inspect(|schemas| scheduler.gate.narrow_to(schemas));
             let Some(names) = search.step(&scheduler.gate.wanted(), &cx).await? else { break };
@@ -245,7 +249,7 @@ impl Engine {
         self.recovery.needs_client_session.load(Ordering::Relaxed)
     }
 
-    /// Ends the pause before the table's next attempt, if it is in one.
+    /// Ends the pause before the table's next attempt, if recovery is pausing.
     pub(super) fn hurry_recovery(&self, table: &TableName) {
         if let Some(scheduled) = self.recovery.scheduled.lock().get(table) {
             scheduled.wake.notify_waiters();

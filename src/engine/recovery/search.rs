@@ -1,4 +1,4 @@
-//! Searches the catalog for the tables that rewrites have left something beside.
+//! Searches the catalog for side tables and histories.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::error::Failure;
 use crate::spark::{self, Session, catalog};
 use crate::table::TableName;
 
-/// One call for a pattern also finds the schemas that an authorizer hides. Over more than these it takes long.
+/// One call for a pattern also finds the schemas that an authorizer hides, but it is slow over more schemas than this.
 const SCHEMAS_PER_CALL: usize = 200;
 
 /// A search that is under way. It asks for the patterns first, and then for one schema at a time.
@@ -21,7 +21,8 @@ pub(super) struct Search {
 }
 
 impl Search {
-    /// Of the schemas that `configured`, the setting `recovery.schemas`, names, or else of all.
+    /// Searches the schemas in `configured`, which is the setting `recovery.schemas`. If it is empty, searches all
+    /// schemas.
     pub async fn begin(configured: &[String], session: &dyn Session) -> Result<Self, Failure> {
         let mut search = Self::default();
         let version = session.version().await?;
@@ -52,13 +53,13 @@ impl Search {
         Ok(search)
     }
 
-    /// The schemas that are left, once it is known that no others are.
+    /// The schemas that are left to search. `None` while a pattern is left, which may match any schema.
     pub fn remaining(&self) -> Option<&BTreeSet<String>> {
         self.patterns.is_empty().then_some(&self.schemas)
     }
 
-    /// Makes one call, for one of `urgent` if that is left, and returns the side tables and histories that it found.
-    /// `None` when the search is over.
+    /// Makes one call, and returns the side tables and histories that it found. The `urgent` schemas come before other
+    /// schemas. `None` when the search is over.
     pub async fn step(
         &mut self,
         urgent: &BTreeSet<String>,
@@ -72,15 +73,16 @@ impl Search {
         let Some((pattern, listed)) = self.patterns.pop().or_else(|| next_schema(&mut self.schemas)) else {
             return Ok(None);
         };
-        let (names, matcher) =
-            (side_tables_in(&pattern, &listed, session).await?, WildMatch::new_case_insensitive(&pattern));
+        let names = side_tables_in(&pattern, &listed, session).await?;
+        let matcher = WildMatch::new_case_insensitive(&pattern);
         Ok(Some(names.into_iter().filter(|name| matcher.matches(name.schema())).collect()))
     }
 }
 
-/// A whole [`Search`].
+/// Runs a [`Search`] to its end.
 pub async fn all(configured: &[String], session: &dyn Session) -> Result<BTreeSet<TableName>, Failure> {
-    let (mut search, mut names) = (Search::begin(configured, session).await?, BTreeSet::new());
+    let mut search = Search::begin(configured, session).await?;
+    let mut names = BTreeSet::new();
     while let Some(more) = search.step(&BTreeSet::new(), session).await? {
         names.extend(more);
     }

@@ -16,7 +16,7 @@ use crate::table::TableName;
 /// The sealed stages of one table, by their numbers.
 pub(super) type Stages = BTreeMap<u32, (Manifest, Lease)>;
 
-/// For a table that statements are kept off. If the writes stand, it returns their records, for [`drop_records`].
+/// Statements must be kept off the table. If the writes stand, returns their records for [`drop_records`].
 pub(super) async fn settle(
     locked: LockedTable<'_>,
     stages: Stages,
@@ -27,7 +27,7 @@ pub(super) async fn settle(
     let mut views = stages.values().map(|(manifest, _)| manifest.outcome());
     let view = views.next().flatten().filter(|first| views.all(|other| other == Some(first)));
     let view = view.ok_or_else(|| Failure::unrecoverable("it has stages of different transactions."))?;
-    let (id, table) = (view.transaction().unwrap_or_default(), locked.name);
+    let id = view.transaction().unwrap_or_default();
     let stands = match authority {
         Authority::Automatic => outcome::decide(view, cx).await?,
         Authority::Rollback => false,
@@ -37,17 +37,16 @@ pub(super) async fn settle(
             authority == Authority::Finish
         }
     };
-    // A rival's transaction looks for the view after each later seal, and this for such a seal after the view.
+    // Another proxy's transaction looks for the view after each later seal. Recovery looks for such a seal after
+    // creating the view, so at least one of the two sees the other.
     if !stands && authority == Authority::Automatic && !locked.engine.shares_locks() {
         let next = locked.name.stage(stages.last_key_value().map_or(1, |(number, _)| number + 1));
         if matches!(side_tables::mark(&next, &cx).await?, Some(Mark::Sealed(..))) {
             return Err(Failure::overtaken("its transaction has written again"));
         }
     }
-    cx.note(format!(
-        "{} the writes of the transaction {id} to {table}",
-        if stands { "keeping" } else { "taking back" }
-    ));
+    let verb = if stands { "keeping" } else { "taking back" };
+    cx.note(format!("{verb} the writes of the transaction {id} to {}", locked.name));
     let kept = match stands {
         true => Some(keep(locked, stages, spare, authority, cx).await?),
         false => undo(locked, stages, spare, authority, cx).await.map(|()| None)?,
@@ -56,7 +55,8 @@ pub(super) async fn settle(
     Ok(kept)
 }
 
-/// Newest first. Each stage is retired before the next is begun, since its undo would not be the same twice.
+/// Undoes the newest stage first. Each stage is retired before the next undo begins, because its undo cannot be
+/// repeated once older files have moved.
 async fn undo(
     locked: LockedTable<'_>,
     stages: Stages,
@@ -79,16 +79,14 @@ async fn keep(
     authority: Authority,
     cx: Context<'_>,
 ) -> Result<Vec<Record>, Failure> {
-    // No COMMIT is sent before every write is whole, but an operator may keep a transaction that had none.
+    // No COMMIT is sent before every write is whole, but an operator may keep a transaction that never sent COMMIT.
     if let Some((&number, newest)) = stages.last_key_value().filter(|_| authority == Authority::Finish) {
         resume::commit(locked.at_stage(number), newest.clone(), std::mem::take(&mut spare), authority, cx)
             .await?;
     }
-    let placed = side_tables::locate(
-        stages.iter().map(|(&number, (manifest, _))| (locked.name.stage(number), Some(&*manifest.id))),
-        &cx,
-    )
-    .await?;
+    let names =
+        stages.iter().map(|(&number, (manifest, _))| (locked.name.stage(number), Some(&*manifest.id)));
+    let placed = side_tables::locate(names, &cx).await?;
     let records =
         Vec::from_iter(stages.values().zip(placed).map(|((manifest, _), stage)| manifest.record(stage)));
     record_versions(locked.name, &records, cx).await?;
@@ -96,7 +94,7 @@ async fn keep(
     Ok(records)
 }
 
-/// Adds the writes of a committed transaction to the table's history. It can be done again.
+/// Adds the writes of a committed transaction to the table's history. Safe to repeat.
 pub async fn record_versions(table: &TableName, records: &[Record], cx: Context<'_>) -> Result<(), Failure> {
     let kept =
         Vec::from_iter(records.iter().filter_map(|it| Some((&it.stage.name, it.history_entry.as_ref()?))));

@@ -18,8 +18,8 @@ const PARQUET_PUSHDOWN: &str = "spark.sql.parquet.filterPushdown";
 pub(super) const SKIP_DATA: [&str; 2] =
     ["spark.sql.files.ignoreCorruptFiles", "spark.sql.files.ignoreMissingFiles"];
 
-/// ORC's reader skips rows by timestamps cut to milliseconds, and fails on `IN (1, NULL)`. The others
-/// share code that fails on a comparison with an array, and they read every row anyway.
+/// ORC's reader skips rows by timestamps cut to milliseconds, and fails on `IN (1, NULL)`. The other readers share code
+/// that fails on a comparison with an array, and they read every row anyway.
 const FAULTY_PUSHDOWN: [(&str, &str); 4] = [
     ("orc", "spark.sql.orc.filterPushdown"),
     ("json", "spark.sql.json.filterPushdown.enabled"),
@@ -36,10 +36,10 @@ pub(super) const ALTER_VARIANTS: [&str; 2] =
 /// The settings change in the client's own session, so each path must end in [`Self::restore`].
 #[must_use]
 pub struct ChangedSettings {
-    /// As the client left them.
+    /// The settings as the client left them.
     pub original: ClientSettings,
     pub(super) changed: Borrowed,
-    /// Those of the changes that give new files the properties of the old ones.
+    /// The changes that give new files the properties of the old files.
     pub(super) kept: Vec<Setting>,
 }
 
@@ -64,14 +64,14 @@ impl ChangedSettings {
         cx.restore(self.changed).await;
     }
 
-    /// A Hive serde reads a file in pieces of the file system's block size, and each would become a file.
+    /// A Hive serde reads a file in splits of the file system's block size, and each split would become a file.
     pub async fn read_files_whole(&mut self, cx: Context<'_>) -> Result<(), Error> {
         let least =
             self.original.get(MIN_SPLIT).map_or_else(|| self.original.full_file().to_string(), String::from);
         self.set(MIN_SPLIT, &least, cx).await
     }
 
-    /// Has Spark's own readers give each file a task, so that it becomes one file again.
+    /// Has Spark's own readers give each file its own task, so that each old file becomes one new file.
     pub async fn read_files_apart(&mut self, cx: Context<'_>) -> Result<(), Error> {
         let (key, value) = Spread::setting(self.original.full_file());
         self.set(key, &value, cx).await
@@ -154,7 +154,7 @@ impl ChangedSettings {
         Ok(())
     }
 
-    /// Past 32 folders Spark lists each in a task of its own, which takes longer to start than to run.
+    /// Past 32 folders Spark lists each folder in its own task, which takes longer to start than to run.
     pub async fn list_in_few_tasks(&mut self, table: &Table, cx: Context<'_>) -> Result<(), Error> {
         if table.is_partitioned() && self.original.get(LISTING_TASKS).is_none() {
             self.set(LISTING_TASKS, &self.original.enough_tasks().to_string(), cx).await?;

@@ -10,11 +10,11 @@ use crate::table::{Table, is_redacted};
 
 const CHANGE_LITERALS: [&str; 2] =
     ["spark.sql.parser.escapedStringLiterals", "spark.sql.legacy.parseNullPartitionSpecAsStringLiteral"];
-/// The patterns by which SET, DESCRIBE and SHOW TBLPROPERTIES hide a value. Its key or its text may match.
+/// The patterns by which SET, DESCRIBE and SHOW TBLPROPERTIES hide a value. A pattern may match the key or the value.
 const REDACTION: [&str; 2] = ["spark.sql.redaction.options.regex", "spark.redaction.regex"];
-/// What they match unless they are set. A key with one of these holds a credential or an address.
+/// What the patterns match by default. A key with one of these words holds a credential or an address.
 const SECRET_WORDS: [&str; 6] = ["secret", "password", "token", "access.key", "accesskey", "url"];
-/// Settings outside [`RECORDED`] whose value a rewrite must know, to go by it or to put it back.
+/// Settings outside [`RECORDED`] whose value a rewrite must know, to act on it or to put it back.
 const CONSULTED: [&str; 12] = [
     OWN_SETTINGS,
     CONFLICT_MODE,
@@ -38,7 +38,7 @@ pub fn check(settings: &Settings, table: &Table) -> Result<(), Rejection> {
     let in_the_way = if let Some(key) = CHANGE_LITERALS.into_iter().find(on) {
         Some(key)
     } else if on(&"spark.sql.hive.thriftServer.singleSession") {
-        // Another client could turn it back on at any moment.
+        // All clients share the session, so another client could turn the setting back on at any moment.
         SKIP_DATA.into_iter().find(on)
     } else {
         None
@@ -89,7 +89,8 @@ pub async fn check_redaction(
     };
     let properties = table.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
     check_shown(settings, properties.filter(|(key, _)| steers_serde(key)))?;
-    // SET redacts by the same patterns, even a key that has no value. This one has the words of a manifest.
+    // SET redacts by the same patterns, even for a key that has no value. So it is asked for a key made of a manifest's
+    // words.
     let keys = [
         "format",
         "id",

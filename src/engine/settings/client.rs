@@ -17,7 +17,7 @@ use crate::table::{Table, is_redacted};
 
 pub(super) const OWN_SETTINGS: &str = "spark_dml_proxy.";
 pub const COMMIT_METHOD: &str = "spark_dml_proxy.commit_method";
-pub(super) const REBASE_MODES: [&str; 2] =
+const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];
 const TASKS_PER_CORE: u64 = 8;
 /// A guess, on the high side.
@@ -75,7 +75,7 @@ impl ClientSettings {
         self.get(key).or_else(|| self.get(&format!("spark.hadoop.{key}")))
     }
 
-    /// The one that the session has chosen, if any.
+    /// The commit method that the session has chosen, if any.
     pub fn commit_method(&self) -> Result<Option<CommitMethod>, Rejection> {
         let Some(value) = self.own(COMMIT_METHOD) else { return Ok(None) };
         let method = serde_json::from_value(value.to_lowercase().into());
@@ -91,7 +91,8 @@ impl ClientSettings {
         self.own(ALLOW_LOSS).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
-    /// Tells the run of Spark that moves the files of `table` from any other. Empty if it does not say, or if no Spark moves them.
+    /// The id of the Spark application that moves the files of `table`. Empty if Spark does not show its id, or if the
+    /// moves do not run in Spark.
     pub fn moving_server(&self, table: &Table, cx: Context<'_>) -> String {
         let is_spark = cx.storage.capabilities(&table.storage.location).moves_run_in_spark;
         self.get("spark.app.id").filter(|id| is_spark && !is_redacted(id)).unwrap_or_default().into()
@@ -119,7 +120,7 @@ impl ClientSettings {
         set.unwrap_or(ByteSize::mib(128)).as_u64()
     }
 
-    /// So many keep every core busy. Only a local Spark says how many it has.
+    /// How many tasks keep every core busy. Only a local Spark says how many cores it has.
     pub fn enough_tasks(&self) -> u64 {
         let cores = self.get("spark.master").and_then(|it| it.strip_prefix("local[")?.strip_suffix(']'));
         TASKS_PER_CORE * u64::from(cores.and_then(|it| it.parse().ok()).unwrap_or(CLUSTER_CORES))

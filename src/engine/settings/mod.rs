@@ -1,4 +1,4 @@
-//! The session settings that a rewrite goes by, and those that it changes for a while.
+//! The session settings that a rewrite depends on, and the settings that it changes for a while.
 
 mod changed;
 pub mod checks;

@@ -39,7 +39,7 @@ fn is_recorded(key: &str, value: &str) -> bool {
 }
 
 impl ChangedSettings {
-    /// The time zone is always recorded, since its default is the JVM's.
+    /// The settings for the manifest. The time zone is always recorded, since its default depends on the JVM.
     pub fn record(&self, time_zone: &str) -> BTreeMap<String, String> {
         let kept = self.kept.iter().map(|setting| (setting.key, setting.value.as_str()));
         let all = self.original.iter().chain(kept).chain([(TIME_ZONE, time_zone)]);
@@ -48,7 +48,8 @@ impl ChangedSettings {
             .collect()
     }
 
-    /// Gives the session the settings of a manifest, which is not trusted to name any others.
+    /// Gives the session the settings of a manifest. A manifest may be forged, so keys outside [`RECORDED`] are
+    /// ignored.
     pub async fn replay(
         &mut self,
         table: &Table,

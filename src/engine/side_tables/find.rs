@@ -11,12 +11,13 @@ pub async fn find(table: &TableName, session: &dyn Session) -> Result<Vec<(Table
     marks(table, 1, list(table, session).await?, session).await
 }
 
-/// At least the tables beside `table` that are named after it, its history too.
+/// The tables whose names start like a side table of `table`. The list includes its history, and may include other
+/// tables.
 pub async fn list(table: &TableName, session: &dyn Session) -> Result<Vec<TableName>, Failure> {
     Ok(catalog::tables_like(session, &pattern(table)).await?)
 }
 
-/// [`find`], among the `names` of a [`list`], and without the stages before the one of the number `first`.
+/// Like [`find`], but among the `names` from [`list`], and without the stages numbered below `first`.
 pub async fn marks(
     table: &TableName,
     first: u32,
@@ -24,8 +25,9 @@ pub async fn marks(
     session: &dyn Session,
 ) -> Result<Vec<(TableName, Mark)>, Failure> {
     names.retain(|name| name.owner().is_some_and(|owner| owner == *table));
-    let (mut marked, mut last) = (Vec::new(), first);
-    // An authorizer may leave a table out of a listing, so those that matter are asked for by name.
+    let mut marked = Vec::new();
+    let mut last = first;
+    // An authorizer may leave a table out of a listing, so the stages are asked for by name.
     while let Some(mark) = mark(&table.stage(last), session).await? {
         let has_next = matches!(&mark, Mark::Sealed(manifest, _) if manifest.outcome().is_some());
         marked.push((table.stage(last), mark));
@@ -56,7 +58,7 @@ pub async fn mark(name: &TableName, session: &dyn Session) -> Result<Option<Mark
     }
 }
 
-/// Finds out where the side tables lie, each of which was seen to be that of the statement with this id.
+/// Finds the folders of side tables. Each table comes with the statement id that its mark was seen to have.
 pub async fn locate<'a>(
     tables: impl IntoIterator<Item = (TableName, Option<&'a str>)>,
     session: &dyn Session,
@@ -75,7 +77,8 @@ pub async fn locate<'a>(
     Ok(placed)
 }
 
-/// The names of `tables`, without that of a stage which somebody has dropped. The next rewrite's may have it by now.
+/// The names of `tables`, without any stage that somebody has dropped. The next rewrite's stage may have the same name
+/// by now.
 pub async fn still_own(tables: &[PlacedTable], session: &dyn Session) -> Result<Vec<TableName>, Failure> {
     let mut names = Vec::new();
     for PlacedTable { name, id, .. } in tables {

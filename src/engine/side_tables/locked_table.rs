@@ -14,7 +14,7 @@ use crate::spark::{self, Session};
 use crate::storage::{Deleter, Globs, HelperTable};
 use crate::table::{Location, SideTable, TableName};
 
-/// A drop can be left for later, so it does not keep a client waiting for a slow listing.
+/// A DROP can be left for later, so it waits only this long for a slow listing while its own client waits.
 const LISTING_WAIT: Duration = Duration::from_secs(10);
 
 /// A table under a hold that lets the proxy make, mark and drop its side tables.
@@ -23,7 +23,7 @@ pub struct LockedTable<'a> {
     pub engine: &'a Engine,
     pub hold: &'a dyn Hold,
     pub name: &'a TableName,
-    /// That of [`Self::stage`].
+    /// The number of [`Self::stage`].
     pub stage_number: u32,
 }
 
@@ -36,7 +36,8 @@ impl<'a> LockedTable<'a> {
         Self { stage_number, ..self }
     }
 
-    /// `cx` for work on this table: it stops once the lock is lost, and uses the back end that reaches the table's files.
+    /// Adapts `cx` for work on this table: the work stops once the lock is lost, and uses the engine's storage back
+    /// end.
     pub fn context(self, cx: Context<'a>) -> Context<'a> {
         cx.under(self.hold).with_storage(&*self.engine.parts.storage)
     }
@@ -78,7 +79,7 @@ impl<'a> LockedTable<'a> {
         let mut folders: Vec<_> = tables.iter().filter_map(|it| it.external_folder.clone()).collect();
         folders.sort();
         folders.dedup();
-        // The folders go first, since nothing else would lead to them. The stage must not be sealed by then.
+        // The folders go first, since only the tables lead to them. The stage must no longer be sealed by then.
         if !folders.is_empty() {
             self.hold.exclude(Exclusion::Nobody);
             let stage = tables.iter().find(|it| it.name == self.stage() && names.contains(&it.name));
@@ -97,7 +98,7 @@ impl<'a> LockedTable<'a> {
         self.drop_tables(&names, cx).await
     }
 
-    /// For the stage of the rewrite `id`.
+    /// Marks the stage of the rewrite `id` as done, if the stage exists.
     pub async fn mark_done(self, id: &str, cx: Context<'_>) -> Result<(), spark::Error> {
         let done = [stored::done(id), self.sign(Signed::Spare(&self.stage(), id))].concat();
         match self.mark_stage(&done, cx).await {
@@ -126,7 +127,7 @@ impl<'a> LockedTable<'a> {
         }
     }
 
-    /// For good, past the trash.
+    /// Deletes `folders` for good, bypassing the trash.
     pub async fn delete_folders(self, folders: &[Location], cx: Context<'_>) -> Result<(), Failure> {
         let cx = cx.uncancellable();
         let mut deleter = cx.storage.open_deleter(self.helper(self.deleter_table(cx), cx), &cx).await?;
@@ -135,7 +136,8 @@ impl<'a> LockedTable<'a> {
         Ok(deleted?)
     }
 
-    /// [`Self::drop_side_tables`] in fewer statements, with a `deleter` that [`Mover::prepare_deleter`] has made.
+    /// [`Self::drop_side_tables`] in fewer statements, with a `deleter` from
+    /// [`crate::storage::Mover::prepare_deleter`].
     pub async fn drop_side_tables_with(
         self,
         mut deleter: Box<dyn Deleter>,
@@ -162,18 +164,19 @@ impl<'a> LockedTable<'a> {
         let cx = cx.uncancellable();
         let timeout = self.engine.config().locks.drain_timeout.min(LISTING_WAIT);
         wait::exclude(self.hold, Exclusion::Listings, timeout, cx).await?;
-        let mut outcome = Ok(());
-        for name in names {
-            if outcome.is_ok() {
-                outcome = cx.run(&sql::drop(name)).await.map(drop);
+        let dropped = async {
+            for name in names {
+                cx.run(&sql::drop(name)).await?;
             }
-        }
+            Ok(())
+        };
+        let dropped = dropped.await;
         self.hold.exclude(Exclusion::Nobody);
-        Ok(outcome?)
+        dropped
     }
 
-    /// Drops those that are marked with the id of `cx`, but for its claim. It also deletes the folders of the tables
-    /// that it has `made`, since its job may have written there after another proxy dropped those.
+    /// Drops the side tables that are marked with the id of `cx`, except its claim. Also deletes the folders of the
+    /// tables in `made`, since the statement's job may have written there after another proxy dropped the tables.
     pub async fn drop_own_side_tables(self, made: &[PlacedTable], cx: Context<'_>) -> Result<(), Failure> {
         let cx = cx.uncancellable();
         let marked = marks(self.name, self.stage_number, list(self.name, &cx).await?, &cx).await?.into_iter();

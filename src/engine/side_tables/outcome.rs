@@ -1,4 +1,4 @@
-//! Decides a transaction by creating a view, which only one of its COMMIT and a recovery can do.
+//! Decides a transaction by creating a view. Its COMMIT and a recovery may both try, and only one can succeed.
 //!
 //! A COMMIT's CREATE may land after a recovery has undone a table and dropped its own view. So a view that says
 //! committed counts only if each table still has its first record, and is confirmed before any record goes.
@@ -44,7 +44,7 @@ pub async fn decide(view: &TableName, cx: Context<'_>) -> Result<bool, Failure> 
     is_committed.ok_or_else(|| Failure::overtaken("its transaction has just been decided"))
 }
 
-/// For a view that says committed: whether that counts. `None` if somebody has settled the transaction meanwhile.
+/// Whether a view that says committed counts. `None` if somebody has settled the transaction meanwhile.
 pub async fn confirm(
     view: &TableName,
     tables: &[TableName],
@@ -77,12 +77,13 @@ pub async fn drop_unless_needed(
     }
 }
 
-/// For a later write to `table`: whether no recovery has begun to take back the earlier ones.
+/// Before a later write to `table` counts: whether no recovery has begun to take back the earlier writes.
 pub async fn is_undecided(view: &TableName, table: &TableName, cx: Context<'_>) -> Result<bool, Failure> {
     Ok(read(view, cx).await?.is_none() && count_unsettled(view, std::slice::from_ref(table), cx).await? == 1)
 }
 
-/// A table's first record is the last to go, whichever way it is settled.
+/// How many of `tables` still have a record of the transaction. Only the first record is checked, because it is the
+/// last to go after a commit and after a rollback.
 async fn count_unsettled(view: &TableName, tables: &[TableName], cx: Context<'_>) -> Result<usize, Failure> {
     let mut count = 0;
     for table in tables {

@@ -1,5 +1,5 @@
 //! What the proxy's own login may act on. Whoever can create a table can forge a manifest or a history, and must not
-//! gain that login's rights by it.
+//! gain the login's rights that way.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::plan::side_tables;
 use crate::spark::{Error, Session, catalog};
 use crate::table::{HISTORY_SUFFIX, Location, Partition, SideTable, Table, TableName};
 
-/// Each costs a statement. A leftover with more waits for the next client.
+/// Each partition that is checked costs a statement. A leftover with more partitions waits for the next client.
 const MAX_PARTITIONS: usize = 16;
 
 impl Engine {
@@ -22,7 +22,7 @@ impl Engine {
     }
 }
 
-/// For a `record` that the login leaves alone. It can be tried again, in another session.
+/// The failure for a `record` that the login leaves alone. Another session can try again.
 pub fn unsigned(record: &TableName) -> Failure {
     let message = format!(
         "{record} is not signed with a key from recovery.key_files, so it is left to the next client that may write the table."
@@ -35,7 +35,8 @@ async fn read(name: &TableName, cx: Context<'_>) -> Result<Option<Table>, Error>
     Ok(Some(Table { properties: catalog::properties(&cx, name).await?, ..table }))
 }
 
-/// Signs the stage that was just sealed with `properties`. Its time of creation is not known any earlier.
+/// Signs the stage that was just sealed with `properties`. The signature covers the stage's creation time, which is not
+/// known before the seal.
 pub async fn sign_stage(
     locked: LockedTable<'_>,
     properties: stored::Properties,
@@ -48,7 +49,7 @@ pub async fn sign_stage(
     locked.mark_stage(&locked.sign(Signed::Sealed(&stage, &BTreeMap::from_iter(properties))), cx).await
 }
 
-/// Whether the sealed `stage` still has this `manifest`, and all of that is signed.
+/// Whether the sealed `stage` still has this `manifest`, and both the seal and any mark of an undo are signed.
 pub async fn is_stage_signed(
     engine: &Engine,
     stage: &TableName,
@@ -64,7 +65,8 @@ pub async fn is_stage_signed(
             || has(Signed::Undoing(&stage.name, &manifest.id))))
 }
 
-/// Whether `view` says committed only with a signature. To abort is what recovery does without any view.
+/// False only if `view` says committed without a signature. An abort needs no signature, since recovery also aborts
+/// where there is no view.
 pub async fn is_outcome_signed(engine: &Engine, view: &TableName, cx: Context<'_>) -> Result<bool, Error> {
     let properties = match catalog::properties(&cx, view).await {
         Err(error) if error.is_not_found() => return Ok(true),
@@ -98,8 +100,8 @@ pub async fn sign_history(engine: &Engine, history: &History, cx: Context<'_>) -
     Ok(())
 }
 
-/// Whether dropping the `leftover` deletes nothing, or only what a rewrite of this proxy's has made. Its signature
-/// can be copied, so each folder that would go must also be named after that rewrite.
+/// Whether dropping the `leftover` deletes nothing, or only what a rewrite by this proxy has made. A signature can be
+/// copied, so each folder that would be deleted must also be named after the rewrite.
 pub async fn is_harmless(engine: &Engine, leftover: &PlacedTable, cx: Context<'_>) -> Result<bool, Error> {
     let name = &leftover.name;
     if name.is(SideTable::Claim) {

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use crate::engine::journal::Lease;
 use crate::table::TableName;
 
-/// For each table, a lease and when its jobs were all seen to end, although the stage does not say so.
+/// For each table: a lease, and the time when all its jobs were seen to end. It is kept here when the stage could not
+/// store it.
 #[derive(Default)]
 pub struct EndedLeases(Mutex<HashMap<TableName, (Lease, SystemTime)>>);
 

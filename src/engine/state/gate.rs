@@ -14,7 +14,7 @@ pub struct Gate(Mutex<Option<Closed>>);
 
 struct Closed {
     hold: Box<dyn Hold>,
-    /// It no longer covers every table.
+    /// The hold no longer covers every table.
     is_narrowed: bool,
     /// The schemas that statements wait for.
     wanted: BTreeSet<String>,
@@ -37,7 +37,7 @@ impl Gate {
         self.0.lock().is_none()
     }
 
-    /// Whether a statement waits for its own schemas at most.
+    /// Whether a statement waits at most for the search of its own schemas.
     pub fn is_passable(&self) -> bool {
         self.0.lock().as_ref().is_none_or(|closed| closed.is_narrowed)
     }
@@ -51,7 +51,7 @@ impl Gate {
         }
     }
 
-    /// Has the schemas of a hold that waits searched next.
+    /// Has the schemas that `waiter` needs searched next.
     pub fn note_waiter(&self, waiter: &dyn Hold) {
         if let Some(Closed { wanted, .. }) = &mut *self.0.lock() {
             let Footprint { reads, writes, .. } = waiter.footprint();

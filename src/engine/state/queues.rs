@@ -18,15 +18,16 @@ pub struct RecoveryQueue {
     pub gate: Gate,
     pub started: Instant,
     pub has_searched_with_own_login: AtomicBool,
-    /// Until then each user searches once, since one may see tables that are hidden from another.
+    /// Until the proxy's own login has searched, each user searches once, since a user may see tables that are hidden
+    /// from others.
     pub users_who_searched: Mutex<HashSet<String>>,
     pub searching: tokio::sync::Mutex<()>,
     pub search_again: Notify,
     pub scheduled: Mutex<HashMap<TableName, Scheduled>>,
     pub slots: Semaphore,
-    /// Spark is there, and the recovery login does not get through.
+    /// Spark answers, but refuses the recovery login.
     pub needs_client_session: AtomicBool,
-    /// Read by each recovery that is finishing a commit.
+    /// Each recovery that is finishing a commit holds a read lock, so that a shutdown can wait for it.
     pub committing: RwLock<()>,
     pub stop: CancellationToken,
 }
@@ -34,7 +35,7 @@ pub struct RecoveryQueue {
 /// A table that is being recovered.
 #[derive(Default)]
 pub struct Scheduled {
-    /// Since the last attempt began.
+    /// Recovery was requested since the last attempt began.
     pub is_requested: bool,
     /// Ends the pause between two attempts.
     pub wake: Arc<Notify>,

@@ -1,6 +1,7 @@
 //! Finds transactions of this process that wait for each other.
 //!
-//! One that keeps a table waits only for granted holds, and of those only another transaction's can be waiting too.
+//! A transaction that keeps a table waits only for granted holds. Only another transaction can be waiting while it has
+//! a granted hold, so the graph needs no other holders.
 
 use std::collections::{HashMap, HashSet};
 
@@ -35,7 +36,8 @@ impl WaitGraph {
         self.0.lock().kept.remove(&hold);
     }
 
-    /// A wait that would close a circle is not noted, so only one of the transactions in it gives up.
+    /// Notes that `waiter` waits for `others`, and returns whether that closes a circle. Such a wait is not noted, so
+    /// only one transaction in the circle gives up.
     pub(super) fn waits(&self, transaction: u64, waiter: Ticket, others: Vec<Ticket>) -> bool {
         let mut graph = self.0.lock();
         graph.waits.remove(&waiter);

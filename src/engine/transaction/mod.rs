@@ -13,7 +13,7 @@ use crate::error::{Failure, FailureKind, Rejection, SqlState, TableState};
 use crate::lock::{Hold, Holder, LockOwner, Ticket};
 use crate::table::TableName;
 
-/// Each keeps a table in the catalog, and a rollback takes them back one by one.
+/// Each write keeps a stage in the catalog, and a rollback takes the writes back one by one.
 const MAX_WRITES: usize = 1000;
 
 pub struct Transaction {
@@ -25,18 +25,18 @@ pub struct Transaction {
 
 struct Inner {
     state: State,
-    /// In the order of their first records. Those that have none come last.
+    /// In the order of their first records. Tables without a record come last.
     tables: Vec<HeldTable>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     Open,
-    /// Nothing but its COMMIT decides it any more.
+    /// From now on only the COMMIT decides the transaction.
     Committing,
-    /// For this reason, which is the rest of a sentence about it. It stays so until its client says ROLLBACK.
+    /// The text completes the sentence "The transaction ...". The state lasts until the client says ROLLBACK.
     Failed(String),
-    /// Its COMMIT was interrupted, and recovery finds out whether it stands. To its client it has failed.
+    /// The COMMIT was interrupted, and recovery finds out whether it stands. To the client the transaction has failed.
     Undecided,
     Ended,
 }
@@ -75,19 +75,19 @@ impl Transaction {
         self.inner.borrow().tables.iter().all(|table| table.hold.is_kept())
     }
 
-    /// For the hold of one of its statements.
+    /// The owner of a hold that one of the transaction's statements requests.
     pub fn lock_owner(&self) -> LockOwner {
         LockOwner::Statement { transaction: self.number, goes_first: self.keeps_tables() }
     }
 
-    /// Decides that it will be rolled back, `because` of something. Returns false if it is not open.
+    /// Decides that the transaction will be rolled back, for the reason `because`. Returns false if it is not open.
     pub fn abort(&self, because: &str) -> bool {
         self.change(&State::Open, State::Failed(format!("was rolled back, because {because}")))
     }
 
-    /// Fails once it has, with what each of its later statements is told.
+    /// Fails if the transaction has failed, with the message that each of its later statements gets.
     pub fn check(&self) -> Result<(), Failure> {
-        // Recovery may have undone its earlier writes already.
+        // Without the locks, recovery may have undone the earlier writes already.
         if !self.has_its_holds() {
             self.abort("the proxy lost its locks in ZooKeeper");
         }
@@ -108,12 +108,12 @@ impl Transaction {
         })
     }
 
-    /// Returns once it has failed or ended.
+    /// Returns once the transaction has failed or ended.
     pub async fn decided(&self) {
         self.wait_for(|inner| !matches!(inner.state, State::Open | State::Committing)).await;
     }
 
-    /// Returns once it keeps no table.
+    /// Returns once the transaction keeps no table.
     pub async fn released(&self) {
         self.wait_for(|inner| inner.tables.is_empty()).await;
     }
@@ -122,12 +122,12 @@ impl Transaction {
         let _ = self.inner.subscribe().wait_for(is_so).await;
     }
 
-    /// Returns false unless it was in the state `from`.
+    /// Changes the state to `to`. Returns false, and changes nothing, unless the state was `from`.
     pub(super) fn change(&self, from: &State, to: State) -> bool {
         self.inner.send_if_modified(|inner| (inner.state == *from).then(|| inner.state = to).is_some())
     }
 
-    /// For one of its statements, whose `failure` takes the whole transaction with it.
+    /// Aborts the transaction after the `failure` of one of its statements, and returns what the client is told.
     pub(super) fn abort_after(&self, failure: Failure) -> Failure {
         self.abort(&format!("one of its statements failed ({})", failure.sql_state));
         if failure.table_state == TableState::Fenced {
@@ -142,15 +142,11 @@ impl Transaction {
         self.inner.borrow().tables.clone()
     }
 
-    /// Those of its writes to `table`.
+    /// The records of the transaction's writes to `table`.
     pub(super) fn records(&self, table: &TableName) -> Vec<Record> {
         let inner = self.inner.borrow();
-        inner
-            .tables
-            .iter()
-            .find(|held| held.name == *table)
-            .map(|held| held.records.clone())
-            .unwrap_or_default()
+        let held = inner.tables.iter().find(|held| held.name == *table);
+        held.map(|held| held.records.clone()).unwrap_or_default()
     }
 
     /// The number of the stage for its next write to `table`.
@@ -164,14 +160,14 @@ impl Transaction {
         Ok(self.records(table).len() as u32 + 1)
     }
 
-    /// The view that will decide it, if its next write is to `table`.
+    /// The view that will decide the transaction, if its next write is to `table`.
     pub(super) fn outcome(&self, table: &TableName) -> TableName {
         let inner = self.inner.borrow();
         let first = inner.tables.first().filter(|first| !first.records.is_empty());
         first.map_or(table, |first| &first.name).outcome(&self.id)
     }
 
-    /// For a hold that it will keep. `whose` follows its id.
+    /// Describes the transaction as the holder of a lock that it keeps. `whose` follows its id in the label.
     pub(super) fn holder(&self, whose: &str) -> Holder {
         Holder::transaction(self.number, &format!("{}{whose}", self.id))
     }
@@ -197,7 +193,7 @@ impl Transaction {
         self.inner.send_modify(|inner| inner.tables.retain(|held| held.name != table.name));
     }
 
-    /// Notes that its hold `waiter` waits for `others`. Returns whether that closes a circle.
+    /// Notes that the transaction's hold `waiter` waits for `others`. Returns whether the wait closes a circle.
     pub(super) fn waits(&self, waiter: Ticket, others: Vec<Ticket>) -> bool {
         self.graph.waits(self.number, waiter, others)
     }

@@ -34,8 +34,8 @@ impl Deleter for FolderDeleter {
         Some(&self.name)
     }
 
-    /// A metastore that may not delete `folders` must fail here, or this table could never be dropped. So it first
-    /// has to make a folder beside them.
+    /// A metastore that may not delete `folders` must fail here, or the folder deleter could never be dropped. So the
+    /// metastore first has to make a test folder beside them.
     async fn delete(&mut self, folders: &[Location], caller: &dyn Caller) -> Result<(), Error> {
         let parents =
             folders.iter().filter_map(Location::parent).filter(|it| Some(it) != self.writable.as_ref());

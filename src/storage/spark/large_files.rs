@@ -1,5 +1,5 @@
-//! Samples of files that Spark cannot hold whole. It reads them as text, in lines that end at a byte which a footer
-//! or header has, and joins the last or the first of those lines again.
+//! Samples of files that Spark cannot hold whole. Spark reads such a file as text, split into lines at a byte that is
+//! common in a footer or header. The query then joins the last or the first lines again.
 
 use super::samples;
 use crate::format::{FileFormat, Sample};

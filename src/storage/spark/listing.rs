@@ -86,17 +86,14 @@ pub async fn newest_files(folders: &[Location], caller: &dyn Caller) -> Result<L
     match files(&Vec::from_iter(folders.iter().map(|it| (it.clone(), Vec::new()))), caller).await {
         Err(error) if error.is(Reason::TooLong) => {
             let newest = format!(" ORDER BY modificationTime DESC LIMIT {NEWEST_FILES}");
-            select(STATUS, &glob_of(folders), &newest, caller)
-                .await?
-                .iter()
-                .map(|row| read_status(row))
-                .collect()
+            let rows = select(STATUS, &glob_of(folders), &newest, caller).await?;
+            rows.iter().map(|row| read_status(row)).collect()
         }
         listing => listing,
     }
 }
 
-/// Making the view fails if nothing matches, so no job is needed.
+/// Creating the view fails if nothing matches, so no job is needed.
 pub async fn any_exists(globs: Globs, caller: &dyn Caller) -> Result<bool, Error> {
     for glob in batches(globs) {
         if caller.file_view().matches_any(&glob, "").await? {

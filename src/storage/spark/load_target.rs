@@ -1,5 +1,6 @@
-//! Moves files with `LOAD DATA`. That moves them into the folder of a table, so the *load target* is an external table
-//! which is pointed at each folder in turn. Once recovery has dropped it, a late `LOAD` finds no table.
+//! Moves files with `LOAD DATA`, which moves them into the folder of a table. So the *load target* is an external table
+//! that is pointed at each destination in turn. Once recovery has dropped the load target, a late `LOAD` finds no
+//! table.
 
 use async_trait::async_trait;
 
@@ -11,7 +12,7 @@ use crate::table::{Location, TableName};
 
 struct LoadTarget {
     name: TableName,
-    /// Where it is known to point.
+    /// The folder that the table is known to point at.
     folder: Option<Location>,
 }
 
@@ -24,9 +25,9 @@ impl LoadTarget {
     ) -> Result<Self, Error> {
         let folder =
             match caller.run(&side_tables::create_load_target(&name, first_folder, &properties)).await {
-                // Only this committer has that name, so a reply was lost.
+                // Only this committer uses the name, so the reply to an earlier CREATE was lost.
                 Err(error) if error.is(Reason::TableExists) => None,
-                // The metastore makes a missing folder, and may not be allowed to do so in the private one.
+                // The metastore makes a missing folder, and may lack the right to do so inside the private work folder.
                 Err(error) if error.is_refusal() => {
                     caller.run(&side_tables::create_load_target(&name, work_root, &properties)).await?;
                     Some(work_root.clone())
@@ -56,7 +57,7 @@ pub(super) struct LoadMover {
     second: Option<LoadTarget>,
     first_folder: Location,
     work_root: Location,
-    /// The metastore could make a folder in the private one, so it has the rights of Spark's user.
+    /// The metastore could make a folder inside the private work folder, so it has the rights of Spark's user.
     can_metastore_delete: bool,
 }
 
@@ -119,7 +120,8 @@ impl Mover for LoadMover {
         }
     }
 
-    /// If Spark refuses, the next move tries again. An `ALTER` that has not answered could land after a later one.
+    /// If Spark refuses the `ALTER`, the next move tries again. Any other error is returned, because an `ALTER` that
+    /// has not answered could land after a later `ALTER`.
     async fn prepare_for(
         &mut self,
         folder: &Location,
@@ -141,7 +143,7 @@ impl Mover for LoadMover {
         Ok(())
     }
 
-    /// A refusal is left for the clean-up, which tries again.
+    /// If Spark refuses to create the deleter, the clean-up tries again.
     async fn prepare_deleter(
         &self,
         helper: HelperTable,
@@ -157,7 +159,7 @@ impl Mover for LoadMover {
     }
 }
 
-/// No cancel or timeout stops a `LOAD`. Only dropping its table does, which is recovery's first step.
+/// No cancel or timeout stops a `LOAD`. Only dropping the load target does, which is recovery's first step.
 fn lost_if_stopped(error: Error) -> Error {
     match error {
         Error::Stopped => Error::Lost("a move did not answer in time".into()),

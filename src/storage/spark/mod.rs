@@ -1,4 +1,5 @@
-//! Reaches files through SQL in the caller's session, which works wherever Spark has the rights and a client.
+//! Reaches files through SQL in the caller's session. This works on every file system for which Spark has a client and
+//! the rights.
 
 mod folder_deleter;
 mod large_files;
@@ -83,10 +84,8 @@ impl Storage for SparkStorage {
     async fn has_checksum_files(&self, folders: &[&Location], caller: &dyn Caller) -> Result<bool, Error> {
         let options = directories::WITHOUT_CHECKSUMS
             .map(|(key, value)| format!(", {} {}", quote::string(key), quote::string(value)));
-        caller
-            .file_view()
-            .matches_any(&(glob_of(folders.iter().copied()) + "/.*.crc"), &options.concat())
-            .await
+        let glob = glob_of(folders.iter().copied()) + "/.*.crc";
+        caller.file_view().matches_any(&glob, &options.concat()).await
     }
 
     /// SQL cannot see a link, so this finds one only where the proxy has the same local disk as Spark.
@@ -130,11 +129,8 @@ impl Storage for SparkStorage {
     ) -> Result<Vec<ListedFile>, Error> {
         let view = caller.file_view();
         let query = signatures::query(&view.sql(), format, &*settings(caller).await?);
-        view.query("binaryFile", &glob_of(paths), "", &query)
-            .await?
-            .into_iter()
-            .map(signatures::read)
-            .collect()
+        let rows = view.query("binaryFile", &glob_of(paths), "", &query).await?;
+        rows.into_iter().map(signatures::read).collect()
     }
 
     async fn sample_listed(
@@ -181,9 +177,8 @@ impl Storage for SparkStorage {
         caller: &dyn Caller,
     ) -> Result<bool, Error> {
         let hash = format!("sha2(substring(content, 1, {bytes}), 256)");
-        Ok(
-            matches!(&listing::select(&hash, &glob_of(files), "", caller).await?[..], [first, second] if first == second),
-        )
+        let hashes = listing::select(&hash, &glob_of(files), "", caller).await?;
+        Ok(matches!(&hashes[..], [first, second] if first == second))
     }
 
     async fn read_lines(&self, folders: &[Location], caller: &dyn Caller) -> Result<Vec<String>, Error> {

@@ -4,10 +4,10 @@ use super::listing;
 use crate::format::{FileFormat, Sample};
 use crate::spark::{Error, Rows, Settings};
 
-/// Spark holds a whole file in memory, several times over, to give a part of it.
+/// Spark holds a whole file in memory, several times over, to return a part of it.
 const MAX_FILE: u64 = 256 << 20;
 const HEAP_PER_FILE: u64 = 14;
-/// They lie before an encrypted footer, and show which columns are encrypted.
+/// Parquet's page indexes lie before an encrypted footer, and show which columns are encrypted.
 const PAGE_INDEXES: u64 = 256 << 10;
 const MAX_HEADER: u64 = 512 << 10;
 const HADOOP_HEADER: u64 = 4 << 10;
@@ -20,7 +20,7 @@ pub fn largest(settings: &Settings) -> u64 {
     MAX_FILE.min(settings.heap() / HEAP_PER_FILE)
 }
 
-/// For so many `files` of the `view`, and at `most` so many bytes of each footer.
+/// Samples up to `files` files of the `view`, with up to `most` bytes of each footer.
 pub fn query(view: &str, files: u64, format: FileFormat, most: u64, settings: &Settings) -> String {
     let ends = match format {
         FileFormat::Container => format!("hex({}), ''", head()),
@@ -40,7 +40,8 @@ pub(super) fn head() -> String {
     )
 }
 
-/// The end of `content`, with the footer if that is Parquet or ORC. Parquet stores a footer's length behind it.
+/// The end of `content`, which includes the footer of a Parquet or ORC file. Parquet stores the footer's length after
+/// the footer.
 pub(super) fn tail(most: u64) -> String {
     let length_bytes = [5, 6, 7, 8].map(|back| format!("hex(substring(content, -{back}, 1))")).join(", ");
     let footer = format!("bigint(conv(concat({length_bytes}), 16, 10)) + 8");

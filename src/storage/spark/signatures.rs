@@ -7,12 +7,12 @@ use crate::sql::quote;
 use crate::storage::ListedFile;
 use crate::table::Location;
 
-/// Matches a Parquet footer up to its row count, which is the schema. It includes the count if that is zero.
+/// Matches a Parquet footer up to its row count, and so the schema. The match includes the count if it is zero.
 const PARQUET_SCHEMA: &str = r"(?s)^.*?\x00\x16\x00?";
-/// Matches the metadata that changes how values are read, and the writer's name `parquet-mr`, which does so too.
+/// Matches the metadata that changes how values are read, which includes the writer's name `parquet-mr`.
 const PARQUET_MARKS: &str =
     r"(?s)(?:org\.apache\.spark\.|writer\.)[\w.]+(?:\x18.[\w./+:-]{0,64})?|parquet-mr";
-/// The lengths of the footer and the statistics, in the hex digits of an ORC postscript. Each file has its own.
+/// The lengths of the footer and the statistics, in the hex digits of an ORC postscript. They differ from file to file.
 const ORC_LENGTHS: &str =
     "^08(?:[89A-F].)*..(10..)?(?:18(?:[89A-F].)*..)?(?:2202....)?(?:28(?:[89A-F].)*..)?";
 
@@ -30,7 +30,7 @@ fn signature(format: FileFormat) -> String {
     match format {
         FileFormat::Parquet => {
             let footer = format!("decode({}, 'ISO-8859-1')", samples::tail(sample::MAX_FOOTER));
-            // The footer of an encrypted file ends in random bytes, so each such file is a kind of its own.
+            // The footer of an encrypted file ends in random bytes, so each such file gets its own signature.
             format!(
                 "concat_ws(' ', coalesce(nullif(regexp_extract({footer}, {}, 0), ''), path), \
                  array_distinct(regexp_extract_all({footer}, {}, 0)), \
@@ -42,7 +42,7 @@ fn signature(format: FileFormat) -> String {
         FileFormat::Container | FileFormat::Text => {
             let start = format!("decode({}, 'ISO-8859-1')", samples::head());
             let marker = "decode(substring(content, -16), 'ISO-8859-1')";
-            // An Avro header ends in a random marker, as the file does. Each other file is a kind of its own.
+            // An Avro header ends in a random marker, as the file does. A file that is not Avro gets its own signature.
             format!(
                 "IF(substring(content, 1, 3) = binary('Obj'), substring_index({start}, {marker}, 1), path)"
             )

@@ -1,4 +1,4 @@
-//! What a person is told of moves that are not finished.
+//! The instructions that a person gets for a commit whose moves are unfinished.
 
 use super::MoveFiles;
 use super::remaining::{Direction, Finding, Group, RemainingMoves, Transfer};
@@ -20,7 +20,7 @@ impl MoveFiles<'_> {
         )
     }
 
-    /// `None` if a property has no room for it.
+    /// The stage's comment with every move in it. `None` if that is too long for a table property.
     pub(super) fn comment_with_list(&self) -> Option<String> {
         let mut comment = self.warning();
         for moves in &self.folders {
@@ -55,7 +55,7 @@ impl MoveFiles<'_> {
         format!("{} They are listed as JSON in {}.", self.warning(), self.work.list())
     }
 
-    /// After an inspection.
+    /// The moves that are left to finish the commit, and to undo it. Call it after an inspection.
     pub(super) fn standing(&self) -> Vec<String> {
         let mut lines = vec![format!("The replaced files go to {}.", self.work.replaced)];
         for (direction, verb, flag) in

@@ -9,7 +9,7 @@ use crate::table::Location;
 
 pub(super) struct LeasedMover<'l, 'a> {
     pub lease: &'l mut CommitLease<'a>,
-    /// Recovery opens its own, when it first has a file to move.
+    /// `None` in recovery, which opens a mover only when it first has a file to move.
     pub mover: Option<Box<dyn Mover>>,
     pub work: WorkFolder,
 }
@@ -26,7 +26,7 @@ impl LeasedMover<'_, '_> {
         self.send(Move { from, names, to, is_name_taken: false }, cx).await
     }
 
-    /// Moves files that nobody needs into the work folder, with which they are deleted.
+    /// Moves files that nobody needs into the work folder, so that they are deleted with it.
     pub async fn discard(&mut self, from: &Location, names: &[&str], cx: Context<'_>) -> Result<(), Error> {
         self.move_files(from, names, &self.work.surplus(&new_id()), cx).await.map(drop)
     }
@@ -47,7 +47,8 @@ impl LeasedMover<'_, '_> {
         mover.move_files(files, Box::pin(self.lease.next_deadline(cx)), &cx).await
     }
 
-    /// Gets ready for a move to `folder` while `others` run, since the table's readers wait for both.
+    /// Gets ready for a move to `folder` while `others` run. The table's readers wait for both, so the overlap shortens
+    /// their wait.
     pub async fn prepare_during<T: Send, E: From<Error> + Send>(
         &mut self,
         folder: Option<&Location>,

@@ -30,17 +30,17 @@ use crate::table::{FileStatus, Location, Table, TableName};
 
 pub struct MoveFiles<'a> {
     table: &'a Table,
-    /// The rewrite's.
+    /// The id of the rewrite.
     id: String,
     work: WorkFolder,
     folders: Vec<FolderMoves>,
     summarised: Vec<Location>,
     history_entry: Option<Box<HistoryEntry>>,
-    /// In a transaction: the view that decides it.
+    /// In a transaction: the view that says whether the transaction has committed.
     pub outcome: Option<TableName>,
     authority: Authority,
     direction: Direction,
-    /// The one that was rehearsed before the seal.
+    /// The mover that was rehearsed before the seal.
     mover: Option<Box<dyn Mover>>,
     /// Where the files were last seen.
     listing: Listing,
@@ -55,7 +55,7 @@ pub struct MoveFiles<'a> {
 }
 
 impl<'a> MoveFiles<'a> {
-    /// For a commit that has not begun, so that each file is on the side where it starts.
+    /// For a commit that has not begun: old files are assumed to be in the table, and new files in the stage.
     pub fn new(
         table: &'a Table,
         id: &str,
@@ -132,7 +132,8 @@ impl<'a> MoveFiles<'a> {
         Ok(resumed)
     }
 
-    /// What the manifest says, for new files with so many `rows`. A list that a comment has no room for is written to its file.
+    /// The change for the manifest, whose new files hold `rows` rows. A list of moves that is too long for the stage's
+    /// comment is written to a file.
     pub async fn record(&self, rows: u64, cx: Context<'_>) -> Result<MoveChange, spark::Error> {
         let list = if self.comment_with_list().is_some() {
             MoveList::Inline(self.folders.clone())
@@ -152,7 +153,7 @@ impl<'a> MoveFiles<'a> {
         })
     }
 
-    /// Makes the commit a version, here and in its `change`.
+    /// Makes the commit a version in the table's history, and notes the same in the manifest's `change`.
     pub fn keep(&mut self, history_entry: HistoryEntry, change: &mut MoveChange) {
         self.history_entry = Some(Box::new(history_entry));
         change.history_entry.clone_from(&self.history_entry);
@@ -266,7 +267,7 @@ impl CommitMethod for MoveFiles<'_> {
         Ok(self.standing())
     }
 
-    /// Only if no file has moved, or all have. The work folder may hold the only copy of the others.
+    /// Only if no file has moved, or all have. In between, the work folder may hold the only copy of some rows.
     async fn may_discard(&mut self, cx: Context<'_>) -> Result<bool, Failure> {
         self.inspect(cx).await?;
         let back = self.remaining(Direction::Back);
@@ -275,7 +276,7 @@ impl CommitMethod for MoveFiles<'_> {
     }
 }
 
-/// A manifest is not trusted to name any other folder than a history's.
+/// Points `work` at the history's folder. A manifest may be forged, so any other folder is refused.
 fn with_history(
     work: WorkFolder,
     table: &Table,

@@ -1,5 +1,6 @@
-//! Deals with a name that is both in the table and outside it: a copy that was cut off, or another writer's file.
-//! Hive's loaders take the first free name, such as `000000_0`, and so the name of an old file that has just left.
+//! Deals with a file name that exists both in the table and outside it. The *namesake* is a copy that was cut off, or
+//! another writer's file: Hive's loaders take the first free name, such as `000000_0`, which may be the name of an old
+//! file that has just left.
 
 use super::MoveFiles;
 use super::leased_mover::LeasedMover;
@@ -17,8 +18,9 @@ use crate::table::Location;
 const MAX_COPY_NUMBER: u32 = 10_000;
 
 impl MoveFiles<'_> {
-    /// A file that starts with all the bytes of the old one may be that file, appended to after a copy. Its rows would
-    /// be there twice. Any other is a new file, which stays. Between two local disks a rename is a copy too.
+    /// Notes each namesake as another writer's new file, which stays. Fails on a namesake that starts with all the
+    /// bytes of the old file: it may be the old file, copied and then appended to, and its rows would be there twice.
+    /// Between two local disks a rename is a copy too.
     pub(super) async fn identify(
         &mut self,
         namesakes: Vec<Namesake>,
@@ -38,7 +40,8 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// Before any old file has been sent back, an empty file of its name is one that another writer has begun.
+    /// Finds empty namesakes, which no listing shows. Call it before any old file is sent back: until then, an empty
+    /// file of an old name can only be another writer's.
     pub(super) async fn find_empty_namesakes(&mut self, cx: Context<'_>) -> Result<(), Error> {
         let has_left = |(entry, name): &OldFile| {
             let moves = &self.folders[*entry];
@@ -58,7 +61,8 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// Two files of one name and one size count as the same if they are too large to compare.
+    /// Discards the surplus copy of each file that is on both sides. Two files of the same name and size count as
+    /// copies if they are too large to compare.
     pub(super) async fn remove_surplus(
         &mut self,
         doubles: Vec<Double>,
@@ -81,8 +85,8 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// A mover gives the file the first free name like `000000_0_copy_1`. That is recorded first, so that recovery
-    /// knows a copy of it.
+    /// Moves back an old file whose name another writer has taken. The mover gives it the first free name, such as
+    /// `000000_0_copy_1`. The new name is recorded first, so that recovery recognises the file.
     pub(super) async fn return_displaced(
         &mut self,
         (entry, name): OldFile,

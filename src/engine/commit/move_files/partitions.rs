@@ -14,17 +14,19 @@ use crate::storage::Globs;
 use crate::table::{Location, Partition, Storage};
 
 const PARTITIONS_PER_STATEMENT: usize = 100;
-/// Where Spark's running jobs keep their files. They do not register again a partition that existed when they began.
+/// Where Spark's running jobs keep their files. A job does not register a partition that existed when it began, so no
+/// partition may be dropped while one of these folders exists.
 const RUNNING_JOBS: [&str; 3] = ["_temporary", ".spark-staging-*", "__magic*"];
 const HIVES_JOBS: &str = ".hive-staging*";
-/// The folder that a partition's DROP deletes instead of its own. A metastore deletes that of an external table too, if
-/// `external.table.purge` says so. It also deletes empty folders above, so this lies directly in the table's.
+/// A partition is pointed at this folder before its DROP, so that the DROP deletes no data. A metastore deletes even an
+/// external table's partition folder if `external.table.purge` says so. It also deletes empty parent folders, so the
+/// stand-in lies directly in the table's folder.
 const STAND_IN: &str = "_dropped";
-/// Each costs a statement.
+/// Each spelling that is tried costs a statement.
 const MAX_SPELLINGS: usize = 2000;
 
 impl MoveFiles<'_> {
-    /// A manifest is not trusted to name other folders than the table's own.
+    /// A manifest may be forged, so it must name only the table's own folders.
     pub(super) async fn check_folders_are_the_tables(&self, cx: Context<'_>) -> Result<(), Failure> {
         for moves in self.folders.iter().filter(|moves| !self.table.storage.location.contains(&moves.folder))
         {
@@ -37,7 +39,7 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// Whether the partition of `moves` has its folder, in whichever way the catalog spells its values.
+    /// Whether the catalog has the partition of `moves` at the folder of `moves`, under any spelling of its values.
     async fn is_registered(&self, moves: &FolderMoves, cx: Context<'_>) -> Result<bool, Error> {
         let table = self.table;
         if !table.is_partitioned() {
@@ -55,7 +57,8 @@ impl MoveFiles<'_> {
         Ok(partitions::as_spelt(table, spellings, has_folder, &settings, cx).await?.iter().any(has_folder))
     }
 
-    /// Returns false if somebody has registered one of them in another folder, where its rows would not be read.
+    /// Registers the new partitions. Returns false if somebody has registered one in another folder, so that its new
+    /// rows would not be read.
     pub(super) async fn register_partitions(&self, cx: Context<'_>) -> Result<bool, Error> {
         let new: Vec<_> = self.folders.iter().filter(|moves| moves.is_new).collect();
         for batch in new.chunks(PARTITIONS_PER_STATEMENT) {
@@ -79,7 +82,7 @@ impl MoveFiles<'_> {
         Ok(true)
     }
 
-    /// Deletes nothing. Fails only if it may have left another writer's file where no partition reads it.
+    /// Deletes no file. Fails only if another writer's file may be left in a folder that no partition reads.
     pub(super) async fn drop_empty_partitions(&self, cx: Context<'_>) -> Result<(), Error> {
         let table = self.table;
         let may_be_empty = |moves: &&FolderMoves| match self.direction {
@@ -91,11 +94,11 @@ impl MoveFiles<'_> {
         };
         let defaults = Vec::from_iter(self.folders.iter().filter(|moves| self.is_default(moves)));
         let candidates: Vec<_> = defaults.iter().copied().filter(may_be_empty).collect();
-        // After an undo, those that the table had before are registered, with files or without.
+        // After an undo, the partitions that the table had before must be registered, with files or without.
         let new = BTreeSet::from_iter(self.folders.iter().filter(|it| it.is_new).map(|it| &it.values));
         let returns = |moves: &FolderMoves| self.direction == Direction::Back && !new.contains(&moves.values);
-        let (mut touched, to_drop) =
-            (Vec::new(), candidates.iter().copied().filter(|it| !returns(it)).collect());
+        let to_drop = candidates.iter().copied().filter(|it| !returns(it)).collect();
+        let mut touched = Vec::new();
         let dropped = self.drop_each(to_drop, &mut touched, cx).await;
         if let Err(error) = &dropped {
             cx.note(format!("emptied partitions stay registered. {}", error.for_log()));
@@ -116,7 +119,7 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// Drops and adds those of `partitions` for which that is safe, and returns how many those are.
+    /// Drops each of `partitions` and adds it again, where that is safe. Returns how many were registered anew.
     pub(super) async fn register_anew(
         &self,
         mut partitions: Vec<&FolderMoves>,
@@ -139,7 +142,8 @@ impl MoveFiles<'_> {
         Ok(count)
     }
 
-    /// One with a location of its own is never dropped, or that would be forgotten.
+    /// Whether the partition lies in its default folder. A partition with a custom location is never dropped, because
+    /// the catalog would forget the location.
     fn is_default(&self, moves: &FolderMoves) -> bool {
         self.table.is_partitioned() && moves.values.default_folders(self.table).contains(&moves.folder)
     }
@@ -155,7 +159,7 @@ impl MoveFiles<'_> {
         }
     }
 
-    /// Adds each partition to `touched` before it changes it.
+    /// Drops the `candidates` that have no files. Each is added to `touched` before it is changed.
     async fn drop_each<'m>(
         &self,
         candidates: Vec<&'m FolderMoves>,
@@ -169,7 +173,8 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// None while somebody may be writing to them, and none whose name could match another's.
+    /// The `partitions` that are safe to drop. None is while somebody may be writing to them, and neither is a
+    /// partition whose DROP could match another partition too.
     async fn droppable<'m>(
         &self,
         mut partitions: Vec<&'m FolderMoves>,
@@ -198,7 +203,7 @@ impl MoveFiles<'_> {
         cx: Context<'_>,
     ) -> Result<(), Error> {
         let table = self.table;
-        // The partition of that name may be another than the one that was changed.
+        // The name may now belong to another partition than the commit has changed.
         if self.location(moves, cx).await?.is_some_and(|folder| self.is_own(moves, &folder)) {
             touched.push(moves);
             cx.run(&moves::point_partition(table, &moves.values, &table.storage.location.join(STAND_IN)))
@@ -208,7 +213,8 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// A release has left partitions at a stand-in below their own folder.
+    /// A stand-in below the partition's own folder counts too, since an earlier version of the proxy may have left the
+    /// partition there.
     fn is_stand_in(&self, moves: &FolderMoves, registered: &Location) -> bool {
         [&self.table.storage.location, &moves.folder]
             .iter()

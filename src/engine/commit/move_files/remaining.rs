@@ -9,11 +9,11 @@ use crate::table::{FileStatus, Location};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Direction {
     Forward,
-    /// The groups go in reverse. A group's new files leave the table, and then its old ones enter it.
+    /// The groups go in reverse. A group's new files leave the table, and then its old files enter.
     Back,
 }
 
-/// Files of one folder, each with its size, that go to another.
+/// Files, each with its size, that go from one folder to another.
 pub(super) struct Transfer<'a> {
     pub from: Location,
     pub to: Location,
@@ -23,7 +23,7 @@ pub(super) struct Transfer<'a> {
 /// What is left of one group's moves.
 #[derive(Default)]
 pub(super) struct Group<'a> {
-    /// These come first, so that a reader who bypasses the proxy never sees a row twice.
+    /// Files leave before any enter, so that a reader who bypasses the proxy never sees a row twice.
     pub leaving: Vec<Transfer<'a>>,
     pub entering: Vec<Transfer<'a>>,
 }
@@ -34,25 +34,26 @@ pub(super) type OldFile = (usize, String);
 /// A name that is on both sides, as after a copy that was cut off.
 pub(super) struct Double {
     pub kept: Location,
-    /// The shorter one. It is surplus if the other starts with its bytes.
+    /// The shorter file. It is surplus if `kept` starts with its bytes.
     pub surplus: Location,
     pub surplus_bytes: u64,
     pub is_same_size: bool,
-    /// Unless it is a new file. If the two differ, another writer has taken the name.
+    /// `None` for a new file. If the two sides of an old file differ, another writer has taken its name.
     pub old: Option<OldFile>,
 }
 
-/// A file that has come under the name of an old one that has left.
+/// A file that has appeared in the table under the name of an old file that has left.
 pub(super) struct Namesake {
     pub old: OldFile,
-    /// If it is the longer one: both, and the old one's size. It may then be the old one, with more rows.
+    /// If the namesake is longer than the old file: both paths, and the old file's size. The namesake may then be the
+    /// old file with rows appended.
     pub if_longer: Option<([Location; 2], u64)>,
 }
 
-/// The later ones weigh more.
+/// Why the moves cannot go on, from the least to the most serious.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Finding {
-    /// Going on would lose what somebody wrote to it.
+    /// Going on would lose what somebody wrote to the old file.
     OldFileChanged,
     StageDamaged,
     /// Neither direction is known to be safe.
@@ -81,20 +82,20 @@ pub(super) struct RemainingMoves<'a> {
     pub groups: Vec<Group<'a>>,
     pub doubles: Vec<Double>,
     pub namesakes: Vec<Namesake>,
-    /// They go back last, each under a new name, since another writer has taken its own.
+    /// Old files whose names another writer has taken. They go back last, each under a new name.
     pub displaced: Vec<OldFile>,
     pub finding: Option<Finding>,
-    /// An operator's word has let an old file that is on neither side count as moved.
+    /// An old file is on neither side, and counts as moved only because an operator has forced the direction.
     pub lacks_old_file: bool,
 }
 
-/// How one file stands. After a move it is known by its name and size, since a copy gets a new time.
+/// Where one file stands. A moved file is recognised by its name and size alone, since a copy gets a new time.
 enum Standing {
     Pending(u64),
     Done,
-    /// With its sizes in the table and outside it.
+    /// On both sides, with its sizes in the table and outside it.
     Doubled(u64, u64),
-    /// The same, if the one in the table is not the old file as it was.
+    /// Like `Doubled`, but the file in the table is not the old file as it was planned.
     Namesake(u64, u64),
     Missing,
     Found(Finding),
@@ -127,13 +128,13 @@ impl<'a> RemainingMoves<'a> {
         remaining
     }
 
-    /// Falls with each move, and with each name on both sides that is explained.
+    /// Measures progress: the count falls with each move, and with each name on both sides that is explained.
     pub fn count(&self) -> usize {
         let pending: usize = self.groups.iter().flat_map(Group::transfers).map(|it| it.files.len()).sum();
         pending + self.displaced.len() + 2 * self.doubles.len() + self.namesakes.len()
     }
 
-    /// Returns those that are to move.
+    /// Returns the old files of the folder `entry` that still have to move, and notes what is wrong with the others.
     fn old_files(&mut self, commit: Evidence<'a>, entry: usize, direction: Direction) -> Vec<(&'a str, u64)> {
         let moves = &commit.folders[entry];
         let replaced = commit.work.replaced_folder(moves.replaced_folder);
@@ -152,7 +153,7 @@ impl<'a> RemainingMoves<'a> {
                 Standing::Pending(_) if is_taken && direction == Direction::Back => self.displaced.push(old),
                 Standing::Pending(bytes) => pending.push((name.as_str(), bytes)),
                 Standing::Done => {}
-                // It has gone back under a name that is no longer recorded.
+                // The file has gone back under a name that is no longer recorded.
                 Standing::Missing if is_taken && direction == Direction::Back => {}
                 Standing::Missing if is_forced => self.lacks_old_file = true,
                 Standing::Missing => self.find(Finding::Unexplained(OLD_FILE_LOST)),
@@ -169,7 +170,7 @@ impl<'a> RemainingMoves<'a> {
         pending
     }
 
-    /// Returns those that are to move.
+    /// Returns the new files of `moves` that still have to move, and notes what is wrong with the others.
     fn new_files(
         &mut self,
         commit: Evidence<'a>,
@@ -247,7 +248,7 @@ fn old_file(planned: FileStatus, sides: Sides, direction: Direction, is_forced: 
         ((Some(_), None) | (None, Some(_)), Forward) => Standing::Found(Finding::OldFileChanged),
         ((Some(_), None), Back) => Standing::Done,
         ((None, Some(outside)), Back) => Standing::Pending(outside.bytes),
-        // Ours has left, and this one came since.
+        // The old file has left, and another file has taken its name since.
         ((Some(inside), Some(outside)), Forward) if !inside.is(planned) && outside.bytes == planned.bytes => {
             if is_forced {
                 Standing::Done
@@ -260,7 +261,8 @@ fn old_file(planned: FileStatus, sides: Sides, direction: Direction, is_forced: 
     }
 }
 
-/// One that has entered and is gone may have been compacted into another file, whose rows an undo would double.
+/// A new file that has entered the table and is gone may have been compacted into another file. An undo would then
+/// double its rows.
 fn new_file(
     planned: u64,
     sides: Sides,

@@ -1,4 +1,5 @@
-//! Makes the moves that are left, and lists, until none is. If the new files cannot come in, the old ones go back.
+//! Makes the remaining moves and lists the folders, in rounds, until no move is left. If the new files cannot come in,
+//! the old files go back.
 
 use tokio::time::sleep;
 
@@ -21,7 +22,7 @@ enum Pass {
     Failed(Failure),
 }
 
-/// A round's own failure, and whether another round is pointless.
+/// Why a round failed, and whether another round is pointless.
 pub(super) struct Setback {
     failure: Failure,
     is_final: bool,
@@ -76,7 +77,8 @@ impl MoveFiles<'_> {
             self.identify(self.remaining(Direction::Forward).namesakes, cx).await?;
         }
         let forward = self.remaining(Direction::Forward);
-        // Readers may have seen a complete change, and the word that it is being undone may have landed late.
+        // A complete change is kept, because readers may have seen it, and the mark that says "undoing" may have landed
+        // late.
         let is_complete = forward.count() == 0 && forward.finding.is_none() && self.returning.is_none();
         match (self.authority, is_undoing, forward.finding) {
             (Authority::Rollback, true, _) => self.direction = Direction::Back,
@@ -103,7 +105,7 @@ impl MoveFiles<'_> {
         self.turn(Direction::Back, lease, cx).await
     }
 
-    /// Recorded first, so that recovery goes the same way.
+    /// The direction is recorded first, so that recovery goes the same way.
     async fn turn(
         &mut self,
         direction: Direction,
@@ -112,18 +114,15 @@ impl MoveFiles<'_> {
     ) -> Result<(), Failure> {
         let locked = lease.locked;
         let mut properties = stored::undoing(&self.id, direction == Direction::Back);
-        properties.extend(
-            locked
-                .sign(Signed::Undoing(&locked.stage(), &self.id))
-                .into_iter()
-                .filter(|_| direction == Direction::Back),
-        );
+        if direction == Direction::Back {
+            properties.extend(locked.sign(Signed::Undoing(&locked.stage(), &self.id)));
+        }
         locked.mark_stage(&properties, cx).await?;
         self.direction = direction;
         Ok(())
     }
 
-    /// Fails where turning back is no answer.
+    /// Runs rounds in the current direction. Returns `Err` for a failure that turning back would not mend.
     async fn pass(&mut self, mover: &mut LeasedMover<'_, '_>, cx: Context<'_>) -> Result<Pass, Failure> {
         let mut fruitless = 0;
         let mut is_retry = self.is_resumed || self.direction == Direction::Back;
@@ -196,7 +195,7 @@ impl MoveFiles<'_> {
         self.inspect(cx).await
     }
 
-    /// Does the most urgent kind of what is left.
+    /// Does the most urgent kind of remaining work.
     async fn advance(
         &mut self,
         is_retry: bool,
@@ -220,7 +219,8 @@ impl MoveFiles<'_> {
         }
     }
 
-    /// At an operator's word: the empty files that have the names of new ones, which would stop the kept files from coming back later.
+    /// When an operator undoes a RESTORE: discards the empty files that have the names of new files. They would stop
+    /// the history's files from coming back later.
     async fn remove_cut_off_copies(
         &mut self,
         mover: &mut LeasedMover<'_, '_>,
@@ -237,7 +237,7 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// Once every file has moved.
+    /// The last step, once every file has moved.
     async fn finish(&mut self, mover: &mut LeasedMover<'_, '_>, cx: Context<'_>) -> Result<(), Setback> {
         match self.direction {
             Direction::Back if self.work.has_kept_files_as_new() && self.authority == Authority::Undo => {

@@ -1,4 +1,4 @@
-//! Keeps what the catalog says of a table's rows from outliving them.
+//! Clears or renews the catalog's row counts and statistics, which a commit makes stale.
 
 use super::MoveFiles;
 use crate::engine::Context;
@@ -24,8 +24,8 @@ impl MoveFiles<'_> {
         Ok(counted)
     }
 
-    /// Hive answers `count(*)` from its own count, which no statement of Spark's changes. A partition that is
-    /// registered anew has none. Fails only if it may have left a partition unregistered.
+    /// Hive answers `count(*)` from its own count, which no statement of Spark's changes. Registering a partition anew
+    /// removes the count. Fails only if a partition may be left unregistered.
     pub(super) async fn forget_hive_counts(
         &self,
         counted: &[Counted<'_>],
@@ -40,7 +40,7 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
-    /// Wherever a write of Spark's would.
+    /// Renews the statistics wherever a write of Spark's would.
     pub(super) async fn renew_statistics(
         &self,
         counted: &[Counted<'_>],

@@ -13,8 +13,8 @@ const EMPTY_NAMESAKE: &str = "an empty file has the name of one of its old files
     nobody is writing to that file, which is then deleted.";
 
 impl MoveFiles<'_> {
-    /// No file enters a group's folders until those that leave them are seen to be gone. For the last group, and after
-    /// anything unexpected, that is left to the listing which follows.
+    /// No file enters a group's folders until the leaving files are seen to be gone. For the last group, and after
+    /// anything unexpected, this returns early and leaves the check to the next listing.
     pub(super) async fn move_groups(
         &self,
         groups: &[Group<'_>],
@@ -51,8 +51,8 @@ impl MoveFiles<'_> {
     ) -> Result<bool, Setback> {
         let mut has_found_all = true;
         for Transfer { from, to, files } in transfers {
-            // A copy that was cut off before its first byte is in no listing, and has the name. Where an old
-            // file goes back to, such a file may be another writer's.
+            // A copy that was cut off before its first byte is in no listing, but blocks its name. In a folder that an
+            // old file returns to, such an empty file may instead be another writer's.
             let is_name_ours = (self.direction == Direction::Forward && !self.work.has_kept_files_as_new())
                 || self.work.holds(to)
                 || self.authority.is_operators();

@@ -10,7 +10,7 @@ use crate::spark::{Error, Session, catalog};
 use crate::table::Location;
 
 impl MoveFiles<'_> {
-    /// It can be done again.
+    /// Safe to repeat.
     pub(super) async fn record_version(&self, cx: Context<'_>) -> Result<(), Error> {
         let Some(history_entry) = self.history_entry.as_deref() else { return Ok(()) };
         let name = self.table.name.history();
@@ -54,7 +54,7 @@ impl MoveFiles<'_> {
         cx.run(&side_tables::set_properties(&name, &moved_back)).await.map(drop)
     }
 
-    /// The latest time of its files in the table and in the history.
+    /// The latest modification time of the commit's files, in the table and in the history.
     fn newest(&self) -> i64 {
         let is_staged = |folder: &str| self.work.root.contains(&self.work.root.with_path(folder));
         let is_foreign = |folder: &str, name: &str| {

@@ -1,6 +1,6 @@
 //! How an overwrite spreads its work over statements, tasks and files.
 //!
-//! No row depends on it and no manifest records it, so recovery goes without.
+//! The batches affect no row, and no manifest records them, so recovery uses the defaults.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::plan::{Packing, Tasks};
 use crate::table::{Partition, Table};
 
 pub(super) const PARTITIONS_PER_STATEMENT: usize = 25;
-/// A statement writes its partitions one after another, within one deadline. Staging wrote them side by side.
+/// A statement writes its partitions one after another, within one deadline, whereas staging wrote them in parallel.
 const BYTES_PER_STATEMENT: u64 = 128 << 20;
 
 #[derive(Default)]
@@ -31,11 +31,10 @@ impl Batches {
     ) -> Self {
         let mut batches = Self { tasks: scope.tasks, ..Self::default() };
         for PartitionChange { values, before, after, .. } in partitions {
-            let (files, rows) = (&scope.files, (before.rows, after.rows));
-            batches
-                .packing
-                .extend(files.packing(table, values, rows, full_file).map(|how| (values.clone(), how)));
-            batches.bytes.extend(files.bytes_after(values, rows).map(|bytes| (values.clone(), bytes)));
+            let rows = (before.rows, after.rows);
+            let packing = scope.files.packing(table, values, rows, full_file);
+            batches.packing.extend(packing.map(|how| (values.clone(), how)));
+            batches.bytes.extend(scope.files.bytes_after(values, rows).map(|bytes| (values.clone(), bytes)));
         }
         batches
     }

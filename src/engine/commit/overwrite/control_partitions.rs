@@ -1,4 +1,4 @@
-//! Notices a write that has reached past its scope, by a few partitions that it did not name.
+//! Notices a write that has reached past its scope, by checking a few *control partitions* that the write did not name.
 
 use crate::engine::Context;
 use crate::error::Failure;
@@ -7,7 +7,8 @@ use crate::spark::catalog;
 use crate::storage::Globs;
 use crate::table::Table;
 
-/// `control_partitions` had files before the seal. One that somebody has dropped since proves nothing, unless all of them are gone.
+/// Fails if a control partition has lost the files that it had before the seal. A partition that somebody has dropped
+/// since proves nothing, unless all control partitions are empty.
 pub async fn check(table: &Table, control_partitions: &[String], cx: Context<'_>) -> Result<(), Failure> {
     let folders: Vec<_> = control_partitions.iter().map(|name| table.storage.location.join(name)).collect();
     let listing = cx.storage.list_folders(Globs::of(&folders), &cx).await?;

@@ -10,7 +10,7 @@ use crate::spark::{Session, catalog};
 use crate::table::Partition;
 
 impl Overwrite<'_> {
-    /// A query that fails says nothing of the partitions, so it never makes a finished one count as missing.
+    /// A failed query says nothing of the partitions, so it never makes a finished partition count as missing.
     pub(super) async fn find_missing(&self, cx: Context<'_>) -> Result<(Tallies, Vec<Partition>), Failure> {
         let mut tallies = self.tally(cx).await;
         if let Err(failure) = tallies {
@@ -64,15 +64,16 @@ impl Overwrite<'_> {
         catalog::refresh(&cx, &self.table.name).await.is_ok() && self.tally(cx).await.is_ok_and(as_before)
     }
 
-    /// An overwrite that succeeds refreshes its own session. After anything else, refresh first.
+    /// Only a successful overwrite refreshes the session's file listing. After anything else, refresh before calling
+    /// this.
     pub(super) async fn tally(&self, cx: Context<'_>) -> Result<Tallies, Failure> {
         let [now] =
             measure(self.table, [Measure::scope(self.table, &self.scope())], self.batches.tasks, cx).await?;
         Ok(now)
     }
 
-    /// Hive deletes a partition's folder before it moves the new one in, and a table with such a hole
-    /// cannot be read. `failure` is from the attempt to, and stands if there is no hole.
+    /// Hive deletes a partition's folder before it moves the new folder in, and a table with such a hole cannot be
+    /// read. `failure` is the error from reading the table, and is returned if there is no hole.
     async fn tally_around_holes(
         &self,
         failure: Failure,

@@ -1,4 +1,4 @@
-//! What a person is told of an overwrite that is not finished.
+//! The instructions that a person gets for an unfinished overwrite.
 
 use crate::engine::Context;
 use crate::engine::checksums::measure;
@@ -8,7 +8,7 @@ use crate::error::Failure;
 use crate::plan::{Measure, Tally, Tasks, overwrite};
 use crate::table::{Partition, Table};
 
-/// For a person who finds the stage, and might overwrite the whole table from it.
+/// The stage's comment. It warns a person who finds the stage, and might overwrite the whole table from it.
 pub fn comment(table: &Table, scope: &[Partition]) -> String {
     let name = &table.name;
     let covers = match table.is_partitioned() {
@@ -48,17 +48,18 @@ pub async fn report(
     let [now, staged] =
         measure(table, [Measure::scope(table, scope), Measure::stage(table)], Tasks::Many, cx).await?;
     let line = |change: &PartitionChange| {
-        let holds = match now.of(&change.values) {
+        let now = now.of(&change.values);
+        let holds = match now {
             now if now == change.after => "the new rows",
             now if now == change.before => "the old rows",
             Tally { rows: 0, .. } => "no rows",
             _ => "neither the old nor the new rows",
         };
         let damage = if staged.of(&change.values) == change.after { "" } else { "; the stage is damaged" };
-        let (before, after, now) = (change.before.rows, change.after.rows, now.of(&change.values).rows);
+        let label = change.values.label(table);
         format!(
-            "{} holds {holds} ({before} before, {after} after, {now} now){damage}",
-            change.values.label(table)
+            "{label} holds {holds} ({} before, {} after, {} now){damage}",
+            change.before.rows, change.after.rows, now.rows
         )
     };
     let by_hand = format!("To finish by hand:\n{};", overwrite::by_hand(table, scope));

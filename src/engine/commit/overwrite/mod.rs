@@ -32,7 +32,7 @@ pub struct Overwrite<'a> {
 }
 
 impl<'a> Overwrite<'a> {
-    /// `full_file` is the size of one.
+    /// `full_file` is the size of a full data file, in bytes.
     pub fn new(
         table: &'a Table,
         changes: Vec<PartitionChange>,
@@ -40,15 +40,8 @@ impl<'a> Overwrite<'a> {
         full_file: u64,
     ) -> Self {
         let batches = Batches::new(table, scope, &changes, full_file);
-        Self {
-            batches,
-            ..Self::resume(
-                table,
-                changes,
-                scope.surroundings.control_partitions.clone(),
-                Authority::Automatic,
-            )
-        }
+        let control_partitions = scope.surroundings.control_partitions.clone();
+        Self { batches, ..Self::resume(table, changes, control_partitions, Authority::Automatic) }
     }
 
     pub(super) fn resume(
@@ -57,7 +50,7 @@ impl<'a> Overwrite<'a> {
         mut control_partitions: Vec<String>,
         authority: Authority,
     ) -> Self {
-        // An operator has seen what is wrong outside the scope.
+        // An operator has already seen what is wrong outside the scope, so the control partitions are not checked.
         control_partitions.retain(|_| authority == Authority::Automatic);
         let missing = changes.iter().map(|change| change.values.clone()).collect();
         Self {
@@ -78,8 +71,8 @@ impl<'a> Overwrite<'a> {
         }
     }
 
-    /// Before the seal: has Spark plan the statements that follow it, as far as nothing like them has run yet.
-    /// A metastore can fail on the filter for one partition, and take the filter for several.
+    /// Before the seal: has Spark plan the commit's statements, unless one like them has run already. A metastore can
+    /// accept the filter for several partitions and still fail on the filter for one.
     pub async fn rehearse(&self, scope: &ScopeFiles<'_>, cx: Context<'_>) -> Result<(), spark::Error> {
         query::rehearse(&cx, &overwrite::statement(self.table, self.batches.first(&self.missing))).await?;
         if self.missing != scope.partitions {
@@ -91,13 +84,10 @@ impl<'a> Overwrite<'a> {
 
     /// For EXPLAIN: what the commit would run.
     pub async fn statements(&self, cx: Context<'_>) -> Result<Vec<String>, spark::Error> {
-        let settings = overwrite::set_statements(self.table).collect();
-        Ok([
-            settings,
-            vec![overwrite::statement(self.table, &self.scope())],
-            self.drops(usize::MAX, cx).await?,
-        ]
-        .concat())
+        let mut statements = Vec::from_iter(overwrite::set_statements(self.table));
+        statements.push(overwrite::statement(self.table, &self.scope()));
+        statements.extend(self.drops(usize::MAX, cx).await?);
+        Ok(statements)
     }
 
     fn partitions_where(&self, is_wanted: impl Fn(&PartitionChange) -> bool) -> Vec<Partition> {
@@ -113,7 +103,8 @@ impl<'a> Overwrite<'a> {
         self.partitions_where(|change| tallies.of(&change.values) != change.after)
     }
 
-    /// The statements that drop the emptied partitions, as far as that takes no other along.
+    /// The statements that drop the emptied partitions. A partition stays if its DROP could match another partition
+    /// too.
     async fn drops(&self, per_statement: usize, cx: Context<'_>) -> Result<Vec<String>, spark::Error> {
         let mut emptied = self.partitions_where(|change| change.after.rows == 0 && !change.own_location);
         if !self.table.is_partitioned() {

@@ -1,4 +1,4 @@
-//! Overwrites what is missing, and inspects, until nothing is.
+//! Overwrites the missing partitions and inspects the table, in rounds, until no partition is missing.
 
 use tokio::time::sleep;
 
@@ -22,7 +22,9 @@ impl Overwrite<'_> {
         settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<(), Failure> {
-        let (mut fewest_missing, mut fruitless, verifying) = (self.missing(), 0, cx.at(Step::Verify));
+        let verifying = cx.at(Step::Verify);
+        let mut fewest_missing = self.missing();
+        let mut fruitless = 0;
         loop {
             let interruption = self.write_missing(lease, settings, cx).await.err();
             if let Some(Interruption { error, .. }) = &interruption {
@@ -48,7 +50,8 @@ impl Overwrite<'_> {
             }
             cx.note(format!("{missing} partitions differ from the stage; writing them again"));
             self.check_stage(cx).await?;
-            // Under another name than the rewrite's, recovery waits for this round however the table looks.
+            // The committer now differs from the rewrite's id, so recovery waits for this round even if the table looks
+            // complete.
             lease.renew(&format!("{}-again", cx.id), cx).await?;
         }
     }

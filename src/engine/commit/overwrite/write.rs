@@ -7,7 +7,8 @@ use crate::engine::settings::ChangedSettings;
 use crate::plan::overwrite;
 use crate::spark::{Bounds, Error, Session};
 
-/// A job publishes whatever lies in `_temporary/<this number>`. All jobs have 0 unless it is set, dead ones too.
+/// A job publishes whatever lies in `_temporary/<this number>`. The default is 0 for all jobs, so a job would publish
+/// the files of a dead job too.
 const JOB_ATTEMPT: &str = "mapreduce.job.application.attempt.id";
 const SERVER_TIMEOUT: &str = "spark.sql.thriftServer.queryTimeout";
 
@@ -31,12 +32,13 @@ impl Overwrite<'_> {
         settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Result<(), Interruption> {
-        // A Hive serde's jobs have a folder each.
+        // Each job of a Hive serde has its own folder already.
         if !self.table.is_read_by_serde() {
             let positive_int = uuid::Uuid::new_v4().as_fields().0 >> 2 | 1;
             settings.set(JOB_ATTEMPT, &positive_int.to_string(), cx).await?;
         }
-        let (mut done, is_partitioned) = (0, self.table.is_partitioned());
+        let is_partitioned = self.table.is_partitioned();
+        let mut done = 0;
         while let batch @ [_, ..] = self.batches.first(&self.missing[done..]) {
             cx.note(match is_partitioned {
                 true => format!("{done} of {} partitions done", self.missing.len()),
@@ -61,7 +63,8 @@ impl Overwrite<'_> {
         Ok(())
     }
 
-    /// After a statement of so many `partitions` was stopped, gives the next one less to do, or else more time.
+    /// After a statement with this many `partitions` was stopped, gives the next statement less to do, or else more
+    /// time.
     async fn after_stop(
         &mut self,
         partitions: usize,
@@ -69,14 +72,15 @@ impl Overwrite<'_> {
         settings: &mut ChangedSettings,
         cx: Context<'_>,
     ) -> Interruption {
-        // It may have had too few tasks.
+        // The packing may have left the statement too few tasks.
         self.batches.packing.clear();
         if partitions > 1 {
             self.batches.max_partitions = Some(partitions / 2);
         } else if lease.has_run_out() {
             lease.term = lease.term.saturating_mul(2);
         } else if settings.original.get(SERVER_TIMEOUT).is_some() {
-            // The table may be empty by now, and the commit has its own deadline. If this fails, so does the next round.
+            // The table may be empty by now, and the commit has its own deadline, so Spark's timeout is turned off. If
+            // the SET fails, the next round fails too.
             let _ = settings.set(SERVER_TIMEOUT, "0", cx).await;
         }
         Interruption { error: Error::Stopped, has_shrunk: partitions > 1 }

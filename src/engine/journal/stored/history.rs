@@ -11,8 +11,8 @@ use crate::engine::journal::{FolderMoves, History, HistoryFolder, PAGE};
 use crate::table::{Location, TableName};
 
 const FORMAT: &str = "2";
-/// Its lists have no groups, and it has no signature.
-const RELEASED_FORMAT: &str = "1";
+/// Still read, so that such a history can be restored and expired. It has no groups in its lists, and no signature.
+const UNSIGNED_FORMAT: &str = "1";
 const NO: &str = "no";
 
 /// For a new history's table.
@@ -27,7 +27,7 @@ pub fn begun(name: &TableName, created: &str, retention: Duration) -> Properties
     .concat()
 }
 
-/// The history's own name, which a copy of its table does not have.
+/// Stores the history's own name, by which a copy of its table can be told from the original.
 pub fn named(name: &TableName) -> Properties {
     vec![property("name", hex::encode(name.to_string()))]
 }
@@ -40,7 +40,8 @@ pub fn kept_for(retention: Duration) -> Properties {
     vec![property("retention_millis", millis(retention))]
 }
 
-/// The property that holds the version of this number, in place of one that is in a page by then.
+/// The property that holds the version `number`. It is reused every [`PAGE`] versions, when the earlier version is in a
+/// page.
 pub fn slot(number: u64) -> String {
     key(&format!("version.{}", number % PAGE))
 }
@@ -49,7 +50,7 @@ pub fn recorded(version: &Version) -> Properties {
     vec![(slot(version.number), hex::encode(version.line())), property("history_format", FORMAT)]
 }
 
-/// For the stage of a transaction's write: the version that it will be, once the transaction has committed.
+/// For the stage of a transaction's write: the version that the write becomes once the transaction has committed.
 pub fn pending(version: &Version) -> Properties {
     vec![property("pending_version", hex::encode(version.line()))]
 }
@@ -74,18 +75,18 @@ pub fn interrupted_by(operation: Option<&str>) -> Properties {
     vec![property("interrupted_by", operation.map_or(NO.into(), hex::encode))]
 }
 
-/// With the folder's name in it, a statement that lands late says nothing of the next history.
+/// The value is the folder's name, so that a statement that lands late cannot mark the table's next history as removed.
 pub fn removed(folder: &HistoryFolder) -> Properties {
     vec![property("removed", hex::encode(folder.0.name()))]
 }
 
-/// `None` for a table that is no history, or one of another format.
+/// `None` for a table that is no history, or is a history of an unknown format.
 pub fn read(name: TableName, folder: Location, properties: &BTreeMap<String, String>) -> Option<History> {
     let get = |name: &str| properties.get(&key(name)).map(String::as_str);
     let text = |name: &str| String::from_utf8(hex::decode(get(name)?).ok()?).ok();
     let number = |name: &str| get(name).map_or(Some(0), |text| text.parse().ok());
     let version = |index| Version::read(&hex::decode(properties.get(&slot(index))?).ok()?);
-    get("history_format").filter(|format| [RELEASED_FORMAT, FORMAT].contains(format))?;
+    get("history_format").filter(|format| [UNSIGNED_FORMAT, FORMAT].contains(format))?;
     let is_removed = text("removed").as_deref() == Some(folder.name());
     let slots = (0..PAGE).filter(|&index| properties.contains_key(&slot(index)));
     Some(History {
@@ -102,7 +103,7 @@ pub fn read(name: TableName, folder: Location, properties: &BTreeMap<String, Str
     })
 }
 
-/// The lines of a version's list of moves, and their checksum. A folder in `root` is given from there on, since a
+/// The lines of a version's list of moves, and their checksum. A folder inside `root` is stored relative to it, since a
 /// RENAME moves a managed table.
 pub fn move_lines(number: u64, folders: &[FolderMoves], root: &Location) -> (Vec<String>, String) {
     let relative = |moves: &FolderMoves| {
@@ -127,7 +128,7 @@ pub fn lines_by_version(lines: Vec<String>) -> BTreeMap<u64, Vec<String>> {
     all
 }
 
-/// `None` unless `lines` are those that were written.
+/// `None` unless `lines` are exactly the lines that were written.
 pub fn read_moves(lines: Vec<String>, checksum: &str, root: &Location) -> Option<Vec<FolderMoves>> {
     let mut folders = read_list(lines, checksum)?;
     for moves in &mut folders {

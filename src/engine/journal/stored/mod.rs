@@ -1,7 +1,7 @@
-//! A side table's mark as it is stored in its table properties, which docs/manifest.md gives.
+//! A side table's mark as it is stored in its table properties. docs/manifest.md describes the format.
 //!
-//! Every key and field name in this folder is part of the format. A change needs a new format number, and the
-//! earlier ones must still be read.
+//! Every key and field name in this folder is part of the format. A change needs a new format number, and the earlier
+//! formats must still be read.
 
 pub mod history;
 mod moves;
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use self::moves::StoredMoves;
 use self::properties::{
-    FORMAT, KEEPING_FORMAT, MOVE_FORMAT, SEALED_FORMAT, TRANSACTION_FORMAT, comment, key, property,
+    FORMAT, HISTORY_ENTRY_FORMAT, MOVE_FORMAT, SEALED_FORMAT, TRANSACTION_FORMAT, comment, key, property,
 };
 use super::{Change, Identity, Lease, Manifest, Mark, Outcome, PartitionChange, Returning};
 use crate::plan::Tally;
@@ -31,6 +31,7 @@ use crate::table::{Partition, TableName};
 
 const OVERWRITE: &str = "overwrite";
 const MOVE: &str = "move";
+
 #[derive(Serialize, Deserialize)]
 struct StoredManifest {
     id: String,
@@ -38,9 +39,8 @@ struct StoredManifest {
     settings: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     partitions: Option<Vec<StoredPartition>>,
-
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    witnesses: Vec<String>,
+    #[serde(rename = "witnesses", default, skip_serializing_if = "Vec::is_empty")]
+    control_partitions: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     moves: Option<StoredMoves>,
 }
@@ -86,7 +86,7 @@ pub fn made_by(proxy: &str) -> Properties {
 pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) -> Properties {
     let encoded = hex::encode(serde_json::to_vec(&StoredManifest::from(manifest)).unwrap_or_default());
     let chunks = encoded.as_bytes().chunks(MAX_PROPERTY);
-    let (_, method) = released_format_and_method(&manifest.change);
+    let (_, method) = earlier_format_and_method(&manifest.change);
     let mut all = vec![
         property("format", SEALED_FORMAT),
         property("state", "sealed"),
@@ -100,13 +100,13 @@ pub fn sealed(manifest: &Manifest, first_lease: &Lease, instructions: String) ->
     all
 }
 
-fn released_format_and_method(change: &Change) -> (&'static str, &'static str) {
+/// The format from 1 to 4 in which `change` is also read, and the name of its method.
+fn earlier_format_and_method(change: &Change) -> (&'static str, &'static str) {
     match change {
         Change::Overwrite { .. } => (FORMAT, OVERWRITE),
         Change::Move(moves) if moves.outcome.is_some() => (TRANSACTION_FORMAT, MOVE),
-        Change::Move(moves) => {
-            (if moves.history_entry.is_some() { KEEPING_FORMAT } else { MOVE_FORMAT }, MOVE)
-        }
+        Change::Move(moves) if moves.history_entry.is_some() => (HISTORY_ENTRY_FORMAT, MOVE),
+        Change::Move(_) => (MOVE_FORMAT, MOVE),
     }
 }
 
@@ -119,8 +119,8 @@ pub fn lease(lease: &Lease) -> Properties {
         .collect()
 }
 
-/// Says that the moves of the rewrite `id` are being taken back, or no longer are.
-/// With the id in it, a statement that lands late says nothing of the next rewrite's stage.
+/// Says that the moves of the rewrite `id` are being taken back, or no longer are. The value is the id, so that a
+/// statement that lands late does not affect the next rewrite's stage.
 pub fn undoing(id: &str, is_undoing: bool) -> Properties {
     vec![property("undoing", if is_undoing { id } else { "no" })]
 }
@@ -140,7 +140,7 @@ pub fn read_failure(properties: &BTreeMap<String, String>) -> Option<String> {
     Some(String::from_utf8_lossy(&hex::decode(properties.get(&key("failure"))?).ok()?).into())
 }
 
-/// Makes the stage of the rewrite `id` one that recovery drops, and never commits.
+/// Marks the stage of the rewrite `id` as done, so that recovery drops it and never commits it.
 pub fn done(id: &str) -> Properties {
     vec![
         property("state", "done"),
@@ -175,7 +175,7 @@ pub fn read(properties: &BTreeMap<String, String>) -> Mark {
         let deadline =
             SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(get("deadline")?.parse().ok()?))?;
         let is_of_kind = |change: &Change| {
-            let (format, method) = released_format_and_method(change);
+            let (format, method) = earlier_format_and_method(change);
             [format, SEALED_FORMAT].contains(&kind.0) && method == kind.1
         };
         let manifest = manifest.read().filter(|it| it.id == id && is_of_kind(&it.change))?;
@@ -188,15 +188,15 @@ pub fn read(properties: &BTreeMap<String, String>) -> Mark {
     let damaged = || Mark::Unreadable("its manifest is damaged.".into());
     let newer =
         |what: String| Mark::Unreadable(format!("its manifest has {what}, which needs a newer proxy."));
-    // A proxy that has lost its stage may still say that it is done, of the next rewrite's.
+    // A proxy that has lost its stage may mark the next rewrite's stage as done. Such a mark is ignored.
     let is_done_by_another =
         get("format") == Some(SEALED_FORMAT) && get("state") == Some("done") && get("ended") != get("id");
     let state = if is_done_by_another { Some("sealed") } else { get("state") };
-    // Release 0.1.0 names no method.
+    // A stage of format 1 may name no method, and is then an overwrite.
     match (get("format"), get("id"), state, get("method").unwrap_or(OVERWRITE)) {
         (None, ..) => Mark::Foreign,
         (Some(format), ..)
-            if ![FORMAT, MOVE_FORMAT, KEEPING_FORMAT, TRANSACTION_FORMAT, SEALED_FORMAT]
+            if ![FORMAT, MOVE_FORMAT, HISTORY_ENTRY_FORMAT, TRANSACTION_FORMAT, SEALED_FORMAT]
                 .contains(&format) =>
         {
             newer(format!("format {format}"))
@@ -226,7 +226,7 @@ impl From<&Manifest> for StoredManifest {
             after: tally(it.after),
             own_location: it.own_location,
         };
-        let (partitions, witnesses, moves) = match change {
+        let (partitions, control_partitions, moves) = match change {
             Change::Overwrite { partitions, control_partitions } => {
                 (Some(partitions.iter().map(partition).collect()), control_partitions.clone(), None)
             }
@@ -237,7 +237,7 @@ impl From<&Manifest> for StoredManifest {
             target: StoredTarget { created, location, columns, partition_by },
             settings: settings.clone(),
             partitions,
-            witnesses,
+            control_partitions,
             moves,
         }
     }
@@ -245,7 +245,7 @@ impl From<&Manifest> for StoredManifest {
 
 impl StoredManifest {
     fn read(self) -> Option<Manifest> {
-        let Self { id, target, settings, partitions, witnesses, moves } = self;
+        let Self { id, target, settings, partitions, control_partitions, moves } = self;
         let StoredTarget { created, location, columns, partition_by } = target;
         let tally = |StoredTally { rows, sum }| Tally { rows, sum };
         let partition = |it: StoredPartition| PartitionChange {
@@ -258,7 +258,7 @@ impl StoredManifest {
             (Some(partitions), None) if partitions.iter().all(|it| it.values.len() == partition_by.len()) => {
                 Change::Overwrite {
                     partitions: partitions.into_iter().map(partition).collect(),
-                    control_partitions: witnesses,
+                    control_partitions,
                 }
             }
             (None, Some(moves)) => Change::Move(moves.read()?),

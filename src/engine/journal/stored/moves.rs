@@ -1,4 +1,4 @@
-//! The part of a manifest that formats from 2 on add, and its list of moves as lines of a file.
+//! The stored part of a manifest that describes moves, and the list of moves as the lines of a file.
 
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ pub(super) struct StoredMoves {
     partitions: usize,
     rows: u64,
     summarised: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    keeping: Option<StoredKeeping>,
+    #[serde(rename = "keeping", default, skip_serializing_if = "Option::is_none")]
+    history_entry: Option<StoredHistoryEntry>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     outcome: Option<String>,
 }
@@ -38,9 +38,10 @@ struct StoredFolder {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     stays: bool,
     old: Vec<StoredOldFile>,
-    /// `number`, if it is missing.
-    aside: Option<usize>,
-    /// 0, if it is missing.
+    /// Defaults to `number`.
+    #[serde(rename = "aside")]
+    replaced_folder: Option<usize>,
+    /// Defaults to 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     group: Option<usize>,
     staged_in: String,
@@ -61,19 +62,19 @@ struct StoredNewFile {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredKeeping {
+struct StoredHistoryEntry {
     folder: String,
     retention_millis: u64,
     version: Version,
 }
 
-impl From<&HistoryEntry> for StoredKeeping {
+impl From<&HistoryEntry> for StoredHistoryEntry {
     fn from(HistoryEntry { folder, retention, version }: &HistoryEntry) -> Self {
         Self { folder: folder.0.to_string(), retention_millis: millis(*retention), version: version.clone() }
     }
 }
 
-impl StoredKeeping {
+impl StoredHistoryEntry {
     fn read(self) -> Option<HistoryEntry> {
         Some(HistoryEntry {
             folder: HistoryFolder(Location::parse(&self.folder)),
@@ -91,7 +92,7 @@ pub fn list_lines(folders: &[FolderMoves]) -> (Vec<String>, String) {
     (lines, checksum)
 }
 
-/// `None` unless `lines`, in any order, are those that were written.
+/// `None` unless `lines`, in any order, are exactly the lines that were written.
 pub fn read_list(mut lines: Vec<String>, expected: &str) -> Option<Vec<FolderMoves>> {
     (checksum(&mut lines) == expected).then_some(())?;
     read(lines.into_iter().map(|line| serde_json::from_str(&line).ok()).collect::<Option<_>>()?)
@@ -120,7 +121,7 @@ fn store(folders: &[FolderMoves]) -> impl Iterator<Item = StoredFolder> {
         is_new: it.is_new,
         stays: it.stays,
         old: it.old.iter().map(old).collect(),
-        aside: Some(it.replaced_folder),
+        replaced_folder: Some(it.replaced_folder),
         group: Some(it.group).filter(|group| *group > 0),
         staged_in: it.staged_in.clone(),
         new: it.new.iter().map(|(name, bytes)| StoredNewFile { name: name.clone(), bytes: *bytes }).collect(),
@@ -137,7 +138,7 @@ fn read(mut folders: Vec<StoredFolder>) -> Option<Vec<FolderMoves>> {
             is_new: it.is_new,
             stays: it.stays,
             old: it.old.into_iter().map(old).collect(),
-            replaced_folder: it.aside.unwrap_or(number),
+            replaced_folder: it.replaced_folder.unwrap_or(number),
             group: it.group.unwrap_or_default(),
             has_no_statistics: false,
             staged_in: it.staged_in,
@@ -160,7 +161,7 @@ impl From<&MoveChange> for StoredMoves {
             partitions: *partitions,
             rows: *rows,
             summarised: summarised.iter().map(Location::to_string).collect(),
-            keeping: history_entry.as_deref().map(Into::into),
+            history_entry: history_entry.as_deref().map(Into::into),
             outcome: outcome.as_ref().map(ToString::to_string),
         }
     }
@@ -175,8 +176,8 @@ impl StoredMoves {
             }
         };
         let summarised = self.summarised.iter().map(|folder| Location::parse(folder)).collect();
-        let history_entry = match self.keeping {
-            Some(keeping) => Some(Box::new(keeping.read()?)),
+        let history_entry = match self.history_entry {
+            Some(entry) => Some(Box::new(entry.read()?)),
             None => None,
         };
         let outcome = match self.outcome {

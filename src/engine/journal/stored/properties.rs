@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use crate::table::TableName;
 
-/// That of a table which is not sealed, and of an overwrite that a release has sealed.
+/// Written for a side table that is not sealed. Also read for a sealed overwrite, so that recovery can finish it.
 pub(super) const FORMAT: &str = "1";
-/// Those of a release's moves: plain, as a version in the table's history, and as a write of a transaction.
+/// Formats 2 to 4 are read so that recovery can finish such a commit by moves: a plain commit, a version in the table's
+/// history, and a write of a transaction.
 pub(super) const MOVE_FORMAT: &str = "2";
-pub(super) const KEEPING_FORMAT: &str = "3";
-/// A transaction's outcome has it too.
+pub(super) const HISTORY_ENTRY_FORMAT: &str = "3";
+/// Also written for the view that decides a transaction.
 pub(super) const TRANSACTION_FORMAT: &str = "4";
 /// What every seal writes.
 pub(super) const SEALED_FORMAT: &str = "5";

@@ -11,9 +11,9 @@ use crate::table::{Table, TableName};
 /// What a signature says.
 #[derive(Clone, Copy)]
 pub enum Signed<'a> {
-    /// This table of the statement with this id may be dropped, with its folder.
+    /// The side table of this name and statement id may be dropped, with its folder.
     Spare(&'a TableName, &'a str),
-    /// The moves of this stage, which has this id, are being taken back.
+    /// The moves of the stage of this name and statement id are being taken back.
     Undoing(&'a TableName, &'a str),
     /// The transaction that this view decides has committed, on these tables.
     Committed(&'a TableName, &'a [TableName]),
@@ -34,7 +34,8 @@ impl Signed<'_> {
         }
     }
 
-    /// Anybody can copy properties to a new table. Nobody can give that the time when the old one was created.
+    /// The creation time is signed too. Anybody can copy properties to a new table, but nobody can give the new table
+    /// the old table's creation time.
     fn created(&self) -> &str {
         match self {
             Self::Sealed(table, _) | Self::History(table) => &table.created,
@@ -59,7 +60,7 @@ impl Signed<'_> {
             .unwrap_or_default()
     }
 
-    /// By the first of `keys`. Without any it is empty.
+    /// Signs with the first of `keys`. Returns no property if there is no key.
     pub fn sign(self, keys: &[Key]) -> Properties {
         let created = self.created();
         let value = |key| {

@@ -9,12 +9,12 @@ fn golden_file<T: serde::de::DeserializeOwned>(name: &str) -> T {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
-/// The properties of a stage that release 0.1.0 wrote.
+/// The properties of a stage, from a golden file in an earlier format.
 fn golden(name: &str) -> BTreeMap<String, String> {
     golden_file(&format!("stage-{name}"))
 }
 
-/// The change in a released stage, after checking that sealing it again would lose nothing.
+/// The change in a golden stage, after checking that sealing it again would lose nothing.
 fn released_moves(format: &str) -> MoveChange {
     let mut released = golden(&format!("format-{format}"));
     assert_eq!(released[&key("format")], format);
@@ -35,7 +35,7 @@ fn inline(change: &MoveChange) -> &[FolderMoves] {
     folders
 }
 
-/// Each folder below the schema's, with the sizes of the files that leave it and of those that enter.
+/// Each folder below the schema's folder, with the sizes of the files that leave it and of the files that enter.
 fn outline(folders: &[FolderMoves]) -> Vec<String> {
     let line = |moves: &FolderMoves| {
         let old = Vec::from_iter(moves.old.iter().map(|(_, status)| status.bytes));
@@ -63,10 +63,10 @@ fn a_released_manifest_2_has_its_moves_in_one_group() {
 fn a_released_manifest_3_has_its_version() {
     let change = released_moves("3");
     assert_eq!(outline(inline(&change)), ["/kept/p=a [665] [678]", "/kept/p=b [665] [678]"]);
-    let keeping = change.history_entry.unwrap();
-    assert_eq!(keeping.folder.0.name(), "kept__sequel_delete_emulate_history_a8691448");
-    assert_eq!(keeping.retention, Duration::from_secs(7 * 24 * 3600));
-    let version = keeping.version;
+    let entry = change.history_entry.unwrap();
+    assert_eq!(entry.folder.0.name(), "kept__sequel_delete_emulate_history_a8691448");
+    assert_eq!(entry.retention, Duration::from_secs(7 * 24 * 3600));
+    let version = entry.version;
     assert_eq!(
         (version.number, version.operation.as_str(), version.rows),
         (1, "UPDATE", [Some(2), Some(0), Some(0)])
@@ -148,7 +148,8 @@ fn each_field_is_read_as_what_it_is() {
     let Manifest { target, change, .. } =
         serde_json::from_str::<StoredManifest>(json).unwrap().read().unwrap();
     assert_eq!((target.created.as_str(), target.location.as_str()), ("c", "l"));
-    let (values, before) = (Partition::new(&[None]), Tally { rows: 2, sum: -18446744073709551617 });
+    let values = Partition::new(&[None]);
+    let before = Tally { rows: 2, sum: -18446744073709551617 };
     let expected = PartitionChange { values, before, after: Tally::default(), own_location: true };
     assert_eq!(change, Change::Overwrite { partitions: vec![expected], control_partitions: Vec::new() });
 }
@@ -186,7 +187,7 @@ fn a_stage_is_done_only_by_a_word_about_its_own_rewrite() {
     assert!(matches!(read(&properties), Mark::Spare { is_open: false, .. }));
 }
 
-/// The example in the manual, whose names are the format.
+/// The example of `field` in docs/manifest.md, whose names define the format.
 fn documented(field: &str) -> serde_json::Value {
     let example = include_str!("../../../../docs/manifest.md")
         .split_once(&format!("```json\n\"{field}\": "))
@@ -195,18 +196,16 @@ fn documented(field: &str) -> serde_json::Value {
     serde_json::from_str(example.split_once("```").unwrap().0).unwrap()
 }
 
-fn documented_moves() -> serde_json::Value {
-    documented("moves")
-}
-
-/// `moves` is read and written back as it is, and a stage that is sealed with it is read under a release's `format` too.
+/// Checks that `moves` is read and written back unchanged, and that a stage sealed with it is also read under the
+/// earlier `format`.
 fn assert_is_stored(moves: &serde_json::Value, format: &str) -> MoveChange {
     let change = serde_json::from_value::<StoredMoves>(moves.clone()).unwrap().read().unwrap();
     assert_eq!(serde_json::to_value(StoredMoves::from(&change)).unwrap(), *moves);
 
     let mut properties = golden("sealed-partitioned");
     let Mark::Sealed(mut manifest, mut lease) = read(&properties) else { panic!() };
-    (manifest.change, lease.server) = (Change::Move(change.clone()), Some("app-1".into()));
+    manifest.change = Change::Move(change.clone());
+    lease.server = Some("app-1".into());
     properties.extend(sealed(&manifest, &lease, "how".into()));
     assert_eq!((&*properties[&key("format")], &*properties[&key("method")]), ("5", "move"));
     let mark = Mark::Sealed(manifest, lease);
@@ -218,7 +217,7 @@ fn assert_is_stored(moves: &serde_json::Value, format: &str) -> MoveChange {
 
 #[test]
 fn a_commit_that_is_a_version_is_stored_as_the_manual_says_and_as_format_3() {
-    let mut moves = documented_moves();
+    let mut moves = documented("moves");
     moves["keeping"] = documented("keeping");
     assert_is_stored(&moves, "3");
 
@@ -228,7 +227,7 @@ fn a_commit_that_is_a_version_is_stored_as_the_manual_says_and_as_format_3() {
 
 #[test]
 fn a_transaction_is_stored_as_the_manual_says_and_as_format_4() {
-    let mut moves = documented_moves();
+    let mut moves = documented("moves");
     moves["outcome"] = documented("outcome");
     let view = assert_is_stored(&moves, "4").outcome.unwrap();
 
@@ -244,12 +243,12 @@ fn a_transaction_is_stored_as_the_manual_says_and_as_format_4() {
 
 #[test]
 fn moves_are_stored_as_the_manual_says_and_as_format_2() {
-    assert_is_stored(&documented_moves(), "2");
+    assert_is_stored(&documented("moves"), "2");
 }
 
 #[test]
 fn a_list_of_moves_is_read_in_any_order_but_only_whole() {
-    let change = serde_json::from_value::<StoredMoves>(documented_moves()).unwrap().read().unwrap();
+    let change = serde_json::from_value::<StoredMoves>(documented("moves")).unwrap().read().unwrap();
     let MoveList::Inline(first) = change.list else { panic!() };
     let folders: Vec<_> =
         (0..12).map(|number| FolderMoves { staged_in: number.to_string(), ..first[0].clone() }).collect();

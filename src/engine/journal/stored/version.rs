@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-/// It never changes once it is stored, and holds no value from a statement or a table.
+/// A record never changes once it is stored, and holds no value from a statement or a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Version {
     pub number: u64,
-    /// In milliseconds since 1970, and later than that of the version before.
+    /// In milliseconds since 1970. Always later than the time of the version before.
     pub time: i64,
     pub user: Option<String>,
     pub operation: String,
-    /// That of its statement's audit record.
+    /// The id of the statement, as in its audit record.
     pub id: Option<String>,
     /// Updated, deleted and inserted, as far as they were counted.
     pub rows: [Option<u64>; 3],
@@ -19,16 +19,16 @@ pub struct Version {
     pub removed: [u64; 2],
     /// The version that a RESTORE went back to.
     pub restored: Option<u64>,
-    /// How many data columns the table had, and [`crate::plan::history::shape`] of those.
+    /// How many data columns the table had, and their [`crate::plan::history::shape`].
     pub shape: (usize, String),
-    /// Of its list of moves, if it moved files.
+    /// The checksum of the version's list of moves, if it moved files.
     pub sha256: Option<String>,
-    /// No file that it moved had a later time afterwards, by the file system's clock.
+    /// The latest modification time of the moved files after the commit, by the file system's clock.
     pub newest: i64,
 }
 
 impl Version {
-    /// Its id becomes part of a path.
+    /// The id becomes part of a path, so it must be plain hex.
     pub(super) fn is_sound(&self) -> bool {
         self.number < u64::from(u32::MAX)
             && self.id.iter().flat_map(|id| id.bytes()).all(|byte| byte.is_ascii_hexdigit())
