@@ -1,6 +1,7 @@
 //! Refuses a setting or a table property that is meant for the proxy and would do nothing. Spark takes any name and
 //! any value, and a guard that is misspelt guards nothing.
 
+use super::settings::OWN_SETTINGS;
 use crate::config::{self, CommitMethod, Size};
 use crate::error::{Rejection, SqlState};
 use crate::plan::history::read_retention;
@@ -9,7 +10,6 @@ use crate::sql::own_names::{Assigned, Holder, after_prefix};
 use crate::sql::{HISTORY_PROPERTY, Statement};
 use crate::table::{STAGE_SUFFIX, Table, is_redacted};
 
-const SETTING_PREFIX: &str = "spark_dml_proxy.";
 /// The proxy marks a session's open transaction with a setting that has this prefix.
 const TRANSACTION_MARK: &str = "spark_dml_proxy.transaction.";
 const FLAG: &str = "true or false";
@@ -74,7 +74,7 @@ pub(super) fn check_properties(table: &Table) -> Result<(), Rejection> {
 
 fn check_setting(key: &str, value: Option<&str>) -> Result<(), Rejection> {
     let Some((_, what, is_valid)) =
-        SETTINGS.iter().find(|(name, ..)| key.strip_prefix(SETTING_PREFIX) == Some(name))
+        SETTINGS.iter().find(|(name, ..)| key.strip_prefix(OWN_SETTINGS) == Some(name))
     else {
         return if key.starts_with(TRANSACTION_MARK) { Ok(()) } else { Err(unknown("setting", key)) };
     };
@@ -89,7 +89,7 @@ fn unknown(kind: &str, key: &str) -> Rejection {
     let written = after_prefix(key).unwrap_or(key).chars().take(100).collect::<String>().to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&written, name);
     let settings =
-        SETTINGS.iter().map(|(name, ..)| (likeness(name), format!("the setting {SETTING_PREFIX}{name}")));
+        SETTINGS.iter().map(|(name, ..)| (likeness(name), format!("the setting {OWN_SETTINGS}{name}")));
     let history = (likeness("history"), format!("the table property {HISTORY_PROPERTY}"));
     let (_, meant) = settings.fold(history, |best, other| if other.0 > best.0 { other } else { best });
     invalid(format!("The proxy has no {kind} {key}. Did you mean {meant}?"))

@@ -258,7 +258,8 @@ pub async fn refresh(session: &dyn Session, table: &TableName) -> Result<(), Err
     }
 }
 
-/// Renews every session's cached rows that come from files in `folder`. [`refresh`] would fill them from their old listing.
+/// Renews every session's cached rows that come from files in `folder`. [`refresh`] would refill the caches from their
+/// old file listing.
 pub async fn refresh_caches(session: &dyn Session, folder: &Location) -> Result<(), Error> {
     let slash = if folder.is_root() { "/" } else { "" };
     match session.run(&format!("REFRESH {}", quote::string(&format!("{folder}{slash}")))).await {

@@ -80,11 +80,6 @@ impl Error {
         self.is(Reason::DeniedByAuthorizer) || self.is(Reason::Analysis)
     }
 
-    /// Whether a `LOAD DATA` has begun to run, and found its table or its path unfit. An authorizer has passed it by then.
-    pub fn is_idle_load(&self) -> bool {
-        self.is(Reason::NothingToLoad) || self.is(Reason::UnfitForLoad)
-    }
-
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::Refused(_))
     }

@@ -57,7 +57,8 @@ pub async fn rehearse(session: &dyn Session, statement: &str) -> Result<(), Erro
 /// Runs a `LOAD DATA` that has nothing to move. It fails only if it is refused before it begins, as by an authorizer.
 pub async fn run_idle_load(session: &dyn Session, load: &str) -> Result<(), Error> {
     match session.run(load).await {
-        Err(error) if !error.is_idle_load() => Err(error),
+        // Either reason shows that the LOAD has begun to run, and so has passed the authorizer.
+        Err(error) if !error.is(Reason::NothingToLoad) && !error.is(Reason::UnfitForLoad) => Err(error),
         _ => Ok(()),
     }
 }

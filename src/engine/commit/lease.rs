@@ -56,11 +56,6 @@ impl<'a> CommitLease<'a> {
         self.time_left() < EARLY_STOP
     }
 
-    /// Whether the lease has run out, and somebody has taken the stage over or dropped it.
-    async fn is_lost(&self, cx: Context<'_>) -> bool {
-        self.has_run_out() && self.is_taken(cx).await
-    }
-
     /// Whether the stage is seen to name another committer, or to be gone.
     pub async fn is_taken(&self, cx: Context<'_>) -> bool {
         match side_tables::mark(&self.locked.stage(), &cx).await {
@@ -72,7 +67,7 @@ impl<'a> CommitLease<'a> {
 
     /// The deadline for a statement that starts now, which gets most of a term.
     pub async fn next_deadline(&mut self, cx: Context<'_>) -> Result<Instant, Error> {
-        if self.is_lost(cx).await {
+        if self.has_run_out() && self.is_taken(cx).await {
             return Err(Error::Lost("a recovery has taken over the commit".into()));
         } else if self.time_left() < self.term * 3 / 4 {
             self.renew(&self.current.committer.clone(), cx).await?;

@@ -106,11 +106,8 @@ async fn begin(
     let first = history.recent.remove(&0).unwrap_or_default();
     let folder = &history.folder.0;
     cx.note(format!("beginning the history of {} in {folder}", table.name));
-    let create = side_tables::create_empty(
-        &history.name,
-        folder,
-        &stored::begun(&history.name, &table.created, retention),
-    );
+    let properties = stored::begun(&history.name, &table.created, retention);
+    let create = side_tables::create_empty(&history.name, folder, &properties);
     let failed =
         |error| Failure::from(error).hindered(Obstacle::new("its history cannot be made", Place::REMEDY));
     cx.uncancellable().run(&create).await.map_err(failed)?;

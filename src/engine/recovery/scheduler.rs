@@ -79,10 +79,6 @@ impl Engine {
         self.recovery.stop.cancel();
     }
 
-    fn has_searched(&self) -> bool {
-        self.recovery.gate.is_open()
-    }
-
     pub fn has_searched_with_own_login(&self) -> bool {
         self.recovery.has_searched_with_own_login.load(Ordering::Relaxed)
     }
@@ -90,7 +86,7 @@ impl Engine {
     /// Whether this user's session must search for stages before it touches a table.
     pub fn needs_search_by(&self, user: &str) -> bool {
         !self.has_searched_with_own_login()
-            && (self.has_searched() || self.needs_client_session())
+            && (self.recovery.gate.is_open() || self.needs_client_session())
             && !self.recovery.users_who_searched.lock().contains(user)
     }
 
@@ -156,7 +152,7 @@ impl Engine {
                 tracing::warn!(subject, kind = failure.kind.label(), cause, "recovery did not finish");
             }
             let is_hopeless = match task {
-                Task::Search => failure.kind != FailureKind::Unavailable && self.has_searched(),
+                Task::Search => failure.kind != FailureKind::Unavailable && self.recovery.gate.is_open(),
                 Task::Table(table, _) => matches!(
                     self.locks().fault(table),
                     Some(TableFault::Fenced(Fence { retryable: false, .. }))
@@ -236,11 +232,8 @@ impl Engine {
     }
 
     pub(super) async fn lock_and_recover(&self, table: &TableName, cx: Context<'_>) -> Result<(), Failure> {
-        let hold = self.locks().request(
-            Role::Recovery,
-            Footprint::writing(table.into()),
-            format!("the recovery of {table}").into(),
-        );
+        let holder = format!("the recovery of {table}").into();
+        let hold = self.locks().request(Role::Recovery, Footprint::writing(table.into()), holder);
         wait::until_granted(&*hold, self.config().locks.wait_timeout, cx).await?;
         recover(LockedTable::new(self, &*hold, table), Authority::Automatic, cx).await.map(drop)
     }

@@ -15,7 +15,8 @@ use crate::spark::{Borrowed, Error, Settings};
 use crate::storage::Caller;
 use crate::table::{Table, is_redacted};
 
-pub(super) const OWN_SETTINGS: &str = "spark_dml_proxy.";
+/// The prefix of the proxy's own settings.
+pub const OWN_SETTINGS: &str = "spark_dml_proxy.";
 pub const COMMIT_METHOD: &str = "spark_dml_proxy.commit_method";
 const REBASE_MODES: [&str; 2] =
     ["spark.sql.parquet.datetimeRebaseModeInWrite", "spark.sql.parquet.int96RebaseModeInWrite"];

@@ -107,7 +107,8 @@ pub async fn is_harmless(engine: &Engine, leftover: &PlacedTable, cx: Context<'_
     if name.is(SideTable::Claim) {
         return Ok(true);
     }
-    let (Some(table), Some(id)) = (read(name, cx).await?, &leftover.id) else { return Ok(true) };
+    let Some(table) = read(name, cx).await? else { return Ok(true) };
+    let Some(id) = &leftover.id else { return Ok(true) };
     let is_signed = Signed::Spare(name, id).is_in(&table.properties, &engine.config().recovery.keys);
     if table.is_external {
         let keeps_files = table.properties.get("external.table.purge").is_none_or(|it| it == "false");

@@ -7,7 +7,7 @@ use crate::engine::journal::stored::MAX_PROPERTY;
 const LINES_SHOWN: usize = 200;
 
 impl MoveFiles<'_> {
-    fn warning(&self) -> String {
+    pub(super) fn warning(&self) -> String {
         let name = &self.table.name;
         let transaction = self.outcome.as_ref().map(|view| {
             format!(" It stands only if the view {view} says committed; if not, undo each stage of {name}, newest first.")
@@ -49,10 +49,6 @@ impl MoveFiles<'_> {
             }
         }
         Some(comment)
-    }
-
-    pub(super) fn comment_without_list(&self) -> String {
-        format!("{} They are listed as JSON in {}.", self.warning(), self.work.list())
     }
 
     /// The moves that are left to finish the commit, and to undo it. Call it after an inspection.

@@ -37,11 +37,8 @@ impl LeasedMover<'_, '_> {
             None => {
                 let locked = self.lease.locked;
                 let helper = locked.helper(locked.name.load_target(&self.lease.current.committer), cx);
-                self.mover.insert(
-                    cx.storage
-                        .open_mover(helper, &self.work.replaced_folder(0), &self.work.root, &cx)
-                        .await?,
-                )
+                let first_folder = self.work.replaced_folder(0);
+                self.mover.insert(cx.storage.open_mover(helper, &first_folder, &self.work.root, &cx).await?)
             }
         };
         mover.move_files(files, Box::pin(self.lease.next_deadline(cx)), &cx).await

@@ -259,7 +259,8 @@ impl CommitMethod for MoveFiles<'_> {
     }
 
     fn instructions(&self) -> String {
-        self.comment_with_list().unwrap_or_else(|| self.comment_without_list())
+        let without_list = || format!("{} They are listed as JSON in {}.", self.warning(), self.work.list());
+        self.comment_with_list().unwrap_or_else(without_list)
     }
 
     async fn report(&mut self, cx: Context<'_>) -> Result<Vec<String>, Failure> {

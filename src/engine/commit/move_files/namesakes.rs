@@ -104,10 +104,8 @@ impl MoveFiles<'_> {
         cx.note("another writer has taken the name of an old file, which goes back under a new one");
         self.foreign.insert((entry, name.clone()));
         self.returning = Some(returning);
-        Ok(mover
-            .send(Move { from: &replaced, names: &[&name], to: &folder, is_name_taken: true }, cx)
-            .await
-            .map(drop)?)
+        let file = Move { from: &replaced, names: &[&name], to: &folder, is_name_taken: true };
+        Ok(mover.send(file, cx).await.map(drop)?)
     }
 }
 

@@ -247,10 +247,8 @@ impl MoveFiles<'_> {
             Direction::Forward => {}
         }
         if !self.register_partitions(cx).await? {
-            return Err(Setback::last(Failure::conflict(
-                &self.table.name,
-                "got a partition in another folder",
-            )));
+            let conflict = Failure::conflict(&self.table.name, "got a partition in another folder");
+            return Err(Setback::last(conflict));
         }
         for folder in &self.summarised {
             mover.discard(folder, &[indexes::SUMMARY], cx).await?;

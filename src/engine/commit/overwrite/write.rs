@@ -48,10 +48,8 @@ impl Overwrite<'_> {
                 cx.run(&statement).await?;
             }
             let bounds = Bounds { deadline: Some(lease.next_deadline(cx).await?), ..Bounds::default() };
-            match cx
-                .run_within(&overwrite::packed_statement(self.table, batch, &self.batches.packing), bounds)
-                .await
-            {
+            let statement = overwrite::packed_statement(self.table, batch, &self.batches.packing);
+            match cx.run_within(&statement, bounds).await {
                 Err(Error::Stopped) => return Err(self.after_stop(batch.len(), lease, settings, cx).await),
                 written => written?,
             };

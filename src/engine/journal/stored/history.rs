@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::moves::{list_lines, read_list};
-use super::properties::{self, Properties, comment, key, millis, property};
+use super::properties::{self, Properties, comment, key, millis, property, read_hex};
 use crate::engine::journal::{FolderMoves, History, HistoryFolder, PAGE};
 use crate::table::{Location, TableName};
 
@@ -33,7 +33,7 @@ pub fn named(name: &TableName) -> Properties {
 }
 
 pub fn read_name(properties: &BTreeMap<String, String>) -> Option<TableName> {
-    properties::read_name(&String::from_utf8(hex::decode(properties.get(&key("name"))?).ok()?).ok()?)
+    properties::read_name(&read_hex(properties.get(&key("name"))?)?)
 }
 
 pub fn kept_for(retention: Duration) -> Properties {
@@ -83,7 +83,7 @@ pub fn removed(folder: &HistoryFolder) -> Properties {
 /// `None` for a table that is no history, or is a history of an unknown format.
 pub fn read(name: TableName, folder: Location, properties: &BTreeMap<String, String>) -> Option<History> {
     let get = |name: &str| properties.get(&key(name)).map(String::as_str);
-    let text = |name: &str| String::from_utf8(hex::decode(get(name)?).ok()?).ok();
+    let text = |name: &str| read_hex(get(name)?);
     let number = |name: &str| get(name).map_or(Some(0), |text| text.parse().ok());
     let version = |index| Version::read(&hex::decode(properties.get(&slot(index))?).ok()?);
     get("history_format").filter(|format| [UNSIGNED_FORMAT, FORMAT].contains(format))?;

@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use self::moves::StoredMoves;
 use self::properties::{
     FORMAT, HISTORY_ENTRY_FORMAT, MOVE_FORMAT, SEALED_FORMAT, TRANSACTION_FORMAT, comment, key, property,
+    read_hex,
 };
 use super::{Change, Identity, Lease, Manifest, Mark, Outcome, PartitionChange, Returning};
 use crate::plan::Tally;
@@ -157,7 +158,7 @@ pub fn returning(id: &str, Returning { entry, name, new_name }: &Returning) -> P
 pub fn read_returning(id: &str, properties: &BTreeMap<String, String>) -> Option<Returning> {
     let words = Vec::from_iter(properties.get(&key("returning"))?.split(' '));
     let [own, entry, name, new_name] = words[..] else { return None };
-    let text = |word| String::from_utf8(hex::decode(word).ok()?).ok().filter(|name| can_move(name));
+    let text = |word| read_hex(word).filter(|name| can_move(name));
     (own == id).then_some(Returning {
         entry: entry.parse().ok()?,
         name: text(name)?,

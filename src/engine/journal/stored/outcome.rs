@@ -1,6 +1,6 @@
 //! The properties of the view that decides a transaction.
 
-use super::properties::{Properties, TRANSACTION_FORMAT, comment, property, read_name};
+use super::properties::{Properties, TRANSACTION_FORMAT, comment, property, read_hex, read_name};
 use crate::engine::journal::Outcome;
 use crate::table::TableName;
 
@@ -29,8 +29,7 @@ pub fn confirmed() -> Properties {
 }
 
 pub(super) fn read_committed<'a>(get: impl Fn(&str) -> Option<&'a str>) -> Option<Outcome> {
-    let table =
-        |index| read_name(&String::from_utf8(hex::decode(get(&format!("table.{index}"))?).ok()?).ok()?);
+    let table = |index| read_name(&read_hex(get(&format!("table.{index}"))?)?);
     let count = get("tables")?.parse::<usize>().ok().filter(|count| *count > 0)?;
     let tables = (0..count).map(table).collect::<Option<_>>()?;
     Some(Outcome::Committed { tables, is_confirmed: get("confirmed") == Some("yes") })

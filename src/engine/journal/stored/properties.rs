@@ -31,6 +31,10 @@ pub(super) fn comment(text: impl Into<String>) -> (String, String) {
     ("comment".into(), text.into())
 }
 
+pub(super) fn read_hex(encoded: &str) -> Option<String> {
+    String::from_utf8(hex::decode(encoded).ok()?).ok()
+}
+
 pub(super) fn read_name(text: &str) -> Option<TableName> {
     text.split_once('.').map(|(schema, table)| TableName::new(schema, table))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ring::hmac::{self, Key};
 
-use super::properties::{Properties, key, property};
+use super::properties::{Properties, key, property, read_hex};
 use crate::plan::history::is_same_time;
 use crate::table::{Table, TableName};
 
@@ -73,7 +73,7 @@ impl Signed<'_> {
     pub fn is_in(self, properties: &BTreeMap<String, String>, keys: &[Key]) -> bool {
         let read = || {
             let (tag, created) = properties.get(&key(self.property()))?.split_once(':')?;
-            Some((hex::decode(tag).ok()?, String::from_utf8(hex::decode(created).ok()?).ok()?))
+            Some((hex::decode(tag).ok()?, read_hex(created)?))
         };
         read().is_some_and(|(tag, created)| {
             let message = self.message(&created);
