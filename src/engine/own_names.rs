@@ -1,6 +1,7 @@
 //! Refuses a setting or a table property that is meant for the proxy and would do nothing. Spark takes any name and
 //! any value, and a guard that is misspelt guards nothing.
 
+use super::settings::OWN_SETTINGS;
 use crate::config::{self, CommitMethod, Size};
 use crate::error::{Rejection, SqlState};
 use crate::plan::history::read_retention;
@@ -9,12 +10,11 @@ use crate::sql::own_names::{Assigned, Holder, after_prefix};
 use crate::sql::{HISTORY_PROPERTY, Statement};
 use crate::table::{STAGE_SUFFIX, Table, is_redacted};
 
-const SETTING_PREFIX: &str = "spark_dml_proxy.";
-/// The proxy marks a session's open transaction with a setting that starts so.
+/// The proxy marks a session's open transaction with a setting that has this prefix.
 const TRANSACTION_MARK: &str = "spark_dml_proxy.transaction.";
 const FLAG: &str = "true or false";
 
-/// A name after the prefix, what its value must be, and the test for that.
+/// A setting's name after the prefix, what its value must be, and the test of the value.
 type Setting = (&'static str, &'static str, fn(&str) -> bool);
 const SETTINGS: [Setting; 5] = [
     ("commit_method", "auto, move or overwrite", |it| {
@@ -51,7 +51,7 @@ pub(super) fn check_statement(history: &config::History, statement: &Statement<'
     Ok(())
 }
 
-/// For those that came another way, as in a connection's URL.
+/// Checks the settings that did not come by SET, as from a connection's URL.
 pub(super) fn check_settings(settings: &Settings) -> Result<(), Rejection> {
     settings.iter().filter(|(key, _)| after_prefix(key).is_some()).try_for_each(|(key, value)| {
         let checked = check_setting(key, Some(value).filter(|it| !is_redacted(it)));
@@ -59,7 +59,7 @@ pub(super) fn check_settings(settings: &Settings) -> Result<(), Rejection> {
     })
 }
 
-/// For those that were set around the proxy.
+/// Checks the properties that were set without going through the proxy.
 pub(super) fn check_properties(table: &Table) -> Result<(), Rejection> {
     let is_stray = |key: &&String| *key != HISTORY_PROPERTY && after_prefix(key).is_some();
     match table.properties.keys().find(is_stray) {
@@ -74,7 +74,7 @@ pub(super) fn check_properties(table: &Table) -> Result<(), Rejection> {
 
 fn check_setting(key: &str, value: Option<&str>) -> Result<(), Rejection> {
     let Some((_, what, is_valid)) =
-        SETTINGS.iter().find(|(name, ..)| key.strip_prefix(SETTING_PREFIX) == Some(name))
+        SETTINGS.iter().find(|(name, ..)| key.strip_prefix(OWN_SETTINGS) == Some(name))
     else {
         return if key.starts_with(TRANSACTION_MARK) { Ok(()) } else { Err(unknown("setting", key)) };
     };
@@ -89,7 +89,7 @@ fn unknown(kind: &str, key: &str) -> Rejection {
     let written = after_prefix(key).unwrap_or(key).chars().take(100).collect::<String>().to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&written, name);
     let settings =
-        SETTINGS.iter().map(|(name, ..)| (likeness(name), format!("the setting {SETTING_PREFIX}{name}")));
+        SETTINGS.iter().map(|(name, ..)| (likeness(name), format!("the setting {OWN_SETTINGS}{name}")));
     let history = (likeness("history"), format!("the table property {HISTORY_PROPERTY}"));
     let (_, meant) = settings.fold(history, |best, other| if other.0 > best.0 { other } else { best });
     invalid(format!("The proxy has no {kind} {key}. Did you mean {meant}?"))

@@ -1,4 +1,4 @@
-//! The session settings that a rewrite goes by, and those that it changes for a while.
+//! The session settings that a rewrite depends on, and the settings that it changes for a while.
 
 mod changed;
 pub mod checks;
@@ -6,4 +6,4 @@ mod client;
 mod recorded;
 
 pub use self::changed::{ChangedSettings, has_variants, selects_by_old_dates};
-pub use self::client::{COMMIT_METHOD, ClientSettings};
+pub use self::client::{COMMIT_METHOD, ClientSettings, OWN_SETTINGS};

@@ -1,4 +1,4 @@
-//! What a person is told of moves that are not finished.
+//! The instructions that a person gets for a commit whose moves are unfinished.
 
 use super::MoveFiles;
 use super::remaining::{Direction, Finding, Group, RemainingMoves, Transfer};
@@ -7,7 +7,7 @@ use crate::engine::journal::stored::MAX_PROPERTY;
 const LINES_SHOWN: usize = 200;
 
 impl MoveFiles<'_> {
-    fn warning(&self) -> String {
+    pub(super) fn warning(&self) -> String {
         let name = &self.table.name;
         let transaction = self.outcome.as_ref().map(|view| {
             format!(" It stands only if the view {view} says committed; if not, undo each stage of {name}, newest first.")
@@ -20,7 +20,7 @@ impl MoveFiles<'_> {
         )
     }
 
-    /// `None` if a property has no room for it.
+    /// The stage's comment with every move in it. `None` if that is too long for a table property.
     pub(super) fn comment_with_list(&self) -> Option<String> {
         let mut comment = self.warning();
         for moves in &self.folders {
@@ -51,11 +51,7 @@ impl MoveFiles<'_> {
         Some(comment)
     }
 
-    pub(super) fn comment_without_list(&self) -> String {
-        format!("{} They are listed as JSON in {}.", self.warning(), self.work.list())
-    }
-
-    /// After an inspection.
+    /// The moves that are left to finish the commit, and to undo it. Call it after an inspection.
     pub(super) fn standing(&self) -> Vec<String> {
         let mut lines = vec![format!("The replaced files go to {}.", self.work.replaced)];
         for (direction, verb, flag) in

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use ring::hmac::{self, Key};
 
-use super::properties::{Properties, key, property};
+use super::properties::{Properties, key, property, read_hex};
 use crate::plan::history::is_same_time;
 use crate::table::{Table, TableName};
 
 /// What a signature says.
 #[derive(Clone, Copy)]
 pub enum Signed<'a> {
-    /// This table of the statement with this id may be dropped, with its folder.
+    /// The side table of this name and statement id may be dropped, with its folder.
     Spare(&'a TableName, &'a str),
-    /// The moves of this stage, which has this id, are being taken back.
+    /// The moves of the stage of this name and statement id are being taken back.
     Undoing(&'a TableName, &'a str),
     /// The transaction that this view decides has committed, on these tables.
     Committed(&'a TableName, &'a [TableName]),
@@ -34,7 +34,8 @@ impl Signed<'_> {
         }
     }
 
-    /// Anybody can copy properties to a new table. Nobody can give that the time when the old one was created.
+    /// The creation time is signed too. Anybody can copy properties to a new table, but nobody can give the new table
+    /// the old table's creation time.
     fn created(&self) -> &str {
         match self {
             Self::Sealed(table, _) | Self::History(table) => &table.created,
@@ -59,7 +60,7 @@ impl Signed<'_> {
             .unwrap_or_default()
     }
 
-    /// By the first of `keys`. Without any it is empty.
+    /// Signs with the first of `keys`. Returns no property if there is no key.
     pub fn sign(self, keys: &[Key]) -> Properties {
         let created = self.created();
         let value = |key| {
@@ -72,7 +73,7 @@ impl Signed<'_> {
     pub fn is_in(self, properties: &BTreeMap<String, String>, keys: &[Key]) -> bool {
         let read = || {
             let (tag, created) = properties.get(&key(self.property()))?.split_once(':')?;
-            Some((hex::decode(tag).ok()?, String::from_utf8(hex::decode(created).ok()?).ok()?))
+            Some((hex::decode(tag).ok()?, read_hex(created)?))
         };
         read().is_some_and(|(tag, created)| {
             let message = self.message(&created);
