@@ -128,7 +128,11 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn warn(&self, text: impl AsRef<str>) {
-        self.note(format!("warning: {}", text.as_ref()));
+        self.observer.remark(self.step, &format!("warning: {}", text.as_ref()));
+    }
+
+    pub(super) fn note_wait(&self, text: impl AsRef<str>) {
+        self.observer.remark(self.step, &format!("waiting {}", text.as_ref()));
     }
 
     pub(super) async fn cancelled(&self) {

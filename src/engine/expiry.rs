@@ -86,7 +86,10 @@ impl Engine {
         let pause = if failure.kind == FailureKind::Unavailable { BATCH } else { LONGEST_PAUSE / 6 };
         tracing::warn!(%table, cause = failure.sql_state.as_str(), "the table's history could not be expired");
         METRICS.expiry_failures.inc();
-        self.expiry.tables.lock().insert(table.clone(), (Instant::now() + pause, true));
+        let mut tables = self.expiry.tables.lock();
+        if tables.len() < MAX_TABLES {
+            tables.insert(table.clone(), (Instant::now() + pause, true));
+        }
     }
 
     /// After a commit: expires the history in the client's session, if the proxy's own login has failed to.
@@ -100,6 +103,7 @@ impl Engine {
 
     /// Returns when to look again, unless there is no history any more. Writers are held up only if there is work.
     async fn expire(&self, table: &TableName, cx: Context<'_>) -> Result<Option<Duration>, Failure> {
+        let cx = cx.with_storage(&*self.parts.storage);
         let Some(history) = history::find(table, cx).await? else { return Ok(None) };
         if let Chore::Wait(pause) = chore(self, table, &history, cx).await? {
             return Ok(Some(pause));

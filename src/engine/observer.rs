@@ -7,6 +7,11 @@ pub trait Observer: Send + Sync {
     /// A line for people. It holds names and counts, and no value from a statement or a table.
     fn note(&self, step: Step, text: &str);
 
+    /// A line that does not say how far the work has come: a wait, or a warning.
+    fn remark(&self, step: Step, text: &str) {
+        self.note(step, text);
+    }
+
     /// Called over and over during a wait, so that the observer can find out which holders have ended.
     fn blocked(&self, blockers: &[Blocker]);
 

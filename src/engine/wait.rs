@@ -148,7 +148,7 @@ impl<'a> Wait<'a> {
             None => "an answer from ZooKeeper or from another proxy".into(),
         };
         if self.announced.as_ref() != Some(&what) {
-            cx.note(format!("waiting for {what}"));
+            cx.note_wait(format!("for {what}"));
         }
         cx.observer.blocked(blockers);
         let timed_out =

@@ -64,7 +64,11 @@ impl Error {
 
     pub fn unexpected(what: &str) -> Self {
         let message = format!("Spark answered one of the proxy's queries with {what}.");
-        Self::refused(Some(SqlState::Internal.as_str()), &message)
+        let mut error = Self::refused(Some(SqlState::Internal.as_str()), &message);
+        if let Self::Refused(refusal) = &mut error {
+            refusal.reasons.push(Reason::Unexpected);
+        }
+        error
     }
 
     pub fn is(&self, reason: Reason) -> bool {
@@ -78,6 +82,11 @@ impl Error {
     /// Whether Spark or its authorizer turned the statement down before it began to run.
     pub fn precedes_execution(&self) -> bool {
         self.is(Reason::DeniedByAuthorizer) || self.is(Reason::Analysis)
+    }
+
+    /// Whether Spark would not answer, as opposed to giving an answer that makes no sense.
+    pub fn is_declined(&self) -> bool {
+        self.is_refusal() && !self.is(Reason::Unexpected)
     }
 
     pub fn is_refusal(&self) -> bool {

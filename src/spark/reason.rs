@@ -19,6 +19,8 @@ pub enum Reason {
     NonDeterministic,
     /// The statement ran, and its result cannot be used. The proxy gives this class itself.
     UnusableResult,
+    /// Spark gave an answer that the proxy cannot read.
+    Unexpected,
     /// Any class whose name ends in `NOT_FOUND`.
     SomethingNotFound,
     /// The error came from Spark's parser, so nothing of the statement ran.

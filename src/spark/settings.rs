@@ -101,7 +101,7 @@ pub(super) fn row_limit(listing: &Rows) -> Option<usize> {
 pub struct Borrowed(Vec<(String, Option<String>)>);
 
 impl Borrowed {
-    /// Gives `key` the `value`, or its default for `None`. Sends nothing if `original` has the same value.
+    /// Gives `key` the `value`, or its default for `None`. Sends nothing if it still has that value from `original`.
     pub async fn set(
         &mut self,
         session: &dyn Session,
@@ -109,7 +109,7 @@ impl Borrowed {
         key: &str,
         value: Option<&str>,
     ) -> Result<(), Error> {
-        if original.get(key) != value {
+        if original.get(key) != value || self.0.iter().any(|(changed, _)| changed == key) {
             // Before it is changed, make sure that it can be put back.
             statement(key, original.get(key))?;
             self.0.push((key.into(), original.get(key).map(String::from)));

@@ -24,7 +24,7 @@ pub fn substitute(text: &str, values: &BTreeMap<&str, String>, limit: usize) -> 
             return None;
         }
     }
-    Some(result + &text[at..])
+    Some(result + &text[at..]).filter(|it| it.len() <= limit)
 }
 
 /// A reference runs from `${` over at least one character, none of them blank, to the first `}`.

@@ -86,7 +86,7 @@ pub async fn count(
     let Some(outcome) = outcome else { return Err(sampled.map_or_else(unlisted, |_| changed(table))) };
     outcome?;
     let samples = match sampled {
-        Err(error) if error.is_refusal() => None,
+        Err(error) if error.is_declined() => None,
         samples => Some(samples?),
     };
     // Only for a file that keeps some rows: the stage's count will prove that it is still the file that the probe saw.

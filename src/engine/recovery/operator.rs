@@ -76,6 +76,7 @@ impl Engine {
 
     /// Reports the side tables of `table`, and how each part of its newest sealed stage stands now.
     pub async fn show_stages(&self, table: &TableName, cx: Context<'_>) -> Result<Vec<StageReport>, Failure> {
+        let cx = cx.with_storage(&*self.parts.storage);
         let mut reports = Vec::new();
         let marked = side_tables::find(table, &cx).await?;
         // Of a transaction's writes, only the newest can be compared with the table's files.

@@ -125,8 +125,8 @@ impl Wait<'_> {
         for (_, mark) in marked {
             let Some(id) = self.other_proxys_statement(mark) else { continue };
             let known_for = engine.other_proxies.known_for(id).unwrap_or_else(|| {
-                cx.note(format!(
-                    "waiting for the statement {id} of a proxy that does not share this one's locks"
+                cx.note_wait(format!(
+                    "for the statement {id} of a proxy that does not share this one's locks"
                 ));
                 Duration::ZERO
             });

@@ -139,8 +139,8 @@ async fn take_over(
             (Err(failure), _) if failure.kind == FailureKind::Unavailable => return Err(failure),
             (_, Some(left)) => {
                 if !std::mem::replace(&mut has_announced, true) {
-                    cx.note(format!(
-                        "waiting up to {} s for a commit that may still be running",
+                    cx.note_wait(format!(
+                        "up to {} s for a commit that may still be running",
                         left.as_secs() + 1
                     ));
                 }

@@ -157,7 +157,7 @@ impl Arrival {
             return Ok(guard);
         }
         let operation = self.operation().await?;
-        operation.note(Step::Lock, "waiting for an earlier statement of this session");
+        operation.remark(Step::Lock, "waiting for an earlier statement of this session");
         operation.waits();
         let message = "Timed out waiting for an earlier statement of this session.";
         let outcome = tokio::select! {
@@ -189,6 +189,10 @@ impl Arrival {
 impl Observer for Arrival {
     fn note(&self, step: Step, text: &str) {
         self.operation.get().inspect(|operation| operation.note(step, text));
+    }
+
+    fn remark(&self, step: Step, text: &str) {
+        self.operation.get().inspect(|operation| operation.remark(step, text));
     }
 
     fn blocked(&self, waits_for: &[Blocker]) {

@@ -257,12 +257,15 @@ impl Operation {
         self.log.lock().drain(..).collect()
     }
 
-    /// Adds a line to the client's log and to the proxy's.
+    /// A [`Self::remark`] that `SHOW OPERATIONS` gives as the operation's progress.
     pub fn note(&self, step: Step, text: &str) {
+        self.remark(step, text);
+        self.position.lock().progress = Some(text.into());
+    }
+
+    /// Adds a line to the client's log and to the proxy's.
+    pub fn remark(&self, step: Step, text: &str) {
         self.works_on(step);
-        if !["waiting ", "warning: "].iter().any(|start| text.starts_with(start)) {
-            self.position.lock().progress = Some(text.into());
-        }
         tracing::info!(id = self.id, %step, "{text}");
         let mut log = self.log.lock();
         if log.len() == MAX_LOG_LINES {

@@ -14,7 +14,7 @@ pub(super) struct LeasedMover<'l, 'a> {
     pub work: WorkFolder,
 }
 
-impl LeasedMover<'_, '_> {
+impl<'a> LeasedMover<'_, 'a> {
     /// Returns whether any of the files was found. Only a listing shows what has moved.
     pub async fn move_files(
         &mut self,
@@ -32,16 +32,24 @@ impl LeasedMover<'_, '_> {
     }
 
     pub async fn send(&mut self, files: Move<'_>, cx: Context<'_>) -> Result<bool, Error> {
-        let mover = match &mut self.mover {
+        let (mover, lease) = self.open(cx).await?;
+        mover.move_files(files, Box::pin(lease.next_deadline(cx)), &cx).await
+    }
+
+    /// Opens the mover unless it is open. Do this before recording a move that it might not be allowed to make.
+    pub async fn open(
+        &mut self,
+        cx: Context<'_>,
+    ) -> Result<(&mut Box<dyn Mover>, &mut CommitLease<'a>), Error> {
+        let mover = match self.mover.take() {
             Some(mover) => mover,
             None => {
                 let locked = self.lease.locked;
                 let helper = locked.helper(locked.name.load_target(&self.lease.current.committer), cx);
-                let first_folder = self.work.replaced_folder(0);
-                self.mover.insert(cx.storage.open_mover(helper, &first_folder, &self.work.root, &cx).await?)
+                cx.storage.open_mover(helper, &self.work.replaced_folder(0), &self.work.root, &cx).await?
             }
         };
-        mover.move_files(files, Box::pin(self.lease.next_deadline(cx)), &cx).await
+        Ok((self.mover.insert(mover), self.lease))
     }
 
     /// Gets ready for a move to `folder` while `others` run. The table's readers wait for both, so the overlap shortens

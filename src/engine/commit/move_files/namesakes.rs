@@ -100,6 +100,7 @@ impl MoveFiles<'_> {
         let replaced = self.work.replaced_folder(self.folders[entry].replaced_folder);
         let new_name = free_name(&folder, &name, cx).await?;
         let returning = Returning { entry, name: name.clone(), new_name };
+        mover.open(cx).await?;
         mover.lease.locked.mark_stage(&stored::returning(&self.id, &returning), cx).await?;
         cx.note("another writer has taken the name of an old file, which goes back under a new one");
         self.foreign.insert((entry, name.clone()));

@@ -130,6 +130,10 @@ impl Observer for Counter<'_> {
         self.observer.note(step, text);
     }
 
+    fn remark(&self, step: Step, text: &str) {
+        self.observer.remark(step, text);
+    }
+
     fn blocked(&self, blockers: &[Blocker]) {
         self.observer.blocked(blockers);
     }

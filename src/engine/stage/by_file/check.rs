@@ -69,7 +69,7 @@ async fn count_by_footers(
         .sample_files(std::slice::from_ref(work), sample::MAX_FILES, FileFormat::Parquet, None, &cx)
         .await;
     let samples = match sampled {
-        Err(error) if error.is_refusal() => return Ok(None),
+        Err(error) if error.is_declined() => return Ok(None),
         samples => samples?,
     };
     let mut counts = BTreeMap::<_, u64>::new();

@@ -120,7 +120,7 @@ pub async fn take_samples(
     cx: Context<'_>,
 ) -> Result<Vec<Sample>, Failure> {
     match cx.storage.sample_files(paths, count, FileFormat::of(table), None, &cx).await {
-        Err(error) if error.is_refusal() => Ok(Vec::new()),
+        Err(error) if error.is_declined() => Ok(Vec::new()),
         samples => Ok(samples?),
     }
 }
