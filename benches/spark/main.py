@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from catalog import catalog
 from growth import files, growth, width
-from history import history
 from memory import memory
 from peers import SETTINGS, peers
 from relayed import select
@@ -14,6 +13,7 @@ from waits import waits
 
 from harness import Proxy, Spark
 from harness.rig import STORAGES, rig
+from history import history
 
 ON_ONE_SPARK = {part.__name__: part for part in (select, rewrites, waits, files, growth, width, history, memory)}
 

@@ -3,6 +3,7 @@
 SPARK_VERSION   the Spark to start; see deploy/local-spark
 SPARK_PORT      use the Spark on this loopback port instead; it needs the oracle catalog and the classes in tuning/
 PROXY_BIN       use this binary instead of building one
+E2E_LOGS        the folder for the servers' logs
 """
 
 import signal
@@ -15,37 +16,65 @@ import pytest
 from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, spark_for_tests
 from harness.java_servers import ZooKeeper
 from harness.rig import STORAGES, rig
+from harness.sample import Sample
 from harness.spark import spark_version
 
-pytest.register_assert_rewrite("acceptance", "harness.foreign", "harness.transactions")
+pytest.register_assert_rewrite("acceptance", "harness.foreign", "harness.history", "harness.transactions")
+
+# With more tests than this, the JVM's optimising compiler earns back its time.
+LONG_RUN = 70
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-layouts", action="store_true", help="run each acceptance case on all of its layouts")
-    parser.addoption("--method", action="append", help="commit every case or random statement by move, or overwrite")
-    parser.addoption("--all-only", action="store_true", help="also run the tests that are marked all_only")
+    parser.addoption(
+        "--sample",
+        type=Sample.parse,
+        default="1/1",
+        metavar="K/N",
+        help="take part K of N of the cases and crash steps",
+    )
     parser.addoption("--storage", choices=["local", *STORAGES], default="local", help="s3 needs Spark 3.5")
     parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
     group = parser.getgroup("differential", "random statements, compared with Spark's own planner")
     group.addoption("--count", type=int, default=24, help="how many statements to run")
     group.addoption("--data-sets", type=int, default=6, help="how many sets of files that other tools write")
+    group.addoption("--method", action="append", choices=["auto", "overwrite"], help="the default is both in turn")
     group.addoption("--seed", type=int, default=1, help="the first table's seed; each further table adds one")
     group.addoption("--kinds", default="delete,update,merge", help="the kinds of statement, separated by commas")
     group.addoption("--workers", type=int, default=2, help="how many tables, or acceptance cases, to run at once")
     parser.addoption("--transfers", type=int, default=8, help="how many transactions commit while proxies are killed")
-    parser.addoption("--grid", action="store_true", help="run every cell of the crash grid instead of a sample")
+    parser.addoption("--grid", action="store_true", help="run every cell of the crash grid instead of a few")
+    parser.addoption("--plots", type=lambda it: it.split(","), help="the statements of the crash grid of moves")
     parser.addoption("--two-servers", action="store_true", help="give each of the ZooKeeper tests' proxies a Spark")
 
 
-def pytest_configure():
+class FailuresAtOnce:
+    """Prints each failure when it happens, since the summary may be many minutes away."""
+
+    def __init__(self, config):
+        self.config = config
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report):
+        if report.failed:
+            terminal = self.config.pluginmanager.get_plugin("terminalreporter")
+            terminal.write_line(f"\nFailure in {report.location[0]}, {report.head_line}:\n{report.longreprtext}\n")
+            terminal.flush()
+
+
+def pytest_configure(config):
     # As on Ctrl-C, the fixtures then stop their servers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    config.pluginmanager.register(FailuresAtOnce(config))
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("all_only"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("all_only")])
-        items[:] = [item for item in items if not item.get_closest_marker("all_only")]
+    def fits(item):
+        marker = item.get_closest_marker("only_on_spark")
+        return not marker or marker.args[0] == spark_version()[0]
+
+    config.hook.pytest_deselected(items=[item for item in items if not fits(item)])
+    items[:] = filter(fits, items)
 
 
 def pytest_report_header():
@@ -60,8 +89,9 @@ def parts(request):
 
 
 @pytest.fixture(scope="session")
-def spark(parts):
-    with spark_for_tests(**parts) as server:
+def spark(request, parts):
+    is_long_lived = len(request.session.items) > LONG_RUN or request.config.getoption("grid")
+    with spark_for_tests(is_long_lived, **parts) as server:
         yield server
 
 

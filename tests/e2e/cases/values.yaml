@@ -59,12 +59,11 @@ hidden_folder_with_data:
   run: DELETE FROM t WHERE id = 1
   error: _backup
   check: SELECT id FROM t UNION ALL SELECT id FROM json.`{dir}/data/_backup`
-  move: {want: "SELECT * FROM VALUES (2L), (7L) AS v(id)"}
+  auto: {want: "SELECT * FROM VALUES (2L), (7L) AS v(id)"}
 unregistered_partition_folder:
   files: {data/p=a/a.json: "{\"id\":1}\n", data/p=b/b.json: "{\"id\":7}\n"}
   setup: ["CREATE TABLE t (id INT, p STRING) USING json PARTITIONED BY (p) LOCATION '{dir}/data'", ALTER TABLE t ADD PARTITION (p = 'a')]
   run: UPDATE t SET p = 'b'
-  cannot_move: true
   error: p=b
 table_at_its_schemas_folder:
   setup:

@@ -9,8 +9,6 @@ from harness import State
 from harness.raw import CODE, STATUS, call
 from harness.targets import EXTRA, NEW, create, insert_extra, read, statement
 
-pytestmark = pytest.mark.long
-
 NEXT = ttypes.TFetchOrientation.FETCH_NEXT
 
 

@@ -6,8 +6,6 @@ import pytest
 
 from harness.errors import STACK_TRACE
 
-pytestmark = pytest.mark.by_version
-
 STEPS = ["Lock", "Probe", "Stage", "Seal", "Commit", "Verify", "Drop"]
 ROWS = [(1, 10), (2, 20), (3, 30)]
 
@@ -34,6 +32,7 @@ def test_prints_the_count_and_each_step(beeline, client, sql, affected, rows):
     assert client("SELECT * FROM t ORDER BY id") == rows
 
 
+@pytest.mark.quick
 def test_prints_an_error_with_its_state_and_no_stack_trace(beeline, client):
     done = beeline("DELETE FROM t WHERE nope = 1")
 

@@ -10,8 +10,6 @@ import pytest
 
 from harness import ROOT
 
-pytestmark = pytest.mark.long
-
 ORDERS = "SELECT id, status, amount, region FROM orders ORDER BY id"
 CUSTOMERS = "SELECT id, tier FROM customers ORDER BY id"
 HISTORY = "SELECT id, tier, day(dbt_valid_from), day(dbt_valid_to) FROM customer_history ORDER BY 1, 3"

@@ -10,8 +10,6 @@ from harness.jdbc import Jdbc
 from harness.process import HOST
 from harness.targets import NEW, OLD, create, read, statement
 
-pytestmark = pytest.mark.by_version
-
 
 @pytest.fixture(scope="module")
 def jvm():
@@ -36,6 +34,7 @@ def reported(jdbc, count):
     return 0 if jdbc.driver_version() == "2.3.9" else count
 
 
+@pytest.mark.quick
 def test_execute_update_gives_the_count_if_the_driver_reads_it(jdbc, client):
     create(client, "t")
 
@@ -52,6 +51,7 @@ def test_execute_query_gives_the_counts_with_any_driver(jdbc, client):
     assert read(client, "t") == NEW["MERGE"]
 
 
+@pytest.mark.quick
 def test_prepared_statements_with_quotes_and_dates(jdbc, client):
     client("CREATE TABLE t (id INT, name STRING, day DATE, seen TIMESTAMP, paid DECIMAL(6, 2)) USING parquet")
     client("""INSERT INTO t (id, name, day) VALUES

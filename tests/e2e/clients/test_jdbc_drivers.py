@@ -7,7 +7,7 @@ from harness.jdbc import Jdbc
 from harness.process import HOST
 from harness.targets import NEW, create, read, statement
 
-pytestmark = pytest.mark.all_only
+pytestmark = pytest.mark.extended
 
 
 @pytest.mark.parametrize(("version", "counted", "counted_if_prepared"), [("3.1.3", 0, 0), ("4.1.0", 2, 1)])

@@ -6,8 +6,6 @@ from harness import SqlError
 from harness.kyuubi import FORMAT, MAX_ROWS, MockKyuubi
 from harness.targets import NEW, OLD, create, read, statement
 
-pytestmark = pytest.mark.long
-
 
 def rows_now(direct):
     direct("REFRESH TABLE t")
@@ -26,7 +24,6 @@ def test_dml_is_refused_in_plain_words_on_a_spark_that_is_too_old(direct, connec
     assert read(client, "t") == OLD
 
 
-@pytest.mark.by_version
 class TestKyuubi:
     @pytest.fixture
     def tap(self, spark):

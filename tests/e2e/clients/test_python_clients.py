@@ -43,6 +43,7 @@ def impyla(proxy, schema):
         yield connection
 
 
+@pytest.mark.quick
 def test_pyhive_synchronous(pyhive, client):
     with pytest.raises(hive.OperationalError, match="nope"):
         pyhive.execute("DELETE FROM t WHERE nope = 1")
@@ -72,6 +73,7 @@ def test_pyhive_asynchronous(pyhive, client, gate, warehouse):
     assert read(client, "t") == NEW["MERGE"]
 
 
+@pytest.mark.quick
 def test_sqlalchemy_delete_and_update(proxy, schema, client):
     client("ALTER TABLE t ADD COLUMN day DATE")
     engine = sqlalchemy.create_engine(f"hive://{USER}@{HOST}:{proxy.port}/{schema}", poolclass=sqlalchemy.NullPool)
@@ -180,7 +182,6 @@ def test_an_old_session_that_the_proxy_did_not_see_open(direct, client, schema):
     assert rows == [(0,)]
 
 
-@pytest.mark.long
 def test_an_in_list_of_100_000_values(pyhive, client):
     pyhive.execute("DELETE FROM t WHERE id IN %(ids)s", {"ids": tuple(range(1, 200_000, 2))})
 

@@ -13,8 +13,6 @@ from TCLIService.ttypes import TFetchOrientation, TGetInfoType, TProtocolVersion
 from harness import State
 from harness.raw import CODE, INFO_MESSAGES, STATUS, call
 
-pytestmark = pytest.mark.by_version
-
 OPERATION_STATE, STARTED, COMPLETED = 2, 7, 8
 UNFINISHED = (State.INITIALIZED, State.PENDING, State.RUNNING)
 VOLATILE = re.compile(

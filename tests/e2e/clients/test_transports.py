@@ -13,11 +13,9 @@ from harness import Beeline, Client, Gate, Proxy, Spark, SqlError, wait_until
 from harness.certificates import Certificates
 from harness.client import USER, basic_login
 from harness.java_servers import ZooKeeper
-from harness.kerberos import PRINCIPAL, Kdc, build_with_kerberos
+from harness.kerberos import PRINCIPAL, Kdc
 from harness.process import HOST
 from harness.wire import Wire
-
-pytestmark = pytest.mark.long
 
 PASSWORD = "open-sesame"
 PASSWORDS = {"hive.server2.authentication": "CUSTOM", "hive.server2.custom.authentication.class": "Passwords"}
@@ -80,7 +78,7 @@ def test_a_tls_client_of_a_plain_proxy_fails_at_once(proxy, certificates):
     assert "has no tls.certificate" in proxy.log()
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_without_sasl():
     with Spark(hiveconf={"hive.server2.authentication": "NOSASL"}) as spark, Proxy(spark.port) as proxy:
         # So recovery's own login works without SASL too.
@@ -133,7 +131,7 @@ class TestTls:
                 Client(proxy.port, password=PASSWORD, timeout=30)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_http_with_tls(certificates, tmp_path):
     with http_spark(PASSWORDS | certificates.for_spark()) as spark, Proxy(spark.port, secured(certificates)) as proxy:
         options = HTTP + certificates.for_jdbc()
@@ -281,7 +279,6 @@ class TestKerberos:
 
     @staticmethod
     def with_keytab(spark, kdc, spark_principal=PRINCIPAL, **own):
-        build_with_kerberos()
         config = {"recovery": {"spark_principal": spark_principal}, "commit": {"min_deadline": "8s"}}
         # The tests' own ticket is in this environment, and the proxy must leave it alone.
         return Proxy(spark.port, config | kdc.for_proxy(**own) | {"log": {"level": "debug"}}, kdc.env)
@@ -293,7 +290,7 @@ class TestKerberos:
             delete_goes_through_beeline(beeline_of(proxy), "t")
             assert f'user="{USER}"' in proxy.log()
 
-    @pytest.mark.all_only
+    @pytest.mark.extended
     def test_with_a_keytab_recovery_needs_no_client(self, spark, kdc, beeline_of, background):
         with self.with_keytab(spark, kdc) as proxy, Gate(spark) as created:
             beeline = beeline_of(proxy)
@@ -315,7 +312,7 @@ class TestKerberos:
             assert proxy.recover().stdout == "No stages.\n"
             assert beeline("SELECT id FROM cut ORDER BY id").stdout.split()[-4:] == ["id", "10", "11", "12"]
 
-    @pytest.mark.all_only
+    @pytest.mark.extended
     def test_recover_says_why_it_cannot_log_in(self, spark, kdc):
         for principals, reason in [
             ({"principal": "nobody"}, "the Kerberos login failed"),
@@ -327,7 +324,7 @@ class TestKerberos:
             assert reason in done.stderr
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 class TestKerberosOverHttp(TestKerberos):
     OPTIONS = TestKerberos.OPTIONS + HTTP
 
@@ -338,7 +335,7 @@ class TestKerberosOverHttp(TestKerberos):
             yield server
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 class TestKerberosWithEncryptedFrames:
     @pytest.fixture(scope="class")
     @classmethod

@@ -1,25 +1,29 @@
-"""Each case in cases/, on each of its layouts. A plain `tests/run` takes two in five."""
+"""Each case in cases/, on its layouts, by both methods."""
 
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from acceptance import load_cases, run_case
+from harness.sample import Sample
 from harness.spark import spark_version
 
-pytestmark = pytest.mark.by_version
+QUICK = Sample.parse("1/7")
 
 
 def marks(case):
-    """By its name, so that they are the same on each Spark."""
-    return pytest.mark.long if "spark" in case.spec or zlib.crc32(case.name.encode()) % 5 >= 2 else ()
+    if case.method == "overwrite":
+        yield pytest.mark.overwrite
+    if not case.is_basic:
+        yield pytest.mark.extended
+    elif "spark" not in case.spec and QUICK.takes(str(case)):
+        yield pytest.mark.quick
 
 
 def pytest_generate_tests(metafunc):
     option = metafunc.config.getoption
-    cases = load_cases(option("all_layouts"), option("method"), spark_version(), option("storage"))
-    metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=marks(case)) for case in cases])
+    cases = [case for case in load_cases(spark_version(), option("storage")) if option("sample").takes(str(case))]
+    metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=list(marks(case))) for case in cases])
 
 
 @pytest.fixture(scope="module")

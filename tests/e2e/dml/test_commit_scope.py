@@ -8,7 +8,7 @@ import pytest
 from harness import SqlError, wait_until
 from harness.targets import NEW, OLD, create, read, statement
 
-pytestmark = [pytest.mark.by_version, pytest.mark.overwrite]
+pytestmark = [pytest.mark.overwrite, pytest.mark.extended]
 
 COMMIT = r"/\* spark-dml-proxy \w+ Commit \*/ FROM"
 
@@ -106,7 +106,6 @@ def test_recovery_does_not_commit_for_a_user_who_was_refused(direct, connect, ta
     assert read(client, "t") == OLD
 
 
-@pytest.mark.long
 def test_a_commit_that_sparks_own_timeout_stops_is_finished_in_smaller_statements(
     direct, connect, tapped, tap, gate, warehouse
 ):
@@ -125,7 +124,6 @@ def test_a_commit_that_sparks_own_timeout_stops_is_finished_in_smaller_statement
     assert (read(client, "t"), client("SET")) == (NEW["UPDATE"], settings)
 
 
-@pytest.mark.long
 def test_after_a_full_disk_the_table_comes_back_without_waiting_for_a_deadline(direct, connect, start_tapped, tap):
     create(direct, "t")
     proxy = start_tapped({"commit": {"min_deadline": "1h"}, "log": {"format": "json"}})

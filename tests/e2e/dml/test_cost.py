@@ -6,8 +6,6 @@ import pytest
 
 from harness.targets import OLD, create, read
 
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
-
 WRITES = re.compile(r"\*/ (INSERT|FROM|CREATE TABLE|ALTER|DROP TABLE)")
 
 
@@ -35,7 +33,7 @@ def merge_into_every_file(client, key):
 
 
 @pytest.mark.parametrize("layout", ["USING parquet", "STORED AS textfile"])
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_merges_neither_multiply_a_partitions_files_nor_join_large_ones(client, warehouse, layout):
     client(f"CREATE TABLE t (id BIGINT, n INT, s STRING, p INT) {layout} PARTITIONED BY (p)")
     client("INSERT INTO t PARTITION (p = 1) SELECT id, 0, md5(string(id)) FROM range(0, 3000, 1, 3)")
@@ -73,7 +71,7 @@ def test_a_hive_tables_files_are_not_cut_into_blocks(client, warehouse):
     assert client("SET") == settings
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_checksums_of_a_wide_hive_scope_take_fewer_tasks_than_it_has_partitions(connect, tapped, tap):
     client = connect(tapped)

@@ -8,12 +8,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-import pytest
-
 from differential.compare import GENERATORS, STATEMENTS_PER_TABLE, Comparison
 from harness import Client
-
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
 
 
 def test_random_statements_agree_with_sparks_planner(pytestconfig, oracle, proxy, schema, tmp_path):
@@ -21,7 +17,7 @@ def test_random_statements_agree_with_sparks_planner(pytestconfig, oracle, proxy
     kinds = pytestconfig.getoption("kinds").split(",")
     assert set(kinds) <= set(GENERATORS), "--kinds"
 
-    methods = pytestconfig.getoption("method") or ["move", "overwrite"]
+    methods = pytestconfig.getoption("method") or ["auto", "overwrite"]
 
     def compare(seed, statements):
         with Client(proxy.port, schema) as proxied, Client(oracle.port) as planner:

@@ -25,6 +25,7 @@ def explain(client, sql):
 
 
 @pytest.mark.parametrize("method", ["move", "overwrite"])
+@pytest.mark.quick
 def test_a_dry_run_says_what_the_statement_then_does(connect, tapped, tap, files, method):
     client, before = connect(tapped), files()
     size = sum(size for path, size in before.items() if "p=a" in path)

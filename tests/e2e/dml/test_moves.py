@@ -10,8 +10,6 @@ from harness.calls import send_cancel
 from harness.targets import EXTRA, LAYOUTS, NEW, OLD, create, insert_extra, read, statement
 from harness.wide import delete_widely_and_restore
 
-pytestmark = pytest.mark.by_version
-
 LOAD = r"/\* spark-dml-proxy \w+ \w+ \*/ LOAD"
 STORED_AS_PARQUET = "(id INT, n INT, p STRING) STORED AS parquet"
 
@@ -33,8 +31,8 @@ def load_in_files(direct, definition):
     "definition",
     [
         LAYOUTS["parquet"],
-        pytest.param(STORED_AS_PARQUET, marks=pytest.mark.long),
-        pytest.param("(id INT, n INT, p STRING) STORED AS textfile", marks=pytest.mark.long),
+        STORED_AS_PARQUET,
+        "(id INT, n INT, p STRING) STORED AS textfile",
     ],
     ids=["using", "stored_as", "text"],
 )
@@ -55,7 +53,6 @@ def test_only_the_touched_files_are_replaced_and_by_no_more(direct, connect, tap
     assert read(client, "t") == [(id, int(id == 1), "a") for id in [*range(9), 20]]
 
 
-@pytest.mark.long
 def test_files_of_one_name_in_many_folders_never_meet(connect, tapped, tap):
     delete_widely_and_restore(connect(tapped), tap)
 
@@ -73,7 +70,6 @@ def test_a_file_that_appears_meanwhile_stays_even_in_an_emptied_partition(direct
     assert read(client, "t") == sorted([*NEW["DELETE"], (1, 0, "a"), (5, 0, "c")])
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(("change", "point"), [("append", "Stage"), ("remove", "Stage"), ("append", "Commit")])
 def test_a_touched_file_that_changes_is_a_conflict(direct, connect, tapped, tap, warehouse, change, point):
     create(direct, "t", "text")
@@ -95,7 +91,6 @@ def test_a_touched_file_that_changes_is_a_conflict(direct, connect, tapped, tap,
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.long
 def test_a_table_that_is_overwritten_before_its_files_are_read_is_a_conflict(direct, connect, tapped, tap):
     create(direct, "t")
     filling = tap.hold(r".* Stage \*/ INSERT INTO")
@@ -110,7 +105,6 @@ def test_a_table_that_is_overwritten_before_its_files_are_read_is_a_conflict(dir
     assert read(direct, "t") == [EXTRA]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("interruption", ["cancel", "drop"])
 def test_once_files_have_moved_the_client_cannot_stop_the_commit(direct, connect, tapped, tap, interruption):
     create(direct, "t")
@@ -128,7 +122,6 @@ def test_once_files_have_moved_the_client_cannot_stop_the_commit(direct, connect
     assert not [text for text in tap.texts() if "Recover */ LOAD" in text]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("before", "content"),
     [
@@ -161,6 +154,7 @@ def test_a_write_during_the_probe_is_a_conflict_and_no_reason_to_overwrite(
     assert read(direct, "t") == rows
 
 
+@pytest.mark.quick
 def test_an_emptied_partition_is_dropped_and_nothing_else_is_deleted(direct, client, warehouse):
     create(direct, "t", "partitioned")
     note = warehouse.folder("t") / "p=c" / "_README"
@@ -173,7 +167,6 @@ def test_an_emptied_partition_is_dropped_and_nothing_else_is_deleted(direct, cli
     assert not list(note.parent.glob("part-*"))
 
 
-@pytest.mark.long
 def test_a_parquet_summary_does_not_outlive_the_files_that_it_names(direct, client, warehouse):
     direct("SET parquet.summary.metadata.level = ALL")
     load_in_files(direct, LAYOUTS["parquet"])
@@ -186,7 +179,6 @@ def test_a_parquet_summary_does_not_outlive_the_files_that_it_names(direct, clie
     assert client("SELECT count(*) FROM t") == [(11,)]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("refused", "cause", "remedy"),
     [
@@ -214,18 +206,16 @@ def test_what_cannot_be_moved_is_refused_and_never_overwritten(
     ("definition", "sql"),
     [
         ("(id INT, _metadata INT, p STRING) USING parquet PARTITIONED BY (p)", "UPDATE t SET p = 'b' WHERE id = 1"),
-        (
+        # Spark 3 takes no * in a condition.
+        pytest.param(
             "(id INT, n INT) PARTITIONED BY (p STRING) STORED AS orc",
             "UPDATE t SET p = 'b' WHERE id = 1 AND struct(*).n = 0",
+            marks=pytest.mark.only_on_spark(4),
         ),
     ],
     ids=["column", "star"],
 )
-def test_where_no_file_is_named_auto_replaces_the_partition_by_moves(
-    direct, client, files, warehouse, is_spark_4, definition, sql
-):
-    if "*" in sql and not is_spark_4:
-        pytest.skip("Spark 3 takes no * in a condition")
+def test_where_no_file_is_named_auto_replaces_the_partition_by_moves(direct, client, files, warehouse, definition, sql):
     direct(f"CREATE TABLE t {definition}")
     direct("INSERT INTO t PARTITION (p = 'a') SELECT id, 0 FROM range(0, 4, 1, 2)")
     direct("INSERT INTO t PARTITION (p = 'b') VALUES (9, 0)")
@@ -243,7 +233,6 @@ def test_where_no_file_is_named_auto_replaces_the_partition_by_moves(
     assert folder.stat().st_mode & 0o777 == 0o750
 
 
-@pytest.mark.long
 def test_a_reader_beside_the_proxy_misses_one_partition_at_a_time(direct, connect, tapped, tap, warehouse):
     create(direct, "t", "partitioned")
     entering = tap.hold(rf"{LOAD} DATA INPATH '[^']*/_t__[^/]*/p=a")
@@ -255,7 +244,6 @@ def test_a_reader_beside_the_proxy_misses_one_partition_at_a_time(direct, connec
     assert update.result() == [(5,)]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     "refused",
     [r"(EXPLAIN )?INSERT \w+ TABLE \S+`t`", r"LOAD DATA .* INTO TABLE \S+`t`$", r"LOAD DATA INPATH '[^'{]*/t/p=b/"],
@@ -273,7 +261,7 @@ def test_an_authorizer_that_denies_the_write_leaves_every_file(direct, connect, 
     assert files() == before
 
 
-@pytest.mark.long
+@pytest.mark.quick
 def test_the_old_files_go_back_if_the_new_ones_cannot_come_in(direct, connect, tapped, tap, files, warehouse):
     create(direct, "t", "partitioned")
     client, before = connect(tapped), files()
@@ -286,7 +274,6 @@ def test_the_old_files_go_back_if_the_new_ones_cannot_come_in(direct, connect, t
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.long
 def test_recovery_waits_for_a_load_that_has_outlived_its_proxy(direct, connect, tapped, gate, warehouse, background):
     create(direct, "t")
     entering = gate(warehouse.folder("t"))
@@ -303,7 +290,6 @@ def test_recovery_waits_for_a_load_that_has_outlived_its_proxy(direct, connect, 
     assert read(connect(tapped), "t") == [*NEW["UPDATE"], EXTRA]
 
 
-@pytest.mark.long
 def test_a_long_list_of_moves_lies_in_a_file_and_is_recovered_from_it(direct, connect, tapped, tap, warehouse):
     create(direct, "t")
     [first] = warehouse.folder("t").glob("part-*")

@@ -4,8 +4,6 @@ import pytest
 
 from harness import SqlError
 
-pytestmark = pytest.mark.by_version
-
 DEEPEST = 200
 
 
@@ -13,7 +11,7 @@ def nested(depth):
     return f"DELETE FROM t WHERE {'CASE WHEN id < 0 THEN 0 ELSE ' * depth}id{' END' * depth} = 1"
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_spark_runs_a_statement_at_the_limit(direct, client):
     direct("CREATE TABLE t USING parquet AS SELECT id FROM range(0, 3, 1, 1)")
 

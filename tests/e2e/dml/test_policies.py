@@ -4,8 +4,6 @@ import pytest
 
 from harness import Spark, SqlError
 
-pytestmark = pytest.mark.by_version
-
 ROWS = "SELECT /*+ COALESCE(1) */ * FROM VALUES (1, 'a'), (2, 'b'), (100, 'c') v (id, s)"
 WIDE = ", ".join(f"0 AS c{number}" for number in range(40))
 

@@ -8,8 +8,8 @@ import pytest
 from harness import SqlError, State
 from harness.targets import OLD, create, read
 
-ALL_ONLY = pytest.mark.all_only
-METHODS = ["move", pytest.param("overwrite", marks=ALL_ONLY)]
+extended = pytest.mark.extended
+METHODS = ["auto", pytest.param("overwrite", marks=extended)]
 TWO_LEVELS = "(id INT, box STRUCT<a: INT, b: INT>, p STRING, q INT)"
 ROWS = "(1, (1, 2), 'a', 1), (1, (1, 2), 'a', 1), (2, (3, 4), 'a', 2), (3, NULL, 'b', 1), (4, (5, 6), NULL, 1)"
 # `{s}` is read and `{t}` is written.
@@ -36,8 +36,8 @@ def refusal(client, sql):
     return caught.value
 
 
-@ALL_ONLY
-@pytest.mark.parametrize("method", ["move", "overwrite"])
+@extended
+@pytest.mark.parametrize("method", ["auto", "overwrite"])
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
 @pytest.mark.parametrize("layout", ["USING parquet", "STORED AS parquet", "USING json"])
 def test_an_overwrite_leaves_what_spark_does_when_it_reads_a_copy(client, direct, layout, mode, subtests):
@@ -57,7 +57,6 @@ def test_an_overwrite_leaves_what_spark_does_when_it_reads_a_copy(client, direct
             assert client.rows("TABLE t") == direct.rows("TABLE twin")
 
 
-@pytest.mark.by_version
 @pytest.mark.parametrize("method", METHODS)
 def test_duplicates_are_removed_through_a_view_and_in_a_subquery(client, direct):
     create(direct, "t")
@@ -71,7 +70,7 @@ def test_duplicates_are_removed_through_a_view_and_in_a_subquery(client, direct)
     assert (read(client, "t"), client.tables()) == ([(0, 0, "z"), (6, 0, "z")], ["t"])
 
 
-@ALL_ONLY
+@extended
 def test_the_querys_order_and_files_are_kept(client, direct, warehouse):
     direct("CREATE TABLE t USING parquet AS SELECT id FROM range(0, 1000, 1, 7)")
     client("INSERT OVERWRITE t SELECT /*+ REPARTITION(3) */ * FROM t SORT BY id DESC")
@@ -81,7 +80,6 @@ def test_the_querys_order_and_files_are_kept(client, direct, warehouse):
     assert all(ids == sorted(ids, reverse=True) for ids in files)
 
 
-@pytest.mark.by_version
 def test_an_overwrite_that_spark_can_run_is_relayed_as_it_came(connect, tapped, tap, direct):
     create(direct, "t", "partitioned")
     create(direct, "u")
@@ -95,14 +93,13 @@ def test_an_overwrite_that_spark_can_run_is_relayed_as_it_came(connect, tapped, 
     assert first_line(client, mistake) == first_line(direct, mistake)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     "sql",
     [
         "INSERT OVERWRITE t SELECT DISTINCT * FROM t",
         pytest.param(
             "MERGE INTO t USING (SELECT id FROM t) s ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE",
-            marks=ALL_ONLY,
+            marks=extended,
         ),
     ],
     ids=["overwrite", "merge"],
@@ -121,7 +118,7 @@ def test_a_partition_that_comes_after_the_table_was_read_is_a_conflict(connect, 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    "layout", ["partitioned", pytest.param("parquet", marks=ALL_ONLY), pytest.param("text", marks=ALL_ONLY)]
+    "layout", ["partitioned", pytest.param("parquet", marks=extended), pytest.param("text", marks=extended)]
 )
 def test_replace_where_takes_only_rows_that_meet_its_condition(client, direct, layout):
     create(direct, "t", layout)
@@ -135,7 +132,7 @@ def test_replace_where_takes_only_rows_that_meet_its_condition(client, direct, l
     assert read(client, "t") == sorted([*OLD[:3], (1, 50, "d"), (3, 70, "b")])
 
 
-@ALL_ONLY
+@extended
 def test_replace_where_converts_before_it_checks_and_goes_by_name_if_asked(client, direct):
     direct("CREATE TABLE t (code CHAR(3), day DATE, n INT) USING parquet")
     direct("INSERT INTO t VALUES ('a', DATE '2024-01-01', 1), ('b', DATE '2024-01-01', 2)")
@@ -148,7 +145,7 @@ def test_replace_where_converts_before_it_checks_and_goes_by_name_if_asked(clien
     assert client("SELECT code, string(day), n FROM t ORDER BY n") == [("a  ", "2024-01-01", 3), ("b  ", None, 4)]
 
 
-@ALL_ONLY
+@extended
 def test_untyped_nulls_and_nested_structs_go_in_as_with_an_insert(client, direct):
     box = "STRUCT<a: INT, b: DATE>"
     direct(f"CREATE TABLE t (boxes ARRAY<{box}>, tags MAP<STRING, DATE>, box {box}) USING parquet")
@@ -161,7 +158,7 @@ def test_untyped_nulls_and_nested_structs_go_in_as_with_an_insert(client, direct
     assert client.rows("TABLE t") == ['{"boxes":[],"tags":{},"box":{"a":1}}']
 
 
-@ALL_ONLY
+@extended
 def test_a_query_that_reads_the_folder_by_its_path_is_refused(client, direct, warehouse):
     create(direct, "t")
     client(f"CREATE TEMPORARY VIEW v USING parquet OPTIONS (path '{warehouse.folder('t')}')")
@@ -171,7 +168,7 @@ def test_a_query_that_reads_the_folder_by_its_path_is_refused(client, direct, wa
     assert len(read(client, "t")) == len(OLD) + 1
 
 
-@ALL_ONLY
+@extended
 def test_a_relayed_overwrite_reads_what_the_write_before_it_added(connect, tapped, tap, direct):
     create(direct, "t", "partitioned")
     first, second, hold = connect(tapped), connect(tapped), tap.hold("INSERT INTO t")
@@ -187,7 +184,7 @@ def test_a_relayed_overwrite_reads_what_the_write_before_it_added(connect, tappe
     assert read(second, "t") == [(1, 0, "a"), (2, 0, "a"), *OLD[2:], (9, 0, "a")]
 
 
-@ALL_ONLY
+@extended
 def test_a_table_that_spark_changes_gets_each_statement_as_it_came(client, direct, schema):
     table = f"oracle.{schema}.t"
     client(f"CREATE TABLE {table} (id INT)")

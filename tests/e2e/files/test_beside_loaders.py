@@ -7,8 +7,6 @@ import pytest
 from harness import SqlError
 from harness.history import keep
 
-pytestmark = pytest.mark.by_version
-
 
 def put(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -19,7 +17,7 @@ def ids(client):
     return sorted(id for (id,) in client("SELECT id FROM t"))
 
 
-@pytest.mark.parametrize(("kind", "name"), [("INT", "02"), pytest.param("DOUBLE", "1.50", marks=pytest.mark.long)])
+@pytest.mark.parametrize(("kind", "name"), [("INT", "02"), ("DOUBLE", "1.50")])
 def test_a_rollback_finds_a_partition_as_hive_spells_it(client, direct, folder, kind, name):
     put(folder.parent / "raw/a.json", '{"id":1}\n{"id":2}\n')
     client(f"CREATE TABLE t (id INT, month {kind}) USING json PARTITIONED BY (month) LOCATION '{folder}'")
@@ -48,9 +46,7 @@ def test_a_private_partition_stays_so_through_a_rollback_and_a_restore(client, w
     assert (ids(client), [folder.stat().st_mode & 0o777 for folder in folders]) == ([1, 2], [0o700] * 2)
 
 
-@pytest.mark.parametrize(
-    "loaded", ["7\n", "1\n2\n", pytest.param("", marks=pytest.mark.long)], ids=["other_rows", "same_rows", "begun"]
-)
+@pytest.mark.parametrize("loaded", ["7\n", "1\n2\n", ""], ids=["other_rows", "same_rows", "begun"])
 def test_a_rollback_keeps_a_loaders_file_that_has_taken_a_freed_name(client, folder, loaded):
     put(folder / "000000_0", "1\n2\n")
     client(f"CREATE TABLE t (id INT) STORED AS textfile LOCATION '{folder}'")
@@ -78,7 +74,7 @@ def test_a_link_is_refused_by_name(client, folder):
     assert ids(client) == [1, 2]
 
 
-@pytest.mark.parametrize("method", ["auto", pytest.param("overwrite", marks=pytest.mark.long)])
+@pytest.mark.parametrize("method", ["auto", "overwrite"])
 def test_a_file_that_is_still_being_copied_is_left_to_its_writer(client, folder, method):
     for name, text in {"p=a/1": "1\n", "p=b/2": "2\n", "p=b/3._COPYING_": "3\n4\n", "p=a/5._COPYING_": ""}.items():
         put(folder / name, text)
@@ -93,7 +89,6 @@ def test_a_file_that_is_still_being_copied_is_left_to_its_writer(client, folder,
     assert (ids(client), client("SHOW PARTITIONS t")) == ([2, 3, 4], [("p=a",), ("p=b",)])
 
 
-@pytest.mark.long
 def test_no_drop_deletes_a_folder_that_the_metastore_would_purge(direct, connect, tapped, tap, folder):
     """Under `external.table.purge` Hive 4 deletes an external table's folders, and Glue needs `auto.purge`."""
     put(folder / "p=a/1.json", '{"id":1}\n')

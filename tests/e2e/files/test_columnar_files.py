@@ -14,11 +14,9 @@ from pyarrow import orc
 from harness import SqlError
 from harness.foreign import ALLOW_LOSS, DELETE, change, contents, data_files, declare, only_file, refusal
 
-pytestmark = pytest.mark.by_version
-
 IDS = pa.array([1, 2, 3], pa.int32())
 TIMES = [dt.datetime(2024, 1, 1), dt.datetime(9999, 12, 31, 23, 59, 59), dt.datetime(2024, 3, 31, 2, 30)]
-BOTH = ["move", pytest.param("overwrite", marks=pytest.mark.all_only)]
+BOTH = ["auto", pytest.param("overwrite", marks=pytest.mark.extended)]
 MERGE = "MERGE INTO t USING (VALUES (1), (9001), (99999)) u (id) ON t.id = u.id WHEN MATCHED THEN UPDATE SET n = -1"
 
 
@@ -28,7 +26,7 @@ def columns(file):
 
 
 @pytest.mark.parametrize("method", BOTH)
-@pytest.mark.parametrize("unit", ["us", pytest.param("ms", marks=pytest.mark.long)])
+@pytest.mark.parametrize("unit", ["us", "ms"])
 def test_the_timestamp_type_codec_and_legacy_decimals_stay(client, folder, unit):
     prices = pa.array([Decimal("1.50")] * 3, pa.decimal128(5, 2))
     table = pa.table({"id": IDS, "at": pa.array(TIMES, pa.timestamp(unit, "UTC")), "price": prices})
@@ -42,7 +40,7 @@ def test_the_timestamp_type_codec_and_legacy_decimals_stay(client, folder, unit)
     assert pq.read_metadata(only_file(folder)).row_group(0).column(0).compression == "ZSTD"
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_milliseconds_give_way_to_a_value_that_needs_more(client, folder):
     pq.write_table(pa.table({"id": IDS, "at": pa.array(TIMES, pa.timestamp("ms", "UTC"))}), folder / "a.parquet")
 
@@ -52,7 +50,6 @@ def test_milliseconds_give_way_to_a_value_that_needs_more(client, folder):
     assert "written in microseconds" in log
 
 
-@pytest.mark.long
 def test_names_order_field_ids_and_timestamps_without_a_zone_stay_under_a_hive_table(client, folder, is_spark_4):
     box = pa.struct([("Width", pa.int32()), ("Made", pa.timestamp("us"))])
     fields = [("At", pa.timestamp("us")), ("Id", pa.int32()), ("Box", box)]
@@ -69,7 +66,7 @@ def test_names_order_field_ids_and_timestamps_without_a_zone_stay_under_a_hive_t
     assert log.count("warning") == log.count("may lose its field id") == (not is_spark_4)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_an_overwrite_says_that_it_cannot_keep_the_case_of_a_name(client, folder):
     pq.write_table(pa.table({"Id": IDS}), folder / "a.parquet")
@@ -77,7 +74,7 @@ def test_an_overwrite_says_that_it_cannot_keep_the_case_of_a_name(client, folder
     assert "that the table gives them: Id" in change(client, folder, "(id INT) STORED AS parquet")
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_change_of_form_is_in_explain_and_in_the_log(client, folder):
     pq.write_table(pa.table({"id": IDS, "small": pa.array([1, 2, 200], pa.uint8())}), folder / "a.parquet")
     client(f"CREATE TABLE t (id INT, small SMALLINT, added STRING) USING parquet LOCATION '{folder}'")
@@ -91,21 +88,21 @@ def test_a_change_of_form_is_in_explain_and_in_the_log(client, folder):
 @pytest.mark.parametrize(
     ("method", "sql", "layout"),
     [
-        ("move", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet"),
-        pytest.param("move", MERGE, "USING parquet PARTITIONED BY (p)", marks=pytest.mark.long),
+        ("auto", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet"),
+        ("auto", MERGE, "USING parquet PARTITIONED BY (p)"),
         pytest.param(
-            "move",
+            "auto",
             f"{MERGE} WHEN NOT MATCHED THEN INSERT (id, p) VALUES (-5, 'b')",
             "USING parquet PARTITIONED BY (p)",
-            marks=pytest.mark.all_only,
+            marks=pytest.mark.extended,
         ),
         pytest.param(
-            "move",
+            "auto",
             "UPDATE t SET n = rand() WHERE id IN (SELECT 9000 * id FROM range(2))",
             "STORED AS parquet",
-            marks=pytest.mark.all_only,
+            marks=pytest.mark.extended,
         ),
-        pytest.param("overwrite", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet", marks=pytest.mark.all_only),
+        pytest.param("overwrite", "DELETE FROM t WHERE id IN (1, 9001)", "USING parquet", marks=pytest.mark.extended),
     ],
     ids=["delete", "merge", "upsert", "stored_outcomes", "overwrite"],
 )
@@ -128,11 +125,11 @@ def test_each_file_keeps_its_rows_in_their_order(client, folder, sql, layout):
 @pytest.mark.parametrize(
     ("method", "format", "count"),
     [
-        ("move", "parquet", 2),
-        pytest.param("move", "parquet", 33, marks=pytest.mark.all_only),
-        pytest.param("move", "orc", 3, marks=pytest.mark.all_only),
-        pytest.param("overwrite", "parquet", 2, marks=pytest.mark.all_only),
-        pytest.param("overwrite", "orc", 3, marks=pytest.mark.all_only),
+        ("auto", "parquet", 2),
+        pytest.param("auto", "parquet", 33, marks=pytest.mark.extended),
+        pytest.param("auto", "orc", 3, marks=pytest.mark.extended),
+        pytest.param("overwrite", "parquet", 2, marks=pytest.mark.extended),
+        pytest.param("overwrite", "orc", 3, marks=pytest.mark.extended),
     ],
 )
 def test_a_field_that_only_one_file_has_is_refused_by_name(client, folder, format, count):
@@ -146,7 +143,6 @@ def test_a_field_that_only_one_file_has_is_refused_by_name(client, folder, forma
     assert f"wide.{format} has columns that the table does not declare: box.consent." in message
 
 
-@pytest.mark.long
 def test_the_refusal_for_an_undeclared_column_first_gives_the_statement_that_keeps_it(client, folder):
     table = pa.table(
         {"id": IDS, "Opt In": ["yes", "no", "yes"], "visits": pa.array([[1], [2], []], pa.list_(pa.uint8()))}
@@ -160,17 +156,16 @@ def test_the_refusal_for_an_undeclared_column_first_gives_the_statement_that_kee
     assert pq.read_table(folder).to_pylist() == table.to_pylist()[1:]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("sql", "left"),
     [
         ("DELETE FROM t WHERE x = double('NaN')", [1, 3]),
         ("DELETE FROM t WHERE x > 5 OR id = 1", [3]),
-        pytest.param("UPDATE t SET id = 0 WHERE x > 5", [0, 1, 3], marks=pytest.mark.all_only),
+        pytest.param("UPDATE t SET id = 0 WHERE x > 5", [0, 1, 3], marks=pytest.mark.extended),
         pytest.param(
             "MERGE INTO t USING (SELECT double('NaN') y) u ON x = y WHEN MATCHED THEN DELETE",
             [1, 3],
-            marks=pytest.mark.all_only,
+            marks=pytest.mark.extended,
         ),
     ],
     ids=["equal", "greater", "update", "merge"],
@@ -186,9 +181,9 @@ def test_a_nan_that_the_statistics_leave_out_is_found(client, folder, sql, left)
 @pytest.mark.parametrize(
     ("layout", "sql"),
     [
-        pytest.param("USING parquet", DELETE, marks=pytest.mark.long),
-        pytest.param("STORED AS parquet PARTITIONED BY (p)", MERGE, marks=pytest.mark.all_only),
-        pytest.param("USING parquet PARTITIONED BY (p)", "OPTIMIZE t", marks=pytest.mark.all_only),
+        ("USING parquet", DELETE),
+        pytest.param("STORED AS parquet PARTITIONED BY (p)", MERGE, marks=pytest.mark.extended),
+        pytest.param("USING parquet PARTITIONED BY (p)", "OPTIMIZE t", marks=pytest.mark.extended),
     ],
     ids=["delete", "merge", "optimize"],
 )
@@ -212,12 +207,12 @@ def test_required_columns_in_sparks_own_files_stay_so(client, folder, layout, sq
     assert (required(), before[:4], "warning" in log) == ({before}, ("id", "s", "price", "at"), False)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("method", "value", "sql"),
     [
-        ("move", "id", "UPDATE t SET v = NULL"),
-        ("move", "IF(id > 0, array(id), NULL)", DELETE),
+        ("auto", "id", "UPDATE t SET v = NULL"),
+        ("auto", "IF(id > 0, array(id), NULL)", DELETE),
         ("overwrite", "id", DELETE),
     ],
     ids=["assigned", "element", "overwrite"],
@@ -229,7 +224,6 @@ def test_a_required_column_that_becomes_optional_is_announced(client, folder, va
     assert "mark as required may become optional" in change(client, folder, "USING parquet", sql)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("sql", "around"),
     [
@@ -254,7 +248,7 @@ def test_inserted_rows_get_their_neighbours_form(client, folder, sql, around):
     assert list(folder.glob(".*.crc")) == []
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.parametrize(
     "statements",
     [
@@ -274,7 +268,7 @@ def test_neighbours_in_milliseconds_do_not_cut_an_inserted_value(client, folder,
     assert client("SELECT unix_micros(at) FROM t WHERE id = 9") == [(1001,)]
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.parametrize("partition", [1, 2], ids=["old", "new"])
 @pytest.mark.parametrize(
     "statements",
@@ -295,7 +289,7 @@ def test_rows_for_a_partition_get_its_codec_or_another_partitions(client, folder
     assert [orc.ORCFile(file).compression for file in data_files(folder)] == ["ZLIB"] * 2
 
 
-@pytest.mark.long
+@pytest.mark.quick
 def test_a_folder_gets_checksum_files_only_if_it_has_some(client, folder):
     pq.write_table(pa.table({"id": IDS}), folder / "a.parquet")
     change(client, folder, "USING parquet")
@@ -308,7 +302,6 @@ def test_a_folder_gets_checksum_files_only_if_it_has_some(client, folder):
     assert len(list(folder.glob(".part-*.crc"))) == len(data_files(folder)) == 2
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("codec", ["uncompressed", "zlib", "snappy", "zstd"])
 def test_orcs_user_metadata_is_announced(client, folder, codec):
     orc.write_table(pa.table({"id": IDS}), folder / "a.orc", compression=codec)
@@ -323,7 +316,6 @@ def test_orcs_user_metadata_is_announced(client, folder, codec):
     assert "lack the footer's metadata owner" in change(client, folder, "USING orc")
 
 
-@pytest.mark.long
 def test_a_session_can_accept_a_loss_and_the_audit_record_notes_it(connect, start_proxy, folder):
     pq.write_table(pa.table({"id": IDS, "dropped": IDS}), folder / "a.parquet")
     proxy = start_proxy({"log": {"format": "json"}})
@@ -339,7 +331,7 @@ def test_a_session_can_accept_a_loss_and_the_audit_record_notes_it(connect, star
     assert [line for line in map(json.loads, proxy.log().splitlines()) if line["message"] == "audit"][-1]["lossy"]
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_wider_type_in_the_file_is_refused_only_for_a_value_that_would_be_cut(client, folder):
     def write(price):
         prices = pa.array([Decimal(price)] * 3, pa.decimal128(9, 4))
@@ -352,7 +344,7 @@ def test_a_wider_type_in_the_file_is_refused_only_for_a_value_that_would_be_cut(
     assert "price changes its type" in change(client, folder)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_one_column_in_milliseconds_does_not_cut_another(client, folder):
     times = {"a": pa.array([1, 2, 3], pa.timestamp("ms", "UTC")), "b": pa.array([1, 2, 3], pa.timestamp("us"))}
@@ -363,7 +355,7 @@ def test_one_column_in_milliseconds_does_not_cut_another(client, folder):
     assert client("SELECT unix_micros(a), unix_micros(b) FROM t") == [(2000, 2), (3000, 3)]
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_file_that_spark_cannot_hold_keeps_its_own_form(client, folder):
     blobs = pa.array([bytes(60 << 20)] * 3)
     table = pa.table({"id": IDS, "at": pa.array(TIMES, pa.timestamp("us", "UTC")), "blob": blobs})
@@ -378,7 +370,7 @@ def test_a_file_that_spark_cannot_hold_keeps_its_own_form(client, folder):
     assert (at.compression, at.physical_type) == ("UNCOMPRESSED", "INT64")
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_nanoseconds_are_refused(client, folder):
     pq.write_table(pa.table({"id": IDS, "at": pa.array([1, 2, 3], pa.timestamp("ns"))}), folder / "a.parquet")
     client("SET spark.sql.legacy.parquet.nanosAsLong = true")
@@ -386,7 +378,6 @@ def test_nanoseconds_are_refused(client, folder):
     assert "a.parquet has nanoseconds in the column at" in refusal(client, folder, "(id INT, at BIGINT) USING parquet")
 
 
-@pytest.mark.long
 def test_orc_keeps_its_codec_and_columns_that_are_read_by_position(client, folder):
     table = pa.table({"_col0": IDS, "_col1": ["a", "b", "c"]})
     orc.write_table(table, folder / "000000_0", compression="zlib")
@@ -398,7 +389,7 @@ def test_orc_keeps_its_codec_and_columns_that_are_read_by_position(client, folde
     assert after.read(table.column_names).equals(table.slice(1))
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_tables_own_option_wins(client, folder):
     pq.write_table(pa.table({"Id": IDS}), folder / "a.parquet", compression="zstd")
 
@@ -422,7 +413,7 @@ def test_the_folder_keeps_its_mode_and_other_files_and_no_new_one_is_more_readab
     assert [file.name for file in data_files(folder) if file.stat().st_mode & 0o007] == []
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 @pytest.mark.parametrize("name", ["_README", "_template.sql", ".notes.doc"])
 def test_an_overwrite_refuses_to_delete_a_hidden_file(client, folder, name):
@@ -435,8 +426,8 @@ def test_an_overwrite_refuses_to_delete_a_hidden_file(client, folder, name):
 @pytest.mark.parametrize(
     "layout",
     [
-        pytest.param("STORED AS parquet", marks=pytest.mark.long),
-        pytest.param("USING parquet", marks=pytest.mark.all_only),
+        "STORED AS parquet",
+        pytest.param("USING parquet", marks=pytest.mark.extended),
     ],
 )
 def test_a_folder_with_a_leading_zero_is_rewritten_in_place(client, folder, layout):
@@ -454,7 +445,6 @@ def test_a_folder_with_a_leading_zero_is_rewritten_in_place(client, folder, layo
         client(DELETE)
 
 
-@pytest.mark.long
 def test_explain_lists_the_folders_that_an_erasure_does_not_reach(client, folder):
     others = [
         "t/p=a/.hive-staging_1",
@@ -475,7 +465,7 @@ def test_explain_lists_the_folders_that_an_erasure_does_not_reach(client, folder
         assert names == ["t/_temporary", *others[:3], "t__sequel_delete_emulate_0a0b0c0d"]
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_the_catalogs_size_and_counts_do_not_outlive_the_files(client):
     def statistics(clause=""):
         return next(value for name, value, _ in client(f"DESCRIBE EXTENDED t {clause}") if name.endswith("Statistics"))

@@ -7,8 +7,7 @@ import pytest
 
 from harness.foreign import DELETE, change, data_files, declare, only_file, refusal
 
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
-all_only = pytest.mark.all_only
+extended = pytest.mark.extended
 
 TEXT_RCFILE = "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.columnar.ColumnarSerDe' STORED AS rcfile"
 MARKER = bytes(range(100, 116))
@@ -52,11 +51,11 @@ def fill(client, folder, definition, rows):
 @pytest.mark.parametrize(
     ("method", "layout", "loss"),
     [
-        ("move", "STORED AS avro", "columns that the table does not declare: consent"),
-        ("move", "STORED AS sequencefile", "more fields than the table declares"),
-        pytest.param("move", "STORED AS rcfile", "2 columns, of which the table declares 1", marks=all_only),
-        pytest.param("overwrite", "STORED AS avro", "columns that the table does not declare: consent", marks=all_only),
-        pytest.param("overwrite", "STORED AS sequencefile", "more fields than the table declares", marks=all_only),
+        ("auto", "STORED AS avro", "columns that the table does not declare: consent"),
+        ("auto", "STORED AS sequencefile", "more fields than the table declares"),
+        pytest.param("auto", "STORED AS rcfile", "2 columns, of which the table declares 1", marks=extended),
+        pytest.param("overwrite", "STORED AS avro", "columns that the table does not declare: consent", marks=extended),
+        pytest.param("overwrite", "STORED AS sequencefile", "more fields than the table declares", marks=extended),
     ],
 )
 def test_an_undeclared_field_is_refused_until_it_is_declared(client, folder, layout, loss):
@@ -71,7 +70,7 @@ def test_an_undeclared_field_is_refused_until_it_is_declared(client, folder, lay
     assert client("SELECT * FROM t") == [(2, "no")]
 
 
-@all_only
+@extended
 @pytest.mark.parametrize("size", [1, 80 << 20], ids=["among_many", "too_large_to_hold"])
 def test_every_avro_header_is_read(client, folder, size):
     record = {"type": "record", "name": "box", "fields": [{"name": "a", "type": "int"}]}
@@ -85,7 +84,7 @@ def test_every_avro_header_is_read(client, folder, size):
     assert "wide.avro has columns that the table does not declare: v.b" in message
 
 
-@all_only
+@extended
 def test_hives_serde_reads_an_avro_field_only_in_the_case_that_it_has(client, folder):
     def with_schema(name):
         fields = [{"name": "id", "type": "int"}, {"name": name, "type": ["null", "int"], "default": None}]
@@ -102,7 +101,7 @@ def test_hives_serde_reads_an_avro_field_only_in_the_case_that_it_has(client, fo
     assert client("SELECT * FROM t") == [(2, 5)]
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("unit", "metadata", "why"),
     [("micros", {}, "which are in microseconds"), ("millis", {"writer.time.zone": "Asia/Tokyo"}, "writer.time.zone")],
@@ -113,7 +112,7 @@ def test_avro_timestamps_that_would_be_read_otherwise_are_refused(client, folder
     assert why in refusal(client, folder, "(id INT, v TIMESTAMP) STORED AS avro")
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("layout", "codec"),
     [("STORED AS avro", b"deflate"), ("STORED AS sequencefile", b"DefaultCodec"), (TEXT_RCFILE, b"DefaultCodec")],
@@ -132,7 +131,7 @@ def test_the_codec_stays_for_rewritten_and_inserted_rows(client, direct, folder,
     assert [codec in file.read_bytes() for file in data_files(folder)] == [True, True]
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("kind", "text"),
     [("INT", b"n/a"), ("ARRAY<INT>", b"1\x02x"), ("STRUCT<a: INT>", b"1\x022"), ("DECIMAL(3, 1)", b"1.25")],
@@ -146,7 +145,7 @@ def test_a_value_that_the_serde_does_not_read_whole_is_refused(client, folder, k
     assert client("SHOW TABLES") == [(client("SELECT current_schema()")[0][0], "t", False)]
 
 
-@all_only
+@extended
 def test_the_keys_of_a_sequence_file_are_data(client, folder):
     write_sequence_file(folder / "a.seq", [b"1", b"2"], key=b"customer")
 

@@ -10,8 +10,7 @@ from pyarrow import orc
 
 from harness.foreign import ALLOW_LOSS, DELETE, change, contents, data_files, declare, refusal
 
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
-all_only = pytest.mark.all_only
+extended = pytest.mark.extended
 
 KEY_SERVICE = {
     "parquet.crypto.factory.class": "org.apache.parquet.crypto.keytools.PropertiesDrivenCryptoFactory",
@@ -58,13 +57,13 @@ def add_plain_files(folder, count):
 @pytest.mark.parametrize(
     ("method", "keys", "plain_files", "sql"),
     [
-        ("move", KEYS, 0, DELETE),
+        ("auto", KEYS, 0, DELETE),
         ("overwrite", KEYS | PLAIN_FOOTER, 0, DELETE),
-        ("move", KEYS | PLAIN_FOOTER, 33, "OPTIMIZE t"),
-        ("move", KEYS, 1, INSERT),
-        pytest.param("move", KEYS | PLAIN_FOOTER, 0, "UPDATE t SET id = 0", marks=all_only),
-        pytest.param("overwrite", KEYS, 33, DELETE, marks=all_only),
-        pytest.param("overwrite", KEYS, 0, INSERT, marks=all_only),
+        ("auto", KEYS | PLAIN_FOOTER, 33, "OPTIMIZE t"),
+        ("auto", KEYS, 1, INSERT),
+        pytest.param("auto", KEYS | PLAIN_FOOTER, 0, "UPDATE t SET id = 0", marks=extended),
+        pytest.param("overwrite", KEYS, 33, DELETE, marks=extended),
+        pytest.param("overwrite", KEYS, 0, INSERT, marks=extended),
     ],
     ids=["delete", "overwrite", "optimize_many", "insert", "update", "overwrite_many", "insert_by_overwrite"],
 )
@@ -78,7 +77,7 @@ def test_parquet_is_refused_even_if_losses_are_allowed(client, folder, encrypt, 
 
 @pytest.mark.parametrize(
     ("method", "plain_files"),
-    [("move", 0), pytest.param("move", 33, marks=all_only), pytest.param("overwrite", 1, marks=all_only)],
+    [("auto", 0), pytest.param("auto", 33, marks=extended), pytest.param("overwrite", 1, marks=extended)],
 )
 def test_orc_is_refused_even_if_losses_are_allowed(client, folder, plain_files):
     (folder / "a.orc").write_bytes(ENCRYPTED_ORC)
@@ -90,7 +89,7 @@ def test_orc_is_refused_even_if_losses_are_allowed(client, folder, plain_files):
     assert "a.orc is encrypted" in refusal(client, folder, "(id INT, salary INT) USING orc")
 
 
-@all_only
+@extended
 @pytest.mark.parametrize("keys", [KEYS, KEYS | PLAIN_FOOTER], ids=["footer", "columns"])
 def test_a_parquet_file_that_spark_cannot_hold_is_refused(client, folder, encrypt, keys):
     file = encrypt(folder, keys, "SELECT id, concat(id, repeat('secret', 100000)) s FROM range(1, 300, 1, 1)")
@@ -99,7 +98,7 @@ def test_a_parquet_file_that_spark_cannot_hold_is_refused(client, folder, encryp
     assert f"{file.name} is encrypted" in refusal(client, folder, f"{COLUMNS} USING parquet")
 
 
-@all_only
+@extended
 def test_an_orc_file_that_spark_cannot_hold_is_refused(client, folder):
     # ORC finds its rows from the start of a file, and its footer from the end.
     (folder / "a.orc").write_bytes(ENCRYPTED_ORC + bytes(100 << 20) + os.urandom(60 << 20) + ENCRYPTED_ORC)
@@ -107,7 +106,7 @@ def test_an_orc_file_that_spark_cannot_hold_is_refused(client, folder):
     assert "a.orc is encrypted" in refusal(client, folder, "(id INT, salary INT) USING orc")
 
 
-@all_only
+@extended
 @pytest.mark.parametrize("place", ["p=1", "elsewhere", "p=0"])
 def test_no_plain_row_comes_to_an_encrypted_partition_or_table(client, folder, encrypt, place):
     file = encrypt(folder / place)
@@ -120,10 +119,10 @@ def test_no_plain_row_comes_to_an_encrypted_partition_or_table(client, folder, e
 @pytest.mark.parametrize(
     ("method", "keys"),
     [
-        ("move", KEYS),
-        pytest.param("move", KEYS | PLAIN_FOOTER, marks=all_only),
-        pytest.param("move", {"parquet.encryption.uniform.key": "one", "compression": "none"}, marks=all_only),
-        pytest.param("overwrite", KEYS, marks=all_only),
+        ("auto", KEYS),
+        pytest.param("auto", KEYS | PLAIN_FOOTER, marks=extended),
+        pytest.param("auto", {"parquet.encryption.uniform.key": "one", "compression": "none"}, marks=extended),
+        pytest.param("overwrite", KEYS, marks=extended),
     ],
     ids=["footer", "columns", "uniform", "overwrite"],
 )
@@ -138,7 +137,7 @@ def test_a_table_whose_options_encrypt_its_files_stays_encrypted(client, folder,
     assert {(b"secret" in data, data[-4:]) for data in contents(folder).values()} == {(False, magic)}
 
 
-@all_only
+@extended
 def test_a_hive_table_finds_its_keys_in_its_properties(client, folder):
     properties = options(KEYS | KEY_SERVICE | {"parquet.compression": "none"}).replace("OPTIONS", "TBLPROPERTIES")
     declare(client, folder, f"{COLUMNS} STORED AS parquet {properties}")
@@ -149,7 +148,7 @@ def test_a_hive_table_finds_its_keys_in_its_properties(client, folder):
     assert [data[-4:] for data in contents(folder).values()] == [b"PARE"]
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("of_file", "of_table"),
     [
@@ -169,7 +168,7 @@ def test_options_that_protect_less_than_the_file_has_are_refused(client, folder,
     assert f"{file.name} is encrypted, and the table's options" in message
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     "sql",
     [

@@ -9,7 +9,7 @@ from harness import SqlError
 from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
 from harness.warehouse import STAGE
 
-pytestmark = [pytest.mark.by_version, pytest.mark.overwrite]
+pytestmark = [pytest.mark.overwrite, pytest.mark.extended]
 
 
 def load(direct, definition):
@@ -33,7 +33,6 @@ def test_recovery_commits_a_private_stage_beside_the_table_and_deletes_it(direct
     assert [folder.name for folder in tmp_path.iterdir()] == ["t"]
 
 
-@pytest.mark.long
 def test_without_a_schema_folder_the_stages_rows_are_still_deleted(direct, connect, tapped, tap, tmp_path):
     load(direct, f"{LAYOUTS['partitioned']} LOCATION '{tmp_path}/t'")
     tap.refuse(r".*\*/ (DESCRIBE NAMESPACE|CREATE TABLE \S+_wipe_\w+`)", "Can not create a Path from an empty string")
@@ -46,7 +45,6 @@ def test_without_a_schema_folder_the_stages_rows_are_still_deleted(direct, conne
     assert [file.stat().st_size for file in tmp_path.glob(f"_t{STAGE}*/**/part-*")] == [0]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("definition", ["(id INT, n INT, p STRING) STORED AS textfile", LAYOUTS["text"]])
 def test_a_killed_jobs_rows_are_deleted_if_it_was_the_proxys_and_else_pointed_out(
     direct, client, warehouse, definition
@@ -65,7 +63,7 @@ def test_a_killed_jobs_rows_are_deleted_if_it_was_the_proxys_and_else_pointed_ou
     assert [folder.name for folder in warehouse.folder("t").glob(".hive-staging*")] == [".hive-staging_hive_2"]
 
 
-@pytest.mark.parametrize("lost", ["p=c", pytest.param("p=[bc]", marks=pytest.mark.long)])
+@pytest.mark.parametrize("lost", ["p=c", "p=[bc]"])
 def test_harm_outside_the_scope_fences_the_table(direct, connect, tapped, tap, warehouse, schema, lost):
     create(direct, "t", "partitioned")
     client, verifying = connect(tapped), tap.hold_at("Verify", "t")
@@ -86,7 +84,6 @@ def test_harm_outside_the_scope_fences_the_table(direct, connect, tapped, tap, w
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.long
 def test_a_partition_that_is_dropped_around_the_proxy_is_no_harm(direct, connect, tapped, tap):
     create(direct, "t", "partitioned")
     verifying = tap.hold_at("Verify", "t")

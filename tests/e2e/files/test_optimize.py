@@ -7,7 +7,7 @@ import pytest
 from harness import SqlError
 from harness.foreign import refusal
 
-ALL_ONLY = pytest.mark.all_only
+extended = pytest.mark.extended
 COLUMNS = "(id BIGINT, s STRING, p INT)"
 
 
@@ -19,13 +19,12 @@ def volume(files):
     return len(files), sum(files.values())
 
 
-@pytest.mark.by_version
 @pytest.mark.parametrize(
     "layout",
     [
         "USING parquet",
         *(
-            pytest.param(it, marks=ALL_ONLY)
+            pytest.param(it, marks=extended)
             for it in ["USING orc", "USING json", "STORED AS parquet", "STORED AS textfile"]
         ),
     ],
@@ -47,7 +46,7 @@ def test_the_small_files_of_the_named_partitions_are_joined_once(client, direct,
     assert (client.rows("TABLE t"), client.tables()) == (rows, ["t"])
 
 
-@ALL_ONLY
+@extended
 @pytest.mark.parametrize("count", [30, 1100])
 def test_a_full_file_is_left_alone_and_no_new_one_outgrows_it(client, direct, folder, count):
     for number in range(count):
@@ -69,7 +68,7 @@ def test_a_full_file_is_left_alone_and_no_new_one_outgrows_it(client, direct, fo
     assert data_files(folder) == files
 
 
-@ALL_ONLY
+@extended
 def test_joined_text_keeps_its_lines_and_one_header(client, direct, folder):
     lines = ['1,"01234"', "2,  b ", "3,c"]
     for number, line in enumerate(lines):
@@ -82,7 +81,7 @@ def test_joined_text_keeps_its_lines_and_one_header(client, direct, folder):
     assert (header, sorted(rest)) == ("ID,Zip", lines)
 
 
-@pytest.mark.by_version
+@pytest.mark.quick
 def test_csv_files_are_joined_only_under_the_same_header(client, direct, folder):
     headers = ["id,payer,payee", "id,payee,payer", "id,payer,payee", "id,payee,payer", "id,from,to"]
     for number, header in enumerate(headers):
@@ -98,7 +97,6 @@ def test_csv_files_are_joined_only_under_the_same_header(client, direct, folder)
     }
 
 
-@pytest.mark.by_version
 def test_zorder_is_refused_by_name_on_a_plain_table_and_relayed_on_another(client, direct, schema):
     direct("CREATE TABLE t (id INT) USING parquet")
     direct(f"CREATE TABLE oracle.{schema}.t (id INT)")
@@ -109,7 +107,7 @@ def test_zorder_is_refused_by_name_on_a_plain_table_and_relayed_on_another(clien
         client(f"OPTIMIZE oracle.{schema}.t ZORDER BY (id)")
 
 
-@ALL_ONLY
+@extended
 def test_each_bucket_keeps_its_rows(client, direct, warehouse):
     direct("CREATE TABLE t (id BIGINT) USING parquet CLUSTERED BY (id) INTO 2 BUCKETS")
     direct("INSERT INTO t SELECT id FROM range(0, 90, 1, 3)")
@@ -120,7 +118,7 @@ def test_each_bucket_keeps_its_rows(client, direct, warehouse):
     assert client("SELECT count(DISTINCT id), count(1) FROM t") == [(90, 90)]
 
 
-@ALL_ONLY
+@extended
 def test_what_it_cannot_do_is_refused_with_the_reason(client, direct, warehouse):
     direct(f"CREATE TABLE t {COLUMNS} USING parquet PARTITIONED BY (p)")
     direct("INSERT INTO t SELECT id, 'x', 1 FROM range(0, 4, 1, 2)")
@@ -134,7 +132,7 @@ def test_what_it_cannot_do_is_refused_with_the_reason(client, direct, warehouse)
     assert data_files(warehouse.folder("t")) == before
 
 
-@ALL_ONLY
+@extended
 def test_json_arrays_that_are_spread_over_lines_are_not_joined(client, folder):
     for number in range(2):
         (folder / f"{number}.json").write_text('[\n{"id":1},\n{"id":2}\n]\n')

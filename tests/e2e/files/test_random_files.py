@@ -13,8 +13,6 @@ from differential.foreign_files import WRITERS, DataSet
 from harness import Client, SqlError
 from harness.foreign import data_files
 
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
-
 ROWS_PER_FILE = 20
 STATEMENTS = {
     "DELETE": "DELETE FROM {table} WHERE id IN ({ids}){more}",
@@ -65,7 +63,6 @@ def check(client, folder, seed):
 def test_random_files_keep_their_other_rows(pytestconfig, proxy, schema, folder, subtests):
     def one(seed):
         with Client(proxy.port, schema) as client:
-            client("SET spark_dml_proxy.commit_method = move")
             check(client, folder / str(seed), seed)
 
     first = pytestconfig.getoption("seed")

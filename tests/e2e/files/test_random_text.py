@@ -12,8 +12,6 @@ from differential.text_files import FORMATS, NEW_TEXT, File
 from harness import SqlError
 from harness.foreign import contents
 
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
-
 ROWS_PER_FILE = 12
 SET = f"SET n = 1, s = '{NEW_TEXT}'"
 STATEMENTS = {

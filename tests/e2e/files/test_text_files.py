@@ -6,9 +6,7 @@ import pytest
 
 from harness.foreign import ALLOW_LOSS, DELETE, change, data_files, declare, refusal
 
-pytestmark = pytest.mark.by_version
-
-long, all_only = pytest.mark.long, pytest.mark.all_only
+extended = pytest.mark.extended
 
 CSV = "(id INT, zip INT, amount DOUBLE, s STRING) USING csv"
 WITH_HEADER = f"{CSV} OPTIONS (header 'true', comment '#')"
@@ -26,11 +24,11 @@ UPSERT = """MERGE INTO t USING (VALUES (1), (9)) u (id) ON t.id = u.id
     WHEN MATCHED THEN UPDATE SET s = ' new, ' WHEN NOT MATCHED THEN INSERT (id) VALUES (u.id)"""
 
 
-def case(name, definition, file, sql, before, after, marks=all_only):
+def case(name, definition, file, sql, before, after, marks=extended):
     return pytest.param(definition, file, sql, before, after, id=name, marks=marks)
 
 
-def deletion(name, definition, file, lines, marks=all_only):
+def deletion(name, definition, file, lines, marks=extended):
     """The second of `lines` goes."""
     return case(name, definition, file, DELETE, b"".join(lines), b"".join(lines[:1] + lines[2:]), marks)
 
@@ -54,11 +52,9 @@ def deletion(name, definition, file, lines, marks=all_only):
             JSON,
             "a.jsonl.gz",
             [b'{"box": {"at": "2024-01-01T00:00:00.123456789Z", "x": 1}, "id": 0}\n', b'{"id":1}\n', b"{broken\n"],
-            marks=long,
+            marks=(),
         ),
-        deletion(
-            "delimited", DELIMITED, "000000_0.gz", [b"0\t007\t\xff\x02b\tmore\n", b"1\t\\N\t\n", b"\n"], marks=long
-        ),
+        deletion("delimited", DELIMITED, "000000_0.gz", [b"0\t007\t\xff\x02b\tmore\n", b"1\t\\N\t\n", b"\n"], marks=()),
         deletion("open_csv", OPEN_CSV, "a.csv", [b'2,"C:\\\\temp"\n', b"1,x\n"]),
         case("plain", "(s STRING) USING text", "a.log", "DELETE FROM t WHERE s = 'x'", b" a\r\nx\r\n", b" a\r\n"),
         case(
@@ -68,7 +64,7 @@ def deletion(name, definition, file, lines, marks=all_only):
             UPSERT,
             b"\xef\xbb\xbfid,zip,amount,s\r\n1,01234,1.50,x\r\n2,,,y",
             b'\xef\xbb\xbfid,zip,amount,s\r\n1,01234,1.50," new, "\r\n2,,,y\r\n9,,,\r\n',
-            marks=long,
+            marks=(),
         ),
         case(
             "latin_1",
@@ -156,7 +152,7 @@ def deletion(name, definition, file, lines, marks=all_only):
             WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *""",
             b"id;amount\n1;1,50\n2;3,10\n",
             b"id;amount\n1;1,50\n2;4,25\n3;1234,50\n",
-            marks=long,
+            marks=(),
         ),
         case(
             "other_json_keys",
@@ -227,7 +223,7 @@ def test_the_lines_that_stay_keep_their_bytes_and_the_file_its_ending(
     assert "warning" not in log
 
 
-@all_only
+@extended
 def test_each_file_of_each_partition_keeps_its_header_and_a_new_one_gets_one(client, folder):
     for path, text in {
         "Day=a b/1.csv": "ID\n1\n02\n",
@@ -245,7 +241,7 @@ def test_each_file_of_each_partition_keeps_its_header_and_a_new_one_gets_one(cli
     assert [(name, text[:3], sorted(text.split())) for name, text in after[2:]] == [("Day=d", "id\n", [*"135", "id"])]
 
 
-@all_only
+@extended
 def test_a_value_that_only_the_tables_reader_knows_is_written_from_the_rows_and_the_log_says_so(client, folder):
     (folder / "a.tsv").write_text("1\t1\ta\x02b\n2\t2\tc\n")
 
@@ -259,9 +255,9 @@ def test_a_value_that_only_the_tables_reader_knows_is_written_from_the_rows_and_
 @pytest.mark.parametrize(
     ("definition", "line", "words"),
     [
-        pytest.param(CSV, b"2,01234,1,x", "a number with a leading zero in the column zip", marks=long),
+        (CSV, b"2,01234,1,x", "a number with a leading zero in the column zip"),
         *(
-            pytest.param(*it, marks=all_only)
+            pytest.param(*it, marks=extended)
             for it in [
                 (CSV, b"2,1,12345678901234567.89,x", "more digits than its type holds in the column amount"),
                 (CSV, b"2,1,1,M\xfcller", "bytes that are not valid in the table's encoding in the column s"),
@@ -309,7 +305,7 @@ def test_an_overwrite_refuses_a_line_that_holds_more_than_its_values(client, fol
     assert f"a.txt has {words}" in refusal(client, folder, definition)
 
 
-@all_only
+@extended
 @pytest.mark.overwrite
 def test_an_overwrite_may_delete_a_malformed_line_and_keeps_the_compression(client, folder):
     (folder / "a.csv.gz").write_bytes(gzip.compress(b"1,?,1,x\n2,3,0.10000000000000001,y\n"))
@@ -319,7 +315,7 @@ def test_an_overwrite_may_delete_a_malformed_line_and_keeps_the_compression(clie
     assert [gzip.decompress(file.read_bytes()) for file in data_files(folder)] == [b"2,3,0.1,y\n"]
 
 
-@all_only
+@extended
 @pytest.mark.overwrite
 @pytest.mark.parametrize(
     ("definition", "first", "rest"),
@@ -340,7 +336,7 @@ def test_an_overwrite_keeps_lines_that_hold_just_their_values(client, folder, de
     assert [file.read_bytes() for file in data_files(folder)] == [rest]
 
 
-@all_only
+@extended
 @pytest.mark.overwrite
 @pytest.mark.parametrize(
     ("definition", "text", "words"),
@@ -363,7 +359,7 @@ def test_an_overwrite_refuses_a_file_that_spark_would_write_otherwise(client, fo
     [
         pytest.param('{"id":1}{"id":2}{"id":3}\n{"id":4}\n', DELETE, "a line with several JSON values", id="shared"),
         *(
-            pytest.param(*it, marks=all_only)
+            pytest.param(*it, marks=extended)
             for it in [
                 ('{"id":1} {"id":2}', DELETE, "a line with several JSON values"),
                 ('[{"id":1},{"id":2}]\n', DELETE, "a line that is a JSON array"),
@@ -385,8 +381,8 @@ def test_a_json_line_that_is_not_one_object_is_named(client, folder, text, sql, 
     assert f"a.json has {words}" in refusal(client, folder, JSON, sql)
 
 
-@all_only
-@pytest.mark.parametrize("method", ["move", "overwrite"])
+@extended
+@pytest.mark.parametrize("method", ["auto", "overwrite"])
 def test_a_delete_by_partition_means_the_objects_that_the_table_does_not_read_too(client, folder, method):
     for day in (1, 2):
         (folder / f"day={day}").mkdir()
@@ -397,7 +393,7 @@ def test_a_delete_by_partition_means_the_objects_that_the_table_does_not_read_to
     assert data_files(folder) == [folder / "day=2/a.json"]
 
 
-@all_only
+@extended
 def test_a_session_may_accept_the_loss_of_a_line(client, folder):
     (folder / "a.json").write_text('{broken\n{"id":2, "consent":true}\n')
     client(ALLOW_LOSS)
@@ -407,7 +403,7 @@ def test_a_session_may_accept_the_loss_of_a_line(client, folder):
     assert [file.read_text() for file in data_files(folder)] == ['{"zip":5}\n{"id":2, "consent":true,"zip":5}\n']
 
 
-@all_only
+@extended
 def test_an_assigned_json_time_has_microseconds_only_if_it_needs_them(client, folder):
     line = '{{"id":{},"box":{{"at":"2024-01-0{}T00:00:00.{}Z"}}}}\n'.format
     (folder / "a.json").write_text(line(1, 1, "000001") + line(2, 1, "120"))
@@ -418,7 +414,7 @@ def test_an_assigned_json_time_has_microseconds_only_if_it_needs_them(client, fo
     assert [file.read_text() for file in data_files(folder)] == [line(1, 2, "000001") + line(2, 2, "120")]
 
 
-@all_only
+@extended
 def test_json_in_another_encoding_is_checked_before_it_is_written_anew(client, folder):
     definition = "(id INT, s STRING) USING json OPTIONS (encoding 'UTF-16LE', lineSep '\\n')"
     (folder / "a.json").write_text('{"id":1}\n{"id":2,"x":1}\n{"id":3,"s":"é"}\n', encoding="utf-16-le")
@@ -429,7 +425,7 @@ def test_json_in_another_encoding_is_checked_before_it_is_written_anew(client, f
     assert [file.read_text(encoding="utf-16-le") for file in data_files(folder)] == ['{"id":3,"s":"é"}\n']
 
 
-@all_only
+@extended
 @pytest.mark.parametrize("definition", [CSV, WITH_HEADER, DELIMITED], ids=["csv", "header", "delimited"])
 def test_utf_16_is_not_mixed_with_the_tables_encoding(client, folder, definition):
     (folder / "a.txt").write_text("id\r\n1\r\n2\r\n", encoding="utf-16")
@@ -437,7 +433,7 @@ def test_utf_16_is_not_mixed_with_the_tables_encoding(client, folder, definition
     assert "a.txt has UTF-16 text" in refusal(client, folder, definition, "UPDATE t SET zip = 1")
 
 
-@all_only
+@extended
 @pytest.mark.parametrize("definition", [CSV, DELIMITED], ids=["csv", "delimited"])
 def test_one_separator_is_not_mixed_with_another(client, folder, definition):
     (folder / "a.txt").write_text("1;2;3;x\n")
@@ -445,7 +441,7 @@ def test_one_separator_is_not_mixed_with_another(client, folder, definition):
     assert "a.txt has a line with another separator" in refusal(client, folder, definition, "UPDATE t SET zip = 1")
 
 
-@all_only
+@extended
 def test_delimited_text_in_another_encoding_is_checked_before_it_is_written_anew(client, folder):
     definition = """(id INT, s STRING) ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'
         WITH SERDEPROPERTIES ('field.delim' = ',', 'serialization.encoding' = 'windows-1252')"""
@@ -457,14 +453,14 @@ def test_delimited_text_in_another_encoding_is_checked_before_it_is_written_anew
     assert [file.read_bytes() for file in data_files(folder)] == [b"3,\x80\n"]
 
 
-@all_only
+@extended
 def test_a_record_of_several_lines_loses_no_field_however_far_out(client, folder):
     (folder / "a.csv").write_text("1\n2" + "," * 99 + "more\n")
 
     assert "far more fields" in refusal(client, folder, f"{CSV} OPTIONS (multiLine 'true')")
 
 
-@all_only
+@extended
 def test_each_of_many_files_keeps_its_byte_order_mark(client, folder):
     marks = [b"\xef\xbb\xbf" * (number % 2) for number in range(34)]
     for number, mark in enumerate(marks):
@@ -475,7 +471,7 @@ def test_each_of_many_files_keeps_its_byte_order_mark(client, folder):
     assert sorted(file.read_bytes() for file in data_files(folder)) == sorted(mark + b"2\n" for mark in marks)
 
 
-@all_only
+@extended
 def test_a_serde_whose_lines_cannot_be_checked_is_refused(client, folder):
     serde = "org.apache.hadoop.hive.serde2.RegexSerDe"
     (folder / "a.txt").write_text("1 a\n2 b more\n")
@@ -484,7 +480,7 @@ def test_a_serde_whose_lines_cannot_be_checked_is_refused(client, folder):
     assert f"the serde {serde}" in refusal(client, folder, definition)
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("value", "words"),
     [("'a\\nb'", "see s. The table's option multiLine"), ("'too long'", "assigned to s: it is too long")],
@@ -497,7 +493,7 @@ def test_a_value_that_cannot_be_stored_is_named(client, folder, value, words):
     )
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("definition", "lines", "sql", "words"),
     [
@@ -535,7 +531,7 @@ def test_what_a_statement_does_not_assign_is_not_lost_either(client, folder, def
     assert words in refusal(client, folder, definition, sql)
 
 
-@all_only
+@extended
 @pytest.mark.overwrite
 def test_a_large_json_decimal_is_no_loss(client, folder):
     (folder / "a.json").write_text('{"id":1,"d":12345678.50}\n')
@@ -545,7 +541,7 @@ def test_a_large_json_decimal_is_no_loss(client, folder):
     assert [file.read_text() for file in data_files(folder)] == ['{"id":2,"d":12345678.50}\n']
 
 
-@all_only
+@extended
 @pytest.mark.overwrite
 def test_an_overwrite_does_not_clear_a_malformed_value_that_is_assigned_to_itself(client, folder):
     (folder / "a.csv").write_text("1,1\n2,N/A\n")
@@ -553,7 +549,7 @@ def test_an_overwrite_does_not_clear_a_malformed_value_that_is_assigned_to_itsel
     assert "a malformed value in the column zip" in refusal(client, folder, CSV, OWN_VALUE)
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     ("name", "setting"),
     [

@@ -10,8 +10,7 @@ from pyarrow import orc
 from harness import SqlError
 from harness.foreign import ALLOW_LOSS, DELETE, change, data_files, declare, only_file, refusal
 
-pytestmark = [pytest.mark.long, pytest.mark.by_version]
-all_only = pytest.mark.all_only
+extended = pytest.mark.extended
 
 IDS = pa.array([1, 2, 3], pa.int32())
 MICROSECONDS = pa.array([1_700_000_000_123_456_000] * 3, pa.timestamp("ns"))
@@ -45,11 +44,11 @@ def stored_numbers(folder):
 @pytest.mark.parametrize(
     ("method", "format", "others", "sql"),
     [
-        ("move", "parquet", 0, DELETE),
-        ("move", "orc", 1, "OPTIMIZE t"),
-        pytest.param("move", "parquet", 33, "UPDATE t SET id = 0", marks=all_only),
-        pytest.param("overwrite", "parquet", 1, DELETE, marks=all_only),
-        pytest.param("overwrite", "orc", 33, DELETE, marks=all_only),
+        ("auto", "parquet", 0, DELETE),
+        ("auto", "orc", 1, "OPTIMIZE t"),
+        pytest.param("auto", "parquet", 33, "UPDATE t SET id = 0", marks=extended),
+        pytest.param("overwrite", "parquet", 1, DELETE, marks=extended),
+        pytest.param("overwrite", "orc", 33, DELETE, marks=extended),
     ],
 )
 def test_nanoseconds_that_the_type_does_not_show_are_refused(client, folder, format, others, sql):
@@ -63,7 +62,7 @@ def test_nanoseconds_that_the_type_does_not_show_are_refused(client, folder, for
     assert f"fine.{format} has nanoseconds in the column seen" in message
 
 
-@all_only
+@extended
 @pytest.mark.parametrize("format", ["parquet", "orc"])
 def test_nanoseconds_are_found_inside_a_column_and_microseconds_pass(client, folder, format):
     def write(times):
@@ -83,12 +82,12 @@ def test_nanoseconds_are_found_inside_a_column_and_microseconds_pass(client, fol
 @pytest.mark.parametrize(
     ("method", "sql"),
     [
-        ("move", "DELETE FROM t WHERE born > '2000-01-01'"),
+        ("auto", "DELETE FROM t WHERE born > '2000-01-01'"),
         pytest.param(
-            "move", "MERGE INTO t USING t u ON t.id = u.id WHEN MATCHED AND u.id = 1 THEN DELETE", marks=all_only
+            "auto", "MERGE INTO t USING t u ON t.id = u.id WHEN MATCHED AND u.id = 1 THEN DELETE", marks=extended
         ),
-        pytest.param("move", "DELETE FROM t WHERE id IN (SELECT id FROM range(2))", marks=all_only),
-        pytest.param("overwrite", DELETE, marks=all_only),
+        pytest.param("auto", "DELETE FROM t WHERE id IN (SELECT id FROM range(2))", marks=extended),
+        pytest.param("overwrite", DELETE, marks=extended),
     ],
     ids=["delete", "merge", "subquery", "overwrite"],
 )
@@ -103,9 +102,9 @@ def test_a_placeholder_date_stays_with_no_setting(client, folder, sql):
 @pytest.mark.parametrize(
     ("method", "of_file", "of_session"),
     [
-        ("move", "LEGACY", "CORRECTED"),
-        pytest.param("move", "CORRECTED", "LEGACY", marks=all_only),
-        pytest.param("overwrite", "LEGACY", "EXCEPTION", marks=all_only),
+        ("auto", "LEGACY", "CORRECTED"),
+        pytest.param("auto", "CORRECTED", "LEGACY", marks=extended),
+        pytest.param("overwrite", "LEGACY", "EXCEPTION", marks=extended),
     ],
 )
 def test_the_files_calendar_beats_the_sessions(client, folder, of_file, of_session):
@@ -119,7 +118,7 @@ def test_the_files_calendar_beats_the_sessions(client, folder, of_file, of_sessi
     assert (stored_numbers(folder), client("SELECT id, string(born), string(at) FROM t")) == (numbers[1:], rows[1:])
 
 
-@all_only
+@extended
 def test_an_unmarked_file_keeps_its_numbers_in_the_calendar_that_the_table_reads(client, folder):
     pq.write_table(OLD_DATES, folder / "a.parquet")
     declare(client, folder, "USING parquet OPTIONS (datetimeRebaseMode 'LEGACY')")
@@ -130,7 +129,7 @@ def test_an_unmarked_file_keeps_its_numbers_in_the_calendar_that_the_table_reads
     assert (pq.read_table(folder).equals(OLD_DATES.slice(1)), client("SELECT string(born) FROM t")) == (True, rows[1:])
 
 
-@all_only
+@extended
 def test_old_dates_in_two_calendars_do_not_share_a_write(client, folder, tmp_path):
     write_in_calendar(client, folder, "CORRECTED")
     write_in_calendar(client, tmp_path / "hybrid", "LEGACY")
@@ -140,14 +139,14 @@ def test_old_dates_in_two_calendars_do_not_share_a_write(client, folder, tmp_pat
     change(client, folder, sql="UPDATE t SET born = NULL, at = NULL")
 
 
-@all_only
+@extended
 def test_a_day_that_the_files_calendar_lacks_is_refused(client, folder):
     write_in_calendar(client, folder, "LEGACY")
 
     assert "October 1582" in refusal(client, folder, "USING parquet", "UPDATE t SET born = DATE '1582-10-10'")
 
 
-@all_only
+@extended
 def test_orc_keeps_old_dates_but_for_a_day_that_spark_reads_as_the_next(client, folder):
     dates = pa.concat_tables([OLD_DATES, pa.table([[4], [dt.date(1500, 3, 10)]], OLD_DATES.schema)])
     orc.write_table(dates, folder / "a.orc")
@@ -158,7 +157,7 @@ def test_orc_keeps_old_dates_but_for_a_day_that_spark_reads_as_the_next(client, 
     assert orc.read_table(only_file(folder)).equals(OLD_DATES)
 
 
-@all_only
+@extended
 def test_hives_mark_of_its_calendar_is_not_dropped_from_an_old_date(client, folder):
     pq.write_table(OLD_DATES.replace_schema_metadata({"writer.date.proleptic": "true"}), folder / "a.parquet")
 
@@ -166,7 +165,7 @@ def test_hives_mark_of_its_calendar_is_not_dropped_from_an_old_date(client, fold
     assert "metadata" in change(client, folder, sql="DELETE FROM t WHERE id > 1")
 
 
-@pytest.mark.parametrize("others", [0, pytest.param(33, marks=all_only)])
+@pytest.mark.parametrize("others", [0, pytest.param(33, marks=extended)])
 def test_hives_time_zone_is_data(client, folder, others):
     table = pa.table({"id": IDS, "seen": MICROSECONDS})
     write_int96(table.replace_schema_metadata({"writer.time.zone": "Europe/Oslo"}), folder / "hive.parquet")
@@ -184,7 +183,7 @@ def test_hives_time_zone_is_data(client, folder, others):
     assert len(data_files(folder)) == others + 1
 
 
-@all_only
+@extended
 def test_an_int96_that_readers_take_for_local_time_is_rewritten_only_in_utc(client, folder):
     write_int96(pa.table({"id": IDS, "seen": MICROSECONDS}), folder / "a.parquet")
     numbers = stored_numbers(folder)
@@ -197,7 +196,7 @@ def test_an_int96_that_readers_take_for_local_time_is_rewritten_only_in_utc(clie
     assert stored_numbers(folder) == numbers[1:]
 
 
-@all_only
+@extended
 def test_orcs_mark_of_its_calendar_is_found_among_many_files(client, folder):
     dates = pa.table({"id": IDS, "born": [dt.date(2020, 1, 1), dt.date(1, 1, 1), dt.date(2021, 1, 1)]})
     for number in range(34):
@@ -213,7 +212,7 @@ def test_orcs_mark_of_its_calendar_is_found_among_many_files(client, folder):
     change(client, folder)
 
 
-@all_only
+@extended
 @pytest.mark.parametrize(
     "sql",
     [
@@ -222,9 +221,9 @@ def test_orcs_mark_of_its_calendar_is_found_among_many_files(client, folder):
     ],
     ids=["delete", "merge"],
 )
+@pytest.mark.only_on_spark(3)
 def test_a_condition_on_an_old_date_fails_where_a_select_does(client, folder, sql):
-    if not client("SELECT version()")[0][0].startswith("3"):
-        pytest.skip("Spark 4 reads an unmarked file in the proleptic calendar")
+    """Spark 4 reads an unmarked file in the proleptic calendar, and so fails on neither."""
     hybrid_first_day = -719_164
     born = pa.array([hybrid_first_day, 0, 1], pa.int32()).cast(pa.date32())
     pq.write_table(pa.table({"id": IDS, "born": born}), folder / "a.parquet", use_dictionary=False)
@@ -239,7 +238,7 @@ def test_a_condition_on_an_old_date_fails_where_a_select_does(client, folder, sq
     assert client("SELECT id FROM t ORDER BY id") == [(2,), (3,)]
 
 
-@all_only
+@extended
 def test_a_long_footer_is_refused_only_for_what_its_file_holds(client, folder):
     def write(times):
         table = pa.table({"id": IDS, "seen": times}).replace_schema_metadata({"notes": "x" * 1_500_000})

@@ -1,26 +1,16 @@
 """MIT Kerberos's KDC, with one keytab for Spark, ZooKeeper and the proxy, and a ticket for the tests' user."""
 
-import functools
 import os
 import shutil
 import subprocess
 
 from .client import USER
-from .process import HOST, ROOT, Server
-from .proxy import binary
+from .process import HOST, Server
 
 REALM = "EXAMPLE.TEST"
 PRINCIPAL = f"spark/localhost@{REALM}"
 ZOOKEEPER = f"zookeeper/localhost@{REALM}"
 PROXY = f"proxy/localhost@{REALM}"
-
-
-@functools.cache
-def build_with_kerberos():
-    """From now on, the proxies that the tests start have the feature `kerberos`. PROXY_BIN must have it already."""
-    binary()
-    if not os.environ.get("PROXY_BIN"):
-        subprocess.run(["cargo", "build", "--locked", "--quiet", "--features", "kerberos"], cwd=ROOT, check=True)
 
 
 def tool(name):

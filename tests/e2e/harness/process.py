@@ -14,7 +14,7 @@ HOST = "127.0.0.1"
 ROOT = Path(__file__).resolve().parents[3]
 DEPLOY = ROOT / "deploy"
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
-LOGS = TARGET / "e2e-logs"
+LOGS = Path(os.environ.get("E2E_LOGS", TARGET / "e2e-logs"))
 
 
 def _bound(port):

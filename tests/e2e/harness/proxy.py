@@ -1,8 +1,10 @@
 """The proxy under test."""
 
+import fcntl
 import functools
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -25,6 +27,28 @@ def binary():
     return TARGET / "debug" / "spark-dml-proxy"
 
 
+def build(name, source, *flags):
+    """Builds in a folder apart, so as not to replace the binary that other tests are using, and returns a copy."""
+    builds = TARGET / "tmp" / "builds"
+    builds.mkdir(parents=True, exist_ok=True)
+    with (builds / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # Cargo goes by file times, and could take another commit's build of this crate for fresh.
+        for fingerprint in builds.glob("debug/.fingerprint/spark-dml-proxy-*"):
+            shutil.rmtree(fingerprint)
+        subprocess.run(
+            ["cargo", "build", "--locked", "--quiet", "--target-dir", builds, *flags], cwd=source, check=True
+        )
+        (builds / name).unlink(missing_ok=True)
+        return shutil.copy(builds / "debug" / "spark-dml-proxy", builds / name)
+
+
+@functools.cache
+def kerberos_binary():
+    """KERBEROS_PROXY_BIN if that is set, else a build with the feature `kerberos`."""
+    return os.environ.get("KERBEROS_PROXY_BIN") or build("kerberos", ROOT, "--features", "kerberos")
+
+
 @functools.cache
 def released_binary(name):
     """One of RELEASES: RELEASED_<NAME> if that is set, else a build from the repository's history."""
@@ -34,8 +58,7 @@ def released_binary(name):
     folder.mkdir(parents=True, exist_ok=True)
     source = subprocess.check_output(["git", "archive", RELEASES[name]], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=source, cwd=folder, check=True)
-    subprocess.run(["cargo", "build", "--locked", "--quiet", "--target-dir", "target"], cwd=folder, check=True)
-    return folder / "target" / "debug" / "spark-dml-proxy"
+    return build(name, folder)
 
 
 class Proxy(Server):
@@ -49,9 +72,12 @@ class Proxy(Server):
         self.binary = None
         """Another build than the one under test."""
 
+    def _binary(self):
+        return self.binary or (kerberos_binary() if "kerberos" in (self.config or {}) else binary())
+
     def command(self):
         return [
-            self.binary or binary(),
+            self._binary(),
             "serve",
             "--listen",
             f"{HOST}:{self.port}",
@@ -62,7 +88,7 @@ class Proxy(Server):
 
     def recover(self, *args):
         """Runs `spark-dml-proxy recover` with this proxy's back end and config."""
-        command = [binary(), "recover", *self._backend_and_config(), *args]
+        command = [self._binary(), "recover", *self._backend_and_config(), *args]
         return subprocess.run(command, env=os.environ | self.env, capture_output=True, text=True, timeout=180)
 
     def health(self, *args):

@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import subprocess
+import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -40,6 +41,9 @@ SETTINGS = {
     "spark.sql.artifact.isolation.enabled": "false",
 }
 
+# Checking the bytecode of Spark's own jars only slows its start.
+UNVERIFIED = "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+
 # The Spark that serves a whole run lives long enough for the optimising compiler to pay, on its hottest code.
 LONG_LIVED = (
     "-XX:TieredStopAtLevel=4 -XX:ReservedCodeCacheSize=512m -XX:Tier4InvocationThreshold=15000 "
@@ -62,7 +66,10 @@ def jdk_tool(name):
     return Path(os.environ["JAVA_HOME"], "bin", name) if os.environ.get("JAVA_HOME") else name
 
 
-def compile_helpers(classes, version, for_s3):
+@functools.cache
+def compiled_helpers(version, for_s3):
+    """A temporary folder of classes, which lasts as long as this process."""
+    classes = tempfile.TemporaryDirectory(prefix="spark-dml-proxy-classes-")
     javac = jdk_tool("javac")
     if not shutil.which(javac):
         raise RuntimeError(f"{javac} is missing. Install a full JDK 17: apt install openjdk-17-jdk-headless")
@@ -72,10 +79,11 @@ def compile_helpers(classes, version, for_s3):
         class_path += f":{subprocess.check_output([DEPLOY / 'jars', 's3a'], text=True).strip()}/*"
     if spark_version(version) < (3, 5):
         sources = [source for source in sources if source.parent.name != "oracle"]
-    options = ["-nowarn", "-proc:none", "-cp", class_path, "-d", classes]
+    options = ["-J-XX:TieredStopAtLevel=1", "-nowarn", "-proc:none", "-cp", class_path, "-d", classes.name]
     done = subprocess.run([javac, *options, *sources], capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"javac failed:\n{done.stderr}")
+    return classes
 
 
 class Spark(WithData):
@@ -90,6 +98,7 @@ class Spark(WithData):
         # The JVM takes the encoding of file names, and so of partition values, from the locale.
         super().__init__("spark", env={"LC_ALL": "C.UTF-8"} | (env or {}))
         self.version = version
+        self.env["SPARK_SUBMIT_OPTS"] = f"{UNVERIFIED} {self.env.get('SPARK_SUBMIT_OPTS', '')}"
         self.env |= {"SPARK_VERSION": version} if version else {}
         self.conf = SETTINGS | (storage.settings if storage else {}) | (conf or {})
         self.hiveconf = hiveconf or {}
@@ -99,9 +108,7 @@ class Spark(WithData):
         self.warehouse = RemotePath(self.shell, storage.warehouse) if storage else self.data / "warehouse"
 
     def command(self):
-        classes = self.data / "classes"
-        if not classes.exists():
-            compile_helpers(classes, self.version, for_s3=isinstance(self.storage, S3))
+        classes = compiled_helpers(self.version, isinstance(self.storage, S3)).name
         class_path = ":".join(map(str, [classes, *self.jars]))
         command = [LAUNCHER, "run", str(self.port), self.data, "--driver-class-path", class_path, *self.flags]
         for server in filter(None, (self.storage, self.metastore)):
@@ -133,7 +140,9 @@ class RunningSpark:
         self.warehouse = Path(location.removeprefix("file:")) if is_local else RemotePath(self.shell, location)
 
 
-def spark_for_tests(**parts):
+def spark_for_tests(is_long_lived=True, **parts):
     """A context manager for the Spark on SPARK_PORT if that is set, else for a new one."""
     port = os.environ.get("SPARK_PORT")
-    return nullcontext(RunningSpark(int(port))) if port else Spark(env={"SPARK_SUBMIT_OPTS": LONG_LIVED}, **parts)
+    if port:
+        return nullcontext(RunningSpark(int(port)))
+    return Spark(env={"SPARK_SUBMIT_OPTS": LONG_LIVED} if is_long_lived else {}, **parts)

@@ -19,9 +19,9 @@ from .process import HOST, free_port, wait_until
 
 SASL_BAD = 3
 
-# This runs beside a listing. If a proxy that is held there is killed, Spark interrupts it, which breaks an embedded
-# Derby for good. So the tap has it end first.
-DOOR_TURNS = re.compile(r"\*/ ALTER TABLE \S+_door_\w+` SET LOCATION")
+# This statement runs beside a listing. Killing a proxy that is held at the listing has Spark interrupt the statement,
+# which breaks an embedded Derby for good. So the tap has the statement end first.
+LOAD_TARGET_IS_POINTED = re.compile(r"\*/ ALTER TABLE \S+_door_\w+` SET LOCATION")
 
 # Where a rewrite can be held: the step, how its statement starts, and whether that has run by then.
 POINTS = {
@@ -197,7 +197,7 @@ class _Connection(socketserver.BaseRequestHandler):
             if method == "ExecuteStatement" and (sql := self.tap.replacement_for(body.req.statement)):
                 body.req.statement = sql
                 request = encode(request, body)
-            elif method == "ExecuteStatement" and DOOR_TURNS.search(body.req.statement):
+            elif method == "ExecuteStatement" and LOAD_TARGET_IS_POINTED.search(body.req.statement):
                 body.req.runAsync = False
                 request = encode(request, body)
             self.spark.sendall(request)

@@ -16,7 +16,7 @@ from harness.history import PROPERTY, keep, restore, undo_and_erase, versions
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 from harness.warehouse import HISTORY
 
-ALL_ONLY = pytest.mark.all_only
+extended = pytest.mark.extended
 DELETE, UPDATE = statement("DELETE", "t"), statement("UPDATE", "t")
 
 
@@ -36,13 +36,13 @@ def assert_refused(client, sql, pattern):
     assert not refusal.value.flaws()
 
 
-@pytest.mark.by_version
-@pytest.mark.parametrize("layout", ["partitioned", pytest.param("text", marks=ALL_ONLY)])
+@pytest.mark.parametrize("layout", ["partitioned", pytest.param("text", marks=extended)])
 def test_a_change_is_undone_and_then_erased(client, direct, connect, proxy, warehouse, layout):
     create(direct, "t", layout)
     undo_and_erase(client, connect(proxy), warehouse)
 
 
+@pytest.mark.quick
 def test_each_version_says_who_did_what_and_holds_no_literal(direct, connect, start_proxy, warehouse):
     create(direct, "t", "partitioned")
     files = snapshot(warehouse.folder("t"))
@@ -85,7 +85,7 @@ def test_without_history_an_erasure_erases_and_a_write_is_relayed(direct, connec
         assert_refused(client, sql, f"0A000.*History is off.*{PROPERTY}")
 
 
-@ALL_ONLY
+@extended
 def test_files_that_came_around_the_proxy_stay_and_are_counted(client, direct, warehouse, table):
     client(DELETE)
     direct(insert_extra("t", "partitioned"))
@@ -122,7 +122,7 @@ MEDDLING = {
 }
 
 
-@ALL_ONLY
+@extended
 @pytest.mark.parametrize("reason", MEDDLING)
 def test_a_restore_that_lacks_a_file_or_its_name_changes_nothing(client, warehouse, table, reason):
     client(UPDATE)
@@ -133,7 +133,7 @@ def test_a_restore_that_lacks_a_file_or_its_name_changes_nothing(client, warehou
     assert (snapshot(warehouse.root), len(versions(client))) == (files, 2)
 
 
-@ALL_ONLY
+@extended
 def test_old_files_return_to_a_wider_table_but_not_to_one_that_reads_them_otherwise(client, direct):
     create(direct, "t", "text")
     keep(client)
@@ -146,7 +146,7 @@ def test_old_files_return_to_a_wider_table_but_not_to_one_that_reads_them_otherw
     assert not any(is_restorable for _, is_restorable in versions(client))
 
 
-@ALL_ONLY
+@extended
 def test_what_names_no_version_is_refused(client, table):
     for sql, pattern in {
         "RESTORE t VERSION AS OF 1": "22003.*no version 1",
@@ -166,7 +166,7 @@ def test_what_names_no_version_is_refused(client, table):
     assert ("col_name", "t") in client("DESCRIBE history t")
 
 
-@ALL_ONLY
+@extended
 def test_a_vacuum_deletes_what_its_dry_run_lists_and_no_more(client, warehouse, table):
     client(DELETE)
     kept = sorted((f"file:{it}", it.stat().st_size) for it in warehouse.kept("t"))
@@ -194,7 +194,7 @@ def test_kept_files_expire_and_so_does_what_a_dropped_table_left(direct, connect
     assert not list(warehouse.root.iterdir())
 
 
-@ALL_ONLY
+@extended
 def test_a_client_expires_what_the_proxys_own_login_cannot(direct, connect, start_tapped, tap, warehouse):
     create(direct, "t")
     keep(direct, time="2s")
@@ -209,7 +209,7 @@ def test_a_client_expires_what_the_proxys_own_login_cannot(direct, connect, star
     assert versions(client)[0] == ("HISTORY BEGAN", False)
 
 
-@ALL_ONLY
+@extended
 def test_history_follows_a_rename_and_no_new_table_inherits_it(client, direct, warehouse, table):
     client(DELETE)
     client("ALTER TABLE t RENAME TO u")
@@ -223,7 +223,7 @@ def test_history_follows_a_rename_and_no_new_table_inherits_it(client, direct, w
     assert (len(versions(client, "u")), list(warehouse.root.glob("*t__*"))) == (2, [])
 
 
-@ALL_ONLY
+@extended
 @pytest.mark.parametrize("drop", ["DROP SCHEMA {0} CASCADE", f"DROP TABLE {{0}}.t{HISTORY}"])
 def test_no_drop_through_the_proxy_leaves_kept_files_behind(client, direct, schema, folder, drop):
     direct(f"CREATE TABLE t USING parquet LOCATION '{folder}' TBLPROPERTIES ('{PROPERTY}' = '7d') AS SELECT 1 AS id")
@@ -235,7 +235,7 @@ def test_no_drop_through_the_proxy_leaves_kept_files_behind(client, direct, sche
     assert list(folder.parent.iterdir()) == [folder]
 
 
-@ALL_ONLY
+@extended
 def test_a_change_that_keeps_no_files_ends_what_can_be_restored(client, direct, table):
     client(UPDATE)
     assert_refused(client, "ALTER TABLE t DROP PARTITION (p = 'none')", "428FT")
@@ -255,7 +255,7 @@ def test_a_change_that_keeps_no_files_ends_what_can_be_restored(client, direct, 
         assert versions(client)[-1][0] == "UNRECORDED CHANGE"
 
 
-@ALL_ONLY
+@extended
 def test_dropping_a_copy_of_a_historys_table_leaves_its_files(client, direct, schema, other_schema, table):
     client(DELETE)
     [(definition,)] = direct(f"SHOW CREATE TABLE t{HISTORY}")
@@ -265,7 +265,7 @@ def test_dropping_a_copy_of_a_historys_table_leaves_its_files(client, direct, sc
     assert (direct(f"SHOW TABLES IN {other_schema}"), restore(client, 0)) == ([], OLD)
 
 
-@ALL_ONLY
+@extended
 def test_each_command_needs_its_right_to_the_table(connect, tapped, tap, warehouse, table):
     client = connect(tapped)
     client(DELETE)
@@ -278,7 +278,7 @@ def test_each_command_needs_its_right_to_the_table(connect, tapped, tap, warehou
     assert_refused(client, "DESCRIBE HISTORY t", "Permission denied")
 
 
-@ALL_ONLY
+@extended
 def test_versions_that_have_left_the_properties_are_listed_and_restored(client, direct):
     direct(f"CREATE TABLE t (id INT) USING parquet TBLPROPERTIES ('{PROPERTY}' = '7d')")
     for number in range(1, 35):
@@ -291,7 +291,7 @@ def test_versions_that_have_left_the_properties_are_listed_and_restored(client, 
         assert (client("DESCRIBE HISTORY t LIMIT 1")[0][11], read(client, "t")) == (version, [(id,) for id in ids])
 
 
-@ALL_ONLY
+@extended
 def test_a_table_that_spark_changes_by_itself_gets_each_statement_as_it_came(connect, tapped, tap, schema):
     client, table = connect(tapped), f"oracle.{schema}.t"
     client(f"CREATE TABLE {table} (id INT) TBLPROPERTIES ('{PROPERTY}' = '7d')")

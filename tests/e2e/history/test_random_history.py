@@ -1,6 +1,6 @@
 """Each version of a random table holds the oracle's rows, through random changes, RESTOREs and VACUUMs.
 
-A long run:   tests/run --all-only -s -k random_history --count 600
+A long run:   tests/run -s -k random_history --count 600
 """
 
 from collections import Counter
@@ -11,7 +11,7 @@ import pytest
 from differential.history import KINDS, HistoryComparison
 from harness import Client
 
-pytestmark = pytest.mark.all_only
+pytestmark = pytest.mark.extended
 
 STEPS_PER_TABLE = 12
 

@@ -7,7 +7,7 @@ from harness import SqlError
 from harness.history import PROPERTY, keep, restore, versions
 from harness.targets import OLD, create, read
 
-ALL_ONLY = pytest.mark.all_only
+extended = pytest.mark.extended
 MODE = "SET spark.sql.sources.partitionOverwriteMode = "
 TWO_LEVELS = "(id INT, s VARCHAR(5), a STRING, b INT) {} PARTITIONED BY (a, b)"
 ROWS = "VALUES (1, 'x', 'v10', 1), (2, 'x', 'v10', 2), (3, 'x', 'v100', 1), (4, 'x', NULL, 1), (5, 'x', 'a/b%', 3)"
@@ -45,8 +45,7 @@ def state(client, table, is_partitioned):
     return client.rows(f"TABLE {table}"), is_partitioned and client(f"SHOW PARTITIONS {table}")
 
 
-@ALL_ONLY
-@pytest.mark.by_version
+@extended
 @pytest.mark.parametrize("is_partitioned", [True, False])
 @pytest.mark.parametrize("layout", ["USING parquet", "USING csv", "STORED AS orc", "STORED AS textfile"])
 def test_each_write_leaves_sparks_own_rows_and_partitions_and_can_be_undone(client, direct, layout, is_partitioned):
@@ -71,7 +70,6 @@ def test_each_write_leaves_sparks_own_rows_and_partitions_and_can_be_undone(clie
         assert client.rows("TABLE t") == expected, version
 
 
-@pytest.mark.by_version
 def test_an_overwrite_that_fails_half_way_leaves_the_table_whole(client, direct):
     create(direct, "t")
     keep(client)
@@ -83,7 +81,7 @@ def test_an_overwrite_that_fails_half_way_leaves_the_table_whole(client, direct)
     assert (client("DESCRIBE HISTORY t")[0][3:7], restore(client, 0)) == (("TRUNCATE", 0, 5, 0), OLD)
 
 
-@ALL_ONLY
+@extended
 def test_a_value_is_never_taken_for_a_pattern_as_spark_takes_it(client, direct):
     direct(f"CREATE TABLE t {TWO_LEVELS.format('USING parquet')} TBLPROPERTIES ('{PROPERTY}' = '7d')")
     direct("INSERT INTO t VALUES (1, 'x', 'v1.0', 1), (2, 'x', 'v100', 1)")
@@ -93,7 +91,7 @@ def test_a_value_is_never_taken_for_a_pattern_as_spark_takes_it(client, direct):
     assert read(client, "t") == [(2, "x", "v100", 1)]
 
 
-@ALL_ONLY
+@extended
 def test_a_partition_keeps_its_own_folder_and_spelling(client, direct, folder, tmp_path):
     direct(f"CREATE TABLE t (id INT, m INT) USING csv PARTITIONED BY (m) LOCATION '{folder}'")
     for place, text in [(folder / "m=02", "1"), (tmp_path / "elsewhere", "2")]:
@@ -110,7 +108,7 @@ def test_a_partition_keeps_its_own_folder_and_spelling(client, direct, folder, t
     assert restore(client, 0) == [(1, 2), (2, 3)]
 
 
-@ALL_ONLY
+@extended
 def test_a_write_that_cannot_be_a_version_is_refused(client, direct):
     create(direct, "t")
     create(direct, "u")

@@ -55,6 +55,7 @@ def test_plain_inserts_take_turns(connect, tapped, gate, warehouse):
     assert read(connect(tapped), "t") == OLD + rows
 
 
+@pytest.mark.quick
 def test_reads_run_during_the_stage_and_wait_during_the_commit(direct, connect, tapped, tap):
     direct("CREATE VIEW permanent AS SELECT * FROM t")
     sources = ["t", "permanent", "temporary"]

@@ -8,8 +8,6 @@ from harness import SqlError, State
 from harness.client import USER
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 
-pytestmark = pytest.mark.by_version
-
 UPDATE, UPDATED = statement("UPDATE", "t"), NEW["UPDATE"]
 BEHIND_A_READ = f"Seal: waiting for a read by {USER}"
 BEHIND_ITS_SESSION = "waiting for an earlier statement of this session"

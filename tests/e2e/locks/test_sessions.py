@@ -7,8 +7,6 @@ import pytest
 from harness import SqlError
 from harness.history import keep
 
-pytestmark = pytest.mark.by_version
-
 
 def write(path, *ids):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -79,6 +77,7 @@ def test_a_statement_without_a_plan_sees_a_relayed_write(client, connect, proxy,
     assert ids(client, "copied") == [1, 2]
 
 
+@pytest.mark.quick
 def test_every_session_sees_a_write_that_was_relayed(client, connect, proxy, schema, is_spark_4):
     client("CREATE TABLE t USING parquet AS SELECT 1 AS id")
     other = connect(proxy)
@@ -96,7 +95,6 @@ def test_every_session_sees_a_write_that_was_relayed(client, connect, proxy, sch
         assert ids(client) == rows, sql
 
 
-@pytest.mark.long
 def test_a_session_that_has_slept_through_many_writes_sees_the_one_that_it_reads(client, connect, proxy):
     client("CREATE TABLE z USING parquet AS SELECT 1 AS id")
     other = connect(proxy)

@@ -7,8 +7,6 @@ import pytest
 from harness import SqlError
 from harness.targets import NEW, create, read, statement
 
-pytestmark = pytest.mark.by_version
-
 UPSERT = "MERGE INTO t USING (SELECT 7 AS id, 0 AS n, 'a' AS p) s ON t.id = s.id WHEN NOT MATCHED THEN INSERT *"
 
 
@@ -27,7 +25,6 @@ def test_their_statements_take_turns(direct, connect, start_proxy, background, w
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("point", ["Stage", "Seal"])
 def test_a_statement_that_is_taken_for_dead_fails_and_changes_nothing(
     direct, connect, tapped, tap, start_proxy, warehouse, point
@@ -47,7 +44,6 @@ def test_a_statement_that_is_taken_for_dead_fails_and_changes_nothing(
     assert warehouse.leftovers("t") == []
 
 
-@pytest.mark.long
 def test_a_commit_whose_proxy_is_frozen_is_finished_once(direct, connect, start_tapped, tap, start_proxy, warehouse):
     create(direct, "t", "partitioned")
     quick = {"commit": {"min_deadline": "2s"}}

@@ -9,8 +9,6 @@ from harness.history import undo_and_erase
 from harness.java_servers import Metastore
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 
-pytestmark = pytest.mark.long
-
 UPDATE, UPDATED = statement("UPDATE", "t"), NEW["UPDATE"]
 
 
@@ -175,7 +173,7 @@ def test_a_write_that_ended_without_its_lock_is_not_acknowledged(connect, one, o
         insert.status()
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_each_proxy_restores_what_the_other_has_changed(direct, one, other, connect, warehouse):
     direct("DROP TABLE t")
     create(direct, "t", "partitioned")

@@ -6,8 +6,6 @@ from harness import SqlError, State
 from harness.ensemble import Ensemble
 from harness.targets import EXTRA, NEW, create, insert_extra, read, statement
 
-pytestmark = pytest.mark.long
-
 UPDATE, UPDATED = statement("UPDATE", "t"), NEW["UPDATE"]
 
 
@@ -29,7 +27,7 @@ def start_on(direct, start_tapped, schema):
     return start
 
 
-@pytest.mark.parametrize("role", ["leader", pytest.param("follower", marks=pytest.mark.all_only)])
+@pytest.mark.parametrize("role", ["leader", pytest.param("follower", marks=pytest.mark.extended)])
 def test_a_proxy_whose_server_is_cut_off_gives_up_before_another_takes_over(ensemble, start_on, connect, tap, role):
     rest = ensemble.make_whole()
     lonely = rest.pop(0 if role == "leader" else 1)

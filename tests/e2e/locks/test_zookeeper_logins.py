@@ -5,10 +5,8 @@ import pytest
 from harness import wait_until
 from harness.certificates import Certificates
 from harness.java_servers import ZooKeeper
-from harness.kerberos import Kdc, build_with_kerberos
+from harness.kerberos import Kdc
 from harness.process import HOST, free_port
-
-pytestmark = pytest.mark.long
 
 PASSWORD = "open-sesame"
 PASSWORDS = f'org.apache.zookeeper.server.auth.DigestLoginModule required user_proxy="{PASSWORD}" user_other="other"'
@@ -99,12 +97,11 @@ def test_certificates_are_verified(start, certificates, strangers):
     stays_out(start(trusting(certificates, strangers) | brief), "received fatal alert")
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 class TestKerberos:
     @pytest.fixture(scope="class")
     @classmethod
     def kdc(cls, tmp_path_factory):
-        build_with_kerberos()
         with Kdc(tmp_path_factory.mktemp("kdc")) as server:
             yield server
 

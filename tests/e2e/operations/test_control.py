@@ -58,7 +58,6 @@ def test_a_reader_in_the_way_is_shown_and_killed_by_its_user_or_an_admin(connect
     ]
 
 
-@pytest.mark.long
 def test_a_rewrite_and_then_its_transaction_are_killed(connect, proxy, client, gate, warehouse):
     create(client, "u")
     victim, staging = connect(proxy), gate(warehouse.stage_folder("u"))
@@ -82,7 +81,6 @@ def test_a_rewrite_and_then_its_transaction_are_killed(connect, proxy, client, g
         victim("COMMIT")
 
 
-@pytest.mark.long
 def test_a_long_synchronous_read_is_not_idle_and_does_not_hold_up_a_kill(connect, start_proxy, gate, background):
     proxy, reading = start_proxy({"transactions": {"idle_timeout": "1s"}}), gate()
     victim, client = connect(proxy), connect(proxy)
@@ -100,7 +98,6 @@ def test_a_long_synchronous_read_is_not_idle_and_does_not_hold_up_a_kill(connect
         report.result()
 
 
-@pytest.mark.long
 def test_a_rewrite_lets_readers_pass_while_a_slow_one_stays_and_then_commits(connect, start_proxy, gate):
     proxy, reading = start_proxy({"locks": {"drain_timeout": "1s"}}), gate()
     report = connect(proxy).start(slow_read(reading))
@@ -115,6 +112,7 @@ def test_a_rewrite_lets_readers_pass_while_a_slow_one_stays_and_then_commits(con
     assert (update.result(), len(report.result())) == ([(2,)], len(OLD))
 
 
+@pytest.mark.quick
 def test_a_session_tightens_a_guard_and_cannot_loosen_one(connect, start_proxy):
     client = connect(start_proxy({"guards": {"max_affected_rows": 2}}))
     for setting, sql, refusal in [

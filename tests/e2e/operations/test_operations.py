@@ -13,8 +13,6 @@ from harness.client import USER
 from harness.process import HOST, accepts
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 
-pytestmark = pytest.mark.long
-
 
 def test_readiness_needs_spark_and_the_search(start_tapped, tap):
     search = tap.hold(r"/\* spark-dml-proxy \w+ Recover")

@@ -1,6 +1,5 @@
-"""The crash grid of moves: each fault, at each statement that changes something, of a commit, an undo and their
-recovery. On a table with history it also strikes RESTORE, OPTIMIZE and VACUUM. `--grid`
-runs all of it instead of a sample.
+"""The crash grid of moves. A cell is a plot (the statement), a story (a commit, an undo, or the recovery of either),
+and the number of changing statements that Spark runs before the fault. `--grid` takes every cell instead of a few.
 
 One fault serves a batch of cells, each parked on its own table. A fault at a query is the same as at the next change.
 """
@@ -8,7 +7,7 @@ One fault serves a batch of cells, each parked on its own table. A fault at a qu
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, islice
 
 import pytest
 
@@ -28,6 +27,9 @@ CHANGE = TAG.format("(?!Lock|Probe|Stage)\\w+") + r"(ALTER|LOAD|CREATE( EXTERNAL
 MOVE_IN = TAG.format(r"\w+") + r"LOAD DATA INPATH '[^']*/_{}__[^/]*/{}"
 STORIES = ["commit", "undo", "recovery_of_commit", "recovery_of_undo"]
 BATCH = 12
+# Cells past the end of a story prove nothing new, so a batch takes only so many steps of each story.
+STEPS_PER_BATCH = 4
+FEWEST_STEPS = 5
 # In seconds: a whole batch shares one Spark, which may have just started.
 PARKING = 300
 
@@ -58,13 +60,9 @@ PLOTS = {
 }
 
 
-@pytest.fixture(params=[pytest.param(it, marks=[] if it == "update" else pytest.mark.all_only) for it in PLOTS])
-def plot(request):
-    return PLOTS[request.param]
-
-
 @dataclass
 class Cell:
+    plot_name: str
     story: str
     number: int
     """How many changes come before the fault."""
@@ -72,33 +70,60 @@ class Cell:
     operation: Operation | None = None
 
     @property
-    def table(self):
-        return f"{self.story}_{self.number}"
+    def plot(self):
+        return PLOTS[self.plot_name]
 
-    def allowed(self, plot):
+    @property
+    def table(self):
+        return f"{self.plot_name}_{self.story}_{self.number}"
+
+    def allowed(self):
         if self.story.endswith("undo"):
-            return [plot.before]
-        return [plot.before, plot.after] if (self.story, self.number) == ("commit", 0) else [plot.after]
+            return [self.plot.before]
+        return [self.plot.before, self.plot.after] if (self.story, self.number) == ("commit", 0) else [self.plot.after]
+
+
+def stories_of(plot_name):
+    return STORIES if PLOTS[plot_name].entering else ["commit"]
 
 
 class Grid:
     def __init__(self, request, proxy, layout="partitioned"):
         self.proxy, self.layout, self.refusals = proxy, layout, []
-        self.is_whole = request.config.getoption("grid")
-        for name in ("spark", "schema", "tap", "warehouse", "connect", "subtests", "plot"):
+        self.option = request.config.getoption
+        for name in ("spark", "schema", "tap", "warehouse", "connect", "subtests"):
             setattr(self, name, request.getfixturevalue(name))
 
     def batches(self):
-        """Gives parked cells, until each story has had one that ended before its fault."""
-        stories, first = STORIES if self.plot.entering else STORIES[:1], 0
-        if not self.is_whole:
-            yield self._park([Cell(story, 4 if story == "commit" else 7) for story in stories[::3]])
+        """Gives the parked cells that the options ask for."""
+        plots = self.option("plots") or list(PLOTS)
+        pairs = [(plot, story) for plot in plots for story in stories_of(plot)]
+        if self.option("grid"):
+            yield from self.every_step(pairs)
             return
-        while stories:
-            numbers = range(first, first := first + BATCH // len(stories))
-            cells = self._park([Cell(*cell) for cell in product(stories, numbers)])
+        steps = {"commit": 4, "recovery_of_undo": 7}
+        cells = self._park([Cell(plot, story, steps[story]) for plot, story in pairs if story in steps])
+        assert [cell.table for cell in cells if not cell.hold.reached] == []
+        yield cells
+
+    def every_step(self, pairs):
+        """Gives parked cells, until each pair of a plot and a story has had a cell that ended before its fault."""
+        sample = self.option("sample")
+        # A sample takes other steps of each pair.
+        numbers = {pair: count((sample.index + at) % sample.size, sample.size) for at, pair in enumerate(pairs)}
+        struck = 0
+        while numbers:
+            steps = max(1, min(BATCH // len(numbers), STEPS_PER_BATCH // sample.size))
+            taken = list(numbers)[:BATCH]
+            cells = self._park([Cell(*pair, number) for pair in taken for number in islice(numbers[pair], steps)])
+            for cell in cells:
+                if cell.hold.reached:
+                    struck += 1
+                else:
+                    numbers.pop((cell.plot_name, cell.story), None)
             yield cells
-            stories = [story for story in stories if all(it.hold.reached for it in cells if it.story == story)]
+        print(f"The fault struck {struck} cells.")
+        assert struck >= len(pairs) * FEWEST_STEPS // sample.size, "CHANGE no longer matches the proxy's statements"
 
     def _park(self, cells):
         recovering = [cell for cell in cells if cell.story.startswith("recovery")]
@@ -111,26 +136,25 @@ class Grid:
         if recovering:
             self.proxy.start().wait_until_ready()
         self.each(cells, self._run_to_hold)
-        assert self.is_whole or all(cell.hold.reached for cell in cells)
         return cells
 
     def _create(self, cell):
         with Client(self.spark.port, self.schema) as direct:
             create(direct, cell.table, self.layout)
-            if self.plot.has_two_jobs:
+            if cell.plot.has_two_jobs:
                 direct(f"INSERT OVERWRITE {cell.table} PARTITION (p = 'c') VALUES {OLD[4][:2]}")
-        if self.plot.prelude:
+        if cell.plot.prelude:
             with Client(self.proxy.port, self.schema, timeout=PARKING) as client:
                 client("SET hive.exec.dynamic.partition.mode = nonstrict")
                 keep(client, cell.table)
-                client(self.plot.prelude.format(cell.table))
+                client(cell.plot.prelude.format(cell.table))
         if cell.story.endswith("undo"):
-            self.refusals.append(self.tap.refuse(MOVE_IN.format(cell.table, self.plot.entering), "Permission denied"))
+            self.refusals.append(self.tap.refuse(MOVE_IN.format(cell.table, cell.plot.entering), "Permission denied"))
 
     def _stop_halfway(self, cell):
-        source = self.plot.entering if cell.story.endswith("commit") else self.plot.returning
+        source = cell.plot.entering if cell.story.endswith("commit") else cell.plot.returning
         hold = self.tap.hold(MOVE_IN.format(cell.table, source))
-        self.connect(self.proxy).start(self.plot.sql.format(cell.table))
+        self.connect(self.proxy).start(cell.plot.sql.format(cell.table))
         wait_until(lambda: hold.reached, f"{cell.table} to get halfway", PARKING, interval=0.5)
 
     def _run_to_hold(self, cell):
@@ -138,7 +162,7 @@ class Grid:
             return cell.operation.status().done if cell.operation else not self.warehouse.leftovers(cell.table)
 
         if not cell.story.startswith("recovery"):
-            cell.operation = self.connect(self.proxy).start(self.plot.sql.format(cell.table))
+            cell.operation = self.connect(self.proxy).start(cell.plot.sql.format(cell.table))
         wait_until(lambda: cell.hold.reached or has_ended(), f"{cell.table} to reach its hold", PARKING, interval=0.5)
         if not cell.hold.reached:
             self.tap.withdraw(cell.hold)
@@ -159,24 +183,23 @@ class Grid:
         return self.each(cells, step)
 
     def check(self, cells, seen, told=None):
-        client, plot = self.connect(self.proxy), self.plot
+        client = self.connect(self.proxy)
         for cell, rows, status in zip(cells, seen, told or [None] * len(cells), strict=True):
             with self.subtests.test(cell.table, before=(cell.hold.text or "")[:120]):
-                assert rows in cell.allowed(plot)
-                assert not status or rows in rows_promised(status, plot.after, plot.before), status
+                assert rows in cell.allowed()
+                assert not status or rows in rows_promised(status, cell.plot.after, cell.plot.before), status
                 assert read(client, cell.table) == [*rows, LATER]
                 self.warehouse.wait_until_clean(cell.table)
-        if plot.prelude:
-            for refusal in self.refusals:
-                refusal.times = 0
-            self.each(cells, self._check_history)
+        for refusal in self.refusals:
+            refusal.times = 0
+        self.each([cell for cell in cells if cell.plot.prelude], self._check_history)
 
     def _check_history(self, cell):
         with Client(self.proxy.port, self.schema, timeout=PARKING) as client:
             if versions(client, cell.table)[0][1]:
                 assert restore(client, 0, cell.table) == OLD, cell
             else:
-                assert not self.plot.entering, cell
+                assert not cell.plot.entering, cell
             client(f"VACUUM {cell.table} RETAIN 0 HOURS")
         assert not self.warehouse.kept(cell.table), cell
 
@@ -185,16 +208,29 @@ def answer(cell):
     return cell.operation and cell.operation.wait()
 
 
-def test_proxy_killed(request, start_tapped, plot):
-    """Nothing waits for the lease, since the DROP of a door ends its moves."""
-    grid = Grid(request, start_tapped({"commit": {"min_deadline": "1h"}}))
-    for cells in grid.batches():
+@pytest.fixture
+def grid_without_deadline(request, start_tapped):
+    """Recovery does not wait for the lease, since the DROP of the load target ends a killed proxy's moves."""
+    return Grid(request, start_tapped({"commit": {"min_deadline": "1h"}}))
+
+
+def kill_proxy(grid, batches):
+    for cells in batches:
         grid.proxy.restart()
         grid.check(cells, grid.read_and_write(cells, grid.proxy))
 
 
-@pytest.mark.all_only
-def test_proxy_frozen(request, start_tapped, schema, tmp_path, plot):
+def test_a_commit_survives_a_killed_proxy_at_each_step(grid_without_deadline):
+    kill_proxy(grid_without_deadline, grid_without_deadline.every_step([("update", "commit")]))
+
+
+@pytest.mark.extended
+def test_proxy_killed(grid_without_deadline):
+    kill_proxy(grid_without_deadline, grid_without_deadline.batches())
+
+
+@pytest.mark.extended
+def test_proxy_frozen(request, start_tapped, schema, tmp_path):
     """Another proxy takes over. A move that was on its way lands after that, and after a later write."""
     with ZooKeeper(tmp_path) as zookeeper:
         shared = {"servers": [zookeeper.address], "path": f"/{schema}", "session_timeout": "6s"}
@@ -217,14 +253,14 @@ def test_proxy_frozen(request, start_tapped, schema, tmp_path, plot):
             grid.check(cells, seen, told)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 class TestWithItsOwnSpark:
     @pytest.fixture
     def spark(self, parts):
         with Spark(**parts) as server:
             yield server
 
-    def test_spark_killed(self, request, start_tapped, spark, tap, plot):
+    def test_spark_killed(self, request, start_tapped, spark, tap):
         grid = Grid(request, start_tapped({"commit": {"min_deadline": "50s"}}))
         for cells in grid.batches():
             tap.stop_listening()

@@ -149,7 +149,7 @@ def test_proxy_killed(park, check, tapped):
     check(cells, new_from="sealed")
 
 
-@pytest.mark.long
+@pytest.mark.extended
 class TestWithItsOwnSpark:
     @pytest.fixture
     def spark(self, parts):

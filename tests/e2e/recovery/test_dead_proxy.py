@@ -5,10 +5,9 @@ import pytest
 from harness import SqlError, State, wait_until
 from harness.targets import EXTRA, OLD, create, insert_extra, read
 
-pytestmark = pytest.mark.by_version
-
 
 @pytest.mark.parametrize("is_async", [True, False], ids=["asynchronous", "synchronous"])
+@pytest.mark.quick
 def test_its_write_is_over_before_the_next_proxy_lets_another_in(
     direct, connect, start_proxy, gate, warehouse, background, is_async
 ):

@@ -9,8 +9,6 @@ from harness.client import USER
 from harness.targets import EXTRA, NEW, OLD, create, insert_extra, read, statement
 from harness.warehouse import STAGE
 
-pytestmark = pytest.mark.long
-
 CONFIG = {"commit": {"min_deadline": "5s"}}
 
 

@@ -8,8 +8,6 @@ from harness import ROOT, Beeline, wait_until
 from harness.targets import NEW, OLD, create, read, statement
 from harness.warehouse import STAGE
 
-pytestmark = pytest.mark.long
-
 MOVES_IN_COMMENT = r"In (\S+): old files (\S+) go to (\S+); new files (\S+) come from (\S+);"
 
 

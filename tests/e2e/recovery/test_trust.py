@@ -9,8 +9,6 @@ from harness.history import keep
 from harness.targets import NEW, create, read, statement
 from harness.warehouse import HISTORY, STAGE
 
-pytestmark = pytest.mark.long
-
 
 @pytest.fixture
 def login(tmp_path):
@@ -97,7 +95,7 @@ def test_a_forged_leftover_or_history_deletes_nobodys_files(direct, connect, sta
     proxy.restart()
 
     wait_until(lambda: proxy.metrics()["expiry_failures_total"], "expiry to give up")
-    wait_until(lambda: f"other{STAGE}_sweep is not signed" in proxy.log(), "recovery to pass over the sweep")
+    wait_until(lambda: f"other{STAGE}_sweep is not signed" in proxy.log(), "recovery to pass over the folder deleter")
     wait_until(lambda: f"other{STAGE}" not in direct.tables(), "the stage to go without the history's folder")
     assert kept.exists()
 

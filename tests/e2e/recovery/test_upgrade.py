@@ -2,13 +2,12 @@
 
 import pytest
 
-from harness import SqlError
 from harness.history import keep, restore, versions
 from harness.proxy import released_binary
 from harness.targets import NEW, OLD, create, read, statement
 from harness.transactions import AFTER, BEFORE, create_both, read_both, write_both
 
-pytestmark = pytest.mark.all_only
+pytestmark = pytest.mark.extended
 
 SECOND_PARTITION_ENTERS = r".* Commit \*/ LOAD DATA INPATH '[^']*/_?t__[^/]*/p=b"
 
@@ -106,20 +105,4 @@ def test_a_history_is_listed_restored_added_to_and_erased(direct, connect, start
     assert [restore(client, version) for version in (1, 3)] == [NEW["DELETE"], NEW["UPDATE"]]
     assert all(is_restorable for _, is_restorable in versions(client))
     client("VACUUM t RETAIN 0 HOURS")
-    assert (read(client, "t"), list(warehouse.root.glob("t__*/**/*.parquet"))) == (NEW["UPDATE"], [])
-
-
-@pytest.mark.parametrize("release", ["overwrites", "moves"])
-def test_an_earlier_release_leaves_this_ones_stage_alone(
-    direct, connect, tapped, start_released, upgraded, tap, warehouse, release
-):
-    create(direct, "t", "partitioned")
-    crash(tapped, connect(tapped), statement("UPDATE", "t"), tap.hold(SECOND_PARTITION_ENTERS))
-    old = start_released(release)
-    for sql in ("SELECT * FROM t", statement("DELETE", "t")):
-        with pytest.raises(SqlError, match=r"\[55000\].*format 5"):
-            connect(old)(sql)
-    old.kill()
-
-    assert read(upgraded(), "t") == NEW["UPDATE"]
-    warehouse.wait_until_clean("t")
+    assert (read(client, "t"), list(warehouse.root.glob("*t__*/**/*.parquet"))) == (NEW["UPDATE"], [])

@@ -10,8 +10,6 @@ from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
 from harness.transactions import create_both, roll_back_and_commit
 from harness.warehouse import HISTORY, STAGE
 
-pytestmark = pytest.mark.long
-
 PLAIN_TEXT = "(id INT, n INT, p STRING) STORED AS textfile"
 
 
@@ -75,7 +73,7 @@ def test_a_folder_that_spark_makes_anew_is_warned_of_before_and_after(direct, cl
 
 
 @pytest.mark.parametrize("definition", [PLAIN_TEXT, LAYOUTS["partitioned"]])
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_the_tables_folder_is_kept_where_spark_allows_it(direct, client, warehouse, dfs, definition):
     load(direct, definition)
@@ -193,7 +191,7 @@ def test_a_quota_is_found_before_the_seal(direct, connect, start_proxy, dfs, els
 
 
 @pytest.mark.parametrize("purges", [False, True])
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_rows_go_to_the_trash_only_with_a_warning(direct, client, spark, warehouse, purges):
     load(direct, f"{PLAIN_TEXT} TBLPROPERTIES ('auto.purge' = '{str(purges).lower()}')")
@@ -228,7 +226,7 @@ def test_what_the_metastore_fails_on_is_found_before_the_seal(connect, tapped, t
     assert client("SELECT count(*) FROM t") == [(4,)]
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_kept_files_are_private_and_are_erased_past_the_trash(direct, connect, start_proxy, warehouse, dfs, spark):
     create(direct, "t", "partitioned")
     proxy = start_proxy()
@@ -244,7 +242,7 @@ def test_kept_files_are_private_and_are_erased_past_the_trash(direct, connect, s
     assert not [it for it in RemotePath(spark.shell, "/").files() if folder.name in it]
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_transaction_is_rolled_back_and_then_committed(direct, connect, start_proxy, warehouse):
     create_both(direct)
     proxy = start_proxy()

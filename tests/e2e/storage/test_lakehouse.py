@@ -5,7 +5,7 @@ import pytest
 from harness import Spark
 from harness.targets import NEW, OLD, STATEMENTS, read, statement
 
-pytestmark = pytest.mark.all_only
+pytestmark = pytest.mark.extended
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,6 @@ import pytest
 from harness import Spark, SqlError
 from harness.history import keep, restore
 
-pytestmark = pytest.mark.long
-
 ACCURATE = '{"BASIC_STATS":"true"}'
 
 

@@ -10,8 +10,6 @@ from harness.transactions import create_both, roll_back_and_commit
 from harness.warehouse import STAGE
 from harness.wide import delete_widely_and_restore
 
-pytestmark = pytest.mark.long
-
 COMMITTER, CONFLICT_MODE = "fs.s3a.committer.name", "fs.s3a.committer.staging.conflict-mode"
 ROOTS = ["text-root", "parquet-root", "partitioned-root", "local-root"]
 
@@ -66,12 +64,12 @@ def rows_now(spark, schema):
         ("directory", "replace", "DELETE"),
         ("directory", "fail", "MERGE"),
         ("magic", "replace", "UPDATE"),
-        pytest.param(None, None, "UPDATE", marks=pytest.mark.all_only),
-        pytest.param("partitioned", "fail", "UPDATE", marks=pytest.mark.all_only),
-        pytest.param("file", "replace", "UPDATE", marks=pytest.mark.all_only),
+        pytest.param(None, None, "UPDATE", marks=pytest.mark.extended),
+        pytest.param("partitioned", "fail", "UPDATE", marks=pytest.mark.extended),
+        pytest.param("file", "replace", "UPDATE", marks=pytest.mark.extended),
     ],
 )
-@pytest.mark.parametrize("method", ["move", "overwrite"])
+@pytest.mark.parametrize("method", ["auto", "overwrite"])
 def test_every_committer_changes_only_the_scope(create, client, spark, schema, committer, mode, verb):
     create()
     if committer:
@@ -95,7 +93,7 @@ def test_a_tables_own_conflict_mode_is_refused(create, client, spark, schema):
     assert rows_now(spark, schema) == OLD
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, client, spark, schema):
     create(f"(id INT, n INT, p STRING) USING parquet OPTIONS ('{CONFLICT_MODE}' 'replace')")
@@ -105,7 +103,7 @@ def test_without_partitions_its_own_conflict_mode_can_harm_nothing(create, clien
     assert rows_now(spark, schema) == NEW["UPDATE"]
 
 
-@pytest.mark.parametrize("by", ["recovery", "comment", pytest.param("report", marks=pytest.mark.all_only)])
+@pytest.mark.parametrize("by", ["recovery", "comment", pytest.param("report", marks=pytest.mark.extended)])
 @pytest.mark.overwrite
 def test_finishing_a_commit_changes_only_the_scope(create, direct, connect, tapped, tap, spark, schema, by):
     create()
@@ -139,7 +137,7 @@ def test_a_table_at_a_buckets_root_is_refused(create, client, spark, schema, buc
     assert rows_now(spark, schema) == OLD
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.overwrite
 def test_the_partitions_of_a_table_at_a_buckets_root_can_be_rewritten(create, client, spark, schema):
     create("(id INT, n INT) PARTITIONED BY (p STRING) STORED AS textfile LOCATION 's3a://partitioned-root/'")
@@ -193,14 +191,14 @@ def test_files_of_many_folders_move_and_come_back(connect, tapped, tap):
     delete_widely_and_restore(client, tap)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_change_is_undone_and_then_erased(create, connect, start_proxy, warehouse):
     create()
     proxy = start_proxy()
     undo_and_erase(connect(proxy), connect(proxy), warehouse)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_a_transaction_is_rolled_back_and_then_committed(direct, connect, start_proxy, warehouse):
     create_both(direct)
     proxy = start_proxy()

@@ -9,8 +9,6 @@ from harness import SqlError, State, wait_until
 from harness.targets import NEW, OLD, read, statement
 from harness.transactions import AFTER, BEFORE, create_both, read_both, write_both
 
-pytestmark = pytest.mark.long
-
 QUICK = {"commit": {"min_deadline": "3s"}, "log": {"format": "json"}}
 
 
@@ -26,7 +24,7 @@ def assert_fails_until_rollback(client, reason):
     client("ROLLBACK")
 
 
-@pytest.mark.parametrize("leave", [pytest.param("close", marks=pytest.mark.all_only), "drop"])
+@pytest.mark.parametrize("leave", [pytest.param("close", marks=pytest.mark.extended), "drop"])
 def test_a_client_that_leaves(connect, proxy, client, warehouse, leave):
     leaving = connect(proxy)
     leaving("BEGIN")
@@ -72,8 +70,8 @@ def test_sigterm_rolls_back_before_the_proxy_exits(connect, start_proxy, spark, 
     [
         (r"CREATE VIEW", BEFORE),
         (r"ALTER VIEW", AFTER),
-        pytest.param(r"DROP TABLE IF EXISTS \S+`u__sequel_delete_emulate`", AFTER, marks=pytest.mark.all_only),
-        pytest.param(r"DROP VIEW IF EXISTS \S+_tx_", AFTER, marks=pytest.mark.all_only),
+        pytest.param(r"DROP TABLE IF EXISTS \S+`u__sequel_delete_emulate`", AFTER, marks=pytest.mark.extended),
+        pytest.param(r"DROP VIEW IF EXISTS \S+_tx_", AFTER, marks=pytest.mark.extended),
     ],
     ids=["undecided", "decided", "half_cleaned", "all_but_the_view"],
 )
@@ -92,7 +90,7 @@ def test_a_proxy_that_is_killed_in_a_commit(connect, start_tapped, tap, warehous
     warehouse.wait_until_clean("u")
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_spark_dies(connect, start_proxy, spark, warehouse):
     proxy = start_proxy(QUICK)
     write_both(connect(proxy))
@@ -133,7 +131,7 @@ def test_a_deadlock_rolls_one_back_and_lets_the_other_commit(connect, proxy):
     assert read_both(second) == (NEW["UPDATE"], NEW["DELETE"])
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 def test_an_operator_sees_and_undoes_what_a_dead_proxy_left(connect, start_proxy, spark, schema, warehouse):
     proxy = start_proxy(QUICK)
     write_both(connect(proxy))

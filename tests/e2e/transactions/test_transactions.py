@@ -8,13 +8,13 @@ from harness.targets import EXTRA, LAYOUTS, NEW, OLD, create, insert_extra, read
 from harness.transactions import AFTER, create_both, read_both, roll_back_and_commit, write_both
 
 
-@pytest.mark.by_version
+@pytest.mark.quick
 def test_two_tables_change_together_or_not_at_all(client, connect, proxy, warehouse):
     create_both(client)
     roll_back_and_commit(client, connect(proxy), warehouse)
 
 
-@pytest.mark.all_only
+@pytest.mark.extended
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("ending", ["ROLLBACK", "COMMIT"])
 def test_every_kind_of_write_sees_those_before_it(client, warehouse, layout, ending):
@@ -42,7 +42,6 @@ def test_every_kind_of_write_sees_those_before_it(client, warehouse, layout, end
         assert client("SHOW PARTITIONS t") == [("p=a",), ("p=b",), ("p=c",)]
 
 
-@pytest.mark.by_version
 def test_what_cannot_be_undone_is_refused_and_a_mistake_leaves_it_open(client, connect, proxy, schema, tmp_path):
     create(client, "t")
     client(f"CREATE TABLE oracle.{schema}.native (id INT)")
@@ -106,7 +105,6 @@ def test_ending_none_succeeds_with_a_note(client, verb):
     assert any("no transaction is open" in line for line in ending.logs())
 
 
-@pytest.mark.long
 def test_only_committed_writes_are_versions(client, warehouse):
     create_both(client)
     keep(client)
@@ -123,7 +121,6 @@ def test_only_committed_writes_are_versions(client, warehouse):
     assert (restore(client, 1), restore(client, 0)) == (NEW["DELETE"], OLD)
 
 
-@pytest.mark.long
 def test_a_file_that_comes_around_the_proxy_outlives_a_rollback(client, direct):
     create(client, "t", "partitioned")
     client("BEGIN")

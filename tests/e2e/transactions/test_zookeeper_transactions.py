@@ -7,8 +7,6 @@ from harness.bank import Bank
 from harness.targets import NEW, statement
 from harness.transactions import create_both, read_both
 
-pytestmark = pytest.mark.long
-
 ALONE = {"commit": {"min_deadline": "5s"}}
 
 
@@ -17,7 +15,7 @@ def shared(zookeeper, schema):
     return {"zookeeper": {"servers": [zookeeper.address], "path": f"/tests/{schema}", "session_timeout": "6s"}}
 
 
-@pytest.mark.parametrize("count", [pytest.param(1, marks=pytest.mark.all_only), 2], ids=["alone", "zookeeper"])
+@pytest.mark.parametrize("count", [pytest.param(1, marks=pytest.mark.extended), 2], ids=["alone", "zookeeper"])
 def test_the_total_is_constant_while_proxies_are_killed(
     request, direct, start_proxy, schema, warehouse, background, count
 ):

@@ -1,0 +1,212 @@
+"""The named shards of the tests, and their runner. Start it through tests/run."""
+
+import contextlib
+import io
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness.process import ROOT, TARGET
+from harness.spark import spark_home
+
+HERE = Path(__file__).resolve().parent
+MAIN_SPARKS = ["3.5", "4"]
+
+
+@dataclass
+class Pytest:
+    spark: str
+    arguments: str
+    """Paths start from this folder."""
+
+    def __str__(self):
+        return f"SPARK_VERSION={self.spark} pytest {self.arguments}"
+
+    def process(self):
+        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *shlex.split(self.arguments)]
+        return command, HERE, {"SPARK_VERSION": self.spark}
+
+
+@dataclass
+class Cargo:
+    arguments: str
+    settings: str = ""
+
+    def __str__(self):
+        return f"{self.settings} cargo {self.arguments}".strip()
+
+    def process(self):
+        settings = dict(setting.split("=") for setting in self.settings.split())
+        return ["cargo", *shlex.split(self.arguments)], ROOT, settings
+
+
+class Shard:
+    def __init__(self, what, *steps, needs=()):
+        self.what, self.steps, self.needs = what, steps, needs
+
+
+# What a shard needs besides Rust, a JDK and Python: a command or a file, by the package that has it.
+TOOLS = {
+    "openssl": "openssl",
+    "maven": "mvn",
+    "postgresql": "/usr/lib/postgresql",
+    "micromamba": "micromamba",
+    "krb5-kdc": "krb5kdc",
+    "krb5-admin-server": "kadmin.local",
+    "krb5-user": "kinit",
+    "libkrb5-dev": "krb5-config",
+    "libclang-dev": "/usr/share/doc/libclang-dev",
+    "libderby-java": "/usr/share/java/derbynet.jar",
+    "libderbyclient-java": "/usr/share/java/derbyclient.jar",
+}
+KDC = ["openssl", "krb5-kdc", "krb5-admin-server", "krb5-user"]
+HDFS = ["maven", "postgresql"]
+S3 = ["maven", "micromamba"]
+
+BASIC = "-m 'not extended and not quick'"
+CASES = "dml/test_cases.py"
+GRID = "recovery/test_crashes_of_moves.py"
+EACH_STEP = f"{GRID}::test_a_commit_survives_a_killed_proxy_at_each_step"
+PORTABLE = f"{CASES} {EACH_STEP} -m 'not overwrite'"
+
+SHARDS = {
+    "quick": Shard("a little of each feature", Pytest("3.5", ". -m quick")),
+}
+
+
+def list_shards():
+    for name, shard in SHARDS.items():
+        print(f"{name}: {shard.what}")
+        for step in shard.steps:
+            print(f"    {step}")
+        if shard.needs:
+            print(f"    needs {', '.join(sorted(set(shard.needs)))}")
+
+
+def collect(step):
+    """The ids of the tests that the step runs."""
+    ids = set()
+
+    class Recorder:
+        def pytest_collection_finish(self, session):
+            ids.update(item.nodeid for item in session.items)
+
+    os.environ["SPARK_VERSION"] = step.spark
+    spark_home.cache_clear()
+    arguments = ["--collect-only", "-q", "-p", "no:cacheprovider", *shlex.split(step.arguments)]
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        status = pytest.main(arguments, plugins=[Recorder()])
+    if status != pytest.ExitCode.OK:
+        sys.exit(f"{output.getvalue()}\ntests/run: `{step}` collects no tests.")
+    return ids
+
+
+def check_shards():
+    """Only the steps on the main Sparks count, so that the check installs no other."""
+    os.chdir(HERE)
+    steps = [step for shard in SHARDS.values() for step in shard.steps if isinstance(step, Pytest)]
+    every_test = set().union(*(collect(Pytest(spark, ".")) for spark in MAIN_SPARKS))
+    left_out = every_test.difference(*(collect(step) for step in steps if step.spark in MAIN_SPARKS))
+    if left_out:
+        sys.exit("\n".join(["tests/run: these tests are in no shard of tests/e2e/shards.py:", *sorted(left_out)]))
+    print(f"Each of the {len(every_test)} end-to-end tests is in a shard.")
+
+
+def require_tools(names):
+    def is_there(tool):
+        return os.path.exists(tool) if "/" in tool else shutil.which(tool, path=f"{os.environ['PATH']}:/usr/sbin")
+
+    if missing := sorted({it for name in names for it in SHARDS[name].needs if not is_there(TOOLS[it])}):
+        sys.exit(f"tests/run: install {' '.join(missing)}. Debian has these packages, and conda-forge has micromamba.")
+
+
+def own_binary(folder):
+    """A copy, which later builds leave alone. `cargo build` would compile the tests' dependencies a second time."""
+    if subprocess.run(["cargo", "test", "--locked", "--no-run"], cwd=ROOT).returncode:
+        sys.exit("tests/run: the build failed.")
+    return shutil.copy(TARGET / "debug" / "spark-dml-proxy", folder)
+
+
+class Runner:
+    def __init__(self, has_prefixes):
+        self.has_prefixes = has_prefixes
+        self.processes = []
+        self.is_stopped = False
+
+    def stop(self, *_):
+        """On SIGTERM, pytest stops the servers that it has started."""
+        self.is_stopped = True
+        for process in self.processes:
+            process.terminate()
+
+    def run_shard(self, name):
+        """Runs every step, even after one has failed. Returns the minutes taken, and a line for each failure."""
+        logs = TARGET / "e2e-logs" / name
+        shutil.rmtree(logs, ignore_errors=True)
+        started = time.monotonic()
+        failures = []
+        for number, step in enumerate(SHARDS[name].steps, 1):
+            failures += self.run_step(f"[{name}] " if self.has_prefixes else "", step, logs / str(number))
+        return (time.monotonic() - started) / 60, failures
+
+    def run_step(self, prefix, step, logs):
+        if self.is_stopped:
+            return [f"not run: {step}"]
+        print(f"{prefix}$ {step}", flush=True)
+        command, folder, settings = step.process()
+        env = os.environ | settings | {"E2E_LOGS": str(logs), "PYTHONUNBUFFERED": "1"}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        failures = []
+        with subprocess.Popen(command, cwd=folder, env=env, text=True, errors="replace", **pipes) as process:
+            self.processes.append(process)
+            for line in process.stdout:
+                print(prefix + line, end="", flush=True)
+                if line.startswith(("FAILED ", "SUBFAILED", "ERROR ")):
+                    failures.append(line.rstrip())
+        return [f"exit {process.returncode}: {step}", *failures] if process.returncode else []
+
+
+def run_shards(names, lanes):
+    require_tools(names)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PROXY_BIN"] = os.path.abspath(os.environ.get("PROXY_BIN") or own_binary(folder))
+        runner = Runner(has_prefixes=lanes > 1)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, runner.stop)
+        with ThreadPoolExecutor(lanes) as pool:
+            results = list(pool.map(runner.run_shard, names))
+    print()
+    for name, (minutes, failures) in zip(names, results, strict=True):
+        print(f"{name}: {'FAILED' if failures else 'passed'} in {minutes:.1f} minutes", *failures, sep="\n    ")
+    sys.exit(any(failures for _, failures in results))
+
+
+def main():
+    parser = ArgumentParser("tests/run", allow_abbrev=False)
+    action = parser.add_mutually_exclusive_group(required=True)
+    action.add_argument("--shard", nargs="+", action="extend", choices=SHARDS, metavar="NAME")
+    for flag in ("--all", "--shards", "--check-shards"):
+        action.add_argument(flag, action="store_true")
+    parser.add_argument("--lanes", type=int, default=1)
+    options = parser.parse_args()
+    if options.shards:
+        list_shards()
+    elif options.check_shards:
+        check_shards()
+    else:
+        run_shards(list(dict.fromkeys(options.shard or SHARDS)), options.lanes)
+
+
+if __name__ == "__main__":
+    main()
