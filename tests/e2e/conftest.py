@@ -33,6 +33,7 @@ def pytest_addoption(parser):
         metavar="K/N",
         help="take part K of N of the cases and crash steps",
     )
+    parser.addoption("--overwrite-all-cases", action="store_true", help="on all layouts, and not only some cases")
     parser.addoption("--storage", choices=["local", *STORAGES], default="local", help="s3 needs Spark 3.5")
     parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
     group = parser.getgroup("differential", "random statements, compared with Spark's own planner")

@@ -75,13 +75,76 @@ HDFS = ["maven", "postgresql"]
 S3 = ["maven", "micromamba"]
 
 BASIC = "-m 'not extended and not quick'"
+EXTENDED = "-m extended"
 CASES = "dml/test_cases.py"
 GRID = "recovery/test_crashes_of_moves.py"
-EACH_STEP = f"{GRID}::test_a_commit_survives_a_killed_proxy_at_each_step"
-PORTABLE = f"{CASES} {EACH_STEP} -m 'not overwrite'"
+# What is repeated on other Sparks and storages. Each takes another sample of it.
+PORTABLE = f"{CASES} {GRID}::test_a_commit_survives_a_killed_proxy_at_each_step -m 'not overwrite'"
 
 SHARDS = {
+    # .ci/run runs these.
+    "rust": Shard("the Rust tests, with a sample of the simulation", Cargo("test --locked")),
     "quick": Shard("a little of each feature", Pytest("3.5", ". -m quick")),
+    "dml": Shard("each case, random statements, and moves", Pytest("4", f"dml {BASIC}")),
+    "files": Shard(
+        "other programs' files, history and transactions", Pytest("4", f"files history transactions {BASIC}")
+    ),
+    "recovery": Shard(
+        "recovery, a crash at each step of a commit, and locks",
+        Pytest("4", f"recovery locks {BASIC}"),
+        needs=["openssl"],
+    ),
+    "clients": Shard("clients, transports and operations", Pytest("4", f"clients operations {BASIC}"), needs=KDC),
+    "storage": Shard("HDFS, S3 and Hive's metastore", Pytest("4", f"storage {BASIC}"), needs=HDFS + S3),
+    # It does not run these.
+    "crashes": Shard(
+        "the crash grid of moves",
+        Pytest("3.5", f"{GRID}::test_proxy_killed --grid --plots update,vacuum"),
+        Pytest("4", f"{GRID}::test_proxy_killed --grid --plots together,restore,optimize --sample 1/4"),
+        Pytest("3.5", f"{GRID} {EXTENDED} -k 'not test_proxy_killed'"),
+    ),
+    "more-dml": Shard(
+        "the cases' other layouts, replacing INSERTs, and the rest of transactions",
+        Pytest("4", "dml transactions -m 'extended and not overwrite'"),
+    ),
+    "more-files": Shard("the rest of files", Pytest("3.5", f"files {EXTENDED}")),
+    "more-history": Shard(
+        "the rest of history, and what earlier releases have stored",
+        Pytest("4", f"history recovery/test_upgrade.py {EXTENDED}"),
+    ),
+    "more-clients": Shard(
+        "the other transports and drivers, the feature `kerberos`, and two Sparks on one ZooKeeper",
+        Pytest("4", f"clients locks {EXTENDED} --ignore locks/test_zookeeper.py"),
+        # Only this Spark has the version of Derby that Debian's server has.
+        Pytest("3.5", "locks/test_zookeeper.py --two-servers"),
+        needs=[*KDC, "maven", "libkrb5-dev", "libclang-dev", "libderby-java", "libderbyclient-java"],
+    ),
+    "more-storage": Shard(
+        "cases and crashes on HDFS and S3, the rest of their tests, Delta and Iceberg",
+        Pytest("3.5", f"{PORTABLE} --sample 5/6 --storage hdfs --hive-metastore"),
+        Pytest("3.5", f"{PORTABLE} --sample 6/6 --storage s3"),
+        Pytest("3.5", f"storage {EXTENDED}"),
+        needs=HDFS + S3,
+    ),
+    "older-sparks": Shard(
+        "cases and crashes on older Sparks",
+        Pytest("3.3", f"{PORTABLE} --sample 1/8"),
+        Pytest("3.4", f"{PORTABLE} --sample 2/8"),
+        Pytest("3.5.1", f"{PORTABLE} --sample 3/8"),
+        Pytest("4.0", f"{PORTABLE} --sample 4/8"),
+    ),
+    "overwrite": Shard(
+        "cases and crashes by the commit method `overwrite`",
+        Pytest("3.5", "dml -m 'extended and overwrite'"),
+        Pytest("3.5", "recovery/test_crashes_of_overwrites.py --grid -k 'proxy_killed or spark_killed'"),
+    ),
+    "simulation": Shard(
+        "every schedule of the simulation, in an optimised build with debug assertions",
+        Cargo(
+            f"test --locked --test simulation --target-dir {shlex.quote(str(TARGET / 'simulation'))}",
+            "SCHEDULE=all CARGO_PROFILE_DEV_OPT_LEVEL=1 CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0",
+        ),
+    ),
 }
 
 

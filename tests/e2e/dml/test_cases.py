@@ -22,7 +22,8 @@ def marks(case):
 
 def pytest_generate_tests(metafunc):
     option = metafunc.config.getoption
-    cases = [case for case in load_cases(spark_version(), option("storage")) if option("sample").takes(str(case))]
+    cases = load_cases(spark_version(), option("storage"), option("overwrite_all_cases"))
+    cases = [case for case in cases if option("sample").takes(str(case))]
     metafunc.parametrize("case", [pytest.param(case, id=str(case), marks=list(marks(case))) for case in cases])
 
 

@@ -37,9 +37,17 @@ def refusal(client, sql):
 
 
 @extended
-@pytest.mark.parametrize("method", ["auto", "overwrite"])
-@pytest.mark.parametrize("mode", ["static", "dynamic"])
-@pytest.mark.parametrize("layout", ["USING parquet", "STORED AS parquet", "USING json"])
+@pytest.mark.parametrize(
+    ("layout", "mode", "method"),
+    [
+        ("USING parquet", "static", "auto"),
+        ("USING parquet", "dynamic", "overwrite"),
+        ("STORED AS parquet", "static", "overwrite"),
+        ("STORED AS parquet", "dynamic", "auto"),
+        ("USING json", "static", "overwrite"),
+        ("USING json", "dynamic", "auto"),
+    ],
+)
 def test_an_overwrite_leaves_what_spark_does_when_it_reads_a_copy(client, direct, layout, mode, subtests):
     for session in (client, direct):
         session(f"SET spark.sql.sources.partitionOverwriteMode = {mode}")

@@ -85,7 +85,6 @@ def test_without_history_an_erasure_erases_and_a_write_is_relayed(direct, connec
         assert_refused(client, sql, f"0A000.*History is off.*{PROPERTY}")
 
 
-@extended
 def test_files_that_came_around_the_proxy_stay_and_are_counted(client, direct, warehouse, table):
     client(DELETE)
     direct(insert_extra("t", "partitioned"))
@@ -166,7 +165,6 @@ def test_what_names_no_version_is_refused(client, table):
     assert ("col_name", "t") in client("DESCRIBE history t")
 
 
-@extended
 def test_a_vacuum_deletes_what_its_dry_run_lists_and_no_more(client, warehouse, table):
     client(DELETE)
     kept = sorted((f"file:{it}", it.stat().st_size) for it in warehouse.kept("t"))
@@ -209,7 +207,6 @@ def test_a_client_expires_what_the_proxys_own_login_cannot(direct, connect, star
     assert versions(client)[0] == ("HISTORY BEGAN", False)
 
 
-@extended
 def test_history_follows_a_rename_and_no_new_table_inherits_it(client, direct, warehouse, table):
     client(DELETE)
     client("ALTER TABLE t RENAME TO u")
@@ -235,7 +232,6 @@ def test_no_drop_through_the_proxy_leaves_kept_files_behind(client, direct, sche
     assert list(folder.parent.iterdir()) == [folder]
 
 
-@extended
 def test_a_change_that_keeps_no_files_ends_what_can_be_restored(client, direct, table):
     client(UPDATE)
     assert_refused(client, "ALTER TABLE t DROP PARTITION (p = 'none')", "428FT")

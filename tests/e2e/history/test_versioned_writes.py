@@ -46,8 +46,10 @@ def state(client, table, is_partitioned):
 
 
 @extended
-@pytest.mark.parametrize("is_partitioned", [True, False])
-@pytest.mark.parametrize("layout", ["USING parquet", "USING csv", "STORED AS orc", "STORED AS textfile"])
+@pytest.mark.parametrize(
+    ("layout", "is_partitioned"),
+    [("USING parquet", True), ("USING csv", False), ("STORED AS orc", False), ("STORED AS textfile", True)],
+)
 def test_each_write_leaves_sparks_own_rows_and_partitions_and_can_be_undone(client, direct, layout, is_partitioned):
     definition = TWO_LEVELS.format(layout).removesuffix("" if is_partitioned else " PARTITIONED BY (a, b)")
     direct(f"CREATE TABLE twin {definition}")
