@@ -132,7 +132,9 @@ def test_statement_cancelled(park, check):
         reply()
         cell.told = cell.operation.wait()
 
-    assert {cell.told.state for cell in cells} <= {State.CANCELED, State.FINISHED}
+    for cell in cells:
+        is_too_late = POINTS.index(cell.point) >= POINTS.index("Seal")
+        assert cell.told.state == (State.FINISHED if is_too_late else State.CANCELED), cell.table
     check(cells, new_from="Seal")
 
 
