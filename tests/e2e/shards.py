@@ -136,7 +136,8 @@ SHARDS = {
     "overwrite": Shard(
         "cases and crashes by the commit method `overwrite`",
         Pytest("3.5", "dml -m 'extended and overwrite'"),
-        Pytest("3.5", "recovery/test_crashes_of_overwrites.py --grid -k 'proxy_killed or spark_killed'"),
+        Pytest("3.5", "recovery/test_crashes_of_overwrites.py --grid -k proxy_killed"),
+        Pytest("3.5", f"recovery/test_crashes_of_overwrites.py {EXTENDED}"),
     ),
     "simulation": Shard(
         "every schedule of the simulation, in an optimised build with debug assertions",
