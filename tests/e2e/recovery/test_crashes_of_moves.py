@@ -31,7 +31,7 @@ BATCH = 12
 STEPS_PER_BATCH = 4
 FEWEST_STEPS = 5
 # In seconds: a whole batch shares one Spark, which may have just started.
-PARKING = 300
+PARKING = 450
 
 
 @dataclass
@@ -175,7 +175,7 @@ class Grid:
         """Returns what each table held, after it has added a row to the partition that was emptied."""
 
         def step(cell):
-            with Client(proxy.port, self.schema) as client:
+            with Client(proxy.port, self.schema, timeout=PARKING) as client:
                 rows = read(client, cell.table)
                 client(f"INSERT INTO {cell.table} PARTITION (p = '{LATER[2]}') VALUES {LATER[:2]}")
                 return rows
