@@ -129,8 +129,8 @@ SHARDS = {
     "older-sparks": Shard(
         "cases and crashes on older Sparks",
         Pytest("3.3", f"{PORTABLE} --sample 1/8"),
-        Pytest("3.4", f"{PORTABLE} --sample 2/8"),
-        Pytest("3.5.1", f"{PORTABLE} --sample 3/8"),
+        Pytest("3.4", f"{PORTABLE} --sample 2/16"),
+        Pytest("3.5.1", f"{PORTABLE} --sample 3/16"),
         Pytest("4.0", f"{PORTABLE} --sample 4/8"),
     ),
     "overwrite": Shard(

@@ -123,7 +123,8 @@ class Grid:
                     numbers.pop((cell.plot_name, cell.story), None)
             yield cells
         print(f"The fault struck {struck} cells.")
-        assert struck >= len(pairs) * FEWEST_STEPS // sample.size, "CHANGE no longer matches the proxy's statements"
+        fewest = max(1, len(pairs) * FEWEST_STEPS // sample.size)
+        assert struck >= fewest, "CHANGE no longer matches the proxy's statements"
 
     def _park(self, cells):
         recovering = [cell for cell in cells if cell.story.startswith("recovery")]
