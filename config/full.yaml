@@ -56,6 +56,9 @@ commit:
   min_deadline: 30s               # a commit's deadline, or five times its staging time if that is longer
   work_root:                      # e.g. /work or hdfs://nn/work; unset, each stage lies beside its table
 
+storage:
+  direct: auto                    # reach a local disk without Spark, once that is proved safe; or off, or require
+
 history:                          # keeps replaced files for RESTORE; a table's own property beats this
   tables: []                      # e.g. [sales.*]
   retention: 7d

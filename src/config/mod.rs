@@ -41,6 +41,7 @@ pub struct Config {
     pub locks: Locks,
     pub zookeeper: ZooKeeper,
     pub commit: Commit,
+    pub storage: Storage,
     pub history: History,
     pub transactions: Transactions,
     pub recovery: Recovery,
@@ -64,6 +65,7 @@ impl Default for Config {
             locks: Locks::default(),
             zookeeper: ZooKeeper::default(),
             commit: Commit::default(),
+            storage: Storage::default(),
             history: History::default(),
             transactions: Transactions::default(),
             recovery: Recovery::default(),
@@ -220,6 +222,25 @@ pub enum CommitMethod {
     Move,
     #[serde(alias = "OVERWRITE")]
     Overwrite,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Storage {
+    pub direct: Direct,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direct {
+    #[default]
+    #[serde(alias = "AUTO")]
+    Auto,
+    /// A tool that follows YAML 1.1 reads `off` as false, and writes it back so.
+    #[serde(alias = "OFF", alias = "false")]
+    Off,
+    #[serde(alias = "REQUIRE")]
+    Require,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -22,6 +22,8 @@ mod history;
 
 mod commit;
 
+mod direct;
+
 mod side_tables;
 
 mod scope_files;

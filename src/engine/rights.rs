@@ -4,7 +4,7 @@
 use super::Context;
 use crate::plan::moves;
 use crate::spark::{Error, query};
-use crate::table::{Partition, Table};
+use crate::table::{Location, Partition, Table};
 
 /// Kyuubi's authorizer does not check EXPLAIN, so a write to the table must really run: a LOAD of a file that does not
 /// exist. Other authorizers check an INSERT more reliably, so an INSERT of no rows into `partition` is planned too.
@@ -15,5 +15,10 @@ pub(super) async fn check_write(
 ) -> Result<(), Error> {
     let unnamed = Partition::new(&vec![None; table.partition_by.len()]);
     query::rehearse(&cx, &moves::empty_write(table, partition.unwrap_or(&unnamed))).await?;
-    query::run_idle_load(&cx, &moves::load_nothing(&table.name, &table.storage.location, cx.id)).await
+    check_take_from(table, &table.storage.location, cx).await
+}
+
+/// Fails unless the user may move files from `folder` into the table.
+pub(super) async fn check_take_from(table: &Table, folder: &Location, cx: Context<'_>) -> Result<(), Error> {
+    query::run_idle_load(&cx, &moves::load_nothing(&table.name, folder, cx.id)).await
 }

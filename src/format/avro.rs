@@ -16,6 +16,7 @@ const MAX_TYPES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 64;
 
+#[derive(Debug)]
 pub struct Header {
     metadata: BTreeMap<String, String>,
     pub columns: Vec<Field>,

@@ -62,6 +62,12 @@ pub fn endings(name: &str) -> (&str, &str) {
     (name.rfind('.').map(|at| &name[at..]).filter(is_extension).unwrap_or(""), compressed)
 }
 
+/// Whether Spark reads a file of this name, or the files in such a folder. `_x=1` is a partition's folder.
+pub fn is_data(name: &str) -> bool {
+    let is_hidden = name.starts_with('.') || (name.starts_with('_') && !name.contains('='));
+    !is_hidden && !name.ends_with("._COPYING_")
+}
+
 #[cfg(test)]
 mod tests {
     use super::endings;

@@ -22,7 +22,7 @@ mod verify;
 
 pub use files::{Files, Packing, Spread, Tasks};
 pub use placement::{MAX_PLACED_FILES, Part, Placement};
-pub use places::{Place, is_history_folder, side_table_folder};
+pub use places::{Place, is_history_folder, own_folder_prefixes, side_table_folder};
 pub use rows::{
     Changes, Counts, Effects, Environment, FileEffect, FileSet, OVERWRITE_MODE, SourceCopy, compaction,
     explain_conversion, leaves_unfilled_partitions, overwrites_dynamically, rows_by_file,

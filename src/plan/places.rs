@@ -74,6 +74,12 @@ pub(super) fn folder_prefix(table: &Table) -> String {
     table.name.table().chars().take(NAME_CHARS).chain(STAGE_SUFFIX.chars()).collect()
 }
 
+/// How the names of the folders that [`Place::folder`] and [`Place::history_folder`] give for `table` start.
+pub fn own_folder_prefixes(table: &Table) -> Vec<String> {
+    let name: String = table.name.table().chars().take(NAME_CHARS).collect();
+    [STAGE_SUFFIX, HISTORY_SUFFIX].map(|suffix| format!("_{name}{suffix}_")).into()
+}
+
 /// The folder that goes with a side table at `location`, if [`Place::folder`] has named that. No other is ever deleted
 /// with an external table.
 pub fn side_table_folder(location: &Location) -> Option<Location> {

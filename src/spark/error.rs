@@ -3,6 +3,7 @@
 use super::legacy_errors;
 use super::reason::{Reason, reasons};
 use crate::error::SqlState;
+use std::io;
 
 const MAX_MESSAGE: usize = 600;
 /// What Spark's own server and Kyuubi put before an error.
@@ -69,6 +70,22 @@ impl Error {
             refusal.reasons.push(Reason::Unexpected);
         }
         error
+    }
+
+    /// The proxy has failed to do `what` on its own disk.
+    pub fn of_disk(what: &str, error: &io::Error) -> Self {
+        let reason = match error.kind() {
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Some(Reason::Denied),
+            io::ErrorKind::QuotaExceeded => Some(Reason::OverQuota),
+            _ => None,
+        };
+        Self::Refused(Refusal {
+            sql_state: Some(SqlState::IoError),
+            reasons: Vec::from_iter(reason),
+            class: format!("{:?}", error.kind()),
+            exception: String::new(),
+            message: format!("The proxy could not {what}: {error}."),
+        })
     }
 
     pub fn is(&self, reason: Reason) -> bool {

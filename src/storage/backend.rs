@@ -1,7 +1,7 @@
 //! The trait that each way to reach files implements. Calls take many files at once, since one may cost a Spark job.
 //!
-//! A *data file* is a file that Spark would read: it is not empty, and neither its name nor the name of a folder
-//! between it and the listed folder starts with `_` or a dot. A back end fails as a statement does: with
+//! A *data file* is a file that Spark would read: it is not empty, and [`crate::format::file_names::is_data`] holds
+//! for its name and for each folder between it and the listed folder. A back end fails as a statement does: with
 //! [`Error::Refused`] if the request is over, and with [`Error::Lost`] if it may still take effect.
 
 use async_trait::async_trait;
@@ -21,9 +21,38 @@ pub type Meanwhile<'a> = BoxFuture<'a, ()>;
 pub type Deadline<'a> = BoxFuture<'a, Result<Instant, Error>>;
 
 /// A table that the back end may create with these properties. The engine drops it, after a crash too.
+#[derive(Clone)]
 pub struct HelperTable {
     pub name: TableName,
     pub properties: Vec<(String, String)>,
+}
+
+/// In a gate, the folder whose absence stops an attempt's moves.
+pub const OPEN_GATE: &str = "open";
+
+/// For one attempt at a commit.
+pub struct MoverFolders {
+    /// Where its first files go.
+    pub first: Location,
+    /// It exists already.
+    pub work_root: Location,
+    /// A folder of this attempt's own, in `work_root`. A back end that moves files without Spark makes it, with
+    /// [`OPEN_GATE`] inside.
+    pub gate: Location,
+}
+
+/// A file whose bytes have another name too, under which they would outlive it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Link {
+    Symbolic(Location),
+    Hard(Location),
+}
+
+/// Staged files that are about to enter `folder`, and the files whose rows they take over.
+pub struct Succession {
+    pub folder: Location,
+    pub old: Vec<Location>,
+    pub new: Vec<Location>,
 }
 
 #[async_trait]
@@ -57,8 +86,8 @@ pub trait Storage: Send + Sync {
     /// Whether one of the local `folders` has a `.crc` file, which Hadoop's clients hide from every other call.
     async fn has_checksum_files(&self, folders: &[&Location], caller: &dyn Caller) -> Result<bool, Error>;
 
-    /// The first of `files` that is seen to be a symbolic link.
-    async fn find_link(&self, files: Vec<Location>) -> Option<Location>;
+    /// The first of `files` that is seen to be a link.
+    async fn find_link(&self, files: Vec<Location>, caller: &dyn Caller) -> Result<Option<Link>, Error>;
 
     async fn census(&self, folder: &Location, since: i64, caller: &dyn Caller) -> Result<Census, Error>;
 
@@ -119,12 +148,21 @@ pub trait Storage: Send + Sync {
     /// Makes `folder` anew, without data files, so that only its owner can enter it. Whatever it held is deleted.
     async fn make_private(&self, folder: &Location, caller: &dyn Caller) -> Result<(), Error>;
 
-    /// For one attempt at a commit, whose first files go to `first_folder`. `work_root` exists already.
+    /// Why this back end must leave moves into and out of these folders to Spark, if it must. Changes nothing.
+    async fn objection_to_moves(&self, _: Vec<Location>, _: &dyn Caller) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
+    /// Gives new files the rights of the old, if the back end can set rights. Where the old files differ, the new get
+    /// only what all of them allow, and one such folder is returned.
+    async fn pass_on_rights(&self, _: Vec<Succession>, _: &dyn Caller) -> Result<Option<Location>, Error> {
+        Ok(None)
+    }
+
     async fn open_mover(
         &self,
         helper: HelperTable,
-        first_folder: &Location,
-        work_root: &Location,
+        folders: &MoverFolders,
         caller: &dyn Caller,
     ) -> Result<Box<dyn Mover>, Error>;
 
@@ -144,7 +182,7 @@ pub struct Move<'a> {
 }
 
 /// Moves files for one attempt at a commit. Recovery must be able to stop it: no move may take effect after the helper
-/// table is dropped and the move's deadline has passed.
+/// table is dropped, the gate is emptied, and the move's deadline has passed.
 #[async_trait]
 pub trait Mover: Send + Sync {
     /// Before the seal: fails if the caller may not move files out of `sources`. Moves nothing.

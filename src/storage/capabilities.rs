@@ -23,6 +23,8 @@ pub struct Capabilities {
     /// A running move holds Spark's catalog, so dropping the mover's helper table in the same Spark waits for its end.
     /// Otherwise recovery waits for the move's deadline.
     pub moves_run_in_spark: bool,
+    /// Reading a footer costs no job, however large the file.
+    pub reads_by_range: bool,
     pub max_files_per_move: usize,
     pub max_bytes_per_move: u64,
     /// The most bytes that [`super::Storage::start_alike`] can compare.

@@ -3,16 +3,17 @@
 use crate::table::Location;
 
 /// What is wanted of one folder.
+#[derive(Clone)]
 pub enum Pattern {
     /// The folder itself, and the entries in it whose names start with `_`.
     Whole,
     /// The entry of exactly this name.
     Name(String),
-    /// The entries that match this glob in Hadoop's syntax. It may span several levels.
+    /// The entries that match this glob in Hadoop's syntax. It may span several levels, but no `{...}` may.
     Glob(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Globs(pub Vec<(Location, Pattern)>);
 
 impl Globs {

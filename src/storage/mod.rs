@@ -8,9 +8,13 @@ mod caller;
 mod capabilities;
 mod globs;
 mod listing;
+pub mod local;
 mod spark;
 
-pub use self::backend::{Deadline, Deleter, HelperTable, Meanwhile, Move, Mover, Storage};
+pub use self::backend::{
+    Deadline, Deleter, HelperTable, Link, Meanwhile, Move, Mover, MoverFolders, OPEN_GATE, Storage,
+    Succession,
+};
 pub use self::caller::Caller;
 pub use self::capabilities::{Capabilities, MoveKind};
 pub use self::globs::{Globs, Pattern};

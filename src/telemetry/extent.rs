@@ -21,6 +21,26 @@ impl Method {
     }
 }
 
+/// Who reaches the files, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reach {
+    /// The proxy itself does, and not Spark.
+    pub is_direct: bool,
+    pub reason: String,
+}
+
+impl Reach {
+    pub(super) const LABELS: [&str; 2] = ["spark", "direct"];
+
+    pub fn through_spark(reason: impl Into<String>) -> Self {
+        Self { is_direct: false, reason: reason.into() }
+    }
+
+    pub fn label(&self) -> &'static str {
+        Self::LABELS[usize::from(self.is_direct)]
+    }
+}
+
 /// A number of files, and their total size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
@@ -53,6 +73,7 @@ pub struct Extent {
     pub method: Method,
     /// Why the method was chosen.
     pub reason: String,
+    pub storage: Reach,
     /// The files that leave the table.
     pub replaced: Volume,
     /// The files that enter the table. Known only for a commit that moves files, once they are staged.

@@ -8,6 +8,7 @@ use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
 };
 
+use super::Reach;
 use super::extent::{Extent, Method};
 use super::labels::{self, ConnectionRefusal, Handling, StatementKind, Step};
 use crate::error::FailureKind;
@@ -30,6 +31,7 @@ pub struct Metrics {
     pub(super) rows_affected: IntCounterVec,
     pub rows_rewritten: IntCounter,
     commits: IntCounterVec,
+    commits_by_storage: IntCounterVec,
     files: IntCounterVec,
     bytes: IntCounterVec,
     recoveries: IntCounterVec,
@@ -109,6 +111,12 @@ impl Metrics {
                 "method",
                 &Method::ALL.map(Method::label),
             )?,
+            commits_by_storage: counters(
+                "storage_commits_total",
+                "The same commits, by who reached the files.",
+                "storage",
+                &Reach::LABELS,
+            )?,
             files: counters(
                 "files_total",
                 "Files that those commits replaced, or moved in.",
@@ -161,6 +169,7 @@ impl Metrics {
 
     pub fn count_commit(&self, extent: &Extent) {
         self.commits.with_label_values(&[extent.method.label()]).inc();
+        self.commits_by_storage.with_label_values(&[extent.storage.label()]).inc();
         for (role, volume) in
             FILE_ROLES.into_iter().zip([extent.replaced, extent.written.unwrap_or_default()])
         {

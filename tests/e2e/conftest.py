@@ -14,6 +14,7 @@ from contextlib import ExitStack, nullcontext
 import pytest
 
 from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, spark_for_tests
+from harness.direct import THROUGH_SPARK
 from harness.java_servers import ZooKeeper
 from harness.rig import STORAGES, rig
 from harness.sample import Sample
@@ -35,6 +36,7 @@ def pytest_addoption(parser):
     )
     parser.addoption("--overwrite-all-cases", action="store_true", help="on all layouts, and not only some cases")
     parser.addoption("--storage", choices=["local", *STORAGES], default="local", help="s3 needs Spark 3.5")
+    parser.addoption("--through-spark", action="store_true", help="set storage.direct to off in every proxy")
     parser.addoption("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
     group = parser.getgroup("differential", "random statements, compared with Spark's own planner")
     group.addoption("--count", type=int, default=24, help="how many statements to run")
@@ -108,9 +110,15 @@ def oracle(spark):
 
 
 @pytest.fixture(scope="session")
-def proxy(spark):
+def proxy(request, spark):
     """Shared, with default settings. A test that kills or configures a proxy uses `start_proxy`."""
-    with Proxy(spark.port) as server:
+    with Proxy(spark.port, THROUGH_SPARK if request.config.getoption("through_spark") else None) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def proxy_through_spark(spark):
+    with Proxy(spark.port, THROUGH_SPARK) as server:
         yield server
 
 
@@ -152,14 +160,17 @@ def method(request):
 
 
 @pytest.fixture
-def start_proxy(spark, schema, method):
+def start_proxy(request, spark, schema, method):
     """Starts proxies of the test's own, which are killed before its schema is dropped.
 
     They search only that schema for stages, since they would drop those of other proxies' running rewrites.
+    One that talks to a tap or a mock reaches files through Spark unless it is told otherwise, so that each move is a
+    statement that the test can hold or refuse.
     """
+    is_through_spark = request.config.getoption("through_spark") or request.node.get_closest_marker("through_spark")
 
     def start(config=None, backend_port=spark.port):
-        config = config or {}
+        config = (THROUGH_SPARK if is_through_spark or backend_port != spark.port else {}) | (config or {})
         recovery = {"schemas": [schema]} | config.get("recovery", {})
         commit = {"method": method} | config.get("commit", {})
         return stack.enter_context(Proxy(backend_port, config | {"recovery": recovery, "commit": commit}))
@@ -182,9 +193,10 @@ def direct(connect, spark):
 
 
 @pytest.fixture
-def client(connect, proxy, method):
+def client(request, connect, method):
     """A session through the shared proxy."""
-    session = connect(proxy)
+    name = "proxy_through_spark" if request.node.get_closest_marker("through_spark") else "proxy"
+    session = connect(request.getfixturevalue(name))
     if method != "auto":
         session(f"SET spark_dml_proxy.commit_method = {method}")
     return session

@@ -95,7 +95,11 @@ SHARDS = {
         needs=["openssl"],
     ),
     "clients": Shard("clients, transports and operations", Pytest("4", f"clients operations {BASIC}"), needs=KDC),
-    "storage": Shard("HDFS, S3 and Hive's metastore", Pytest("4", f"storage {BASIC}"), needs=HDFS + S3),
+    "storage": Shard(
+        "a local disk without Spark, HDFS, S3 and Hive's metastore",
+        Pytest("4", f"direct storage {BASIC}"),
+        needs=HDFS + S3,
+    ),
     # It does not run these.
     "crashes": Shard(
         "the crash grid of moves",

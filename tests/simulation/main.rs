@@ -9,6 +9,7 @@ mod footers;
 mod full_disk;
 mod history;
 mod history_files;
+mod local_disk;
 mod locks;
 mod memory_storage;
 mod moves;

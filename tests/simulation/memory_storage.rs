@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use spark_dml_proxy::format::{FileFormat, Sample};
 use spark_dml_proxy::spark::Error;
 use spark_dml_proxy::storage::{
-    Caller, Capabilities, Census, Deadline, Deleter, Globs, HelperTable, ListedFile, Listing, Meanwhile,
-    Move, MoveKind, Mover, Pattern, SparkStorage, Storage,
+    Caller, Capabilities, Census, Deadline, Deleter, Globs, HelperTable, Link, ListedFile, Listing,
+    Meanwhile, Move, MoveKind, Mover, MoverFolders, Pattern, SparkStorage, Storage,
 };
 use spark_dml_proxy::table::{Contents, FileStatus, Location, TableName};
 use spark_dml_proxy::telemetry::Volume;
@@ -162,6 +162,7 @@ impl Storage for MemoryStorage {
             has_folders: disk != Disk::Copies,
             may_have_quotas: false,
             has_exact_times: true,
+            reads_by_range: false,
             move_kind: if disk == Disk::Renames { MoveKind::Rename } else { MoveKind::Copy },
             can_move_beside_namesake: true,
             moves_run_in_spark: false,
@@ -214,8 +215,8 @@ impl Storage for MemoryStorage {
         self.any_exists(Globs::within(folders.iter().copied(), &[".*.crc"]), caller).await
     }
 
-    async fn find_link(&self, _: Vec<Location>) -> Option<Location> {
-        None
+    async fn find_link(&self, _: Vec<Location>, _: &dyn Caller) -> Result<Option<Link>, Error> {
+        Ok(None)
     }
 
     async fn census(&self, folder: &Location, since: i64, caller: &dyn Caller) -> Result<Census, Error> {
@@ -325,8 +326,7 @@ impl Storage for MemoryStorage {
     async fn open_mover(
         &self,
         _: HelperTable,
-        _: &Location,
-        _: &Location,
+        _: &MoverFolders,
         _: &dyn Caller,
     ) -> Result<Box<dyn Mover>, Error> {
         Ok(Box::new(self.clone()))

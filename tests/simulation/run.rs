@@ -76,6 +76,8 @@ impl Run {
 
     pub fn engine_on(&self, host: &str, locks: Arc<LosableLocks>) -> Engine {
         let mut config = Config::default();
+        // The model's files are on no disk.
+        config.storage.direct = spark_dml_proxy::config::Direct::Off;
         config.commit.min_deadline = self.server.world.lock().min_deadline;
         let has_files = self.server.world.lock().warehouse.files.is_some();
         config.commit.method = if has_files { CommitMethod::Auto } else { CommitMethod::Overwrite };

@@ -9,9 +9,11 @@ use spark_dml_proxy::config::{Address, Config};
 use spark_dml_proxy::engine::{Context, new_id};
 use spark_dml_proxy::format::FileFormat;
 use spark_dml_proxy::format::parquet::Footer;
-use spark_dml_proxy::plan::side_tables;
+use spark_dml_proxy::plan::{hidden_files, side_tables};
 use spark_dml_proxy::spark::{Account, Error, Login, Session};
-use spark_dml_proxy::storage::{Deadline, Globs, HelperTable, Move, Mover, SparkStorage, Storage};
+use spark_dml_proxy::storage::{
+    Deadline, Globs, HelperTable, Move, Mover, MoverFolders, SparkStorage, Storage,
+};
 use spark_dml_proxy::table::{Contents, Location, SideTable, TableName};
 use spark_dml_proxy::telemetry::Volume;
 use spark_dml_proxy::wire::Backend;
@@ -21,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use crate::fences::SCENARIO;
 use crate::files::{Disk, short};
 use crate::footers::footer;
+use crate::local_disk::{LocalDisk, put_on_disk};
 use crate::memory_storage::MemoryStorage;
 use crate::moves;
 use crate::run::context;
@@ -48,12 +51,52 @@ async fn the_back_end_in_memory_keeps_the_contract() {
 async fn the_back_end_that_goes_through_a_real_spark_keeps_the_contract() {
     let mut spark = LocalSpark::start();
     let session = spark.connect().await;
-    let put = |file: &Location, bytes: &[u8]| {
-        std::fs::create_dir_all(file.parent().unwrap().path()).unwrap();
-        std::fs::write(file.path(), bytes).unwrap();
-    };
-    run_all(&SparkStorage, &*session, Location::parse(&format!("file:{}/c", spark.folder.display())), &put)
-        .await;
+    let root = Location::parse(&format!("file:{}/c", spark.folder.display()));
+    run_all(&SparkStorage, &*session, root.clone(), &put_on_disk).await;
+    run_on_disk(&SparkStorage, &*session, root).await;
+}
+
+/// What it hands to Spark goes to a model that has none of the files, and so fails the test.
+#[tokio::test]
+async fn the_back_end_for_a_local_disk_keeps_the_contract() {
+    let disk = LocalDisk::new();
+    run_all(&disk.storage, &disk.session, disk.table.clone(), &put_on_disk).await;
+    run_on_disk(&disk.storage, &disk.session, disk.table.clone()).await;
+}
+
+/// The names and globs that the model in memory does not know.
+async fn run_on_disk(storage: &dyn Storage, session: &dyn Session, root: Location) {
+    let id = new_id();
+    let place = Place { storage, cx: context(&id, session), root: root.join("names"), put: &put_on_disk };
+    let Place { cx, root, .. } = &place;
+    place.put(&[("_p=1/a", b"1"), ("b._COPYING_", b"1"), ("é/ü", b"1"), ("_job/_temporary/0/c", b"1")]);
+    assert_eq!(place.all().await, ["_p=1/a:1", "é/ü:1"]);
+    let folders =
+        storage.list_folders(Globs::within([root], &["_*/_temporary", "é", "é/?"]), cx).await.unwrap();
+    let mut paths = Vec::from_iter(folders.iter().map(|(folder, _)| folder.clone()));
+    paths.sort();
+    assert_eq!(paths, [root.join("_job/_temporary/0"), root.join("é")]);
+
+    let names = [
+        ("_SUCCESS", false),
+        (".a.crc", false),
+        (".spark-staging-1", false),
+        ("a", false),
+        ("_temporary", false),
+        ("_SUCCESS2", true),
+        ("_", true),
+        (".notes", true),
+        ("_é", true),
+    ];
+    for (number, (name, is_unknown)) in names.into_iter().enumerate() {
+        let folder = root.join(&format!("_hidden{number}"));
+        put_on_disk(&folder.join(name), b"1");
+        assert_eq!(
+            place.exists(Globs::within([&folder], &[hidden_files::glob()])).await,
+            is_unknown,
+            "{name}"
+        );
+    }
 }
 
 /// A back end, and a folder of the test's own in it.
@@ -117,14 +160,13 @@ impl Place<'_> {
     }
 
     async fn mover(&self) -> Box<dyn Mover> {
-        self.storage
-            .open_mover(self.helper(SideTable::LoadTarget), &self.root.join("first"), &self.root, &self.cx)
-            .await
-            .unwrap()
+        let [first, gate] = ["first", "_gate"].map(|name| self.root.join(name));
+        let folders = MoverFolders { first, work_root: self.root.clone(), gate };
+        self.storage.open_mover(self.helper(SideTable::LoadTarget), &folders, &self.cx).await.unwrap()
     }
 }
 
-fn in_time() -> Deadline<'static> {
+pub fn in_time() -> Deadline<'static> {
     Box::pin(async { Ok(Instant::now() + Duration::from_secs(600)) })
 }
 
@@ -179,7 +221,7 @@ async fn anything_is_found_by_its_name_or_a_glob(place: Place<'_>) {
     assert!(!place.exists(Globs::default()).await);
     assert!(storage.has_checksum_files(&[root, &root.join("sub")], cx).await.unwrap());
     assert!(!storage.has_checksum_files(&[root], cx).await.unwrap());
-    assert_eq!(storage.find_link(vec![root.join("empty")]).await, None);
+    assert_eq!(storage.find_link(vec![root.join("empty")], cx).await.unwrap(), None);
 }
 
 async fn footers_and_first_bytes_are_read(place: Place<'_>) {

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 
 use super::CommitLease;
 use crate::engine::Context;
+use crate::engine::journal::{FolderMoves, WorkFolder};
 use crate::engine::settings::ChangedSettings;
 use crate::error::{Failure, FailureKind};
 use crate::spark;
@@ -44,6 +45,11 @@ pub trait CommitMethod: Send + Sync {
     /// listing.
     fn needs_folder(&self) -> bool {
         false
+    }
+
+    /// For a commit that moves files: its work folder, and the table's folders that files leave or enter.
+    fn moves(&self) -> Option<(&WorkFolder, &[FolderMoves])> {
+        None
     }
 
     /// For the stage's comment: how a person finishes the commit.

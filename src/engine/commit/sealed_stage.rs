@@ -70,8 +70,12 @@ impl SealedStage<'_> {
         }
         side_tables.retain(|table| !is_record || table.name != locked.stage());
         cx.note(format!("{} {}", if is_record { "keeping" } else { "dropping" }, locked.stage()));
-        let mover_table =
-            self.lease.mover_table().filter(|name| !side_tables.iter().any(|it| it.name == *name));
+        // The first committer's load target is among `side_tables`, or recovery has dropped it.
+        let is_resumed = self.lease.current.committer != self.manifest.id;
+        let mover_table = self
+            .lease
+            .mover_table()
+            .filter(|name| is_resumed && !side_tables.iter().any(|it| it.name == *name));
         side_tables.extend(mover_table.map(|name| PlacedTable::new(name, cx.id)));
         if self.method.needs_folder() {
             for folder in side_tables.iter_mut().filter_map(|it| it.external_folder.take()) {

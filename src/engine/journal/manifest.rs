@@ -70,7 +70,8 @@ pub struct Identity {
 pub struct Lease {
     pub deadline: SystemTime,
     pub committer: String,
-    /// For a commit that moves files: the id of the Spark application that runs the moves. Empty if the id is unknown.
+    /// For a commit that moves files: the id of the Spark application that runs the moves. Empty if the id is unknown,
+    /// or if the proxy moves the files itself.
     pub server: Option<String>,
     /// The committer's process. Empty if the stage does not say.
     pub proxy: String,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{HistoryEntry, HistoryFolder};
 use crate::plan::moves::can_move;
 use crate::plan::side_table_folder;
+use crate::storage::MoverFolders;
 use crate::table::{FileStatus, Location, Partition, Table, TableName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -193,6 +194,18 @@ impl WorkFolder {
     /// For files that nobody needs. Pass a new `id` each time, so that no name is taken there.
     pub fn surplus(&self, id: &str) -> Location {
         self.root.join(&format!("_surplus/{id}"))
+    }
+
+    /// For the attempt of `committer`.
+    pub fn mover_folders(&self, committer: &str) -> MoverFolders {
+        let gate = self.root.join(&format!("_gate_{}", hex::encode(committer)));
+        MoverFolders { first: self.replaced_folder(0), work_root: self.root.clone(), gate }
+    }
+
+    /// Every folder that the files of `folders` leave or enter.
+    pub fn all_folders(&self, folders: &[FolderMoves]) -> Vec<Location> {
+        let own = [&self.root, &self.replaced, &self.source].into_iter();
+        own.chain(folders.iter().map(|moves| &moves.folder)).cloned().collect()
     }
 
     pub fn list(&self) -> Location {

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use crate::engine::journal::FolderMoves;
 use crate::engine::probe::touched_files::MAX_FILES;
 use crate::engine::rewrite::{self, Intent, Operation, Reads, TableChange};
+use crate::engine::stage::NewFiles;
 use crate::engine::stage::{FileChange, VersionCounts, folders, surroundings, users_insert, work_folder};
 use crate::engine::workspace::{Report, Scratch, Target};
 use crate::engine::{Answer, Context, Engine, Job, probe};
@@ -55,7 +56,7 @@ impl Operation for Insert {
     ) -> Result<(Self::Reply, TableChange<'t>), Failure> {
         let write = &self.write;
         let table = &target.table;
-        let cx = scratch.will_list(cx);
+        let cx = scratch.will_list(target, cx);
         query::rehearse(&cx, &write.text).await?;
         scratch.settings.write_safely(table, cx).await?;
         let named = named(target, write, cx).await?;
@@ -103,6 +104,7 @@ impl Operation for Insert {
             folders,
             counts,
             staged_rows: inserted,
+            new_files: NewFiles::Fresh,
             work,
             history,
             summarised,

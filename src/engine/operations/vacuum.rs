@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use crate::engine::direct::ChosenStorage;
 use crate::engine::history::{self, vacuum};
 use crate::engine::journal::History;
 use crate::engine::side_tables::LockedTable;
 use crate::engine::{Answer, Context, Engine, Job, recovery, rights};
 use crate::error::Failure;
 use crate::lock::Footprint;
+use crate::spark::Settings;
 use crate::spark::catalog;
 use crate::table::{FileStatus, Location, TableName};
 use crate::telemetry::{Step, Volume};
@@ -65,6 +67,8 @@ async fn run(engine: &Engine, request: &Vacuum, cx: Context<'_>) -> Result<Answe
             deleted(Volume::default(), retention.map(|_| 0))
         });
     };
+    let storage = ChosenStorage::of(locked, &table, &Settings::of(&cx).await?, cx).await?;
+    let cx = cx.with_storage(&*storage.storage);
     let is_own = history::belongs_to(&history, &table);
     let expired =
         vacuum::expired(engine, &history, retain.or(retention).unwrap_or(history.retention), cx).await?;

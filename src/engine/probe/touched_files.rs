@@ -1,13 +1,13 @@
 //! Finds the files that lose rows, and how many rows each has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Probed, failed_on_files};
 use crate::engine::Context;
 use crate::engine::workspace::{Scratch, Target};
 use crate::error::{Failure, FailureKind, Obstacle, Rejection};
 use crate::format::parquet::Footer;
-use crate::format::{FileFormat, Sample};
+use crate::format::{FileFormat, Sample, sample};
 use crate::plan::touched::{self, TouchedFile, TouchedFiles};
 use crate::plan::{Effects, FileEffect, moves};
 use crate::spark::{self, Error, Session, catalog};
@@ -75,7 +75,9 @@ pub async fn count(
     cx: Context<'_>,
 ) -> Result<(Vec<TouchedFile>, Option<Vec<Sample>>), Failure> {
     let table = &target.table;
-    if table.is_hive() || table.format() != "parquet" || !can_count_by_footers(&files, probed) {
+    let reads_by_range = cx.storage.capabilities(&table.storage.location).reads_by_range;
+    let most = if reads_by_range { sample::MAX_FILES_BY_RANGE as usize } else { FEW_FILES };
+    if table.is_hive() || table.format() != "parquet" || !can_count_by_footers(&files, probed, most) {
         return Ok((count_rows(target, scratch, probed, files, meanwhile, cx).await?, None));
     }
     let paths = Vec::from_iter(files.values().map(|file| file.path.clone()));
@@ -108,14 +110,16 @@ pub async fn count(
 }
 
 /// False if two partitions might share a folder, because only a count by partition would show that.
-fn can_count_by_footers(files: &TouchedFiles, probed: &Probed<'_>) -> bool {
-    let each = || files.values().map(|file| (file.folder(), &file.effect.partition));
+fn can_count_by_footers(files: &TouchedFiles, probed: &Probed<'_>, most: usize) -> bool {
+    let folders =
+        BTreeSet::from_iter(files.values().take(most).map(|file| (file.folder(), &file.effect.partition)));
+    let each = || folders.iter().map(|(folder, partition)| (folder, *partition));
     !probed.changes.replaces_partitions
-        && (1..=FEW_FILES).contains(&files.len())
+        && (1..=most).contains(&files.len())
         && files.values().all(|file| file.effect.deleted <= FEW_ROWS)
         && probed.effects.origins().iter().all(|origin| each().any(|(_, partition)| partition == origin))
         && each().all(|(folder, partition)| {
-            each().all(|(other, other_partition)| other_partition == partition || !other.overlaps(&folder))
+            each().all(|(other, other_partition)| other_partition == partition || !other.overlaps(folder))
         })
 }
 

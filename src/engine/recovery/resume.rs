@@ -5,7 +5,9 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::fence;
+use crate::engine::commit::CommitMethod;
 use crate::engine::commit::{self, Authority, CommitLease, Ending, SealedStage};
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{Identity, Lease, Manifest, Mark, PlacedTable};
 use crate::engine::settings::{ChangedSettings, ClientSettings};
 use crate::engine::side_tables::{self, LockedTable};
@@ -15,6 +17,7 @@ use crate::lock::Exclusion;
 use crate::plan::Surroundings;
 use crate::spark::catalog;
 use crate::storage::Globs;
+use crate::storage::OPEN_GATE;
 use crate::table::{Table, TableName};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -40,6 +43,8 @@ pub async fn commit(
     let committed = async {
         settings.replay(&table, &manifest.settings, cx).await?;
         let method = commit::resume(&table, &manifest, authority, cx).await?;
+        let storage = storage_for(locked, &table, &*method, &settings.original, cx).await?;
+        let cx = cx.with_storage(&*storage.storage);
         let server = manifest.change.is_move().then(|| settings.original.moving_server(&table, cx));
         let lease = CommitLease::resume(locked, config.commit.min_deadline, lease, server);
         let mut sealed = SealedStage { locked, manifest, method, lease, deleter: None };
@@ -66,6 +71,27 @@ pub async fn commit(
     locked.hold.exclude(Exclusion::Nobody);
     settings.restore(cx).await;
     committed
+}
+
+/// Either back end finishes or undoes what the other began.
+async fn storage_for(
+    locked: LockedTable<'_>,
+    table: &Table,
+    method: &dyn CommitMethod,
+    settings: &ClientSettings,
+    cx: Context<'_>,
+) -> Result<ChosenStorage, Failure> {
+    let engine = locked.engine;
+    let Some((work, folders)) = method.moves() else {
+        return Ok(ChosenStorage::spark(engine, "an overwrite"));
+    };
+    let storage = ChosenStorage::of(locked, table, settings, cx).await?;
+    // A failed proof has dropped a table, which lets readers in.
+    wait::exclude(locked.hold, Exclusion::Readers, engine.config().locks.drain_timeout, cx).await?;
+    let storage = storage.for_moves(engine, work.all_folders(folders), cx).await?;
+    let mut own = work.all_folders(&[]);
+    own.retain(|folder| *folder == work.root || !work.root.contains(folder));
+    Ok(storage.if_user_may_write(engine, table, &own, cx).await?)
 }
 
 /// A Hive job that was killed leaves its rows in the table's folder, where they would outlive a later DELETE.
@@ -116,7 +142,7 @@ async fn take_over(
     loop {
         let started = engine.now();
         let elapsed = || engine.now().duration_since(started).unwrap_or_default();
-        stop_late_moves(sealed, cx).await?;
+        let has_shut_gate = stop_late_moves(sealed, cx).await?;
         catalog::refresh(&cx, name).await?;
         let inspected = sealed.method.inspect(cx).await;
         let Some(lease) = stored_lease(sealed, cx).await? else { return Ok(Takeover::FinishedElsewhere) };
@@ -128,7 +154,9 @@ async fn take_over(
         if sealed.lease.mover_table() != mover_table {
             continue;
         }
-        let is_ended = sealed.lease.is_ended_by_dropping_mover_table();
+        // A proxy that may still run could be in the middle of a rename, or have the gate in a cache of its own.
+        let is_ended = sealed.lease.is_ended_by_dropping_mover_table()
+            || (has_shut_gate && !engine.process().may_be_another_running(&lease.proxy));
         let left =
             engine.ended_leases.end_of(name, &lease).duration_since(started).ok().filter(|_| !is_ended);
         // A first round writes only parts that the table lacks. So once the table has every part, the first round's job
@@ -168,12 +196,24 @@ async fn take_over(
     }
 }
 
-/// Drops the load targets, so that a late LOAD finds no table. Readers are shut out again, since a DROP lets them in.
-async fn stop_late_moves(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<(), Failure> {
-    let Some(mover_table) = sealed.lease.mover_table() else { return Ok(()) };
+/// Drops the load targets, so that a late LOAD finds no table, and empties the gate of a committer that moves files
+/// itself. Returns whether it has a gate. Readers are shut out again, since a DROP lets them in.
+async fn stop_late_moves(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<bool, Failure> {
+    let (Some(mover_table), Some((work, _))) = (sealed.lease.mover_table(), sealed.method.moves()) else {
+        return Ok(false);
+    };
     let locked = sealed.locked;
     locked.drop_tables(&[mover_table, locked.name.second_load_target(&sealed.manifest.id)], cx).await?;
-    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await
+    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await?;
+    let lease = &sealed.lease.current;
+    let gate = work.mover_folders(&lease.committer).gate;
+    if lease.server.as_deref() != Some("") || !cx.storage.any_exists(Globs::of([&gate]), &cx).await? {
+        return Ok(false);
+    }
+    if cx.storage.any_exists(Globs::of_files(&gate, &[OPEN_GATE]), &cx).await? {
+        cx.storage.make_private(&gate, &cx).await?;
+    }
+    Ok(true)
 }
 
 /// `None` once the stage no longer belongs to this rewrite.

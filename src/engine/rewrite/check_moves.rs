@@ -4,11 +4,15 @@ use super::seal::{self, CheckedStage};
 use super::version;
 use crate::engine::Context;
 use crate::engine::commit::MoveFiles;
+use crate::engine::journal::WorkFolder;
 use crate::engine::journal::{Change, FolderMoves, HistoryEntry, Version};
+use crate::engine::stage::NewFiles;
 use crate::engine::stage::{FileChange, folders, work_folder};
 use crate::engine::workspace::{PreparedMover, Report, Scratch, Target};
 use crate::error::{Failure, Obstacle};
 use crate::plan::Place;
+use crate::storage::{Link, Succession};
+use crate::table::Location;
 use crate::telemetry::{Extent, Step, Volume};
 
 pub(super) async fn run<'t>(
@@ -18,23 +22,39 @@ pub(super) async fn run<'t>(
     change: FileChange,
     cx: Context<'_>,
 ) -> Result<CheckedStage<'t>, Failure> {
-    let FileChange { mut folders, counts, staged_rows, work, history, summarised, staging_time, time_zone } =
-        change;
+    let FileChange {
+        mut folders,
+        counts,
+        staged_rows,
+        new_files,
+        work,
+        history,
+        summarised,
+        staging_time,
+        time_zone,
+    } = change;
     let table = &target.table;
-    let cx = scratch.will_list(cx).at(Step::Seal);
-    let PreparedMover { mover, deleter } = match scratch.mover.take() {
+    let cx = scratch.will_list(target, cx).at(Step::Seal);
+    let PreparedMover { mover, deleter, storage } = match scratch.mover.take() {
         Some(prepared) => prepared,
         None => {
             scratch.will_make_helper(table.name.load_target(cx.id), cx);
             work_folder::open_mover(target, &folders, &work, cx.at(Step::Stage)).await?
         }
     };
+    if storage.reach.is_direct {
+        scratch.has_dropped(&table.name.load_target(cx.id));
+    }
     FolderMoves::share_replaced_folders(&mut folders);
     let replaced = Volume::of(folders.iter().flat_map(|moves| &moves.old).map(|(_, status)| status.bytes));
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));
-    let mut extent = Extent { written: Some(written), ..report.extent(target, replaced) };
+    let mut extent =
+        Extent { written: Some(written), storage: storage.reach.clone(), ..report.extent(target, replaced) };
     cx.observer.learns(&extent);
     check_no_link(&folders, cx).await?;
+    if storage.reach.is_direct && new_files != NewFiles::Kept {
+        pass_on_rights(&folders, &work, new_files, cx).await?;
+    }
     let checksum = match &history {
         Some(history) => Some(version::write_moves(target, history, &folders, cx).await?),
         None => None,
@@ -67,10 +87,41 @@ pub(super) async fn run<'t>(
     })
 }
 
-/// A link's target would keep the old rows, and a relative link leads nowhere once it has moved.
-async fn check_no_link(folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Obstacle> {
-    let files = folders.iter().flat_map(|it| it.old.iter().map(|(name, _)| it.folder.join(name)));
-    let Some(link) = cx.storage.find_link(files.collect()).await else { return Ok(()) };
-    let cause = format!("{} is a symbolic link, whose target would keep the old rows", link.path());
-    Err(Obstacle::new(cause, "Replace the link by a copy of the file"))
+/// A link's other name would keep the old rows, and a relative link leads nowhere once it has moved.
+async fn check_no_link(folders: &[FolderMoves], cx: Context<'_>) -> Result<(), Failure> {
+    let cause = match cx.storage.find_link(folders.iter().flat_map(old_files).collect(), &cx).await? {
+        None => return Ok(()),
+        Some(Link::Symbolic(file)) => {
+            format!("{} is a symbolic link, whose target would keep the old rows", file.path())
+        }
+        Some(Link::Hard(file)) => {
+            format!("{} is a hard link, whose other name would keep the old rows", file.path())
+        }
+    };
+    Err(Obstacle::new(cause, "Replace the link by a copy of the file").into())
+}
+
+async fn pass_on_rights(
+    folders: &[FolderMoves],
+    work: &WorkFolder,
+    new_files: NewFiles,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    let mut successions = Vec::new();
+    for partition in folders.chunk_by(|a, b| a.values == b.values) {
+        let Some(moves) = partition.iter().find(|moves| !moves.new.is_empty()) else { continue };
+        let old = partition.iter().filter(|_| new_files == NewFiles::Rewritten).flat_map(old_files).collect();
+        let new = moves.new.iter().map(|(name, _)| work.staged(moves).join(name)).collect();
+        successions.push(Succession { folder: moves.folder.clone(), old, new });
+    }
+    if let Some(folder) = cx.storage.pass_on_rights(successions, &cx).await? {
+        cx.warn(format!(
+            "fewer users can read the new files in {folder} than could read some of the old. The old files differ in their rights, or have a group that the proxy's user is not in"
+        ));
+    }
+    Ok(())
+}
+
+fn old_files(moves: &FolderMoves) -> impl Iterator<Item = Location> {
+    moves.old.iter().map(|(name, _)| moves.folder.join(name))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Done, Intent, Reads, method};
 use crate::config::CommitMethod;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::recovery::{self, Recovered};
 use crate::engine::settings::{self, ClientSettings};
 use crate::engine::side_tables::LockedTable;
@@ -16,6 +17,7 @@ use crate::spark::query::QueryPlan;
 use crate::spark::{self, Session, catalog};
 use crate::sql::{Clock, Dml, Name};
 use crate::table::{SideNames, Table, TableName, TablePattern};
+use crate::telemetry::Method;
 
 /// With one of these settings off, Hive's own reader reads the tables of that format.
 const CONVERSIONS: [&str; 2] =
@@ -63,13 +65,26 @@ pub async fn lock(
         own_names::check_properties(&table)?;
         let retention = history::retention(engine, &table)?;
         let choice = method::choose(engine, &intent, &table, &settings, retention.is_some(), cx).await?;
-        Ok::<_, Failure>((query_plan, table, retention, choice))
+        let storage = match choice.method {
+            Method::Overwrite => ChosenStorage::spark(engine, "an overwrite is Spark's own job"),
+            Method::Move => {
+                let locked = LockedTable::new(engine, &*hold, name);
+                let cx = locked.context(cx);
+                let mut storage = ChosenStorage::of(locked, &table, &settings, cx).await?;
+                // A history's files change before the mover is opened, which is when every other statement is checked.
+                if mode == Mode::Execute && (retention.is_some() || has_history) {
+                    storage = storage.if_user_may_write(engine, &table, &[], cx).await?;
+                }
+                storage.check_is_allowed(engine)?
+            }
+        };
+        Ok::<_, Failure>((query_plan, table, retention, choice, storage))
     };
     let described = described.await;
     if is_claimed && described.is_err() {
         LockedTable::new(engine, &*hold, name).drop_claim(cx).await;
     }
-    let (query_plan, mut table, retention, choice) = described?;
+    let (query_plan, mut table, retention, choice, storage) = described?;
     let is_converted =
         table.storage.is_columnar() && !CONVERSIONS.iter().any(|key| settings.is(key, "false"));
     table.side_names = SideNames { id: cx.id.into(), stage_number, has_draft, is_converted };
@@ -82,6 +97,7 @@ pub async fn lock(
         mode,
         operation,
         choice,
+        storage,
         query_plan,
         settings,
         limits,

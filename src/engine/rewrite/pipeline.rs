@@ -76,7 +76,9 @@ async fn commit<'t>(
     cx: Context<'_>,
 ) -> Result<Extent, Failure> {
     let extent = checked.extent.clone();
-    let cx = scratch.will_list(cx);
+    // The mover may be Spark's although the statement has read the files directly.
+    let cx = if extent.storage.is_direct { cx } else { cx.with_storage(&*target.engine.parts.storage) };
+    let cx = scratch.will_list(target, cx);
     let (mut sealed, guard) = seal::write(target, scratch, checked, cx.at(Step::Seal)).await?;
     let ending = match sealed.commit_and_verify(&mut scratch.settings, cx).await {
         Ok(ending) => ending,

@@ -14,6 +14,7 @@ pub struct FileChange {
     pub counts: VersionCounts,
     /// How many rows were written to the stage.
     pub staged_rows: u64,
+    pub new_files: NewFiles,
     /// Where the new files are now, and where the old ones will go.
     pub work: WorkFolder,
     /// The history in which the change becomes a version.
@@ -23,6 +24,17 @@ pub struct FileChange {
     /// Sets the commit's deadline.
     pub staging_time: Duration,
     pub time_zone: String,
+}
+
+/// Where the files that enter the table come from, which decides their rights.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NewFiles {
+    /// They hold rows of the old files of their partition, and get those files' rights.
+    Rewritten,
+    /// They get what their folder gives a new file.
+    Fresh,
+    /// They have been in the table before, and have their rights still.
+    Kept,
 }
 
 /// What a version's record says of the statement's own work.

@@ -15,6 +15,6 @@ pub mod surroundings;
 pub mod users_insert;
 pub mod work_folder;
 
-pub use self::file_change::{FileChange, StagedFiles, VersionCounts};
+pub use self::file_change::{FileChange, NewFiles, StagedFiles, VersionCounts};
 pub use self::fill::{Fill, altered_values};
 pub use self::staging::Staging;

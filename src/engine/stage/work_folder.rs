@@ -1,5 +1,6 @@
 //! The work folder of a commit that moves files: makes the stage in it, and checks that the user may move files.
 
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{FolderMoves, History, WorkFolder};
 use crate::engine::workspace::{PreparedMover, Target, create_external, no_place};
 use crate::engine::{Context, rights};
@@ -39,9 +40,12 @@ pub async fn open_mover(
 ) -> Result<PreparedMover, Failure> {
     let locked = target.locked();
     check_rights(&target.table, folders, cx).await?;
+    let storage = storage_for_moves(target, folders, work, cx).await?;
     let helper = locked.helper(locked.name.load_target(cx.id), cx);
-    let mover =
-        cx.storage.open_mover(helper, &work.replaced_folder(0), &work.root, &cx.uncancellable()).await;
+    let mover = storage.storage.open_mover(helper, &work.mover_folders(cx.id), &cx.uncancellable()).await;
+    if storage.reach.is_direct {
+        return Ok(PreparedMover { mover: mover?, deleter: None, storage });
+    }
     let mut mover = mover.map_err(|error| lacks_right("an external Hive table cannot be made", error))?;
     let root = &target.table.storage.location;
     let elsewhere = folders.iter().map(|moves| &moves.folder).filter(|folder| !root.contains(folder));
@@ -54,7 +58,17 @@ pub async fn open_mover(
             mover.prepare_deleter(locked.helper(locked.deleter_table(cx), cx), &cx.uncancellable()).await?
         }
     };
-    Ok(PreparedMover { mover, deleter })
+    Ok(PreparedMover { mover, deleter, storage })
+}
+
+pub async fn storage_for_moves(
+    target: &Target,
+    folders: &[FolderMoves],
+    work: &WorkFolder,
+    cx: Context<'_>,
+) -> Result<ChosenStorage, Failure> {
+    let storage = target.storage.for_moves(&target.engine, work.all_folders(folders), cx).await?;
+    Ok(storage.check_is_allowed(&target.engine)?)
 }
 
 /// An authorizer is not asked about the table when its files are moved, so the proxy asks here.

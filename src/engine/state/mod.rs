@@ -3,8 +3,10 @@
 mod ended_leases;
 mod gate;
 mod other_proxies;
+mod proofs;
 mod queues;
 
+pub use self::proofs::{ProofKey, Verdict};
 pub use self::queues::Scheduled;
 
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use tokio::sync::watch;
 
 use self::ended_leases::EndedLeases;
 use self::other_proxies::OtherProxies;
+use self::proofs::Proofs;
 use self::queues::{ExpiryQueue, RecoveryQueue};
 use super::transaction::WaitGraph;
 use super::{Observer, Process};
@@ -27,6 +30,7 @@ use crate::table::Location;
 pub struct Parts {
     pub config: watch::Receiver<Arc<Config>>,
     pub locks: Arc<dyn Locks>,
+    /// Reaches files wherever the proxy may not do so itself.
     pub storage: Arc<dyn Storage>,
     pub login: Arc<dyn Login>,
     pub process: Process,
@@ -43,6 +47,7 @@ pub struct Engine {
     pub(super) recovery: Arc<RecoveryQueue>,
     pub(super) ended_leases: Arc<EndedLeases>,
     pub(super) other_proxies: Arc<OtherProxies>,
+    pub(super) proofs: Arc<Proofs>,
     pub(super) expiry: Arc<ExpiryQueue>,
     pub(super) waits: Arc<WaitGraph>,
 }
@@ -55,6 +60,7 @@ impl Engine {
             recovery: Arc::default(),
             ended_leases: Arc::default(),
             other_proxies: Arc::default(),
+            proofs: Arc::default(),
             expiry: Arc::default(),
             waits: Arc::default(),
         }

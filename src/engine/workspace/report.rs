@@ -56,6 +56,7 @@ impl Report {
         Extent {
             method: *method,
             reason: reason.clone(),
+            storage: target.storage.reach.clone(),
             replaced,
             written: None,
             is_lossy: self.is_lossy,

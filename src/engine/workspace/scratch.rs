@@ -3,7 +3,9 @@
 
 use std::collections::BTreeSet;
 
+use super::Target;
 use crate::engine::Context;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::PlacedTable;
 use crate::engine::settings::{ChangedSettings, ClientSettings};
 use crate::plan::Place;
@@ -16,6 +18,8 @@ use crate::table::{Location, SideTable, Table, TableName};
 pub struct PreparedMover {
     pub mover: Box<dyn Mover>,
     pub deleter: Option<Box<dyn Deleter>>,
+    /// The back end that the mover belongs to.
+    pub storage: ChosenStorage,
 }
 
 #[must_use = "the session keeps its views and changed settings until `end`"]
@@ -69,7 +73,10 @@ impl Scratch {
 
     /// Returns a context whose listings leave their view for [`Self::end`] to drop, which saves a statement per
     /// listing.
-    pub fn will_list<'c>(&mut self, cx: Context<'c>) -> Context<'c> {
+    pub fn will_list<'c>(&mut self, target: &Target, cx: Context<'c>) -> Context<'c> {
+        if target.storage.reach.is_direct {
+            return cx;
+        }
         self.views.insert(cx.file_view().name);
         cx.leaving_view()
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Limits;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{History, stored};
 use crate::engine::settings::ClientSettings;
 use crate::engine::side_tables::LockedTable;
@@ -36,6 +37,7 @@ pub struct Target {
     /// The operation's name in DESCRIBE HISTORY.
     pub operation: String,
     pub choice: Choice,
+    pub storage: ChosenStorage,
     /// Spark's plan for the user's expressions.
     pub query_plan: QueryPlan,
     pub settings: ClientSettings,
@@ -56,7 +58,7 @@ impl Target {
 
     /// `cx` for the steps that follow the lock.
     pub fn context<'a>(&'a self, cx: Context<'a>) -> Context<'a> {
-        self.locked().context(cx).with_settings(&self.settings)
+        self.locked().context(cx).with_storage(&*self.storage.storage).with_settings(&self.settings)
     }
 
     /// The properties that a new side table of this `kind` gets.

@@ -76,6 +76,14 @@ impl Footer {
         self.metadata.keys().filter(|key| !is_spark_key(key) && *key != MODEL_NAME)
     }
 
+    /// All that it says but its codec, its number of rows, and the values of foreign metadata.
+    pub(crate) fn signature(&self) -> String {
+        let steers = |key: &str| is_spark_key(key) || key.starts_with("writer.");
+        let metadata =
+            Vec::from_iter(self.metadata.iter().map(|(key, value)| (key, steers(key).then_some(value))));
+        format!("{:?}", (self.rows == 0, &self.schema, metadata, self.is_by_java_writer()))
+    }
+
     pub fn columns(&self) -> &[Field] {
         &self.schema.columns
     }

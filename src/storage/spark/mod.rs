@@ -16,8 +16,8 @@ use async_trait::async_trait;
 use self::folder_deleter::FolderDeleter;
 use self::load_target::LoadMover;
 use super::{
-    Caller, Capabilities, Census, Deleter, Globs, HelperTable, ListedFile, Listing, Meanwhile, MoveKind,
-    Mover, Storage,
+    Caller, Capabilities, Census, Deleter, Globs, HelperTable, Link, ListedFile, Listing, Meanwhile,
+    MoveKind, Mover, MoverFolders, Storage,
 };
 use crate::format::{FileFormat, Sample, sample};
 use crate::plan::directories;
@@ -51,6 +51,7 @@ impl Storage for SparkStorage {
             // A mount table may lead to a local disk, where a move would replace the other file.
             can_move_beside_namesake: location.is_remote() || location.is_local(),
             moves_run_in_spark: true,
+            reads_by_range: false,
             max_files_per_move: FILES_PER_LOAD,
             max_bytes_per_move: if move_kind == MoveKind::Copy { BYTES_PER_COPYING_LOAD } else { u64::MAX },
             max_compared_bytes: MAX_COMPARED,
@@ -89,13 +90,13 @@ impl Storage for SparkStorage {
     }
 
     /// SQL cannot see a link, so this finds one only where the proxy has the same local disk as Spark.
-    async fn find_link(&self, mut files: Vec<Location>) -> Option<Location> {
+    async fn find_link(&self, mut files: Vec<Location>, caller: &dyn Caller) -> Result<Option<Link>, Error> {
         files.retain(Location::is_local);
         if files.is_empty() {
-            return None;
+            return Ok(None);
         }
         let find = || files.into_iter().find(|file| Path::new(file.path()).is_symlink());
-        tokio::task::spawn_blocking(find).await.ok()?
+        Ok(super::local::blocking(caller, find).await?.map(Link::Symbolic))
     }
 
     async fn census(&self, folder: &Location, since: i64, caller: &dyn Caller) -> Result<Census, Error> {
@@ -206,11 +207,10 @@ impl Storage for SparkStorage {
     async fn open_mover(
         &self,
         helper: HelperTable,
-        first_folder: &Location,
-        work_root: &Location,
+        folders: &MoverFolders,
         caller: &dyn Caller,
     ) -> Result<Box<dyn Mover>, Error> {
-        Ok(Box::new(LoadMover::open(helper, first_folder, work_root, caller).await?))
+        Ok(Box::new(LoadMover::open(helper, &folders.first, &folders.work_root, caller).await?))
     }
 
     async fn open_deleter(

@@ -1,19 +1,13 @@
 //! Reads the first or last bytes of files from a view `USING binaryFile`.
 
 use super::listing;
+use crate::format::sample::{HADOOP_HEADER, LEAST_TAIL, MAX_HEADER, ORC_TAIL, PAGE_INDEXES};
 use crate::format::{FileFormat, Sample};
 use crate::spark::{Error, Rows, Settings};
 
 /// Spark holds a whole file in memory, several times over, to return a part of it.
 const MAX_FILE: u64 = 256 << 20;
 const HEAP_PER_FILE: u64 = 14;
-/// Parquet's page indexes lie before an encrypted footer, and show which columns are encrypted.
-const PAGE_INDEXES: u64 = 256 << 10;
-const MAX_HEADER: u64 = 512 << 10;
-const HADOOP_HEADER: u64 = 4 << 10;
-const ORC_TAIL: u64 = 64 << 10;
-/// ORC's postscript, and the byte that gives its length.
-const LEAST_TAIL: u64 = 256;
 
 /// The size of the largest file whose bytes a task is asked for.
 pub fn largest(settings: &Settings) -> u64 {

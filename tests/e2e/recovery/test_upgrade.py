@@ -17,6 +17,7 @@ def start_released(start_tapped):
     def start(name):
         proxy = start_tapped()
         proxy.binary, proxy.config["commit"] = released_binary(name), {"min_deadline": "5s"}
+        del proxy.config["storage"]
         return proxy.restart()
 
     return start

@@ -45,8 +45,9 @@ impl<'a> LeasedMover<'_, 'a> {
             Some(mover) => mover,
             None => {
                 let locked = self.lease.locked;
-                let helper = locked.helper(locked.name.load_target(&self.lease.current.committer), cx);
-                cx.storage.open_mover(helper, &self.work.replaced_folder(0), &self.work.root, &cx).await?
+                let committer = &self.lease.current.committer;
+                let helper = locked.helper(locked.name.load_target(committer), cx);
+                cx.storage.open_mover(helper, &self.work.mover_folders(committer), &cx).await?
             }
         };
         Ok((self.mover.insert(mover), self.lease))

@@ -254,6 +254,10 @@ impl CommitMethod for MoveFiles<'_> {
         Ok(())
     }
 
+    fn moves(&self) -> Option<(&WorkFolder, &[FolderMoves])> {
+        Some((&self.work, &self.folders))
+    }
+
     fn needs_folder(&self) -> bool {
         self.direction == Direction::Back && self.remaining(Direction::Back).lacks_old_file
     }

@@ -11,7 +11,7 @@ use crate::engine::journal::FolderMoves;
 use crate::engine::probe::Probed;
 use crate::engine::stage::by_file::MovePlan;
 use crate::engine::stage::by_partition::OverwritePlan;
-use crate::engine::stage::{Fill, Staging};
+use crate::engine::stage::{Fill, Staging, work_folder};
 use crate::engine::workspace::{Report, Scratch, Target};
 use crate::error::Failure;
 use crate::plan::{Tally, moves, side_tables};
@@ -25,6 +25,7 @@ const FILES_SHOWN: usize = 3;
 /// How many statements follow the plan besides those shown: checks, and the care of folders and settings. A test
 /// compares these numbers with a real run.
 const CHECKS_OF_MOVES: usize = 31;
+const CHECKS_OF_DIRECT_MOVES: usize = 12;
 const CHECKS_OF_OVERWRITE: usize = 18;
 const CHECKS_OF_SCRATCH_TABLE: usize = 5;
 
@@ -54,19 +55,23 @@ impl Outline {
         FolderMoves::share_replaced_folders(&mut plan.folders);
         let table = &target.table;
         let load_target = table.name.load_target(cx.id);
-        let capabilities = cx.storage.capabilities(&table.storage.location);
+        let storage = work_folder::storage_for_moves(target, &plan.folders, &plan.work, cx).await?;
+        let capabilities = storage.storage.capabilities(&table.storage.location);
         let Loads { statements: moves, shown, all: loads } =
             moves_of(table, &plan, &load_target, capabilities);
 
-        let commit = [
-            vec![side_tables::create_load_target(&load_target, &plan.work.replaced_folder(0), &[])],
-            moves,
-            vec![side_tables::drop(&load_target)],
-        ];
+        let (commit, checks) = if storage.reach.is_direct {
+            let new = plan.folders.iter().filter(|it| it.is_new).take(PARTITIONS_SHOWN);
+            let added = new.map(|it| moves::add_partitions(table, &[(&it.values, &it.folder)]));
+            (added.collect(), CHECKS_OF_DIRECT_MOVES)
+        } else {
+            let create = side_tables::create_load_target(&load_target, &plan.work.replaced_folder(0), &[]);
+            let commit = [vec![create], moves, vec![side_tables::drop(&load_target)]].concat();
+            (commit, CHECKS_OF_MOVES + 2 * loads.saturating_sub(shown))
+        };
         let folder = Some(&plan.work.folder);
         let statements =
-            statements(target, scratch, &plan.staging, folder, plan.writing.fill(), commit.concat(), cx)
-                .await?;
+            statements(target, scratch, &plan.staging, folder, plan.writing.fill(), commit, cx).await?;
         let partitions = plan.folders.chunk_by(|a, b| a.values == b.values).map(|folders| {
             let replaced = Volume::of(folders.iter().flat_map(|it| &it.old).map(|(_, status)| status.bytes));
             (folders[0].values.clone(), format!("{replaced} replaced"))
@@ -76,15 +81,13 @@ impl Outline {
         Ok(Self {
             partitions: partitions.collect(),
             statements,
-            unshown_statements: CHECKS_OF_MOVES
-                + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len()
-                + 2 * loads.saturating_sub(shown),
+            unshown_statements: checks + CHECKS_OF_SCRATCH_TABLE * plan.staging.scratch_tables.len(),
             readers_wait_for: format!(
                 "{loads} moves of files{copies}, and 3 listings. No row is written meanwhile"
             ),
             retention: target.retention,
             warnings: report.warnings.clone(),
-            extent: plan.extent,
+            extent: Extent { storage: storage.reach, ..plan.extent },
             read: plan.read,
             to_write: plan.to_write,
         })
@@ -138,10 +141,11 @@ impl Outline {
 
     /// `so_far` is the number of statements that the dry run has sent.
     pub fn print(&self, table: &Table, so_far: usize, leftovers: &str) -> String {
-        let Extent { method, reason, replaced, .. } = &self.extent;
+        let Extent { method, reason, storage, replaced, .. } = &self.extent;
         let count = self.partitions.len();
         let mut lines = vec![
             format!("Method: {} ({reason})", method.label()),
+            format!("Storage: {} ({})", storage.label(), storage.reason),
             format!(
                 "Partitions rewritten: {}",
                 if table.is_partitioned() { count.to_string() } else { "all".into() }

@@ -13,6 +13,7 @@ use super::explain::{EMULATED, Explained};
 use crate::engine::history::{self, records};
 use crate::engine::journal::{FolderMoves, History};
 use crate::engine::rewrite::{self, Intent, Operation, Reads, TableChange};
+use crate::engine::stage::NewFiles;
 use crate::engine::stage::{FileChange, VersionCounts, surroundings, work_folder};
 use crate::engine::workspace::{Report, Scratch, Target};
 use crate::engine::{Answer, Context, Engine, Job, probe, rights};
@@ -71,7 +72,7 @@ impl Operation for Restore {
         _: &mut Report,
         cx: Context<'_>,
     ) -> Result<(Restored, TableChange<'t>), Failure> {
-        let cx = scratch.will_list(cx);
+        let cx = scratch.will_list(target, cx);
         let RestorePlan { history, number, restored, folders } = self.plan(target, scratch, cx).await?;
         let counts = VersionCounts { restored: Some(number), ..VersionCounts::default() };
         cx.note(format!(
@@ -92,6 +93,7 @@ impl Operation for Restore {
         let (_, time_zone) = probe::now(cx).await?;
         let history = Some(history);
         let change = FileChange {
+            new_files: NewFiles::Kept,
             folders,
             counts,
             staged_rows: 0,

@@ -24,10 +24,13 @@ pub async fn run(table: &Table, plan: &MovePlan<'_>, cx: Context<'_>) -> Result<
     cx.note("checking the stage");
     let MovePlan { work, staging, .. } = plan;
     let tasks = Tasks::for_files(table, plan.rows.len(), plan.to_write, staging.effects.arrivals());
-    let has_few_footers = tasks == Tasks::One && !table.is_hive() && table.format() == "parquet";
+    let reads_by_range = cx.storage.capabilities(&work.folder).reads_by_range;
+    let most = if reads_by_range { sample::MAX_FILES_BY_RANGE } else { sample::MAX_FILES };
+    let are_few = tasks == Tasks::One || (reads_by_range && plan.to_write.files <= most);
+    let has_few_footers = are_few && !table.is_hive() && table.format() == "parquet";
     let (counted, listing) = if staging.may_alter_values {
         measure_and_list(table, plan, tasks, cx).await?
-    } else if has_few_footers && let Some(agreeing) = count_by_footers(table, plan, cx).await? {
+    } else if has_few_footers && let Some(agreeing) = count_by_footers(table, plan, most, cx).await? {
         agreeing
     } else {
         count_by_file(table, &work.folder, tasks, cx).await?
@@ -61,22 +64,26 @@ type Counted = (BTreeMap<Partition, u64>, Listing);
 async fn count_by_footers(
     table: &Table,
     plan: &MovePlan<'_>,
+    most: u64,
     cx: Context<'_>,
 ) -> Result<Option<Counted>, Failure> {
     let work = &plan.work.folder;
-    let sampled = cx
-        .storage
-        .sample_files(std::slice::from_ref(work), sample::MAX_FILES, FileFormat::Parquet, None, &cx)
-        .await;
+    let sampled =
+        cx.storage.sample_files(std::slice::from_ref(work), most, FileFormat::Parquet, None, &cx).await;
     let samples = match sampled {
         Err(error) if error.is_declined() => return Ok(None),
         samples => samples?,
     };
+    let mut partitions = BTreeMap::new();
+    for partition in plan.rows.keys() {
+        for folder in partition.folders_in(work, table) {
+            partitions.entry(folder.path().to_owned()).or_insert(partition);
+        }
+    }
     let mut counts = BTreeMap::<_, u64>::new();
     for sample in &samples {
         let folder = sample.file.parent().unwrap_or_default();
-        let holds = |it: &&Partition| it.folders_in(work, table).iter().any(|it| it.path() == folder.path());
-        let (Some(partition), Some(footer)) = (plan.rows.keys().find(holds), Footer::read(&sample.tail))
+        let (Some(&partition), Some(footer)) = (partitions.get(folder.path()), Footer::read(&sample.tail))
         else {
             return Ok(None);
         };

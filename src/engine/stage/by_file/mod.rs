@@ -8,7 +8,7 @@ pub use self::plan::MovePlan;
 
 use std::time::Duration;
 
-use super::{FileChange, StagedFiles, folders, work_folder};
+use super::{FileChange, NewFiles, StagedFiles, folders, work_folder};
 use crate::engine::Context;
 use crate::engine::probe::Probed;
 use crate::engine::workspace::{PreparedMover, Report, Scratch, Target};
@@ -25,7 +25,7 @@ pub async fn stage(
     probed: Probed<'_>,
     cx: Context<'_>,
 ) -> Result<FileChange, Failure> {
-    let cx = scratch.will_list(cx).at(Step::Probe);
+    let cx = scratch.will_list(target, cx).at(Step::Probe);
     let plan = Box::pin(MovePlan::build(target, scratch, report, probed, cx)).await?;
 
     let cx = cx.at(Step::Stage);
@@ -43,7 +43,8 @@ pub async fn stage(
 
     let MovePlan { staging, work, history, mut folders, summarised, rows, .. } = plan;
     folders::assign(staged, &mut folders);
-    if folders.iter().filter(|moves| !moves.old.is_empty()).count() >= FOLDERS_FOR_SECOND_HELPER {
+    let losing = folders.iter().filter(|moves| !moves.old.is_empty()).count();
+    if losing >= FOLDERS_FOR_SECOND_HELPER && !prepared.storage.reach.is_direct {
         let second = name.second_load_target(cx.id);
         scratch.will_make_helper(second.clone(), cx);
         prepared.mover.add_helper(target.locked().helper(second, cx), &cx.uncancellable()).await?;
@@ -53,6 +54,7 @@ pub async fn stage(
         folders,
         counts: staging.effects.counts.into(),
         staged_rows: rows.values().sum(),
+        new_files: NewFiles::Rewritten,
         work,
         history,
         summarised,

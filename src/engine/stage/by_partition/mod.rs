@@ -27,7 +27,7 @@ pub async fn stage<'a>(
     probed: Probed<'_>,
     cx: Context<'_>,
 ) -> Result<PartitionsChange<'a>, Failure> {
-    let cx = scratch.will_list(cx).at(Step::Probe);
+    let cx = scratch.will_list(target, cx).at(Step::Probe);
     let plan = OverwritePlan::build(target, scratch, report, probed, cx).await?;
 
     let cx = cx.at(Step::Stage);

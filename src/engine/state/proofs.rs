@@ -1,0 +1,61 @@
+//! Remembers where the proxy has been proved to share Spark's disk and user, and where it has not.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+const LIFETIME: Duration = Duration::from_secs(600);
+const MAX_PROOFS: usize = 10_000;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ProofKey {
+    /// The id of the Spark application.
+    pub server: String,
+    pub user: Option<String>,
+    /// With no link in it.
+    pub folder: PathBuf,
+}
+
+/// An `Err` says why the proof has failed.
+pub type Verdict = Result<(), String>;
+
+#[derive(Default)]
+pub struct Proofs(Mutex<HashMap<ProofKey, (Instant, Verdict)>>);
+
+impl Proofs {
+    pub fn get(&self, key: &ProofKey) -> Option<Verdict> {
+        self.0
+            .lock()
+            .get(key)
+            .filter(|(made, _)| made.elapsed() < LIFETIME)
+            .map(|(_, verdict)| verdict.clone())
+    }
+
+    pub fn note(&self, key: ProofKey, verdict: Verdict) {
+        let mut proofs = self.0.lock();
+        if proofs.len() >= MAX_PROOFS {
+            proofs.clear();
+        }
+        proofs.insert(key, (Instant::now(), verdict));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_proof_holds_for_ten_minutes_and_one_user() {
+        let proofs = Proofs::default();
+        let key =
+            |user: &str| ProofKey { server: "app".into(), user: Some(user.into()), folder: "/w".into() };
+        proofs.note(key("ann"), Ok(()));
+        tokio::time::advance(LIFETIME - Duration::from_secs(1)).await;
+        assert_eq!((proofs.get(&key("ann")), proofs.get(&key("bob"))), (Some(Ok(())), None));
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert_eq!(proofs.get(&key("ann")), None);
+    }
+}

@@ -1,0 +1,22 @@
+"""For the tests of a proxy that reaches a local disk itself."""
+
+import re
+
+DIRECT = {"storage": {"direct": "auto"}}
+REQUIRED = {"storage": {"direct": "require"}}
+THROUGH_SPARK = {"storage": {"direct": "off"}}
+PROOF = r"/\*.*\*/ INSERT OVERWRITE DIRECTORY 'file:([^']*/\.spark-dml-proxy_\w+)'"
+
+
+def storage_line(client, sql):
+    [(text,)] = client(f"EXPLAIN {sql}")
+    return re.search(r"^Storage: (.*)", text, re.MULTILINE)[1]
+
+
+def data_files(folder):
+    return sorted(it for it in folder.rglob("*") if it.is_file() and not it.name.startswith(("_", ".")))
+
+
+def snapshot(folder):
+    """Every name below `folder`, with a file's bytes."""
+    return {it: it.is_file() and it.read_bytes() for it in folder.rglob("*")}
