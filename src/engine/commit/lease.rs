@@ -20,7 +20,7 @@ pub struct CommitLease<'a> {
     pub current: Lease,
     /// How long the lease runs from each renewal.
     pub term: Duration,
-    /// The id of this session's Spark application, for a commit that moves files.
+    /// What this attempt stores as [`Lease::server`].
     server: Option<String>,
 }
 
@@ -42,10 +42,10 @@ impl<'a> CommitLease<'a> {
         self.current.server.as_ref().map(|_| self.locked.name.load_target(&self.current.committer))
     }
 
-    /// Whether the current committer moves files through the same Spark as this session. A running LOAD locks Spark's
-    /// catalog, so a DROP of the load target returns only after the LOAD has ended.
-    pub fn is_ended_by_dropping_mover_table(&self) -> bool {
-        self.server.as_ref().is_some_and(|server| !server.is_empty()) && self.server == self.current.server
+    /// Whether the current committer moves files through the Spark application `server`. A running LOAD locks Spark's
+    /// catalog, so a DROP of the load target there returns only after the LOAD has ended.
+    pub fn moves_through(&self, server: &str) -> bool {
+        !server.is_empty() && self.current.server.as_deref() == Some(server)
     }
 
     fn time_left(&self) -> Duration {

@@ -43,12 +43,13 @@ pub async fn commit(
     let committed = async {
         settings.replay(&table, &manifest.settings, cx).await?;
         let method = commit::resume(&table, &manifest, authority, cx).await?;
+        let own_server = settings.original.moving_server(&table, cx);
         let storage = storage_for(locked, &table, &*method, &settings.original, cx).await?;
         let cx = cx.with_storage(&*storage.storage);
         let server = manifest.change.is_move().then(|| settings.original.moving_server(&table, cx));
         let lease = CommitLease::resume(locked, config.commit.min_deadline, lease, server);
         let mut sealed = SealedStage { locked, manifest, method, lease, deleter: None };
-        let ending = match take_over(&mut sealed, authority, cx).await? {
+        let ending = match take_over(&mut sealed, authority, &own_server, cx).await? {
             Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
             Takeover::NothingMissing => Ending::Committed,
             Takeover::FinishedElsewhere if sealed.manifest.outcome().is_some() => {
@@ -135,6 +136,7 @@ enum Takeover {
 async fn take_over(
     sealed: &mut SealedStage<'_>,
     authority: Authority,
+    own_server: &str,
     cx: Context<'_>,
 ) -> Result<Takeover, Failure> {
     let LockedTable { engine, name, .. } = sealed.locked;
@@ -155,7 +157,7 @@ async fn take_over(
             continue;
         }
         // A proxy that may still run could be in the middle of a rename, or have the gate in a cache of its own.
-        let is_ended = sealed.lease.is_ended_by_dropping_mover_table()
+        let is_ended = sealed.lease.moves_through(own_server)
             || (has_shut_gate && !engine.process().may_be_another_running(&lease.proxy));
         let left =
             engine.ended_leases.end_of(name, &lease).duration_since(started).ok().filter(|_| !is_ended);

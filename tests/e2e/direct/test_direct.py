@@ -7,10 +7,10 @@ import pytest
 
 from harness import SqlError
 from harness.direct import DIRECT, PROOF, REQUIRED, THROUGH_SPARK, data_files, snapshot, storage_line
-from harness.history import undo_and_erase
+from harness.history import keep, restore
 from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
 
-FILE_WORK = re.compile(r"binaryFile|_door_|_sweep_|INSERT OVERWRITE DIRECTORY")
+FILE_WORK = re.compile(r"binaryFile|_door_|_sweep_|umask-mode")
 
 
 def sent(tap, client, sql):
@@ -74,19 +74,25 @@ def test_the_statements_do_not_grow_with_the_partitions_and_explain_counts_them(
 def test_history_needs_no_table_to_move_or_delete(direct, connect, start_tapped, tap, warehouse):
     create(direct, "t", "partitioned")
     client = connect(start_tapped(REQUIRED))
-    client("ALTER TABLE t SET TBLPROPERTIES ('spark-dml-proxy.history' = '7d')")
+    keep(client)
+    start = len(tap.calls)
 
     client(statement("DELETE", "t"))
     client("RESTORE t TO VERSION AS OF 0")
     client("VACUUM t RETAIN 0 HOURS")
 
     assert (read(client, "t"), warehouse.kept("t")) == (OLD, [])
-    assert [text for text in tap.texts() if FILE_WORK.search(text) and not re.match(PROOF, text)] == []
+    assert [text for text in tap.texts()[start:] if FILE_WORK.search(text) and not re.match(PROOF, text)] == []
 
 
-def test_either_way_reads_the_history_that_the_other_wrote(direct, connect, start_proxy, warehouse):
+def test_either_way_reads_the_history_that_the_other_wrote(direct, connect, start_proxy):
     create(direct, "t", "partitioned")
-    undo_and_erase(connect(start_proxy(DIRECT)), connect(start_proxy(THROUGH_SPARK)), warehouse)
+    one, other = connect(start_proxy(DIRECT)), connect(start_proxy(THROUGH_SPARK))
+    keep(one)
+    one(statement("DELETE", "t"))
+
+    assert restore(other, 0) == OLD
+    assert restore(one, 1) == NEW["DELETE"]
 
 
 def test_a_hard_link_is_refused_by_name(direct, client, warehouse):
