@@ -85,7 +85,11 @@ SHARDS = {
     # .ci/run runs these.
     "rust": Shard("the Rust tests, with a sample of the simulation", Cargo("test --locked")),
     "quick": Shard("a little of each feature", Pytest("3.5", ". -m quick")),
-    "dml": Shard("each case, random statements, and moves", Pytest("4", f"dml {BASIC}")),
+    "dml": Shard(
+        "each case, random statements, and moves",
+        Pytest("4", f"dml {BASIC}"),
+        Pytest("4", f"{CASES} {BASIC} --through-spark --sample 1/8"),
+    ),
     "files": Shard(
         "other programs' files, history and transactions", Pytest("4", f"files history transactions {BASIC}")
     ),
@@ -132,10 +136,10 @@ SHARDS = {
     ),
     "older-sparks": Shard(
         "cases and crashes on older Sparks",
-        Pytest("3.3", f"{PORTABLE} --sample 1/8"),
+        Pytest("3.3", f"{PORTABLE} --sample 1/8 --through-spark"),
         Pytest("3.4", f"{PORTABLE} --sample 2/16"),
         Pytest("3.5.1", f"{PORTABLE} --sample 3/16"),
-        Pytest("4.0", f"{PORTABLE} --sample 4/8"),
+        Pytest("4.0", f"{PORTABLE} --sample 4/8 --through-spark"),
     ),
     "overwrite": Shard(
         "cases and crashes by the commit method `overwrite`",

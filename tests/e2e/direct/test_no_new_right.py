@@ -116,6 +116,7 @@ class TestWithAStrongerUserThanSparks:
         create(direct, "t")
         table = warehouse.folder("t")
         os.chown(table, 0, 0)
+        table.chmod(0o755)
         client, before = connect(start_proxy(DIRECT)), snapshot(table)
         try:
             assert is_refused_as(connect(start_proxy(REQUIRED)), "Spark may not write in")
