@@ -10,7 +10,7 @@ from harness.direct import DIRECT, PROOF, REQUIRED, THROUGH_SPARK, data_files, s
 from harness.history import keep, restore
 from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
 
-FILE_WORK = re.compile(r"binaryFile|_door_|_sweep_|umask-mode")
+FILE_WORK = re.compile(r"binaryFile|INTO TABLE \S+_door_|_sweep_|umask-mode")
 
 
 def sent(tap, client, sql):
