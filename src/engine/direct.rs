@@ -7,9 +7,9 @@ use super::side_tables::LockedTable;
 use super::state::{ProofKey, Verdict};
 use super::{Context, Engine, rights};
 use crate::config::Direct;
-use crate::error::{Failure, Rejection};
+use crate::error::{Failure, Obstacle, Rejection};
 use crate::plan::{Place, directories, own_folder_prefixes};
-use crate::spark::{Error, Settings};
+use crate::spark::{Error, Reason, Settings};
 use crate::storage::Storage;
 use crate::storage::local::{Area, LocalStorage, blocking, proof};
 use crate::table::{Location, Table, is_redacted};
@@ -42,11 +42,11 @@ impl ChosenStorage {
         let Some(work_root) = place.as_ref().and_then(Place::parent) else {
             return Ok(Self::spark(engine, "there is no folder beside the table"));
         };
-        let folders = [table.storage.location.clone(), work_root.clone()];
+        let folders = [work_root.clone(), table.storage.location.clone()];
         if let Err(reason) = prove_all(locked, folders.clone(), settings, cx).await? {
             return Ok(Self::spark(engine, reason));
         }
-        let [location, work_root] = folders;
+        let [work_root, location] = folders;
         let area = Area { table: location, work_root, own_prefixes: own_folder_prefixes(table) };
         let storage = Arc::new(LocalStorage::new(area, engine.parts.storage.clone()));
         Ok(Self {
@@ -105,12 +105,14 @@ impl ChosenStorage {
     }
 }
 
+/// The first of `folders` is the work root.
 async fn prove_all(
     locked: LockedTable<'_>,
     folders: [Location; 2],
     settings: &Settings,
     cx: Context<'_>,
 ) -> Result<Verdict, Failure> {
+    let work_root = folders[0].clone();
     let look =
         move || folders.into_iter().map(|it| Ok((proof::look_at(&it)?, it))).collect::<Result<Vec<_>, _>>();
     let seen = match blocking(&cx, look).await? {
@@ -125,7 +127,7 @@ async fn prove_all(
         let verdict = match key.as_ref().and_then(|key| proofs.get(key)) {
             Some(known) => known,
             None => {
-                let verdict = prove(locked, &folder, cx).await?;
+                let verdict = prove(locked, &folder, &work_root, cx).await?;
                 key.into_iter().for_each(|key| proofs.note(key, verdict.clone()));
                 verdict
             }
@@ -138,17 +140,57 @@ async fn prove_all(
 }
 
 /// Has Spark write an empty file under a random, hidden name in `folder`. It runs to its end, so that the file goes.
-async fn prove(locked: LockedTable<'_>, folder: &Location, cx: Context<'_>) -> Result<Verdict, Failure> {
+async fn prove(
+    locked: LockedTable<'_>,
+    folder: &Location,
+    work_root: &Location,
+    cx: Context<'_>,
+) -> Result<Verdict, Failure> {
     let cx = cx.uncancellable().with_storage(&*locked.engine.parts.storage);
     let test_folder = directories::test_folder(folder, &uuid::Uuid::new_v4().simple().to_string());
     match cx.storage.make_private(&test_folder, &cx).await {
         Err(error) if error.is_refusal() => return Ok(Err(format!("Spark may not write in {folder}"))),
         written => written?,
     }
-    let written = test_folder.clone();
-    let verdict = blocking(&cx, move || proof::check_and_delete(&written)).await?;
-    if verdict.is_err() && locked.delete_folders(std::slice::from_ref(&test_folder), cx).await.is_err() {
-        cx.note(format!("{test_folder}, which has no rows, could not be deleted"));
+    let (written, work_root) = (test_folder.clone(), work_root.clone());
+    let verdict = blocking(&cx, move || proof::check_and_delete(&written, &work_root)).await?;
+    if verdict.is_err() {
+        delete_test_folder(locked, test_folder, cx).await;
     }
     Ok(verdict)
+}
+
+/// For moves through Spark. On a local disk, a LOAD from a folder that Spark cannot write in copies the file again and
+/// again, and never ends. `work_folder` is Spark's own.
+pub async fn check_spark_can_empty(
+    locked: LockedTable<'_>,
+    mut folders: Vec<Location>,
+    work_folder: &Location,
+    cx: Context<'_>,
+) -> Result<(), Failure> {
+    folders.retain(|folder| !folder.is_remote());
+    if folders.is_empty() {
+        return Ok(());
+    }
+    let (cx, sparks) = (cx.uncancellable().with_storage(&*locked.engine.parts.storage), work_folder.clone());
+    for folder in blocking(&cx, move || proof::doubtful_for_spark(folders, &sparks)).await? {
+        let test_folder = directories::test_folder(&folder, cx.id);
+        match cx.storage.make_private(&test_folder, &cx).await {
+            Err(error) if error.is(Reason::DeniedByAuthorizer) => {}
+            Err(error) => {
+                let obstacle =
+                    Obstacle::new(format!("Spark cannot write in {folder}"), "Let Spark's user write there");
+                return Err(Failure::from(error).hindered(obstacle));
+            }
+            Ok(()) => delete_test_folder(locked, test_folder, cx).await,
+        }
+    }
+    Ok(())
+}
+
+async fn delete_test_folder(locked: LockedTable<'_>, folder: Location, cx: Context<'_>) {
+    if locked.delete_or_empty(std::slice::from_ref(&folder), cx).await.is_err() {
+        cx.note(format!("{folder}, which has no rows, could not be deleted"));
+        locked.engine.schedule_recovery(locked.name);
+    }
 }

@@ -3,7 +3,7 @@
 use ring::digest::{SHA256, digest};
 
 use super::orc::Tail;
-use super::parquet::Footer;
+use super::parquet::{Encrypted, Footer};
 use super::{FileFormat, avro};
 use crate::table::{FileStatus, Location};
 use crate::telemetry::Volume;
@@ -36,10 +36,12 @@ pub struct Sample {
 
 impl Sample {
     /// Equal for files that agree in all that is read from their samples, but for their codecs and numbers of rows. A
-    /// file that cannot be read has a signature of its own.
+    /// file that is encrypted, or cannot be read, has a signature of its own.
     pub fn signature(&self, format: FileFormat) -> String {
         let read = match format {
-            FileFormat::Parquet => Footer::read(&self.tail).map(|footer| footer.signature()),
+            FileFormat::Parquet => Footer::read(&self.tail)
+                .filter(|_| Encrypted::of(&self.tail).is_none())
+                .map(|footer| footer.signature()),
             FileFormat::Orc => {
                 Tail::read(&self.tail).filter(|it| it.footer.is_some()).map(|it| format!("{it:?}"))
             }

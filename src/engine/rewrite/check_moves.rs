@@ -42,9 +42,14 @@ pub(super) async fn run<'t>(
             work_folder::open_mover(target, &folders, &work, cx.at(Step::Stage)).await?
         }
     };
-    if storage.reach.is_direct {
-        scratch.has_dropped(&table.name.load_target(cx.id));
-    }
+    let mover = match mover {
+        Some(rehearsed) => rehearsed,
+        None => {
+            let helper = target.locked().helper(table.name.load_target(cx.id), cx);
+            scratch.has_dropped(&helper.name);
+            storage.storage.open_mover(helper, &work.mover_folders(cx.id), &cx).await?
+        }
+    };
     FolderMoves::share_replaced_folders(&mut folders);
     let replaced = Volume::of(folders.iter().flat_map(|moves| &moves.old).map(|(_, status)| status.bytes));
     let written = Volume::of(folders.iter().flat_map(|moves| &moves.new).map(|(_, bytes)| *bytes));

@@ -3,7 +3,7 @@
 use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{FolderMoves, History, WorkFolder};
 use crate::engine::workspace::{PreparedMover, Target, create_external, no_place};
-use crate::engine::{Context, rights};
+use crate::engine::{Context, direct, rights};
 use crate::error::{Failure, Obstacle};
 use crate::plan::{Place, moves, side_tables};
 use crate::spark::{Error, query};
@@ -41,11 +41,13 @@ pub async fn open_mover(
     let locked = target.locked();
     check_rights(&target.table, folders, cx).await?;
     let storage = storage_for_moves(target, folders, work, cx).await?;
+    if storage.reach.is_direct {
+        return Ok(PreparedMover { mover: None, deleter: None, storage });
+    }
+    let losing = folders.iter().filter(|moves| !moves.old.is_empty()).map(|moves| moves.folder.clone());
+    direct::check_spark_can_empty(locked, losing.collect(), &work.root, cx).await?;
     let helper = locked.helper(locked.name.load_target(cx.id), cx);
     let mover = storage.storage.open_mover(helper, &work.mover_folders(cx.id), &cx.uncancellable()).await;
-    if storage.reach.is_direct {
-        return Ok(PreparedMover { mover: mover?, deleter: None, storage });
-    }
     let mut mover = mover.map_err(|error| lacks_right("an external Hive table cannot be made", error))?;
     let root = &target.table.storage.location;
     let elsewhere = folders.iter().map(|moves| &moves.folder).filter(|folder| !root.contains(folder));
@@ -58,7 +60,7 @@ pub async fn open_mover(
             mover.prepare_deleter(locked.helper(locked.deleter_table(cx), cx), &cx.uncancellable()).await?
         }
     };
-    Ok(PreparedMover { mover, deleter, storage })
+    Ok(PreparedMover { mover: Some(mover), deleter, storage })
 }
 
 pub async fn storage_for_moves(

@@ -16,7 +16,8 @@ use crate::table::{Location, SideTable, Table, TableName};
 
 /// A mover that has been rehearsed, and the deleter that it may have made for the work folder.
 pub struct PreparedMover {
-    pub mover: Box<dyn Mover>,
+    /// `None` for direct moves. Their mover is opened last, since filling the stage again would delete its gate.
+    pub mover: Option<Box<dyn Mover>>,
     pub deleter: Option<Box<dyn Deleter>>,
     /// The back end that the mover belongs to.
     pub storage: ChosenStorage,

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,6 +17,7 @@ use rustix::process::geteuid;
 
 use super::area::{Area, status, unless_missing};
 use super::blocking;
+use super::rights::{SET_GROUP, has_default_acl};
 use crate::plan::moves::copy_name;
 use crate::spark::Error;
 use crate::storage::{Caller, Deadline, Move, Mover, OPEN_GATE};
@@ -111,14 +112,17 @@ impl LocalMover {
         }
     }
 
-    /// A new folder gets the mode of the folder above it, whatever the proxy's umask.
+    /// A new folder gets its parent's default ACL, or else Hadoop's usual mode, whatever the proxy's umask.
     fn make_folder(&self, folder: &Path) -> io::Result<()> {
         let missing = Vec::from_iter(folder.ancestors().take_while(|it| !it.exists()));
         for folder in missing.into_iter().rev() {
-            let mode = folder.parent().unwrap_or(folder).metadata()?.permissions();
-            match DirBuilder::new().mode(0o700).create(self.gated(folder)) {
+            let parent = folder.parent().unwrap_or(folder);
+            let mode = fs::Permissions::from_mode(0o755 | parent.metadata()?.mode() & SET_GROUP);
+            let has_acl = has_default_acl(parent)?;
+            match DirBuilder::new().mode(if has_acl { 0o777 } else { 0o700 }).create(self.gated(folder)) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                made => made.and_then(|()| fs::set_permissions(self.gated(folder), mode))?,
+                Ok(()) if !has_acl => fs::set_permissions(self.gated(folder), mode)?,
+                made => made?,
             }
         }
         Ok(())
@@ -162,7 +166,7 @@ pub fn checksum_name(name: &str) -> String {
     format!(".{name}.crc")
 }
 
-fn rename(from: &Path, to: &Path) -> io::Result<()> {
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
 }
 
@@ -182,7 +186,10 @@ pub fn check_folders(area: &Area, folders: &[Location]) -> io::Result<()> {
         access(nearest, Access::WRITE_OK).map_err(|_| failed("is read-only for the proxy"))?;
         // The kernel compares the mounts before it looks for the file.
         let idle = rename(&nearest.join(&nothing), &Path::new(area.work_root.path()).join(&nothing));
-        unless_missing(idle).map_err(|_| failed("lies on another mount than the work folder"))?;
+        if unless_missing(idle).is_err() || owned.dev() != Path::new(area.work_root.path()).metadata()?.dev()
+        {
+            return Err(failed("lies on another mount than the work folder"));
+        }
     }
     Ok(())
 }
@@ -190,11 +197,4 @@ pub fn check_folders(area: &Area, folders: &[Location]) -> io::Result<()> {
 /// Even a proxy that runs as root keeps out of a folder whose owner has made it read-only.
 fn is_owned_and_open(folder: &fs::Metadata) -> bool {
     folder.uid() == geteuid().as_raw() && folder.mode() & 0o700 == 0o700
-}
-
-/// Fails on a file system, such as NFS, that cannot promise to replace nothing. `folder` is one that nobody else uses.
-pub fn check_renames(folder: &Path) -> io::Result<()> {
-    let first = folder.join("_first");
-    fs::create_dir(&first)?;
-    rename(&first, &folder.join("_second"))
 }

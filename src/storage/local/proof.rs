@@ -1,14 +1,20 @@
 //! The local half of the proof that the proxy shares Spark's disk and user. The engine has Spark write the test folder.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::{Access, access};
+use rustix::io::Errno;
 use rustix::process::geteuid;
 
-use super::mover::check_renames;
+use super::area::unless_missing;
+use super::mover::rename;
 use crate::table::Location;
+
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// The real path of `folder`, if a proof there can succeed. Otherwise the reason that it cannot.
 pub fn look_at(folder: &Location) -> Result<PathBuf, String> {
@@ -25,7 +31,7 @@ pub fn look_at(folder: &Location) -> Result<PathBuf, String> {
 }
 
 /// Checks the `test_folder` that Spark has just written, and deletes it. After a failure it may still be there.
-pub fn check_and_delete(test_folder: &Location) -> Result<(), String> {
+pub fn check_and_delete(test_folder: &Location, work_root: &Location) -> Result<(), String> {
     let folder = test_folder.parent().unwrap_or_default();
     let path = Path::new(test_folder.path());
     let status = path
@@ -41,6 +47,46 @@ pub fn check_and_delete(test_folder: &Location) -> Result<(), String> {
     if !(status.is_dir() && is_own(&status) && has_own_file) {
         return Err(format!("Spark writes in {folder} as another user than the proxy's"));
     }
-    check_renames(path).map_err(|_| format!("a rename in {folder} might replace another file"))?;
-    fs::remove_dir_all(path).map_err(|error| format!("the proxy cannot delete in {folder}: {error}"))
+    // NFS cannot promise to replace nothing, and a folder with a project quota takes no rename from outside.
+    let away = Path::new(work_root.path()).join(format!("{}_", test_folder.name()));
+    let renamed = rename(path, &away).and_then(|()| rename(&away, path));
+    let deleted =
+        [path, &away].into_iter().try_for_each(|it| unless_missing(fs::remove_dir_all(it)).map(drop));
+    renamed.map_err(|error| {
+        format!("files cannot be renamed safely between {folder} and {work_root}: {error}")
+    })?;
+    deleted.map_err(|error| format!("the proxy cannot delete in {folder}: {error}"))?;
+    delete_abandoned(test_folder);
+    Ok(())
+}
+
+/// Deletes the test folders beside `test_folder` that a killed proxy has left.
+fn delete_abandoned(test_folder: &Location) {
+    let start = test_folder.name().trim_end_matches(|c: char| c.is_ascii_hexdigit());
+    let folder = test_folder.parent().unwrap_or_default();
+    for entry in Path::new(folder.path()).read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let is_alike =
+            name.len() >= test_folder.name().len() && name.as_encoded_bytes().starts_with(start.as_bytes());
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if is_alike && age().is_some_and(|age| age > ABANDONED_AFTER) {
+            // The next proof tries again.
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
+/// Of the local `folders` that Spark may be unable to write in, one for each owner, group, mode and disk. `sparks` is a
+/// folder that Spark has made. A proxy that does not see the disk finds none.
+pub fn doubtful_for_spark(folders: Vec<Location>, sparks: &Location) -> Vec<Location> {
+    let Ok(user) = Path::new(sparks.path()).metadata().map(|it| it.uid()) else { return Vec::new() };
+    let mut kinds = BTreeMap::new();
+    for folder in folders {
+        let Ok(status) = Path::new(folder.path()).metadata() else { continue };
+        let is_open = user == 0 || (status.uid() == user && status.mode() & 0o300 == 0o300);
+        if !is_open || access(folder.path(), Access::WRITE_OK) == Err(Errno::ROFS) {
+            kinds.entry((status.uid(), status.gid(), status.mode(), status.dev())).or_insert(folder);
+        }
+    }
+    kinds.into_values().collect()
 }

@@ -18,7 +18,12 @@ const ACL: &str = "system.posix_acl_access";
 const DEFAULT_ACL: &str = "system.posix_acl_default";
 /// Linux's limit for a value, and for the list of names.
 const MAX_ATTRIBUTE: usize = 64 << 10;
-const SET_GROUP: u32 = 0o2000;
+pub const SET_GROUP: u32 = 0o2000;
+/// The tags of an ACL's entries.
+const OWNER: u8 = 0x01;
+const GROUP: u8 = 0x04;
+const MASK: u8 = 0x10;
+const OTHERS: u8 = 0x20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Rights {
@@ -61,19 +66,35 @@ impl Rights {
 
     /// Rights that let in nobody whom either keeps out.
     fn and(mut self, other: &Self) -> Self {
+        let everyone = self.of_everyone() & other.of_everyone();
         self.mode &= other.mode;
         self.owner = self.owner.filter(|_| self.owner == other.owner);
         self.attributes.retain(|name, value| other.attributes.get(name) == Some(value));
-        if self.acl != other.acl {
-            (self.acl, self.mode) = (None, self.mode & 0o700);
+        let names = |it: &Self| Vec::from_iter(it.entries().map(|entry| [&entry[..2], &entry[4..]].concat()));
+        if self.group != other.group || names(&self) != names(other) {
+            return Self {
+                group: self.group.filter(|_| self.group == other.group),
+                ..self.with_only(everyone)
+            };
         }
-        if self.group == other.group { self } else { self.in_any_group() }
+        // Only the permissions differ.
+        self.acl.iter_mut().flatten().zip(other.acl.iter().flatten()).for_each(|(own, its)| *own &= its);
+        self
     }
 
-    /// For a file that cannot have its group. Both the group and the others may then do only what both could.
-    fn in_any_group(self) -> Self {
-        let both = if self.acl.is_some() { 0 } else { self.mode >> 3 & self.mode & 0o7 };
-        Self { group: None, mode: self.mode & 0o700 | both << 3 | both, acl: None, ..self }
+    fn entries(&self) -> impl Iterator<Item = &[u8]> {
+        acl_entries(self.acl.as_deref().unwrap_or_default())
+    }
+
+    /// The permissions that every user but the owner has.
+    fn of_everyone(&self) -> u32 {
+        let limits = self.entries().filter(|entry| entry[0] != OWNER).map(|entry| u32::from(entry[2]));
+        limits.fold(self.mode >> 3 & self.mode & 0o7, |all, limit| all & limit)
+    }
+
+    /// Gives every user but the owner these `permissions`, so that the file's group no longer matters.
+    fn with_only(self, permissions: u32) -> Self {
+        Self { mode: self.mode & 0o700 | permissions << 3 | permissions, acl: None, ..self }
     }
 
     /// Returns the mode that the file has got, which is narrower if it cannot have its group.
@@ -83,7 +104,7 @@ impl Rights {
         }
         let rights = match chown(file, None, self.group) {
             Ok(()) => self.clone(),
-            Err(_) => self.clone().in_any_group(),
+            Err(_) => self.clone().with_only(self.of_everyone()),
         };
         match &rights.acl {
             Some(acl) => setxattr(file, ACL, acl, XattrFlags::empty())?,
@@ -128,15 +149,19 @@ pub fn pass_on(area: &Area, successions: &[Succession]) -> io::Result<Option<Loc
     Ok(narrowed)
 }
 
-/// An ACL is a version of 4 bytes, and entries of 8: a tag, the permissions and an id. A mask stands for the group.
+/// An ACL is a version of 4 bytes, and entries of 8: a tag of 2, the permissions in 2, and an id.
+fn acl_entries(acl: &[u8]) -> impl Iterator<Item = &[u8]> {
+    acl.get(4..).unwrap_or_default().chunks_exact(8)
+}
+
+/// A mask stands for the group.
 fn mode_of_acl(acl: &[u8]) -> u32 {
-    const OWNER: u8 = 0x01;
-    const GROUP: u8 = 0x04;
-    const MASK: u8 = 0x10;
-    const OTHERS: u8 = 0x20;
-    let entries = || acl.get(4..).unwrap_or_default().chunks_exact(8);
-    let of = |tag| entries().find(|entry| entry[0] == tag).map(|entry| u32::from(entry[2] & 0o7));
+    let of = |tag| acl_entries(acl).find(|entry| entry[0] == tag).map(|entry| u32::from(entry[2] & 0o7));
     of(OWNER).unwrap_or(0) << 6 | of(MASK).or(of(GROUP)).unwrap_or(0) << 3 | of(OTHERS).unwrap_or(0)
+}
+
+pub fn has_default_acl(folder: &Path) -> io::Result<bool> {
+    Ok(attribute(folder, DEFAULT_ACL)?.is_some())
 }
 
 fn attribute(file: &Path, name: &str) -> io::Result<Option<Vec<u8>>> {
@@ -156,31 +181,39 @@ fn unless_absent<T>(outcome: Result<T, Errno>) -> io::Result<Option<T>> {
 mod tests {
     use super::*;
 
-    fn rights(group: u32, mode: u32, acl: Option<u8>) -> Rights {
-        Rights {
-            owner: Some(1),
-            group: Some(group),
-            mode,
-            acl: acl.map(|it| vec![it]),
-            attributes: BTreeMap::new(),
-        }
+    /// `named` is the id and the permissions of a user in an ACL.
+    fn rights(group: u32, mode: u32, named: Option<(u8, u8)>) -> Rights {
+        let acl = named.map(|(id, permissions)| {
+            let entries = [
+                (OWNER, 6, 0),
+                (2, permissions, id),
+                (GROUP, 6, 0),
+                (MASK, (mode >> 3 & 7) as u8, 0),
+                (OTHERS, (mode & 7) as u8, 0),
+            ];
+            let bytes =
+                entries.into_iter().flat_map(|(tag, permissions, id)| [tag, 0, permissions, 0, id, 0, 0, 0]);
+            [2, 0, 0, 0].into_iter().chain(bytes).collect()
+        });
+        Rights { owner: Some(1), group: Some(group), mode, acl, attributes: BTreeMap::new() }
     }
 
     #[test]
     fn files_with_different_rights_give_only_what_all_allow() {
-        for (one, other, group, mode) in [
-            (rights(1, 0o640, None), rights(1, 0o640, None), Some(1), 0o640),
-            (rights(1, 0o664, None), rights(1, 0o640, None), Some(1), 0o640),
-            (rights(1, 0o644, None), rights(2, 0o644, None), None, 0o644),
-            (rights(1, 0o640, None), rights(2, 0o640, None), None, 0o600),
-            (rights(1, 0o604, None), rights(2, 0o644, None), None, 0o600),
-            (rights(1, 0o644, Some(1)), rights(1, 0o644, Some(1)), Some(1), 0o644),
-            (rights(1, 0o644, Some(1)), rights(1, 0o644, None), Some(1), 0o600),
-            (rights(1, 0o644, Some(1)), rights(2, 0o644, Some(1)), None, 0o600),
+        let in_any_group = |mode| Rights { group: None, ..rights(0, mode, None) };
+        let (reader, writer, barred) = (Some((7, 4)), Some((7, 6)), Some((7, 0)));
+        for (one, other, common) in [
+            (rights(1, 0o664, None), rights(1, 0o640, None), rights(1, 0o640, None)),
+            (rights(1, 0o644, None), rights(2, 0o644, None), in_any_group(0o644)),
+            (rights(1, 0o640, None), rights(2, 0o640, None), in_any_group(0o600)),
+            (rights(1, 0o604, None), rights(2, 0o644, None), in_any_group(0o600)),
+            (rights(1, 0o660, writer), rights(1, 0o640, reader), rights(1, 0o640, reader)),
+            (rights(1, 0o664, writer), rights(1, 0o644, None), rights(1, 0o644, None)),
+            (rights(1, 0o644, barred), rights(1, 0o644, None), rights(1, 0o600, None)),
+            (rights(1, 0o640, reader), rights(1, 0o640, Some((8, 4))), rights(1, 0o600, None)),
+            (rights(1, 0o664, writer), rights(2, 0o664, writer), in_any_group(0o644)),
         ] {
-            for common in [one.clone().and(&other), other.clone().and(&one)] {
-                assert_eq!((common.group, common.mode), (group, mode), "{one:?} {other:?}");
-            }
+            assert_eq!([one.clone().and(&other), other.and(&one)], [common.clone(), common]);
         }
     }
 }

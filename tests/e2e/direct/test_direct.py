@@ -1,6 +1,7 @@
 """A proxy that shares Spark's disk and user lists, reads, moves and deletes files itself."""
 
 import json
+import os
 import re
 
 import pytest
@@ -113,3 +114,26 @@ def test_a_checksum_file_goes_with_its_file(direct, client, warehouse):
 
     folder = warehouse.folder("t")
     assert set(folder.glob("*/.*.crc")) == {it.with_name(f".{it.name}.crc") for it in data_files(folder)}
+
+
+def test_a_stage_that_is_filled_a_second_time_is_committed_at_once(direct, connect, start_tapped, tap):
+    create(direct, "t", "text")
+    tap.refuse(r".* Stage \*/ INSERT INTO \S+_door_")
+
+    update = connect(start_tapped(REQUIRED)).start(statement("UPDATE", "t"))
+
+    assert update.result() == [(2,)]
+    assert "writing them from their values" in "\n".join(update.logs())
+    assert read(direct, "t") == NEW["UPDATE"]
+
+
+def test_a_test_folder_that_a_killed_proxy_has_left_is_deleted(direct, connect, start_proxy, warehouse):
+    create(direct, "t")
+    old, young = (warehouse.folder("t") / f".spark-dml-proxy_{digit * 32}" for digit in "01")
+    for folder in old, young:
+        folder.mkdir()
+    os.utime(old, (0, 0))
+
+    connect(start_proxy(REQUIRED))(statement("DELETE", "t"))
+
+    assert (old.exists(), young.exists()) == (False, True)

@@ -38,6 +38,12 @@ def test_a_disk_that_only_looks_like_sparks_is_not_used(direct, connect, start_t
     assert (warehouse.leftovers("t"), list(warehouse.root.rglob(".spark-dml-proxy*"))) == ([], [])
 
 
+def test_a_folder_that_spark_cannot_write_in_fails_the_proof(direct, connect, start_tapped, tap):
+    create(direct, "t")
+    tap.refuse(r".* INSERT OVERWRITE DIRECTORY '[^']*/t/", "Permission denied")
+    assert is_refused_as(connect(start_tapped(REQUIRED)), r"Spark may not write in \S+/t")
+
+
 @pytest.mark.parametrize("way_out", ["dots", "link", "elsewhere"])
 def test_a_partition_outside_the_table_is_left_to_spark(direct, connect, start_proxy, warehouse, way_out):
     create(direct, "t", "partitioned")
@@ -119,9 +125,20 @@ class TestWithAStrongerUserThanSparks:
         table.chmod(0o755)
         client, before = connect(start_proxy(DIRECT)), snapshot(table)
         try:
-            assert is_refused_as(connect(start_proxy(REQUIRED)), "Spark may not write in")
-            with pytest.raises(SqlError):
+            with pytest.raises(SqlError, match=rf"Spark cannot write in file:{table}.*unchanged"):
                 client(DELETE)
             assert (snapshot(table), read(client, "t")) == (before, OLD)
+            assert warehouse.leftovers("t") == []
         finally:
             os.chown(table, NOBODY, NOBODY)
+
+    def test_a_folder_that_spark_writes_in_by_its_group_is_changed(self, direct, connect, start_proxy, warehouse):
+        create(direct, "t")
+        os.chown(warehouse.folder("t"), 0, NOBODY)
+        warehouse.folder("t").chmod(0o775)
+        client = connect(start_proxy(DIRECT))
+
+        client(DELETE)
+
+        assert read(client, "t") == NEW["DELETE"]
+        assert (warehouse.leftovers("t"), list(warehouse.root.rglob(".spark-dml-proxy*"))) == ([], [])

@@ -44,10 +44,12 @@ pub async fn stage(
     let MovePlan { staging, work, history, mut folders, summarised, rows, .. } = plan;
     folders::assign(staged, &mut folders);
     let losing = folders.iter().filter(|moves| !moves.old.is_empty()).count();
-    if losing >= FOLDERS_FOR_SECOND_HELPER && !prepared.storage.reach.is_direct {
+    if losing >= FOLDERS_FOR_SECOND_HELPER
+        && let Some(mover) = &mut prepared.mover
+    {
         let second = name.second_load_target(cx.id);
         scratch.will_make_helper(second.clone(), cx);
-        prepared.mover.add_helper(target.locked().helper(second, cx), &cx.uncancellable()).await?;
+        mover.add_helper(target.locked().helper(second, cx), &cx.uncancellable()).await?;
     }
     scratch.mover = Some(prepared);
     Ok(FileChange {
