@@ -160,12 +160,12 @@ impl<'a> Context<'a> {
 
     /// Up to `most` of the `candidates` whose `globs` match something, even an empty or hidden file. No listing shows
     /// such files, so this bisects the candidates with existence checks.
-    pub(super) async fn which_exist<'c, T: Sync>(
+    pub(super) async fn which_exist<T: Sync>(
         self,
-        candidates: &'c [T],
+        candidates: &[T],
         globs: impl Fn(Globs, &T) -> Globs,
         most: usize,
-    ) -> Result<Vec<&'c T>, spark::Error> {
+    ) -> Result<Vec<&T>, spark::Error> {
         let mut suspects = vec![candidates];
         let mut found = Vec::new();
         while let Some(some) = suspects.pop().filter(|_| found.len() < most) {

@@ -10,8 +10,8 @@ use crate::config::Direct;
 use crate::error::{Failure, Obstacle, Rejection};
 use crate::plan::{Place, directories, own_folder_prefixes};
 use crate::spark::{Error, Reason, Settings};
-use crate::storage::Storage;
-use crate::storage::local::{Area, LocalStorage, blocking, proof};
+use crate::storage::local::{Area, LocalStorage, proof};
+use crate::storage::{Storage, blocking};
 use crate::table::{Location, Table, is_redacted};
 use crate::telemetry::Reach;
 

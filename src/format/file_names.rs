@@ -62,6 +62,11 @@ pub fn endings(name: &str) -> (&str, &str) {
     (name.rfind('.').map(|at| &name[at..]).filter(is_extension).unwrap_or(""), compressed)
 }
 
+/// Hadoop keeps a local file's checksum beside it.
+pub fn checksum_name(name: &str) -> String {
+    format!(".{name}.crc")
+}
+
 /// Whether Spark reads a file of this name, or the files in such a folder. `_x=1` is a partition's folder.
 pub fn is_data(name: &str) -> bool {
     let is_hidden = name.starts_with('.') || (name.starts_with('_') && !name.contains('='));

@@ -4,6 +4,7 @@
 //! the suite in `tests/simulation/storage_contract.rs`.
 
 mod backend;
+mod blocking;
 mod caller;
 mod capabilities;
 mod globs;
@@ -15,6 +16,7 @@ pub use self::backend::{
     Deadline, Deleter, HelperTable, Link, Meanwhile, Move, Mover, MoverFolders, OPEN_GATE, Storage,
     Succession,
 };
+pub use self::blocking::blocking;
 pub use self::caller::Caller;
 pub use self::capabilities::{Capabilities, MoveKind};
 pub use self::globs::{Globs, Pattern};

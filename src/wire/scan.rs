@@ -154,7 +154,7 @@ impl Scanner {
             && let Some(after) = after.get(u32::from_be_bytes(*length) as usize..)
         {
             rest = after;
-            *left = *left - 1;
+            *left -= 1;
         }
         input.len() - rest.len()
     }

@@ -90,7 +90,7 @@ impl Proxy {
             }
             (_, Phase::Committing) => {
                 world.half_written = false;
-                world.commits = world.commits + 1;
+                world.commits += 1;
                 self.replica.add_change(Some(ticket), LastingChange::Rewritten(table()));
                 self.replica.add_change(Some(ticket), LastingChange::TableFault(table(), None));
                 None
@@ -128,7 +128,7 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
                 0 if is_busy => {
                     proxy.replica.end_session();
                     world.alive.remove(&proxy.member);
-                    proxy.member = proxy.member + 3;
+                    proxy.member += 3;
                     proxy.sent = None;
                     world.alive.insert(proxy.member);
                 }
@@ -151,8 +151,8 @@ fn no_schedule_shows_a_half_written_table_or_gets_stuck() {
                 inside.partition(|statement| statement.2);
             assert!(writers.len() <= 1 && (readers.is_empty() || !world.half_written), "seed {seed}");
         }
-        commits = commits + world.commits;
-        reads = reads + world.reads;
+        commits += world.commits;
+        reads += world.reads;
     }
     assert!(commits > 300 && reads > 300, "{commits} commits and {reads} reads prove little");
 }

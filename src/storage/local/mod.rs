@@ -16,21 +16,18 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 
 use self::mover::LocalMover;
 use super::{
     Caller, Capabilities, Census, Deleter, Globs, HelperTable, Link, ListedFile, Listing, Meanwhile,
-    MoveKind, Mover, MoverFolders, Storage, Succession,
+    MoveKind, Mover, MoverFolders, Storage, Succession, blocking,
 };
 use crate::format::{FileFormat, Sample};
 use crate::spark::Error;
 use crate::table::{Contents, Location, TableName};
 
-/// A disk that has not answered by then is taken to hang.
-const DISK_TIMEOUT: Duration = Duration::from_secs(600);
 /// The lease is renewed between two calls.
 const FILES_PER_MOVE: usize = 5_000;
 
@@ -61,18 +58,6 @@ impl LocalStorage {
             }
         }
     }
-}
-
-/// Runs `work` on a thread that may block. A cancel does not interrupt it, so it is over when this returns.
-pub async fn blocking<T: Send + 'static>(
-    caller: &dyn Caller,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Error> {
-    caller.check()?;
-    let outcome = tokio::time::timeout(DISK_TIMEOUT, tokio::task::spawn_blocking(work)).await;
-    let value =
-        outcome.ok().and_then(Result::ok).ok_or_else(|| Error::Lost("the disk did not answer".into()))?;
-    caller.check().map(|()| value)
 }
 
 #[async_trait]

@@ -16,11 +16,12 @@ use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use rustix::process::geteuid;
 
 use super::area::{Area, status, unless_missing};
-use super::blocking;
+use crate::format::file_names::checksum_name;
+
 use super::rights::{SET_GROUP, has_default_acl};
 use crate::plan::moves::copy_name;
 use crate::spark::Error;
-use crate::storage::{Caller, Deadline, Move, Mover, OPEN_GATE};
+use crate::storage::{Caller, Deadline, Move, Mover, OPEN_GATE, blocking};
 use crate::table::Location;
 
 /// How many names are tried for a file whose own name is taken.
@@ -160,10 +161,6 @@ impl Mover for LocalMover {
             Error::Lost("the commit has run out of time, or a recovery has taken it over".into())
         })
     }
-}
-
-pub fn checksum_name(name: &str) -> String {
-    format!(".{name}.crc")
 }
 
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {

@@ -10,7 +10,7 @@ use rustix::fs::{XattrFlags, getxattr, listxattr, removexattr, setxattr};
 use rustix::io::Errno;
 
 use super::area::{Area, unless_missing};
-use super::mover::checksum_name;
+use crate::format::file_names::checksum_name;
 use crate::storage::Succession;
 use crate::table::Location;
 

@@ -88,7 +88,7 @@ pub fn any_exists(area: &Area, globs: &Globs) -> io::Result<bool> {
 
 pub fn has_checksum_files(area: &Area, folders: &[Location]) -> io::Result<bool> {
     for folder in folders {
-        if names(&area.path(folder)?, is_checksum)?.first().is_some() {
+        if !names(&area.path(folder)?, is_checksum)?.is_empty() {
             return Ok(true);
         }
     }

@@ -17,7 +17,7 @@ use self::folder_deleter::FolderDeleter;
 use self::load_target::LoadMover;
 use super::{
     Caller, Capabilities, Census, Deleter, Globs, HelperTable, Link, ListedFile, Listing, Meanwhile,
-    MoveKind, Mover, MoverFolders, Storage,
+    MoveKind, Mover, MoverFolders, Storage, blocking,
 };
 use crate::format::{FileFormat, Sample, sample};
 use crate::plan::directories;
@@ -96,7 +96,7 @@ impl Storage for SparkStorage {
             return Ok(None);
         }
         let find = || files.into_iter().find(|file| Path::new(file.path()).is_symlink());
-        Ok(super::local::blocking(caller, find).await?.map(Link::Symbolic))
+        Ok(blocking(caller, find).await?.map(Link::Symbolic))
     }
 
     async fn census(&self, folder: &Location, since: i64, caller: &dyn Caller) -> Result<Census, Error> {

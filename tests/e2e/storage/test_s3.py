@@ -119,7 +119,9 @@ def test_finishing_a_commit_changes_only_the_scope(create, direct, connect, tapp
         [comment] = [row[1] for row in direct(f"DESCRIBE EXTENDED t{STAGE}") if row[0] == "Comment"]
         script = comment.partition("and then drop it: ")[2]
     else:
-        script = tapped.recover(f"{schema}.t").stdout.partition("To finish by hand:\n")[2]
+        report = tapped.recover(f"{schema}.t").stdout
+        # The dead proxy's claim is reported after the stage.
+        script = report.partition("To finish by hand:\n")[2].partition(f"\n{schema}.t{STAGE}_lock_")[0]
     for sql in script.strip().removesuffix(";").split(";"):
         direct(sql)
     assert rows_now(spark, schema) == NEW["UPDATE"]
