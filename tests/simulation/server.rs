@@ -77,7 +77,7 @@ pub struct World {
     disk_full_until: Instant,
     /// Each session has a Spark of its own, so none waits for another's LOAD.
     pub has_many_sparks: bool,
-    /// A LOAD of a staged file fails, as under a quota.
+    /// A LOAD of a staged file into the table fails, as under a quota.
     pub refuses_new_files: bool,
     /// So many more files stay where they are, although their LOAD succeeds.
     pub ignored_failures: usize,
@@ -234,6 +234,7 @@ impl Server {
                         "/new-"
                     })
                     && !source.starts_with("t/")
+                    && !folder.contains("_surplus")
                     && index >= 4 * usize::from(sources.len() > 1))
             {
                 outcome = Err(Error::refused(None, "Unable to move source."));

@@ -114,8 +114,11 @@ async fn occupy_stage(
         Err(error) if error.is(Reason::TableExists) => {
             Err(Failure::overtaken("its draft was sealed meanwhile"))
         }
-        // A draft can be registered at a folder that nobody may make.
-        Err(error) if error.is_refusal() && !has_other_proxy => Ok(None),
+        // A draft can be registered at a folder that nobody may make. Or the table was made in spite of the error.
+        Err(error) if error.is_refusal() && !has_other_proxy => {
+            let is_made = matches!(side_tables::mark(&stage, &cx).await?, Some(Mark::Spare { .. }));
+            Ok(is_made.then(|| PlacedTable::new(stage, id)))
+        }
         Err(error) => Err(error.into()),
     }
 }
