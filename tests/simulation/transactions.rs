@@ -163,7 +163,7 @@ fn check_rows(run: &Run, ending: Statement, reads: &[(Option<Both>, bool)]) -> R
             (BTreeSet::from(OLD_ROWS.map(|row| row.2)), warehouse.target().partitions.clone());
         let is_as_before = !warehouse.is_partitioned() || last == new || listed == needed || drop_was_refused;
         require(is_as_before, "the partitions are not those from before")?;
-        let is_kept = |path: &str| last == new && path.starts_with(history::TABLE);
+        let is_kept = |path: &str| last == new && path.contains(history::TABLE);
         let in_files =
             warehouse.files().all.iter().filter(|(path, _)| !is_kept(path)).map(|(_, file)| file.rows.len());
         let has_no_others = in_files.sum::<usize>() == warehouse.target().rows.len();
