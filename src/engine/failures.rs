@@ -134,6 +134,9 @@ impl From<spark::Error> for Failure {
                 Self::new(FailureKind::Cancelled, SqlState::Cancelled, error.to_string())
             }
             spark::Error::Barred => Self::unlocked(),
+            spark::Error::Overtaken => {
+                Self::new(FailureKind::Unavailable, SqlState::Conflict, error.to_string())
+            }
             spark::Error::Lost(_) => {
                 Self::new(FailureKind::Unavailable, SqlState::ConnectionLost, error.to_string())
             }

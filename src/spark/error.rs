@@ -20,6 +20,9 @@ pub enum Error {
     /// Nobody knows whether the statement ran, or still runs.
     #[error("The connection to Spark failed: {0}.")]
     Lost(String),
+    /// A recovery has stopped this attempt's moves. As after [`Self::Lost`], some of them may have taken effect.
+    #[error("Another proxy is rewriting the table: its recovery has taken over the commit.")]
+    Overtaken,
     /// [`super::Bounds::may_start`] said no, so the statement was not sent, or its result cannot be trusted.
     #[error("The statement was no longer allowed to run.")]
     Barred,

@@ -87,7 +87,10 @@ async fn a_mover_whose_gate_is_shut_or_gone_moves_and_makes_nothing() {
         }
 
         for to in [disk.work.join("_old/0"), disk.work.clone(), disk.table.join("p=1")] {
-            assert!(matches!(disk.move_a(&mut *mover, &disk.table, &to).await, Err(Error::Lost(_))), "{to}");
+            assert!(
+                matches!(disk.move_a(&mut *mover, &disk.table, &to).await, Err(Error::Overtaken)),
+                "{to}"
+            );
         }
         assert!(disk.mover().await.is_err());
         assert_eq!(fs::read_dir(disk.table.path()).unwrap().count(), 2);

@@ -68,7 +68,7 @@ impl<'a> CommitLease<'a> {
     /// The deadline for a statement that starts now, which gets most of a term.
     pub async fn next_deadline(&mut self, cx: Context<'_>) -> Result<Instant, Error> {
         if self.has_run_out() && self.is_taken(cx).await {
-            return Err(Error::Lost("a recovery has taken over the commit".into()));
+            return Err(Error::Overtaken);
         } else if self.time_left() < self.term * 3 / 4 {
             self.renew(&self.current.committer.clone(), cx).await?;
         }

@@ -157,8 +157,9 @@ impl Mover for LocalMover {
         let moved = blocking(caller, move || mover.move_all(&files, deadline)).await?;
         let moved =
             moved.map_err(|error| Error::of_disk(&format!("move files from {from} to {to}"), &error))?;
+        let is_late = Instant::now() >= deadline;
         moved.ok_or_else(|| {
-            Error::Lost("the commit has run out of time, or a recovery has taken it over".into())
+            if is_late { Error::Lost("a move did not end in time".into()) } else { Error::Overtaken }
         })
     }
 }

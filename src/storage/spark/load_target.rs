@@ -113,9 +113,7 @@ impl Mover for LoadMover {
         };
         match moved.await.map_err(lost_if_stopped) {
             Err(error) if error.is(Reason::NothingToLoad) => Ok(false),
-            Err(error) if error.is_not_found() => {
-                Err(Error::Lost("a recovery has taken over the commit".into()))
-            }
+            Err(error) if error.is_not_found() => Err(Error::Overtaken),
             moved => moved.map(|_| true),
         }
     }

@@ -12,6 +12,7 @@ from thrift.transport.TTransport import TTransportException
 from harness import Beeline, Client, Gate, Proxy, Spark, SqlError, wait_until
 from harness.certificates import Certificates
 from harness.client import USER, basic_login
+from harness.direct import THROUGH_SPARK
 from harness.java_servers import ZooKeeper
 from harness.kerberos import PRINCIPAL, Kdc
 from harness.process import HOST
@@ -279,7 +280,7 @@ class TestKerberos:
 
     @staticmethod
     def with_keytab(spark, kdc, spark_principal=PRINCIPAL, **own):
-        config = {"recovery": {"spark_principal": spark_principal}, "commit": {"min_deadline": "8s"}}
+        config = {"recovery": {"spark_principal": spark_principal}, "commit": {"min_deadline": "8s"}} | THROUGH_SPARK
         # The tests' own ticket is in this environment, and the proxy must leave it alone.
         return Proxy(spark.port, config | kdc.for_proxy(**own) | {"log": {"level": "debug"}}, kdc.env)
 
