@@ -123,6 +123,7 @@ SHARDS = {
     "more-clients": Shard(
         "the other transports and drivers, the feature `kerberos`, and two Sparks on one ZooKeeper",
         Pytest("4", f"clients locks {EXTENDED} --ignore locks/test_zookeeper.py"),
+        Pytest("3.5", "clients/test_transports.py::TestKerberosOverHttp"),
         # Only this Spark has the version of Derby that Debian's server has.
         Pytest("3.5", "locks/test_zookeeper.py --two-servers"),
         needs=[*KDC, "maven", "libkrb5-dev", "libclang-dev", "libderby-java", "libderbyclient-java"],

@@ -326,7 +326,10 @@ class TestKerberos:
 
 
 @pytest.mark.extended
+@pytest.mark.only_on_spark(3)
 class TestKerberosOverHttp(TestKerberos):
+    """Spark 4.3 refuses beeline's SPNEGO login in this set-up, even without a proxy."""
+
     OPTIONS = TestKerberos.OPTIONS + HTTP
 
     @pytest.fixture(scope="class")
