@@ -280,7 +280,11 @@ class TestKerberos:
 
     @staticmethod
     def with_keytab(spark, kdc, spark_principal=PRINCIPAL, **own):
-        config = {"recovery": {"spark_principal": spark_principal}, "commit": {"min_deadline": "8s"}} | THROUGH_SPARK
+        # A login with a secret finishes only commits that are signed.
+        key = kdc.keytab.with_name("signing-key")
+        key.write_text("0123456789abcdef" * 4)
+        recovery = {"spark_principal": spark_principal, "key_files": [str(key)]}
+        config = {"recovery": recovery, "commit": {"min_deadline": "8s"}} | THROUGH_SPARK
         # The tests' own ticket is in this environment, and the proxy must leave it alone.
         return Proxy(spark.port, config | kdc.for_proxy(**own) | {"log": {"level": "debug"}}, kdc.env)
 
