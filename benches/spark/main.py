@@ -12,6 +12,7 @@ from startup import startup
 from waits import waits
 
 from harness import Proxy, Spark
+from harness.direct import THROUGH_SPARK, with_roots
 from harness.rig import STORAGES, rig
 from history import history
 
@@ -21,6 +22,7 @@ ON_ONE_SPARK = {part.__name__: part for part in (select, rewrites, waits, files,
 def arguments() -> Namespace:
     parser = ArgumentParser(prog="benches/run")
     parser.add_argument("parts", nargs="+", choices=["peers", *ON_ONE_SPARK, "catalog", "startup"])
+    parser.add_argument("--through-spark", action="store_true", help="set storage.direct to off")
     group = parser.add_argument_group("for peers")
     group.add_argument("--storage", choices=["local", *STORAGES], default="local")
     group.add_argument("--hive-metastore", action="store_true", help="use Hive 3.1 over PostgreSQL, and not Derby")
@@ -29,20 +31,21 @@ def arguments() -> Namespace:
 
 
 def main(chosen: Namespace) -> None:
+    config = THROUGH_SPARK if chosen.through_spark else None
     if "startup" in chosen.parts:
         startup()
     if "peers" in chosen.parts:
         with (
             rig(chosen.storage, chosen.hive_metastore) as parts,
             measured_spark(SETTINGS, flags=["--lakehouse"], version="3.5", **parts) as spark,
-            Proxy(spark.port) as proxy,
+            Proxy(spark.port, with_roots(parts.get("storage"), config)) as proxy,
         ):
             peers(spark, proxy.wait_until_ready(), chosen.first)
     if "catalog" in chosen.parts:
         with rig("s3") as parts, measured_spark({}, version="3.5", **parts) as spark, Proxy(spark.port) as proxy:
             catalog(spark, proxy.wait_until_ready())
     if others := [ON_ONE_SPARK[name] for name in chosen.parts if name in ON_ONE_SPARK]:
-        with measured_spark({}) as spark, Proxy(spark.port) as proxy:
+        with measured_spark({}) as spark, Proxy(spark.port, config) as proxy:
             for part in others:
                 part(spark, proxy.wait_until_ready())
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use figment::Figment;
 use figment::error::Kind;
 use figment::providers::Serialized;
-use figment::value::Value;
+use figment::value::{Dict, Value};
 use ring::hmac;
 use serde::de::DeserializeOwned;
 
@@ -74,7 +74,8 @@ impl Override {
         };
         let is_list = layers.find_value(&self.key).is_ok_and(|value| value.as_array().is_some());
         let outcome = if is_list {
-            with(self.items().into())
+            let entries = self.as_yaml::<Vec<Dict>>().filter(|entries| !entries.is_empty());
+            with(entries.map_or_else(|| self.items().into(), Value::from))
         } else {
             // Text comes first, so that a password such as `007` stays as it is.
             with(self.value.as_str().into()).or_else(|as_text| match self.as_yaml() {
@@ -142,7 +143,7 @@ fn check_keytab(path: &Path) -> Result<(), Error> {
     }
 }
 
-fn read_text(path: &Path) -> std::io::Result<String> {
+pub fn read_text(path: &Path) -> std::io::Result<String> {
     Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').into())
 }
 
@@ -216,6 +217,9 @@ impl Config {
                 "history.tables",
                 "a table with history only moves files, and commit.method says overwrite",
             ));
+        }
+        for root in &self.storage.roots {
+            root.check().map_err(|reason| error("storage.roots", format!("{} {reason}", root.url)))?;
         }
         let settings = self.settings();
         let has = |key: &str| settings.get(key).is_some_and(|value| value != "null" && value != "false");

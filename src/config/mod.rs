@@ -4,6 +4,7 @@
 
 mod lenient;
 mod load;
+mod roots;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -12,7 +13,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use load::{Error, Override, Sources};
+pub use load::{Error, Override, Sources, read_text};
+pub use roots::{Credentials, Root};
 use serde::{Deserialize, Serialize};
 use values::duration;
 pub use values::{Address, Folder, Secret, Size, TableGlob, UnixPath};
@@ -228,6 +230,7 @@ pub enum CommitMethod {
 #[serde(default, deny_unknown_fields)]
 pub struct Storage {
     pub direct: Direct,
+    pub roots: Vec<Root>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

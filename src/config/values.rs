@@ -44,7 +44,7 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(Address, Folder, UnixPath, TableGlob);
+as_text!(Address, Endpoint, Folder, UnixPath, TableGlob);
 
 pub(super) mod duration {
     use std::time::Duration;
@@ -141,6 +141,26 @@ impl FromStr for Address {
             Ok(Self(text.into()))
         } else {
             Err(format!("`{text}` is not HOST:PORT"))
+        }
+    }
+}
+
+/// An HTTP server, kept with no slash at its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint(String);
+
+impl FromStr for Endpoint {
+    type Err = String;
+
+    /// The text is not quoted, since a URL may hold a password.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url = text.trim_end_matches('/');
+        let host = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+        match host.filter(|host| !host.contains('@') && host.parse::<hyper::http::uri::Authority>().is_ok()) {
+            Some(_) => Ok(Self(url.into())),
+            None => {
+                Err("an endpoint is a URL with no path, such as `https://s3.eu-west-1.amazonaws.com`".into())
+            }
         }
     }
 }

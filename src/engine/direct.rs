@@ -1,57 +1,104 @@
 //! Decides whether the proxy may reach a table's files itself. A location is a user's input, so the proxy must never
-//! be a way around Spark: it goes direct only where Spark has been seen to write, on the same disk and as the same user.
+//! be a way around Spark: it goes direct only where `proof.rs` has seen Spark write.
 
 use std::sync::Arc;
 
+use super::journal::PlacedTable;
+use super::proof::{self, Proved};
 use super::side_tables::LockedTable;
-use super::state::{ProofKey, Verdict};
 use super::{Context, Engine, rights};
 use crate::config::Direct;
-use crate::error::{Failure, Obstacle, Rejection};
-use crate::plan::{Place, directories, own_folder_prefixes};
-use crate::spark::{Error, Reason, Settings};
-use crate::storage::local::{Area, LocalStorage, proof};
-use crate::storage::{Storage, blocking};
-use crate::table::{Location, Table, is_redacted};
+use crate::error::{Failure, Rejection};
+use crate::plan::{Place, is_history_folder, own_folder_prefixes, side_table_folder};
+use crate::spark::Error;
+use crate::storage::{Area, DirectStorage, Storage};
+use crate::table::{Location, Table, TableName};
 use crate::telemetry::Reach;
 
 #[derive(Clone)]
 pub struct ChosenStorage {
     pub storage: Arc<dyn Storage>,
     pub reach: Reach,
+    /// The table lies in a bucket that is seen to keep deleted objects.
+    pub keeps_versions: bool,
 }
 
 impl ChosenStorage {
     pub fn spark(engine: &Engine, reason: impl Into<String>) -> Self {
-        Self { storage: engine.parts.storage.clone(), reach: Reach::through_spark(reason) }
+        Self {
+            storage: engine.parts.storage.clone(),
+            reach: Reach::through_spark(reason),
+            keeps_versions: false,
+        }
     }
 
     /// Call [`Self::if_user_may_write`] or `rights::check_write` before the back end changes any file of the table or
     /// of its history.
-    pub async fn of(
+    pub async fn of(locked: LockedTable<'_>, table: &Table, cx: Context<'_>) -> Result<Self, Failure> {
+        let place = Place::for_moves(table, locked.engine.work_root().as_ref());
+        let Some(work_root) = place.as_ref().and_then(Place::parent) else {
+            return Ok(Self::spark(locked.engine, "there is no folder beside the table"));
+        };
+        let location = Some(table.storage.location.clone());
+        Self::in_area(
+            locked,
+            Area { table: location, work_root: work_root.clone(), own_prefixes: own_folder_prefixes(table) },
+            cx,
+        )
+        .await
+    }
+
+    /// The back end that deletes the `folders` of a history or of side tables, whether or not their table still exists.
+    /// The user must be allowed to take their files into `owner`, which is one of those tables. `None` leaves the work
+    /// to the back end of `cx`.
+    pub async fn for_own_folders(
         locked: LockedTable<'_>,
-        table: &Table,
-        settings: &Settings,
+        owner: &TableName,
+        folders: &[Location],
         cx: Context<'_>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Option<Arc<dyn Storage>>, Failure> {
+        let is_own = |it: &Location| is_history_folder(it) || side_table_folder(it).as_ref() == Some(it);
+        let first = folders.first().filter(|first| cx.storage.capabilities(first).moves_run_in_spark);
+        let Some(work_root) = first.and_then(Location::parent).filter(|_| folders.iter().all(is_own)) else {
+            return Ok(None);
+        };
+        let own_prefixes = folders.iter().map(|it| it.name().into()).collect();
+        let chosen = Self::in_area(locked, Area { table: None, work_root, own_prefixes }, cx).await?;
+        if !chosen.reach.is_direct {
+            return Ok(None);
+        }
+        for folder in folders {
+            match rights::check_take_from(owner, folder, cx).await {
+                Err(error) if error.is_refusal() => return Ok(None),
+                checked => checked?,
+            }
+        }
+        Ok(Some(chosen.storage))
+    }
+
+    /// [`Self::for_own_folders`] for the folders of `tables`.
+    pub async fn for_side_tables(
+        locked: LockedTable<'_>,
+        tables: &[PlacedTable],
+        cx: Context<'_>,
+    ) -> Result<Option<Arc<dyn Storage>>, Failure> {
+        let Some(owner) = tables.iter().find(|it| it.external_folder.is_some()) else { return Ok(None) };
+        let folders = Vec::from_iter(tables.iter().filter_map(|it| it.external_folder.clone()));
+        Self::for_own_folders(locked, &owner.name, &folders, cx).await
+    }
+
+    async fn in_area(locked: LockedTable<'_>, area: Area, cx: Context<'_>) -> Result<Self, Failure> {
         let engine = locked.engine;
         if engine.config().storage.direct == Direct::Off {
             return Ok(Self::spark(engine, "storage.direct is off"));
         }
-        let place = Place::for_moves(table, engine.work_root().as_ref());
-        let Some(work_root) = place.as_ref().and_then(Place::parent) else {
-            return Ok(Self::spark(engine, "there is no folder beside the table"));
-        };
-        let folders = [work_root.clone(), table.storage.location.clone()];
-        if let Err(reason) = prove_all(locked, folders.clone(), settings, cx).await? {
-            return Ok(Self::spark(engine, reason));
-        }
-        let [work_root, location] = folders;
-        let area = Area { table: location, work_root, own_prefixes: own_folder_prefixes(table) };
-        let storage = Arc::new(LocalStorage::new(area, engine.parts.storage.clone()));
-        Ok(Self {
-            storage,
-            reach: Reach { is_direct: true, reason: "the proxy shares Spark's disk and user".into() },
+        Ok(match proof::of(locked, &area, cx).await? {
+            Ok(Proved { system, keeps_versions }) => Self {
+                reach: Reach { is_direct: true, reason: system.reason().into() },
+                storage: Arc::new(DirectStorage::new(system, area, engine.parts.storage.clone())),
+                keeps_versions,
+            },
+            Err(reason) => Self::spark(engine, reason),
         })
     }
 
@@ -70,7 +117,7 @@ impl ChosenStorage {
         let checked = async {
             rights::check_write(table, None, cx).await?;
             for folder in others {
-                rights::check_take_from(table, folder, cx).await?;
+                rights::check_take_from(&table.name, folder, cx).await?;
             }
             Ok::<_, Error>(())
         };
@@ -93,6 +140,13 @@ impl ChosenStorage {
         Ok(objection.map_or_else(|| self.clone(), |reason| Self::spark(engine, reason)))
     }
 
+    pub fn versions_warning(table: &Location) -> String {
+        format!(
+            "{} keeps versions, so the old rows stay in it until the old versions under {table} are deleted",
+            table.root()
+        )
+    }
+
     /// For a client's statement. A recovery goes on through Spark, whatever the setting.
     pub fn check_is_allowed(self, engine: &Engine) -> Result<Self, Rejection> {
         if self.reach.is_direct || engine.config().storage.direct != Direct::Require {
@@ -102,95 +156,5 @@ impl ChosenStorage {
         Err(Rejection::unsupported(format!(
             "storage.direct is require, and the files cannot be reached directly: {reason}."
         )))
-    }
-}
-
-/// The first of `folders` is the work root.
-async fn prove_all(
-    locked: LockedTable<'_>,
-    folders: [Location; 2],
-    settings: &Settings,
-    cx: Context<'_>,
-) -> Result<Verdict, Failure> {
-    let work_root = folders[0].clone();
-    let look =
-        move || folders.into_iter().map(|it| Ok((proof::look_at(&it)?, it))).collect::<Result<Vec<_>, _>>();
-    let seen = match blocking(&cx, look).await? {
-        Ok(seen) => seen,
-        Err(reason) => return Ok(Err(reason)),
-    };
-    let proofs = &locked.engine.proofs;
-    let server = settings.get("spark.app.id").filter(|id| !is_redacted(id));
-    for (path, folder) in seen {
-        let key =
-            server.map(|id| ProofKey { server: id.into(), user: cx.user.map(Into::into), folder: path });
-        let verdict = match key.as_ref().and_then(|key| proofs.get(key)) {
-            Some(known) => known,
-            None => {
-                let verdict = prove(locked, &folder, &work_root, cx).await?;
-                key.into_iter().for_each(|key| proofs.note(key, verdict.clone()));
-                verdict
-            }
-        };
-        if verdict.is_err() {
-            return Ok(verdict);
-        }
-    }
-    Ok(Ok(()))
-}
-
-/// Has Spark write an empty file under a random, hidden name in `folder`. It runs to its end, so that the file goes.
-async fn prove(
-    locked: LockedTable<'_>,
-    folder: &Location,
-    work_root: &Location,
-    cx: Context<'_>,
-) -> Result<Verdict, Failure> {
-    let cx = cx.uncancellable().with_storage(&*locked.engine.parts.storage);
-    let test_folder = directories::test_folder(folder, &uuid::Uuid::new_v4().simple().to_string());
-    match cx.storage.make_private(&test_folder, &cx).await {
-        Err(error) if error.is_refusal() => return Ok(Err(format!("Spark may not write in {folder}"))),
-        written => written?,
-    }
-    let (written, work_root) = (test_folder.clone(), work_root.clone());
-    let verdict = blocking(&cx, move || proof::check_and_delete(&written, &work_root)).await?;
-    if verdict.is_err() {
-        delete_test_folder(locked, test_folder, cx).await;
-    }
-    Ok(verdict)
-}
-
-/// For moves through Spark. On a local disk, a LOAD from a folder that Spark cannot write in copies the file again and
-/// again, and never ends. `work_folder` is Spark's own.
-pub async fn check_spark_can_empty(
-    locked: LockedTable<'_>,
-    mut folders: Vec<Location>,
-    work_folder: &Location,
-    cx: Context<'_>,
-) -> Result<(), Failure> {
-    folders.retain(|folder| !folder.is_remote());
-    if folders.is_empty() {
-        return Ok(());
-    }
-    let (cx, sparks) = (cx.uncancellable().with_storage(&*locked.engine.parts.storage), work_folder.clone());
-    for folder in blocking(&cx, move || proof::doubtful_for_spark(folders, &sparks)).await? {
-        let test_folder = directories::test_folder(&folder, cx.id);
-        match cx.storage.make_private(&test_folder, &cx).await {
-            Err(error) if error.is(Reason::DeniedByAuthorizer) => {}
-            Err(error) => {
-                let obstacle =
-                    Obstacle::new(format!("Spark cannot write in {folder}"), "Let Spark's user write there");
-                return Err(Failure::from(error).hindered(obstacle));
-            }
-            Ok(()) => delete_test_folder(locked, test_folder, cx).await,
-        }
-    }
-    Ok(())
-}
-
-async fn delete_test_folder(locked: LockedTable<'_>, folder: Location, cx: Context<'_>) {
-    if locked.delete_or_empty(std::slice::from_ref(&folder), cx).await.is_err() {
-        cx.note(format!("{folder}, which has no rows, could not be deleted"));
-        locked.engine.schedule_recovery(locked.name);
     }
 }

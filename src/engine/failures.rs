@@ -137,6 +137,9 @@ impl From<spark::Error> for Failure {
             spark::Error::Overtaken => {
                 Self::new(FailureKind::Unavailable, SqlState::Conflict, error.to_string())
             }
+            spark::Error::Unanswered(_) => {
+                Self::new(FailureKind::Unavailable, SqlState::IoError, error.to_string())
+            }
             spark::Error::Lost(_) => {
                 Self::new(FailureKind::Unavailable, SqlState::ConnectionLost, error.to_string())
             }

@@ -24,6 +24,8 @@ mod commit;
 
 mod direct;
 
+mod proof;
+
 mod side_tables;
 
 mod scope_files;

@@ -4,7 +4,7 @@
 use super::Context;
 use crate::plan::moves;
 use crate::spark::{Error, query};
-use crate::table::{Location, Partition, Table};
+use crate::table::{Location, Partition, Table, TableName};
 
 /// Kyuubi's authorizer does not check EXPLAIN, so a write to the table must really run: a LOAD of a file that does not
 /// exist. Other authorizers check an INSERT more reliably, so an INSERT of no rows into `partition` is planned too.
@@ -15,10 +15,14 @@ pub(super) async fn check_write(
 ) -> Result<(), Error> {
     let unnamed = Partition::new(&vec![None; table.partition_by.len()]);
     query::rehearse(&cx, &moves::empty_write(table, partition.unwrap_or(&unnamed))).await?;
-    check_take_from(table, &table.storage.location, cx).await
+    check_take_from(&table.name, &table.storage.location, cx).await
 }
 
 /// Fails unless the user may move files from `folder` into the table.
-pub(super) async fn check_take_from(table: &Table, folder: &Location, cx: Context<'_>) -> Result<(), Error> {
-    query::run_idle_load(&cx, &moves::load_nothing(&table.name, folder, cx.id)).await
+pub(super) async fn check_take_from(
+    table: &TableName,
+    folder: &Location,
+    cx: Context<'_>,
+) -> Result<(), Error> {
+    query::run_idle_load(&cx, &moves::load_nothing(table, folder, cx.id)).await
 }

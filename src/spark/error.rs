@@ -20,6 +20,9 @@ pub enum Error {
     /// Nobody knows whether the statement ran, or still runs.
     #[error("The connection to Spark failed: {0}.")]
     Lost(String),
+    /// Like [`Self::Lost`], for a file system that the proxy reaches itself.
+    #[error("The connection to the storage failed: {0}.")]
+    Unanswered(String),
     /// A recovery has stopped this attempt's moves. As after [`Self::Lost`], some of them may have taken effect.
     #[error("Another proxy is rewriting the table: its recovery has taken over the commit.")]
     Overtaken,
@@ -75,9 +78,12 @@ impl Error {
         error
     }
 
-    /// The proxy has failed to do `what` on its own disk.
-    pub fn of_disk(what: &str, error: &io::Error) -> Self {
+    /// The proxy has failed to do `what` on a file system that it reaches itself.
+    pub fn of_files(what: &str, error: &io::Error) -> Self {
         let reason = match error.kind() {
+            io::ErrorKind::NotConnected | io::ErrorKind::TimedOut => {
+                return Self::Unanswered(error.to_string());
+            }
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Some(Reason::Denied),
             io::ErrorKind::QuotaExceeded => Some(Reason::OverQuota),
             _ => None,
@@ -121,6 +127,7 @@ impl Error {
                 let known: Vec<_> = known.into_iter().filter(|part| !part.is_empty()).collect();
                 format!("Spark refused a statement: {}", known.join(" "))
             }
+            Self::Unanswered(_) => "The connection to the storage failed.".into(),
             other => other.to_string(),
         }
     }

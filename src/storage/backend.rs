@@ -2,13 +2,13 @@
 //!
 //! A *data file* is a file that Spark would read: it is not empty, and [`crate::format::file_names::is_data`] holds
 //! for its name and for each folder between it and the listed folder. A back end fails as a statement does: with
-//! [`Error::Refused`] if the request is over, and with [`Error::Lost`] if it may still take effect.
+//! [`Error::Refused`] if the request is over, and with another error if it may still take effect.
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use super::{Caller, Capabilities, Census, Globs, ListedFile, Listing};
+use super::{Caller, Capabilities, Census, Gate, Globs, ListedFile, Listing};
 use crate::format::{FileFormat, Sample};
 use crate::spark::Error;
 use crate::table::{Contents, Location, TableName};
@@ -27,17 +27,14 @@ pub struct HelperTable {
     pub properties: Vec<(String, String)>,
 }
 
-/// In a gate, the folder whose absence stops an attempt's moves.
-pub const OPEN_GATE: &str = "open";
-
 /// For one attempt at a commit.
 pub struct MoverFolders {
     /// Where its first files go.
     pub first: Location,
     /// It exists already.
     pub work_root: Location,
-    /// A folder of this attempt's own, in `work_root`. A back end that moves files without Spark makes it, with
-    /// [`OPEN_GATE`] inside.
+    /// A folder of this attempt's own, in `work_root`. A back end that renames files without Spark makes it: see
+    /// [`Gate`].
     pub gate: Location,
 }
 
@@ -53,6 +50,13 @@ pub struct Succession {
     pub folder: Location,
     pub old: Vec<Location>,
     pub new: Vec<Location>,
+}
+
+/// By how much a commit makes a folder of the table grow. Either number may be negative.
+pub struct Growth {
+    pub folder: Location,
+    pub files: i64,
+    pub bytes: i64,
 }
 
 #[async_trait]
@@ -159,6 +163,19 @@ pub trait Storage: Send + Sync {
         Ok(None)
     }
 
+    /// A text for each of `files` that is equal for files with equal rights. `None` if the back end sees no rights.
+    async fn kinds_of_rights(&self, _: Vec<Location>, _: &dyn Caller) -> Result<Option<Vec<String>>, Error> {
+        Ok(None)
+    }
+
+    /// Fails if a quota is seen to have no room for the commit.
+    async fn check_room(&self, _: Vec<Growth>, _: &dyn Caller) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Stops the attempt that has made `gate`, and brings home the files that are caught in it. Safe to repeat.
+    async fn shut_gate(&self, gate: Gate, helper: HelperTable, caller: &dyn Caller) -> Result<(), Error>;
+
     async fn open_mover(
         &self,
         helper: HelperTable,
@@ -171,6 +188,7 @@ pub trait Storage: Send + Sync {
 }
 
 /// Files that go from one folder to another. The folder `to` is made if it is missing.
+#[derive(Clone, Copy)]
 pub struct Move<'a> {
     pub from: &'a Location,
     /// One of [`Capabilities::batches`].
@@ -182,16 +200,17 @@ pub struct Move<'a> {
 }
 
 /// Moves files for one attempt at a commit. Recovery must be able to stop it: no move may take effect after the helper
-/// table is dropped, the gate is emptied, and the move's deadline has passed.
+/// table is dropped, the gate is shut, and the move's deadline has passed.
 #[async_trait]
 pub trait Mover: Send + Sync {
     /// Before the seal: fails if the caller may not move files out of `sources`. Moves nothing.
     async fn rehearse(&mut self, sources: &[&Location], caller: &dyn Caller) -> Result<(), Error>;
 
-    /// Returns whether any of the files was found. Only a listing shows which files have moved, even after a success.
+    /// Makes up to [`Capabilities::folders_at_once`] moves, in any order. Returns whether each has found any of its
+    /// files. Only a listing shows which files have moved, even after a success.
     async fn move_files(
         &mut self,
-        files: Move<'_>,
+        moves: &[Move<'_>],
         deadline: Deadline<'_>,
         caller: &dyn Caller,
     ) -> Result<bool, Error>;

@@ -25,6 +25,8 @@ pub struct Capabilities {
     pub moves_run_in_spark: bool,
     /// Reading a footer costs no job, however large the file.
     pub reads_by_range: bool,
+    /// How many folders' files are best moved together. The two limits below are then for all of them.
+    pub folders_at_once: usize,
     pub max_files_per_move: usize,
     pub max_bytes_per_move: u64,
     /// The most bytes that [`super::Storage::start_alike`] can compare.

@@ -1,4 +1,4 @@
-//! TLS towards clients, Spark and ZooKeeper.
+//! TLS towards clients, Spark, ZooKeeper and buckets.
 
 use std::fmt::Display;
 use std::io;
@@ -54,18 +54,31 @@ fn private_key(key: &str, path: &Path) -> Result<PrivateKeyDer<'static>, Unusabl
     })
 }
 
-/// A client that trusts the authorities in the file `ca`, or else the system's.
-fn trusting(key: &str, ca: Option<&Path>) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, Unusable> {
+/// The authorities in the file `ca`, or else the system's.
+fn authorities(key: &str, ca: Option<&Path>) -> Result<RootCertStore, Unusable> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(match ca {
         Some(path) => certificates(key, path)?,
         None => rustls_native_certs::load_native_certs().certs,
     });
-    if roots.is_empty() {
-        return Err(unusable(key, "no authority to trust was found"));
-    }
+    Ok(roots)
+}
+
+fn client(key: &str, roots: RootCertStore) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, Unusable> {
     let client = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
     Ok(client.map_err(|error| unusable(key, error))?.with_root_certificates(roots))
+}
+
+fn trusting(key: &str, ca: Option<&Path>) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, Unusable> {
+    match authorities(key, ca)? {
+        roots if roots.is_empty() => Err(unusable(key, "no authority to trust was found")),
+        roots => client(key, roots),
+    }
+}
+
+/// For a client that may need no TLS at all, and so no authority.
+pub fn for_https(key: &str, ca: Option<&Path>) -> Result<ClientConfig, Unusable> {
+    Ok(client(key, authorities(key, ca)?)?.with_no_client_auth())
 }
 
 #[derive(Clone)]

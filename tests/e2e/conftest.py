@@ -14,7 +14,7 @@ from contextlib import ExitStack, nullcontext
 import pytest
 
 from harness import LOGS, Beeline, Client, Gate, Proxy, Spark, Tap, Warehouse, spark_for_tests
-from harness.direct import THROUGH_SPARK
+from harness.direct import THROUGH_SPARK, with_roots
 from harness.java_servers import ZooKeeper
 from harness.rig import STORAGES, rig
 from harness.sample import Sample
@@ -110,9 +110,10 @@ def oracle(spark):
 
 
 @pytest.fixture(scope="session")
-def proxy(request, spark):
+def proxy(request, spark, parts):
     """Shared, with default settings. A test that kills or configures a proxy uses `start_proxy`."""
-    with Proxy(spark.port, THROUGH_SPARK if request.config.getoption("through_spark") else None) as server:
+    config = THROUGH_SPARK if request.config.getoption("through_spark") else None
+    with Proxy(spark.port, with_roots(parts.get("storage"), config)) as server:
         yield server
 
 
@@ -160,7 +161,7 @@ def method(request):
 
 
 @pytest.fixture
-def start_proxy(request, spark, schema, method):
+def start_proxy(request, spark, parts, schema, method):
     """Starts proxies of the test's own, which are killed before its schema is dropped.
 
     They search only that schema for stages, since they would drop those of other proxies' running rewrites.
@@ -171,6 +172,7 @@ def start_proxy(request, spark, schema, method):
 
     def start(config=None, backend_port=spark.port):
         config = (THROUGH_SPARK if is_through_spark or backend_port != spark.port else {}) | (config or {})
+        config = with_roots(parts.get("storage"), config)
         recovery = {"schemas": [schema]} | config.get("recovery", {})
         commit = {"method": method} | config.get("commit", {})
         return stack.enter_context(Proxy(backend_port, config | {"recovery": recovery, "commit": commit}))

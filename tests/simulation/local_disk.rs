@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use spark_dml_proxy::engine::{Context, new_id};
 use spark_dml_proxy::spark::Error;
-use spark_dml_proxy::storage::local::{Area, LocalStorage};
-use spark_dml_proxy::storage::{HelperTable, Link, Move, Mover, MoverFolders, Storage};
+use spark_dml_proxy::storage::local;
+use spark_dml_proxy::storage::{
+    Area, DirectStorage, Gate, HelperTable, Link, Move, Mover, MoverFolders, Storage,
+};
 use spark_dml_proxy::table::Location;
 
 use crate::fences::SCENARIO;
@@ -20,7 +22,7 @@ use crate::storage_contract::in_time;
 
 /// The table `t` and its work folder, in a folder of the test's own.
 pub struct LocalDisk {
-    pub storage: LocalStorage,
+    pub storage: DirectStorage,
     pub session: ModelSession,
     pub table: Location,
     root: Location,
@@ -32,10 +34,14 @@ impl LocalDisk {
         let root = Location::parse(&format!("file:{}/disk-{}", env!("CARGO_TARGET_TMPDIR"), new_id()));
         let [table, work] = ["t", "_t_own_1"].map(|name| root.join(name));
         [&table, &work].iter().for_each(|folder| fs::create_dir_all(folder.path()).unwrap());
-        let area =
-            Area { table: table.clone(), work_root: root.clone(), own_prefixes: vec!["_t_own_".into()] };
+        let area = Area {
+            table: Some(table.clone()),
+            work_root: root.clone(),
+            own_prefixes: vec!["_t_own_".into()],
+        };
         let server = moves::server(SCENARIO, 0);
-        let storage = LocalStorage::new(area, Arc::new(MemoryStorage(server.clone())));
+        let storage =
+            DirectStorage::new(Arc::new(local::LocalDisk), area, Arc::new(MemoryStorage(server.clone())));
         Self { storage, session: server.connect().unwrap(), table, root, work }
     }
 
@@ -50,7 +56,9 @@ impl LocalDisk {
     }
 
     async fn move_a(&self, mover: &mut dyn Mover, from: &Location, to: &Location) -> Result<bool, Error> {
-        mover.move_files(Move { from, names: &["a"], to, is_name_taken: false }, in_time(), &self.cx()).await
+        mover
+            .move_files(&[Move { from, names: &["a"], to, is_name_taken: false }], in_time(), &self.cx())
+            .await
     }
 }
 
@@ -60,7 +68,7 @@ impl Drop for LocalDisk {
     }
 }
 
-fn helper() -> HelperTable {
+pub fn helper() -> HelperTable {
     HelperTable { name: target().load_target("00000000"), properties: Vec::new() }
 }
 
@@ -83,7 +91,10 @@ async fn a_mover_whose_gate_is_shut_or_gone_moves_and_makes_nothing() {
         let mut mover = disk.mover().await.unwrap();
         match is_work_folder_deleted {
             true => fs::remove_dir_all(disk.work.path()).unwrap(),
-            false => disk.storage.make_private(&disk.work.join("_gate"), &disk.cx()).await.unwrap(),
+            false => {
+                let gate = Gate { folder: disk.work.join("_gate"), homes: Vec::new() };
+                disk.storage.shut_gate(gate, helper(), &disk.cx()).await.unwrap()
+            }
         }
 
         for to in [disk.work.join("_old/0"), disk.work.clone(), disk.table.join("p=1")] {

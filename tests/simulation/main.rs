@@ -15,6 +15,7 @@ mod memory_storage;
 mod moves;
 mod orphaned_writes;
 mod proxy;
+mod remote_storage;
 mod run;
 mod scenario;
 mod server;

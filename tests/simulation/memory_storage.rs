@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use spark_dml_proxy::format::{FileFormat, Sample};
 use spark_dml_proxy::spark::Error;
 use spark_dml_proxy::storage::{
-    Caller, Capabilities, Census, Deadline, Deleter, Globs, HelperTable, Link, ListedFile, Listing,
+    Caller, Capabilities, Census, Deadline, Deleter, Gate, Globs, HelperTable, Link, ListedFile, Listing,
     Meanwhile, Move, MoveKind, Mover, MoverFolders, Pattern, SparkStorage, Storage,
 };
 use spark_dml_proxy::table::{Contents, FileStatus, Location, TableName};
@@ -166,6 +166,7 @@ impl Storage for MemoryStorage {
             move_kind: if disk == Disk::Renames { MoveKind::Rename } else { MoveKind::Copy },
             can_move_beside_namesake: true,
             moves_run_in_spark: false,
+            folders_at_once: 2,
             max_files_per_move: 2,
             max_bytes_per_move: u64::MAX,
             max_compared_bytes: u64::MAX,
@@ -323,6 +324,11 @@ impl Storage for MemoryStorage {
         self.clone().delete(std::slice::from_ref(folder), caller).await
     }
 
+    /// The model's mover is stopped by its deadline alone.
+    async fn shut_gate(&self, _: Gate, _: HelperTable, _: &dyn Caller) -> Result<(), Error> {
+        unreachable!("the model makes no gate")
+    }
+
     async fn open_mover(
         &self,
         _: HelperTable,
@@ -343,14 +349,29 @@ impl Mover for MemoryStorage {
         self.request("rehearse", caller, |_| ()).await
     }
 
-    /// A move that is struck stalls at some step. It then dies, or goes on behind the proxy's back until its deadline.
     async fn move_files(
         &mut self,
-        Move { from, names, to, .. }: Move<'_>,
+        moves: &[Move<'_>],
         deadline: Deadline<'_>,
         caller: &dyn Caller,
     ) -> Result<bool, Error> {
         let deadline = deadline.await?;
+        let mut has_found_all = true;
+        for files in moves.iter().rev() {
+            has_found_all &= self.move_folder(*files, deadline, caller).await?;
+        }
+        Ok(has_found_all)
+    }
+}
+
+impl MemoryStorage {
+    /// A move that is struck stalls at some step. It then dies, or goes on behind the proxy's back until its deadline.
+    async fn move_folder(
+        &self,
+        Move { from, names, to, .. }: Move<'_>,
+        deadline: Instant,
+        caller: &dyn Caller,
+    ) -> Result<bool, Error> {
         let fault = self.begin("move", caller).await?;
         let mut job = Job {
             attempt: String::new(),

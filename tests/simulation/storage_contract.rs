@@ -26,6 +26,7 @@ use crate::footers::footer;
 use crate::local_disk::{LocalDisk, put_on_disk};
 use crate::memory_storage::MemoryStorage;
 use crate::moves;
+use crate::remote_storage::Remote;
 use crate::run::context;
 
 #[tokio::test(start_paused = true)]
@@ -53,7 +54,7 @@ async fn the_back_end_that_goes_through_a_real_spark_keeps_the_contract() {
     let session = spark.connect().await;
     let root = Location::parse(&format!("file:{}/c", spark.folder.display()));
     run_all(&SparkStorage, &*session, root.clone(), &put_on_disk).await;
-    run_on_disk(&SparkStorage, &*session, root).await;
+    run_on_disk(&SparkStorage, &*session, root, &put_on_disk).await;
 }
 
 /// What it hands to Spark goes to a model that has none of the files, and so fails the test.
@@ -61,13 +62,37 @@ async fn the_back_end_that_goes_through_a_real_spark_keeps_the_contract() {
 async fn the_back_end_for_a_local_disk_keeps_the_contract() {
     let disk = LocalDisk::new();
     run_all(&disk.storage, &disk.session, disk.table.clone(), &put_on_disk).await;
-    run_on_disk(&disk.storage, &disk.session, disk.table.clone()).await;
+    run_on_disk(&disk.storage, &disk.session, disk.table.clone(), &put_on_disk).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Maven; the shard `storage` runs it"]
+async fn the_back_end_for_hdfs_keeps_the_contract() {
+    run_on_server(Remote::hdfs().await).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs micromamba; the shard `storage` runs it"]
+async fn the_back_end_for_s3_keeps_the_contract() {
+    run_on_server(Remote::s3().await).await;
+}
+
+async fn run_on_server(remote: Remote) {
+    let put = |file: &Location, bytes: &[u8]| remote.put(file, bytes);
+    run_all(&remote.storage, &remote.session, remote.table.clone(), &put).await;
+    run_on_disk(&remote.storage, &remote.session, remote.table.clone(), &put).await;
+    remote.keeps_its_own_promises().await;
 }
 
 /// The names and globs that the model in memory does not know.
-async fn run_on_disk(storage: &dyn Storage, session: &dyn Session, root: Location) {
+async fn run_on_disk(
+    storage: &dyn Storage,
+    session: &dyn Session,
+    root: Location,
+    put: &dyn Fn(&Location, &[u8]),
+) {
     let id = new_id();
-    let place = Place { storage, cx: context(&id, session), root: root.join("names"), put: &put_on_disk };
+    let place = Place { storage, cx: context(&id, session), root: root.join("names"), put };
     let Place { cx, root, .. } = &place;
     place.put(&[("_p=1/a", b"1"), ("b._COPYING_", b"1"), ("é/ü", b"1"), ("_job/_temporary/0/c", b"1")]);
     assert_eq!(place.all().await, ["_p=1/a:1", "é/ü:1"]);
@@ -90,7 +115,7 @@ async fn run_on_disk(storage: &dyn Storage, session: &dyn Session, root: Locatio
     ];
     for (number, (name, is_unknown)) in names.into_iter().enumerate() {
         let folder = root.join(&format!("_hidden{number}"));
-        put_on_disk(&folder.join(name), b"1");
+        put(&folder.join(name), b"1");
         assert_eq!(
             place.exists(Globs::within([&folder], &[hidden_files::glob()])).await,
             is_unknown,
@@ -277,15 +302,19 @@ async fn a_move_takes_the_named_files_that_exist(place: Place<'_>) {
 
     mover.rehearse(&[&from], cx).await.unwrap();
     let too_late = Box::pin(async { Err(Error::Barred) });
-    assert!(matches!(mover.move_files(files(&["a"]), too_late, cx).await, Err(Error::Barred)));
-    assert!(!mover.move_files(files(&["missing"]), in_time(), cx).await.unwrap());
+    assert!(matches!(mover.move_files(&[files(&["a"])], too_late, cx).await, Err(Error::Barred)));
+    assert!(!mover.move_files(&[files(&["missing"])], in_time(), cx).await.unwrap());
     assert_eq!(place.all().await, before);
 
     mover.add_helper(place.helper(SideTable::LoadTarget), cx).await.unwrap();
     let mut has_run = false;
     mover.prepare_for(&from, Box::pin(async { has_run = true }), cx).await.unwrap();
-    assert!(has_run && mover.move_files(files(&["a", "b {c}", "missing"]), in_time(), cx).await.unwrap());
+    assert!(has_run && mover.move_files(&[files(&["a", "b {c}", "missing"])], in_time(), cx).await.unwrap());
     assert_eq!(place.all().await, ["from/stays:3", "to/deep/a:1", "to/deep/b {c}:2"]);
+
+    let back = Move { from: &to, names: &["a"], to: &root.join("other"), is_name_taken: false };
+    assert!(!mover.move_files(&[files(&["stays"]), files(&["missing"]), back], in_time(), cx).await.unwrap());
+    assert_eq!(place.all().await, ["other/a:1", "to/deep/b {c}:2", "to/deep/stays:3"]);
 }
 
 async fn a_file_whose_name_is_taken_replaces_nothing(place: Place<'_>) {
@@ -293,7 +322,7 @@ async fn a_file_whose_name_is_taken_replaces_nothing(place: Place<'_>) {
     let (from, to) = (place.root.join("from"), place.root.join("to"));
     assert!(place.storage.capabilities(&to).can_move_beside_namesake);
     let file = Move { from: &from, names: &["a"], to: &to, is_name_taken: true };
-    assert!(place.mover().await.move_files(file, in_time(), &place.cx).await.unwrap());
+    assert!(place.mover().await.move_files(&[file], in_time(), &place.cx).await.unwrap());
     assert_eq!(place.list(&[(to, Vec::new())]).await, ["to/a:2", "to/a_copy_1:3", "to/a_copy_2:1"]);
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::table::{millis, now};
 use super::{records, store};
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::stored::history as stored;
 use crate::engine::journal::{History, HistoryFolder};
 use crate::engine::side_tables::LockedTable;
@@ -75,6 +76,10 @@ pub async fn run(
     through: u64,
     cx: Context<'_>,
 ) -> Result<Volume, Failure> {
+    let direct =
+        ChosenStorage::for_own_folders(locked, &history.name, std::slice::from_ref(&history.folder.0), cx)
+            .await?;
+    let cx = cx.with_storage(direct.as_deref().unwrap_or(cx.storage));
     if through > history.oldest {
         history.oldest = through;
         store(history, &stored::oldest(through), cx).await?;
@@ -98,6 +103,14 @@ pub async fn run(
 pub async fn remove(locked: LockedTable<'_>, history: &History, cx: Context<'_>) -> Result<(), Failure> {
     let cx = cx.uncancellable();
     if !history.is_copy {
+        let direct = ChosenStorage::for_own_folders(
+            locked,
+            &history.name,
+            std::slice::from_ref(&history.folder.0),
+            cx,
+        )
+        .await?;
+        let cx = cx.with_storage(direct.as_deref().unwrap_or(cx.storage));
         cx.note(format!("deleting {} and the files that it keeps", history.name));
         store(history, &stored::removed(&history.folder), cx).await?;
         delete(locked, std::slice::from_ref(&history.folder.0), cx).await?;

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{HistoryEntry, HistoryFolder};
 use crate::plan::moves::can_move;
 use crate::plan::side_table_folder;
-use crate::storage::MoverFolders;
+use crate::storage::{Gate, Globs, MoverFolders};
 use crate::table::{FileStatus, Location, Partition, Table, TableName};
+
+const GATE: &str = "_gate_";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MoveChange {
@@ -198,8 +200,19 @@ impl WorkFolder {
 
     /// For the attempt of `committer`.
     pub fn mover_folders(&self, committer: &str) -> MoverFolders {
-        let gate = self.root.join(&format!("_gate_{}", hex::encode(committer)));
+        let gate = self.gate(committer, &[]).folder;
         MoverFolders { first: self.replaced_folder(0), work_root: self.root.clone(), gate }
+    }
+
+    /// The gate of the attempt of `committer` at moving the files of `folders`.
+    pub fn gate(&self, committer: &str, folders: &[FolderMoves]) -> Gate {
+        let homes = folders.iter().flat_map(|it| [self.replaced_folder(it.replaced_folder), self.staged(it)]);
+        Gate { folder: self.root.join(&format!("{GATE}{}", hex::encode(committer))), homes: homes.collect() }
+    }
+
+    /// The gates of all attempts.
+    pub fn gates(&self) -> Globs {
+        Globs::within([&self.root], &[format!("{GATE}*")])
     }
 
     /// Every folder that the files of `folders` leave or enter.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::engine::commit::Authority;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::history::{self, vacuum};
 use crate::engine::journal::History;
 use crate::engine::journal::stored::history as stored;
@@ -131,7 +132,9 @@ async fn switch(locked: LockedTable<'_>, cx: Context<'_>) -> Result<(), Failure>
     let table = catalog::plain_table(&cx, locked.name).await??;
     match history::retention(locked.engine, &table)? {
         Some(retention) => {
-            let history = history::open(locked, &table, retention, cx).await?;
+            let storage = ChosenStorage::of(locked, &table, cx).await?;
+            let storage = storage.if_user_may_write(locked.engine, &table, &[], cx).await?.storage;
+            let history = history::open(locked, &table, retention, cx.with_storage(&*storage)).await?;
             Ok(history::store(&history, &stored::kept_for(retention), cx).await?)
         }
         None => history::interrupt_any(locked.name, cx).await,

@@ -18,7 +18,7 @@ use crate::plan::touched::{TouchedFile, TouchedFiles};
 use crate::plan::{Changes, Counts, Effects, MAX_PLACED_FILES, compaction};
 use crate::spark::Session;
 use crate::sql::Dml;
-use crate::table::Table;
+use crate::table::{Location, Table};
 use crate::telemetry::Volume;
 
 /// Without a limit OPTIMIZE might never end, since other writers may go on adding small files.
@@ -153,7 +153,18 @@ async fn choose_files(
         let path = file.path.path();
         headers.as_ref().map(|headers| headers.get(path).ok_or_else(|| path.to_owned()))
     };
-    let is_final = compaction::assign_slots(table, files.values_mut(), target.settings.full_file(), header);
+    let rights = kinds_of_rights(target, &files, cx).await?;
+    let kind = |file: &TouchedFile| (rights.get(&file.path), header(file));
+    let mut is_final = compaction::assign_slots(table, files.values_mut(), target.settings.full_file(), kind);
+    // A partition's new files all get the same rights, so each pass joins files of one kind there.
+    let mut chosen = BTreeMap::new();
+    for file in files.values_mut().filter(|file| file.slot.is_some()) {
+        let own = rights.get(&file.path);
+        if *chosen.entry(file.effect.partition.clone()).or_insert(own) != own {
+            file.slot = None;
+            is_final = false;
+        }
+    }
     let found =
         CompactionCandidates { files: Volume::of(files.values().map(|file| file.status.bytes)), is_final };
     files.retain(|_, file| file.slot.is_some());
@@ -171,6 +182,18 @@ async fn choose_files(
     }
     probed.chosen_files = Some(files);
     Ok(found)
+}
+
+/// A text for each small file that is equal for files with equal rights. Empty if the storage shows no rights.
+async fn kinds_of_rights(
+    target: &Target,
+    files: &TouchedFiles,
+    cx: Context<'_>,
+) -> Result<BTreeMap<Location, String>, Failure> {
+    let small = files.values().filter(|file| compaction::is_small(file, target.settings.full_file()));
+    let paths = Vec::from_iter(small.map(|file| file.path.clone()));
+    let kinds = cx.storage.kinds_of_rights(paths.clone(), &cx).await?;
+    Ok(paths.into_iter().zip(kinds.unwrap_or_default()).collect())
 }
 
 /// A digest of each small file's header, by the file's path. `None` if the table's files have no headers.

@@ -11,7 +11,7 @@ use crate::engine::side_tables::LockedTable;
 use crate::engine::{Answer, Context, Engine, Job, recovery, rights};
 use crate::error::Failure;
 use crate::lock::Footprint;
-use crate::spark::Settings;
+
 use crate::spark::catalog;
 use crate::table::{FileStatus, Location, TableName};
 use crate::telemetry::{Step, Volume};
@@ -67,7 +67,7 @@ async fn run(engine: &Engine, request: &Vacuum, cx: Context<'_>) -> Result<Answe
             deleted(Volume::default(), retention.map(|_| 0))
         });
     };
-    let storage = ChosenStorage::of(locked, &table, &Settings::of(&cx).await?, cx).await?;
+    let storage = ChosenStorage::of(locked, &table, cx).await?;
     let cx = cx.with_storage(&*storage.storage);
     let is_own = history::belongs_to(&history, &table);
     let expired =

@@ -1,6 +1,7 @@
 //! Drops the side tables that no commit depends on. Their rewrite may still run in a proxy with other locks, so each
 //! table is first put out of that rewrite's reach. No folder is deleted while old files can still be moved into it.
 
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{Mark, PlacedTable, stored};
 use crate::engine::side_tables::{self, LockedTable, trust};
 use crate::engine::{Context, new_id};
@@ -64,6 +65,8 @@ pub(super) async fn drop_all(
         let placeholder = occupy_stage(locked, draft, has_other_proxy, cx).await?;
         tables.extend(placeholder);
     }
+    let direct = ChosenStorage::for_side_tables(locked, &tables, cx).await?;
+    let cx = cx.with_storage(direct.as_deref().unwrap_or(cx.storage));
     locked.drop_side_tables(&tables, cx).await?;
     METRICS.count_recovery("dropped");
     // Without its load target, another proxy that has sealed since it was last seen stops half way.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::{recover, search};
 use crate::engine::commit::{self, Authority};
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{Manifest, Mark, Outcome, stored};
 use crate::engine::settings::{ChangedSettings, ClientSettings};
 use crate::engine::side_tables::{self, LockedTable};
@@ -153,6 +154,8 @@ impl Engine {
                 {
                     cx.note(format!("keeping {folder}"));
                 }
+                let direct = ChosenStorage::for_side_tables(locked, &placed, cx).await?;
+                let cx = cx.with_storage(direct.as_deref().unwrap_or(cx.storage));
                 locked.drop_side_tables(&placed, cx).await
             }
         }

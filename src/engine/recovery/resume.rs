@@ -17,7 +17,7 @@ use crate::lock::Exclusion;
 use crate::plan::Surroundings;
 use crate::spark::catalog;
 use crate::storage::Globs;
-use crate::storage::OPEN_GATE;
+
 use crate::table::{Table, TableName};
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -86,7 +86,7 @@ async fn storage_for(
     let Some((work, folders)) = method.moves() else {
         return Ok(ChosenStorage::spark(engine, "an overwrite"));
     };
-    let storage = ChosenStorage::of(locked, table, settings, cx).await?;
+    let storage = ChosenStorage::of(locked, table, cx.with_settings(settings)).await?;
     // A failed proof has dropped a table, which lets readers in.
     wait::exclude(locked.hold, Exclusion::Readers, engine.config().locks.drain_timeout, cx).await?;
     let storage = storage.for_moves(engine, work.all_folders(folders), cx).await?;
@@ -198,24 +198,28 @@ async fn take_over(
     }
 }
 
-/// Drops the load targets, so that a late LOAD finds no table, and empties the gate of a committer that moves files
-/// itself. Returns whether it has a gate. Readers are shut out again, since a DROP lets them in.
+/// Shuts the gate of a committer that moves files itself, and drops the load targets, so that a late LOAD finds no
+/// table. Returns whether it has a gate. Readers are shut out again, since a DROP lets them in.
 async fn stop_late_moves(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<bool, Failure> {
-    let (Some(mover_table), Some((work, _))) = (sealed.lease.mover_table(), sealed.method.moves()) else {
+    let (Some(mover_table), Some((work, folders))) = (sealed.lease.mover_table(), sealed.method.moves())
+    else {
         return Ok(false);
     };
     let locked = sealed.locked;
-    locked.drop_tables(&[mover_table, locked.name.second_load_target(&sealed.manifest.id)], cx).await?;
-    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await?;
     let lease = &sealed.lease.current;
-    let gate = work.mover_folders(&lease.committer).gate;
-    if lease.server.as_deref() != Some("") || !cx.storage.any_exists(Globs::of([&gate]), &cx).await? {
-        return Ok(false);
+    let mut load_targets = vec![mover_table, locked.name.second_load_target(&sealed.manifest.id)];
+    let gate = work.gate(&lease.committer, folders);
+    let has_gate =
+        lease.server.as_deref() == Some("") && cx.storage.any_exists(Globs::of([&gate.folder]), &cx).await?;
+    let mut shut = Ok(());
+    if has_gate {
+        let helper = locked.helper(locked.name.load_target(&new_id()), cx);
+        load_targets.push(helper.name.clone());
+        shut = cx.storage.shut_gate(gate, helper, &cx).await;
     }
-    if cx.storage.any_exists(Globs::of_files(&gate, &[OPEN_GATE]), &cx).await? {
-        cx.storage.make_private(&gate, &cx).await?;
-    }
-    Ok(true)
+    locked.drop_tables(&load_targets, cx).await?;
+    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await?;
+    Ok(shut.map(|()| has_gate)?)
 }
 
 /// `None` once the stage no longer belongs to this rewrite.

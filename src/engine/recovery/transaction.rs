@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{fence, resume};
 use crate::engine::Context;
 use crate::engine::commit::Authority;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::history::{self, records};
 use crate::engine::journal::stored::history as stored;
 use crate::engine::journal::{Lease, Manifest, Mark, PlacedTable, Record};
@@ -125,9 +126,13 @@ pub async fn drop_records(
     cx: Context<'_>,
 ) -> Result<(), Failure> {
     let folders = Vec::from_iter(records.iter().filter_map(|record| record.stage.external_folder.clone()));
+    let stages = Vec::from_iter(records.iter().rev().map(|record| record.stage.clone()));
     if !folders.is_empty() {
+        let direct = ChosenStorage::for_side_tables(locked, &stages, cx).await?;
+        let cx = cx.with_storage(direct.as_deref().unwrap_or(cx.storage));
+
         locked.delete_or_empty(&folders, cx).await?;
     }
-    let stages = Vec::from_iter(records.iter().rev().map(|record| record.stage.clone()));
+
     locked.drop_tables(&side_tables::still_own(&stages, &cx).await?, cx).await
 }

@@ -4,6 +4,7 @@ use super::seal::{self, CheckedStage};
 use super::version;
 use crate::engine::Context;
 use crate::engine::commit::MoveFiles;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::WorkFolder;
 use crate::engine::journal::{Change, FolderMoves, HistoryEntry, Version};
 use crate::engine::stage::NewFiles;
@@ -11,6 +12,7 @@ use crate::engine::stage::{FileChange, folders, work_folder};
 use crate::engine::workspace::{PreparedMover, Report, Scratch, Target};
 use crate::error::{Failure, Obstacle};
 use crate::plan::Place;
+use crate::storage::Growth;
 use crate::storage::{Link, Succession};
 use crate::table::Location;
 use crate::telemetry::{Extent, Step, Volume};
@@ -59,6 +61,10 @@ pub(super) async fn run<'t>(
     check_no_link(&folders, cx).await?;
     if storage.reach.is_direct && new_files != NewFiles::Kept {
         pass_on_rights(&folders, &work, new_files, cx).await?;
+    }
+    storage.storage.check_room(folders.iter().map(growth).collect(), &cx).await?;
+    if target.storage.keeps_versions && replaced.files > 0 {
+        cx.warn(ChosenStorage::versions_warning(&table.storage.location));
     }
     let checksum = match &history {
         Some(history) => Some(version::write_moves(target, history, &folders, cx).await?),
@@ -121,10 +127,21 @@ async fn pass_on_rights(
     }
     if let Some(folder) = cx.storage.pass_on_rights(successions, &cx).await? {
         cx.warn(format!(
-            "fewer users can read the new files in {folder} than could read some of the old. The old files differ in their rights, or have a group that the proxy's user is not in"
+            "fewer users can read the new files in {folder} than could read some of the old. The old files differ in their rights or tags, or have a group that the proxy's user is not in"
         ));
     }
     Ok(())
+}
+
+fn growth(moves: &FolderMoves) -> Growth {
+    let old = Volume::of(moves.old.iter().map(|(_, status)| status.bytes));
+    let new = Volume::of(moves.new.iter().map(|(_, bytes)| *bytes));
+    let more = |new: u64, old: u64| new.wrapping_sub(old) as i64;
+    Growth {
+        folder: moves.folder.clone(),
+        files: more(new.files, old.files),
+        bytes: more(new.bytes, old.bytes),
+    }
 }
 
 fn old_files(moves: &FolderMoves) -> impl Iterator<Item = Location> {

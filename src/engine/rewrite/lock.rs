@@ -70,7 +70,7 @@ pub async fn lock(
             Method::Move => {
                 let locked = LockedTable::new(engine, &*hold, name);
                 let cx = locked.context(cx);
-                let mut storage = ChosenStorage::of(locked, &table, &settings, cx).await?;
+                let mut storage = ChosenStorage::of(locked, &table, cx.with_settings(&settings)).await?;
                 // A history's files change before the mover is opened, which is when every other statement is checked.
                 if mode == Mode::Execute && (retention.is_some() || has_history) {
                     storage = storage.if_user_may_write(engine, &table, &[], cx).await?;

@@ -3,7 +3,7 @@
 use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::{FolderMoves, History, WorkFolder};
 use crate::engine::workspace::{PreparedMover, Target, create_external, no_place};
-use crate::engine::{Context, direct, rights};
+use crate::engine::{Context, proof, rights};
 use crate::error::{Failure, Obstacle};
 use crate::plan::{Place, moves, side_tables};
 use crate::spark::{Error, query};
@@ -45,7 +45,7 @@ pub async fn open_mover(
         return Ok(PreparedMover { mover: None, deleter: None, storage });
     }
     let losing = folders.iter().filter(|moves| !moves.old.is_empty()).map(|moves| moves.folder.clone());
-    direct::check_spark_can_empty(locked, losing.collect(), &work.root, cx).await?;
+    proof::check_spark_can_empty(locked, losing.collect(), &work.root, cx).await?;
     let helper = locked.helper(locked.name.load_target(cx.id), cx);
     let mover = storage.storage.open_mover(helper, &work.mover_folders(cx.id), &cx.uncancellable()).await;
     let mut mover = mover.map_err(|error| lacks_right("an external Hive table cannot be made", error))?;

@@ -23,7 +23,7 @@ use super::{Observer, Process};
 use crate::config::Config;
 use crate::lock::Locks;
 use crate::spark::Login;
-use crate::storage::Storage;
+use crate::storage::{Roots, Storage};
 use crate::table::Location;
 
 /// The outside world, as far as rewrites depend on it.
@@ -48,6 +48,7 @@ pub struct Engine {
     pub(super) ended_leases: Arc<EndedLeases>,
     pub(super) other_proxies: Arc<OtherProxies>,
     pub(super) proofs: Arc<Proofs>,
+    pub(super) roots: Arc<Roots>,
     pub(super) expiry: Arc<ExpiryQueue>,
     pub(super) waits: Arc<WaitGraph>,
 }
@@ -61,6 +62,7 @@ impl Engine {
             ended_leases: Arc::default(),
             other_proxies: Arc::default(),
             proofs: Arc::default(),
+            roots: Arc::default(),
             expiry: Arc::default(),
             waits: Arc::default(),
         }

@@ -1,7 +1,7 @@
-//! Remembers where the proxy has been proved to share Spark's disk and user, and where it has not.
+//! Remembers where the proxy has been proved to be no stronger than Spark, and where it has not.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,8 +15,8 @@ pub struct ProofKey {
     /// The id of the Spark application.
     pub server: String,
     pub user: Option<String>,
-    /// With no link in it.
-    pub folder: PathBuf,
+    /// The same for all names of the folder.
+    pub folder: String,
 }
 
 /// An `Err` says why the proof has failed.

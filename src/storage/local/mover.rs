@@ -1,83 +1,69 @@
 //! Moves local files by renames that replace nothing.
 //!
 //! Every path that changes anything leads through the attempt's *gate*, as in `<gate>/open/../../../data/t/file`. The
-//! kernel resolves it afresh for each call. So once recovery has emptied the gate, a proxy that wakes up moves nothing.
+//! kernel resolves it afresh for each call. So once recovery has shut the gate, a proxy that wakes up moves nothing.
 
-use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
-use async_trait::async_trait;
 use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use rustix::process::geteuid;
 
-use super::area::{Area, status, unless_missing};
-use crate::format::file_names::checksum_name;
-
 use super::rights::{SET_GROUP, has_default_acl};
+use super::status;
+use crate::format::file_names::checksum_name;
 use crate::plan::moves::copy_name;
-use crate::spark::Error;
-use crate::storage::{Caller, Deadline, Move, Mover, OPEN_GATE, blocking};
+use crate::storage::direct::file_system::{Entry, MAX_COPY_NAMES, Moved, OwnedMove, unless_missing};
+use crate::storage::{Area, gate};
 use crate::table::Location;
 
-/// How many names are tried for a file whose own name is taken.
-const MAX_COPY_NAMES: u32 = 1000;
-
-#[derive(Clone)]
-pub struct LocalMover {
-    area: Arc<Area>,
+pub struct OpenGate {
     /// Leads through the gate to the root of the file system.
     through_gate: PathBuf,
 }
 
-impl LocalMover {
-    /// Makes no parent of `gate`, since the work folder is gone if somebody else has finished the commit.
-    pub fn open(area: Arc<Area>, gate: &Location) -> io::Result<Self> {
-        let gate = area.path(gate)?;
-        let open = gate.join(OPEN_GATE);
-        for folder in [&gate, &open] {
-            DirBuilder::new().mode(0o700).create(folder)?;
-        }
-        let mut through_gate = open.canonicalize()?;
-        (1..through_gate.components().count()).for_each(|_| through_gate.push(".."));
-        Ok(Self { area, through_gate })
+impl OpenGate {
+    /// `None` if `gate` is shut.
+    pub fn of(gate: &Location) -> io::Result<Option<Self>> {
+        Ok(unless_missing(fs::canonicalize(gate.join(gate::OPEN).path()))?.map(|mut through_gate| {
+            (1..through_gate.components().count()).for_each(|_| through_gate.push(".."));
+            Self { through_gate }
+        }))
     }
 
     fn gated(&self, path: &Path) -> PathBuf {
         self.through_gate.join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// `None` if the gate is shut, or the deadline has passed.
-    fn move_all(&self, files: &OwnedMove, deadline: Instant) -> io::Result<Option<bool>> {
-        let (from, to) = (self.area.path(&files.from)?, self.area.path(&files.to)?);
-        let is_leaving = !self.area.table.contains(&files.to);
+    pub fn move_all(&self, files: &OwnedMove, deadline: Instant) -> io::Result<Moved> {
+        let (from, to) = (Path::new(files.from.path()), Path::new(files.to.path()));
+        let is_leaving = files.is_leaving;
         let mut has_found_any = false;
         for name in files.names.iter().filter(|name| !name.contains('/')) {
             if Instant::now() >= deadline {
-                return Ok(None);
-            } else if !status(&from.join(name))?.is_some_and(|it| it.is_file()) {
+                return Ok(Moved::Stopped);
+            } else if !matches!(status::entry(&from.join(name))?, Some(Entry::File(_))) {
                 continue;
             }
-            let mut moved = if has_found_any { Ok(()) } else { self.make_folder(&to) };
+            let mut moved = if has_found_any { Ok(()) } else { self.make_folder(to) };
             has_found_any = true;
             // A file without its checksum is harmless. This order never leaves a checksum without its file in the table.
             if is_leaving {
-                moved = moved.and_then(|()| self.move_checksum(&from, name, &to, name));
+                moved = moved.and_then(|()| self.move_checksum(from, name, to, name));
             }
-            let new_name = moved.and_then(|()| self.move_file(&from, name, &to, files.is_name_taken));
+            let new_name = moved.and_then(|()| self.move_file(from, name, to, files.is_name_taken));
             let moved = match new_name {
-                Ok(new_name) if !is_leaving => self.move_checksum(&from, name, &to, &new_name),
+                Ok(new_name) if !is_leaving => self.move_checksum(from, name, to, &new_name),
                 other => other.map(drop),
             };
             if unless_missing(moved)?.is_none() && !self.through_gate.exists() {
-                return Ok(None);
+                return Ok(Moved::Stopped);
             }
         }
-        Ok(Some(has_found_any))
+        Ok(if has_found_any { Moved::Files } else { Moved::Nothing })
     }
 
     /// Returns the file's new name.
@@ -130,64 +116,27 @@ impl LocalMover {
     }
 }
 
-struct OwnedMove {
-    from: Location,
-    names: Vec<String>,
-    to: Location,
-    is_name_taken: bool,
-}
-
-#[async_trait]
-impl Mover for LocalMover {
-    /// [`check_folders`] has done all that can be done beforehand.
-    async fn rehearse(&mut self, _: &[&Location], _: &dyn Caller) -> Result<(), Error> {
-        Ok(())
-    }
-
-    async fn move_files(
-        &mut self,
-        Move { from, names, to, is_name_taken }: Move<'_>,
-        deadline: Deadline<'_>,
-        caller: &dyn Caller,
-    ) -> Result<bool, Error> {
-        let names = names.iter().map(|&name| name.into()).collect();
-        let files = OwnedMove { from: from.clone(), names, to: to.clone(), is_name_taken };
-        let deadline = deadline.await?.into_std();
-        let mover = self.clone();
-        let moved = blocking(caller, move || mover.move_all(&files, deadline)).await?;
-        let moved =
-            moved.map_err(|error| Error::of_disk(&format!("move files from {from} to {to}"), &error))?;
-        let is_late = Instant::now() >= deadline;
-        moved.ok_or_else(|| {
-            if is_late { Error::Lost("a move did not end in time".into()) } else { Error::Overtaken }
-        })
-    }
-}
-
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
 }
 
-/// Fails unless the proxy may and can rename files between the work root and each of `folders`. Changes nothing.
-pub fn check_folders(area: &Area, folders: &[Location]) -> io::Result<()> {
-    let table = Path::new(area.table.path());
+/// Fails unless the proxy may and can rename files between the work root and `folder`. Changes nothing.
+pub fn check_folder(area: &Area, folder: &Location) -> io::Result<()> {
+    let mut upwards = std::iter::successors(Some(folder.clone()), Location::parent);
+    let Some(nearest) = upwards.find(|it| Path::new(it.path()).exists()) else { return Ok(()) };
+    let failed = |what: &str| io::Error::other(format!("{} {what}", nearest.path()));
+    let (path, work_root) = (Path::new(nearest.path()), Path::new(area.work_root.path()));
+    // Spark's test file speaks only for the two folders that it was in. The proxy may have groups that Spark lacks.
+    let owned = path.metadata()?;
+    if !area.is_proved(&nearest) && !is_owned_and_open(&owned) {
+        return Err(failed("is read-only, or belongs to another user"));
+    }
+    access(path, Access::WRITE_OK).map_err(|_| failed("is read-only for the proxy"))?;
+    // The kernel compares the mounts before it looks for the file.
     let nothing = format!(".spark-dml-proxy_{}", uuid::Uuid::new_v4().simple());
-    for folder in BTreeSet::from_iter(folders) {
-        let path = area.path(folder)?;
-        let Some(nearest) = path.ancestors().find(|it| it.exists()) else { continue };
-        let failed = |what: &str| io::Error::other(format!("{} {what}", nearest.display()));
-        // Spark's test file speaks only for the two folders that it was in. The proxy may have groups that Spark lacks.
-        let owned = nearest.metadata()?;
-        if nearest != table && nearest != Path::new(area.work_root.path()) && !is_owned_and_open(&owned) {
-            return Err(failed("is read-only, or belongs to another user"));
-        }
-        access(nearest, Access::WRITE_OK).map_err(|_| failed("is read-only for the proxy"))?;
-        // The kernel compares the mounts before it looks for the file.
-        let idle = rename(&nearest.join(&nothing), &Path::new(area.work_root.path()).join(&nothing));
-        if unless_missing(idle).is_err() || owned.dev() != Path::new(area.work_root.path()).metadata()?.dev()
-        {
-            return Err(failed("lies on another mount than the work folder"));
-        }
+    let idle = rename(&path.join(&nothing), &work_root.join(&nothing));
+    if unless_missing(idle).is_err() || owned.dev() != work_root.metadata()?.dev() {
+        return Err(failed("lies on another mount than the work folder"));
     }
     Ok(())
 }

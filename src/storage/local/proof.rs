@@ -1,37 +1,32 @@
 //! The local half of the proof that the proxy shares Spark's disk and user. The engine has Spark write the test folder.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{fs, io};
 
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
-use super::area::unless_missing;
 use super::mover::rename;
+use crate::storage::direct::file_system::unless_missing;
 use crate::table::Location;
 
-const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
-
-/// The real path of `folder`, if a proof there can succeed. Otherwise the reason that it cannot.
-pub fn look_at(folder: &Location) -> Result<PathBuf, String> {
-    if folder.root() != "file:" {
-        return Err(format!("{folder} is not on a local disk"));
-    } else if folder.is_root() || folder.path().split('/').any(|name| matches!(name, "." | "..")) {
-        return Err(format!("{folder} is the root folder, or has `.` or `..` in its path"));
+/// The real path of `folder`, if a proof there can succeed.
+pub(super) fn look_at(folder: &Location) -> io::Result<PathBuf> {
+    if folder.is_root() {
+        return Err(io::Error::other(format!("{folder} is the root folder")));
     }
-    let path =
-        Path::new(folder.path()).canonicalize().map_err(|_| format!("the proxy does not see {folder}"))?;
+    let path = fs::canonicalize(folder.path());
+    let path = path.map_err(|_| io::Error::other(format!("the proxy does not see {folder}")))?;
     access(&path, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK)
-        .map_err(|_| format!("the proxy may not write in {folder}"))?;
+        .map_err(|_| io::Error::other(format!("the proxy may not write in {folder}")))?;
     Ok(path)
 }
 
 /// Checks the `test_folder` that Spark has just written, and deletes it. After a failure it may still be there.
-pub fn check_and_delete(test_folder: &Location, work_root: &Location) -> Result<(), String> {
+pub(super) fn check_and_delete(test_folder: &Location, work_root: &Location) -> Result<(), String> {
     let folder = test_folder.parent().unwrap_or_default();
     let path = Path::new(test_folder.path());
     let status = path
@@ -56,24 +51,8 @@ pub fn check_and_delete(test_folder: &Location, work_root: &Location) -> Result<
         format!("files cannot be renamed safely between {folder} and {work_root}: {error}")
     })?;
     deleted.map_err(|error| format!("the proxy cannot delete in {folder}: {error}"))?;
-    delete_abandoned(test_folder);
-    Ok(())
-}
 
-/// Deletes the test folders beside `test_folder` that a killed proxy has left.
-fn delete_abandoned(test_folder: &Location) {
-    let start = test_folder.name().trim_end_matches(|c: char| c.is_ascii_hexdigit());
-    let folder = test_folder.parent().unwrap_or_default();
-    for entry in Path::new(folder.path()).read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let is_alike =
-            name.len() >= test_folder.name().len() && name.as_encoded_bytes().starts_with(start.as_bytes());
-        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if is_alike && age().is_some_and(|age| age > ABANDONED_AFTER) {
-            // The next proof tries again.
-            let _ = fs::remove_dir_all(entry.path());
-        }
-    }
+    Ok(())
 }
 
 /// Of the local `folders` that Spark may be unable to write in, one for each owner, group, mode and disk. `sparks` is a

@@ -3,6 +3,8 @@
 //! table.
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
+use futures_util::future::Shared;
 
 use super::folder_deleter::FolderDeleter;
 use crate::plan::{moves, side_tables};
@@ -78,6 +80,27 @@ impl LoadMover {
         })
     }
 
+    async fn load(
+        &mut self,
+        Move { from, names, to, is_name_taken }: Move<'_>,
+        deadline: Shared<Deadline<'_>>,
+        caller: &dyn Caller,
+    ) -> Result<bool, Error> {
+        let target = self.target_for(to);
+        // On a local disk, Hadoop's rename would replace the file that has the name.
+        let load = if is_name_taken && to.is_local() { moves::copy } else { moves::load };
+        let moved = async {
+            target.point_at(to, caller).await?;
+            let bounds = Bounds { deadline: Some(deadline.await?), ..Bounds::default() };
+            caller.run_within(&load(&target.name, from, names), bounds).await
+        };
+        match moved.await.map_err(lost_if_stopped) {
+            Err(error) if error.is(Reason::NothingToLoad) => Ok(false),
+            Err(error) if error.is_not_found() => Err(Error::Overtaken),
+            moved => moved.map(|_| true),
+        }
+    }
+
     fn target_for(&mut self, folder: &Location) -> &mut LoadTarget {
         if let Some(second) = self.second.as_mut().filter(|_| !self.target.points_at(folder)) {
             std::mem::swap(&mut self.target, second);
@@ -99,23 +122,16 @@ impl Mover for LoadMover {
 
     async fn move_files(
         &mut self,
-        Move { from, names, to, is_name_taken }: Move<'_>,
+        moves: &[Move<'_>],
         deadline: Deadline<'_>,
         caller: &dyn Caller,
     ) -> Result<bool, Error> {
-        let target = self.target_for(to);
-        // On a local disk, Hadoop's rename would replace the file that has the name.
-        let load = if is_name_taken && to.is_local() { moves::copy } else { moves::load };
-        let moved = async {
-            target.point_at(to, caller).await?;
-            let bounds = Bounds { deadline: Some(deadline.await?), ..Bounds::default() };
-            caller.run_within(&load(&target.name, from, names), bounds).await
-        };
-        match moved.await.map_err(lost_if_stopped) {
-            Err(error) if error.is(Reason::NothingToLoad) => Ok(false),
-            Err(error) if error.is_not_found() => Err(Error::Overtaken),
-            moved => moved.map(|_| true),
+        let deadline = deadline.shared();
+        let mut has_found_all = true;
+        for files in moves {
+            has_found_all &= self.load(*files, deadline.clone(), caller).await?;
         }
+        Ok(has_found_all)
     }
 
     /// If Spark refuses the `ALTER`, the next move tries again. Any other error is returned, because an `ALTER` that

@@ -2,6 +2,7 @@
 //! the rights.
 
 mod folder_deleter;
+mod gate;
 mod large_files;
 mod listing;
 mod load_target;
@@ -16,7 +17,7 @@ use async_trait::async_trait;
 use self::folder_deleter::FolderDeleter;
 use self::load_target::LoadMover;
 use super::{
-    Caller, Capabilities, Census, Deleter, Globs, HelperTable, Link, ListedFile, Listing, Meanwhile,
+    Caller, Capabilities, Census, Deleter, Gate, Globs, HelperTable, Link, ListedFile, Listing, Meanwhile,
     MoveKind, Mover, MoverFolders, Storage, blocking,
 };
 use crate::format::{FileFormat, Sample, sample};
@@ -52,6 +53,7 @@ impl Storage for SparkStorage {
             can_move_beside_namesake: location.is_remote() || location.is_local(),
             moves_run_in_spark: true,
             reads_by_range: false,
+            folders_at_once: 1,
             max_files_per_move: FILES_PER_LOAD,
             max_bytes_per_move: if move_kind == MoveKind::Copy { BYTES_PER_COPYING_LOAD } else { u64::MAX },
             max_compared_bytes: MAX_COMPARED,
@@ -202,6 +204,10 @@ impl Storage for SparkStorage {
 
     async fn make_private(&self, folder: &Location, caller: &dyn Caller) -> Result<(), Error> {
         caller.run(&directories::make_private(folder)).await.map(drop)
+    }
+
+    async fn shut_gate(&self, gate: Gate, helper: HelperTable, caller: &dyn Caller) -> Result<(), Error> {
+        gate::shut(&gate, helper, caller).await
     }
 
     async fn open_mover(

@@ -132,7 +132,8 @@ def test_a_test_folder_that_a_killed_proxy_has_left_is_deleted(direct, connect, 
     old, young = (warehouse.folder("t") / f".spark-dml-proxy_{digit * 32}" for digit in "01")
     for folder in old, young:
         folder.mkdir()
-    os.utime(old, (0, 0))
+        (folder / "part-0").touch()
+    os.utime(old / "part-0", (0, 0))
 
     connect(start_proxy(REQUIRED))(statement("DELETE", "t"))
 

@@ -1,4 +1,4 @@
-"""For the tests of a proxy that reaches a local disk itself."""
+"""For the tests of a proxy that reaches files itself."""
 
 import re
 
@@ -6,6 +6,12 @@ DIRECT = {"storage": {"direct": "auto"}}
 REQUIRED = {"storage": {"direct": "require"}}
 THROUGH_SPARK = {"storage": {"direct": "off"}}
 PROOF = r"/\*.*\*/ INSERT OVERWRITE DIRECTORY 'file:([^']*/\.spark-dml-proxy_\w+)'"
+
+
+def with_roots(storage, config=None):
+    """`config` with the root of an HDFS or S3 server, if there is one."""
+    config = config or {}
+    return config | {"storage": {"roots": [storage.root()]} | config.get("storage", {})} if storage else config
 
 
 def storage_line(client, sql):

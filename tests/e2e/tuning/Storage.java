@@ -57,6 +57,10 @@ public class Storage {
       ((DistributedFileSystem) asSuperuser(folder)).setQuota(folder, ofSpace ? same : quota, ofSpace ? quota : same);
       return "";
     }
+    if (words[0].equals("-createZone")) {
+      ((DistributedFileSystem) asSuperuser(new Path(words[1]))).createEncryptionZone(new Path(words[1]), "key");
+      return "";
+    }
     PrintStream original = System.out;
     ByteArrayOutputStream output = new ByteArrayOutputStream();
     System.setOut(new PrintStream(output, true));

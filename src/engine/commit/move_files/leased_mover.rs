@@ -15,25 +15,16 @@ pub(super) struct LeasedMover<'l, 'a> {
 }
 
 impl<'a> LeasedMover<'_, 'a> {
-    /// Returns whether any of the files was found. Only a listing shows what has moved.
-    pub async fn move_files(
-        &mut self,
-        from: &Location,
-        names: &[&str],
-        to: &Location,
-        cx: Context<'_>,
-    ) -> Result<bool, Error> {
-        self.send(Move { from, names, to, is_name_taken: false }, cx).await
-    }
-
     /// Moves files that nobody needs into the work folder, so that they are deleted with it.
     pub async fn discard(&mut self, from: &Location, names: &[&str], cx: Context<'_>) -> Result<(), Error> {
-        self.move_files(from, names, &self.work.surplus(&new_id()), cx).await.map(drop)
+        let to = &self.work.surplus(&new_id());
+        self.send(&[Move { from, names, to, is_name_taken: false }], cx).await.map(drop)
     }
 
-    pub async fn send(&mut self, files: Move<'_>, cx: Context<'_>) -> Result<bool, Error> {
+    /// Returns whether each move has found any of its files. Only a listing shows what has moved.
+    pub async fn send(&mut self, moves: &[Move<'_>], cx: Context<'_>) -> Result<bool, Error> {
         let (mover, lease) = self.open(cx).await?;
-        mover.move_files(files, Box::pin(lease.next_deadline(cx)), &cx).await
+        mover.move_files(moves, Box::pin(lease.next_deadline(cx)), &cx).await
     }
 
     /// Opens the mover unless it is open. Do this before recording a move that it might not be allowed to make.

@@ -269,15 +269,20 @@ impl CommitMethod for MoveFiles<'_> {
 
     async fn report(&mut self, cx: Context<'_>) -> Result<Vec<String>, Failure> {
         self.inspect(cx).await?;
-        Ok(self.standing())
+        let caught = cx.storage.list_folders(self.work.gates(), &cx).await?.into_iter();
+        let line = |(folder, _)| {
+            format!("{folder} has files that were on their way. --finish and --undo take them from there.")
+        };
+        Ok(caught.map(line).chain(self.standing()).collect())
     }
 
     /// Only if no file has moved, or all have. In between, the work folder may hold the only copy of some rows.
     async fn may_discard(&mut self, cx: Context<'_>) -> Result<bool, Failure> {
         self.inspect(cx).await?;
         let back = self.remaining(Direction::Back);
+        let is_unmoved = back.count() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)));
         Ok(self.missing() == 0
-            || (back.count() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)))))
+            || (is_unmoved && cx.storage.list_folders(self.work.gates(), &cx).await?.is_empty()))
     }
 }
 

@@ -106,7 +106,7 @@ impl MoveFiles<'_> {
         self.foreign.insert((entry, name.clone()));
         self.returning = Some(returning);
         let file = Move { from: &replaced, names: &[&name], to: &folder, is_name_taken: true };
-        Ok(mover.send(file, cx).await.map(drop)?)
+        Ok(mover.send(&[file], cx).await.map(drop)?)
     }
 }
 

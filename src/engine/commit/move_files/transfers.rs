@@ -6,14 +6,14 @@ use super::remaining::{Direction, Group, Transfer};
 use super::rounds::Setback;
 use crate::engine::Context;
 use crate::error::Failure;
-use crate::storage::Globs;
+use crate::storage::{Capabilities, Globs, Move};
 use crate::telemetry::Volume;
 
 const EMPTY_NAMESAKE: &str = "an empty file has the name of one of its old files. Undo the change once \
     nobody is writing to that file, which is then deleted.";
 
 impl MoveFiles<'_> {
-    /// No file enters a group's folders until the leaving files are seen to be gone. For the last group, and after
+    /// No file enters a group's folders until the leaving files are seen to be gone. For the last groups, and after
     /// anything unexpected, this returns early and leaves the check to the next listing.
     pub(super) async fn move_groups(
         &self,
@@ -23,20 +23,24 @@ impl MoveFiles<'_> {
         cx: Context<'_>,
     ) -> Result<(), Setback> {
         cx.note(announcement(groups));
-        for (index, Group { leaving, entering }) in groups.iter().enumerate() {
-            if !self.transfer(leaving, is_retry, mover, cx).await? {
+        let capabilities = cx.storage.capabilities(&self.table.storage.location);
+        let mut steps = groups.chunks(capabilities.folders_at_once).peekable();
+        while let Some(together) = steps.next() {
+            let leaving = Vec::from_iter(together.iter().flat_map(|group| &group.leaving));
+            let entering = Vec::from_iter(together.iter().flat_map(|group| &group.entering));
+            if !self.transfer(&leaving, is_retry, mover, cx).await? {
                 return Ok(());
             }
             if let Some(first) = entering.first().filter(|_| !leaving.is_empty()) {
-                if index + 1 == groups.len() {
+                if steps.peek().is_none() {
                     return Ok(());
                 }
-                let has_stayed = cx.storage.any_exists(sources(leaving), &cx);
+                let has_stayed = cx.storage.any_exists(sources(&leaving), &cx);
                 if mover.prepare_during(Some(&first.to), has_stayed, cx).await? {
                     return Ok(());
                 }
             }
-            self.transfer(entering, is_retry, mover, cx).await?;
+            self.transfer(&entering, is_retry, mover, cx).await?;
         }
         Ok(())
     }
@@ -44,36 +48,71 @@ impl MoveFiles<'_> {
     /// Returns false if some move has found none of its files.
     async fn transfer(
         &self,
-        transfers: &[Transfer<'_>],
+        transfers: &[&Transfer<'_>],
         is_retry: bool,
         mover: &mut LeasedMover<'_, '_>,
         cx: Context<'_>,
     ) -> Result<bool, Setback> {
+        let capabilities = cx.storage.capabilities(&self.table.storage.location);
         let mut has_found_all = true;
-        for Transfer { from, to, files } in transfers {
-            // A copy that was cut off before its first byte is in no listing, but blocks its name. In a folder that an
-            // old file returns to, such an empty file may instead be another writer's.
-            let is_name_ours = (self.direction == Direction::Forward && !self.work.has_kept_files_as_new())
-                || self.work.holds(to)
-                || self.authority.is_operators();
-            let capabilities = cx.storage.capabilities(to);
-            for names in capabilities.batches(files.iter().copied()) {
-                if is_retry && capabilities.has_folders {
-                    if is_name_ours {
-                        mover.discard(to, &names, cx).await?;
-                    } else if cx.storage.any_exists(Globs::of_files(to, &names), &cx).await? {
-                        return Err(Setback::last(Failure::unrecoverable(EMPTY_NAMESAKE)));
-                    }
-                }
-                has_found_all &= mover.move_files(from, &names, to, cx).await?;
+        for together in batches(transfers, capabilities) {
+            let moves = together.iter().map(|(it, names)| Move {
+                from: &it.from,
+                names,
+                to: &it.to,
+                is_name_taken: false,
+            });
+            let moves = Vec::from_iter(moves);
+            for files in moves.iter().filter(|_| is_retry && capabilities.has_folders) {
+                self.free_names(files, mover, cx).await?;
             }
+            has_found_all &= mover.send(&moves, cx).await?;
         }
         Ok(has_found_all)
     }
+
+    /// A copy that was cut off before its first byte is in no listing, but blocks its name. In a folder that an old file
+    /// returns to, such an empty file may instead be another writer's.
+    async fn free_names(
+        &self,
+        &Move { to, names, .. }: &Move<'_>,
+        mover: &mut LeasedMover<'_, '_>,
+        cx: Context<'_>,
+    ) -> Result<(), Setback> {
+        let is_name_ours = (self.direction == Direction::Forward && !self.work.has_kept_files_as_new())
+            || self.work.holds(to)
+            || self.authority.is_operators();
+        if is_name_ours {
+            mover.discard(to, names, cx).await?;
+        } else if cx.storage.any_exists(Globs::of_files(to, names), &cx).await? {
+            return Err(Setback::last(Failure::unrecoverable(EMPTY_NAMESAKE)));
+        }
+        Ok(())
+    }
 }
 
-fn sources(transfers: &[Transfer<'_>]) -> Globs {
-    let add = |globs: Globs, it: &Transfer<'_>| {
+/// What is moved in each call: several small transfers, or a part of a large one.
+fn batches<'t, 'f>(
+    transfers: &[&'t Transfer<'f>],
+    capabilities: Capabilities,
+) -> Vec<Vec<(&'t Transfer<'f>, Vec<&'f str>)>> {
+    let mut calls = Vec::new();
+    for some in transfers.chunks(capabilities.folders_at_once) {
+        let names = |it: &Transfer<'f>| Vec::from_iter(it.files.iter().map(|(name, _)| *name));
+        if capabilities.batches(some.iter().flat_map(|it| it.files.iter().copied())).len() == 1 {
+            calls.push(some.iter().map(|&it| (it, names(it))).collect());
+            continue;
+        }
+        for &transfer in some {
+            let parts = capabilities.batches(transfer.files.iter().copied());
+            calls.extend(parts.into_iter().map(|names| vec![(transfer, names)]));
+        }
+    }
+    calls
+}
+
+fn sources(transfers: &[&Transfer<'_>]) -> Globs {
+    let add = |globs: Globs, it: &&Transfer<'_>| {
         globs.and_files(&it.from, &Vec::from_iter(it.files.iter().map(|(name, _)| *name)))
     };
     transfers.iter().fold(Globs::default(), add)

@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use humantime::format_duration;
 
 use crate::engine::Context;
+use crate::engine::direct::ChosenStorage;
 use crate::engine::journal::FolderMoves;
 use crate::engine::probe::Probed;
 use crate::engine::stage::by_file::MovePlan;
@@ -76,6 +77,8 @@ impl Outline {
             let replaced = Volume::of(folders.iter().flat_map(|it| &it.old).map(|(_, status)| status.bytes));
             (folders[0].values.clone(), format!("{replaced} replaced"))
         });
+        let versions =
+            target.storage.keeps_versions.then(|| ChosenStorage::versions_warning(&table.storage.location));
         let is_copy = capabilities.move_kind == MoveKind::Copy;
         let copies = if is_copy { ", each of which is a copy in an object store" } else { "" };
         Ok(Self {
@@ -86,7 +89,7 @@ impl Outline {
                 "{loads} moves of files{copies}, and 3 listings. No row is written meanwhile"
             ),
             retention: target.retention,
-            warnings: report.warnings.clone(),
+            warnings: report.warnings.iter().cloned().chain(versions).collect(),
             extent: Extent { storage: storage.reach, ..plan.extent },
             read: plan.read,
             to_write: plan.to_write,

@@ -1,0 +1,9 @@
+//! HDFS, through its own protocol, as the user that Spark's files belong to.
+
+mod client;
+mod file_system;
+mod mover;
+mod quota;
+mod rights;
+
+pub use self::client::Hdfs;
