@@ -57,7 +57,10 @@ commit:
   work_root:                      # e.g. /work or hdfs://nn/work; unset, each stage lies beside its table
 
 storage:
-  direct: auto                    # reach a local disk without Spark, once that is proved safe; or off, or require
+  direct: auto                    # reach files without Spark, once that is proved safe; or off, or require
+  roots: []                       # the places on HDFS and S3, as below; docs/storage.md has every key
+  # - {url: "hdfs://nameservice/warehouse", config_dir: /etc/hadoop/conf, user: spark}
+  # - {url: "s3a://lake/tables", endpoint: "https://s3.eu-west-1.amazonaws.com", region: eu-west-1, credentials: container}
 
 history:                          # keeps replaced files for RESTORE; a table's own property beats this
   tables: []                      # e.g. [sales.*]

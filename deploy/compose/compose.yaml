@@ -41,6 +41,10 @@ services:
     environment:
       SPARK_DML_PROXY_ADMIN: 0.0.0.0:9410
     network_mode: service:pod
+    # With Spark's user and volume, the proxy moves files itself. For HDFS or S3, set storage.roots instead.
+    user: "185:185"
+    volumes:
+      - data:/opt/spark/work-dir
     # Compose stops services in the reverse order, so Spark outlasts the proxy's commits.
     depends_on:
       spark:

@@ -12,6 +12,10 @@ data:
     shutdown_timeout: 5m
     log:
       format: json
+    # For a warehouse in a bucket, with the pod's own role:
+    # storage:
+    #   roots:
+    #     - {url: "s3a://lake", endpoint: "https://s3.eu-west-1.amazonaws.com", region: eu-west-1, credentials: container}
     # Needed before there is a second replica, or any other proxy on the same metastore:
     # zookeeper:
     #   servers: [zk-0.zk:2181, zk-1.zk:2181, zk-2.zk:2181]
@@ -123,6 +127,8 @@ spec:
             requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 1Gi}
           securityContext:
+            # With Spark's user and volume, the proxy moves files itself.
+            runAsUser: 185
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities:
@@ -131,6 +137,8 @@ spec:
             - name: config
               mountPath: /etc/spark-dml-proxy
               readOnly: true
+            - name: data
+              mountPath: /opt/spark/work-dir
 
       volumes:
         - name: config

@@ -33,6 +33,31 @@ fn an_empty_file_a_bom_and_crlf_just_work() {
     assert_eq!((config.locks.wait_timeout, config.limits.max_message_bytes()), (90 * MINUTE, 2048));
 }
 
+#[test]
+fn a_root_has_the_keys_of_its_kind_and_guesses_nothing() {
+    let root = |keys: &str| load(&format!("storage: {{roots: [{{{keys}}}]}}"), &[]).map(drop);
+    let bucket = "url: 's3a://b', endpoint: 'https://s3.example.com/', region: r";
+    assert_eq!(root("url: 'hdfs://nn/w', user: spark"), Ok(()));
+    assert_eq!(root(&format!("{bucket}, credentials: container")), Ok(()));
+    for (keys, message) in [
+        ("url: 'hdfs://nn/w'", "needs user"),
+        ("url: 'hdfs:///w', user: spark", "is not a place such as"),
+        ("url: 'gs://b'", "is not a place such as"),
+        ("url: 'hdfs://nn', user: spark, region: r", "has no use for region"),
+        ("url: 'hdfs://nn', principal: a", "needs keytab"),
+        ("url: 'hdfs://nn', user: spark, config_dir: /no/such/folder", "needs /no/such/folder"),
+        ("url: 's3a://b', region: r, credentials: container", "needs endpoint"),
+        ("url: 's3a://b', endpoint: 'https://me:secret@host'", "an endpoint is a URL with no path"),
+        (bucket, "needs access_key_file"),
+        (&format!("{bucket}, credentials: web_identity"), "needs sts_endpoint"),
+    ] {
+        let error = root(keys).unwrap_err();
+        assert!(error.contains(message) && !error.contains("secret@"), "{keys}: {error}");
+    }
+    let from_variable = load("", &[("STORAGE_ROOTS", "[{url: 'hdfs://nn/w', impersonate: true}]")]).unwrap();
+    assert!(from_variable.storage.roots[0].impersonates());
+}
+
 /// A file that has only this key.
 fn nested(key: &str, value: &str) -> String {
     let lines: Vec<_> =

@@ -94,7 +94,7 @@ impl ChosenStorage {
         }
         Ok(match proof::of(locked, &area, cx).await? {
             Ok(Proved { system, keeps_versions }) => Self {
-                reach: Reach { is_direct: true, reason: system.reason().into() },
+                reach: Reach { is_direct: true, reason: system.reason().into(), detail: None },
                 storage: Arc::new(DirectStorage::new(system, area, engine.parts.storage.clone())),
                 keeps_versions,
             },
@@ -136,8 +136,12 @@ impl ChosenStorage {
         folders: Vec<Location>,
         cx: Context<'_>,
     ) -> Result<Self, Error> {
-        let objection = self.storage.objection_to_moves(folders, &cx).await?;
-        Ok(objection.map_or_else(|| self.clone(), |reason| Self::spark(engine, reason)))
+        let Some(objection) = self.storage.objection_to_moves(folders, &cx).await? else {
+            return Ok(self.clone());
+        };
+        let mut chosen = Self::spark(engine, "the proxy may not or cannot move files in one of the folders");
+        chosen.reach.detail = Some(objection);
+        Ok(chosen)
     }
 
     pub fn versions_warning(table: &Location) -> String {
@@ -152,7 +156,7 @@ impl ChosenStorage {
         if self.reach.is_direct || engine.config().storage.direct != Direct::Require {
             return Ok(self);
         }
-        let reason = self.reach.reason;
+        let reason = self.reach.reason_for_client();
         Err(Rejection::unsupported(format!(
             "storage.direct is require, and the files cannot be reached directly: {reason}."
         )))

@@ -27,13 +27,19 @@ pub struct Reach {
     /// The proxy itself does, and not Spark.
     pub is_direct: bool,
     pub reason: String,
+    /// A closer reason, for the client alone, since it may name a partition.
+    pub detail: Option<String>,
 }
 
 impl Reach {
     pub(super) const LABELS: [&str; 2] = ["spark", "direct"];
 
     pub fn through_spark(reason: impl Into<String>) -> Self {
-        Self { is_direct: false, reason: reason.into() }
+        Self { is_direct: false, reason: reason.into(), detail: None }
+    }
+
+    pub fn reason_for_client(&self) -> &str {
+        self.detail.as_ref().unwrap_or(&self.reason)
     }
 
     pub fn label(&self) -> &'static str {

@@ -104,6 +104,12 @@ SHARDS = {
         Pytest("4", f"direct storage {BASIC}"),
         needs=HDFS + S3,
     ),
+    "remote": Shard(
+        "HDFS and S3 without Spark",
+        Cargo("test --locked --test simulation -- --ignored"),
+        Pytest("4", f"remote {BASIC}"),
+        needs=HDFS + S3,
+    ),
     # It does not run these.
     "crashes": Shard(
         "the crash grid of moves",
@@ -134,6 +140,12 @@ SHARDS = {
         Pytest("3.5", f"{PORTABLE} --sample 6/6 --storage s3"),
         Pytest("3.5", f"storage {EXTENDED}"),
         needs=HDFS + S3,
+    ),
+    "more-remote": Shard(
+        "the crash grid of direct moves on HDFS and S3, and Kerberos",
+        Pytest("4", "remote/test_remote_crashes.py --grid"),
+        Pytest("3.5", f"remote {EXTENDED} --ignore remote/test_remote_crashes.py"),
+        needs=HDFS + S3 + KDC,
     ),
     "older-sparks": Shard(
         "cases and crashes on older Sparks",

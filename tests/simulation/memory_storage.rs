@@ -166,6 +166,7 @@ impl Storage for MemoryStorage {
             move_kind: if disk == Disk::Renames { MoveKind::Rename } else { MoveKind::Copy },
             can_move_beside_namesake: true,
             moves_run_in_spark: false,
+            moves_expire: false,
             folders_at_once: 2,
             max_files_per_move: 2,
             max_bytes_per_move: u64::MAX,

@@ -66,13 +66,13 @@ async fn the_back_end_for_a_local_disk_keeps_the_contract() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Maven; the shard `storage` runs it"]
+#[ignore = "needs Maven; the shard `remote` runs it"]
 async fn the_back_end_for_hdfs_keeps_the_contract() {
     run_on_server(Remote::hdfs().await).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs micromamba; the shard `storage` runs it"]
+#[ignore = "needs micromamba; the shard `remote` runs it"]
 async fn the_back_end_for_s3_keeps_the_contract() {
     run_on_server(Remote::s3().await).await;
 }

@@ -1,5 +1,7 @@
 //! The trait that each commit method implements.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use super::CommitLease;
@@ -8,6 +10,7 @@ use crate::engine::journal::{FolderMoves, WorkFolder};
 use crate::engine::settings::ChangedSettings;
 use crate::error::{Failure, FailureKind};
 use crate::spark;
+use crate::table::Table;
 
 /// A commit gives up after this many rounds without progress.
 pub(super) const FRUITLESS_ROUNDS: usize = 4;
@@ -101,4 +104,14 @@ impl Authority {
 /// still run, so another round is safe only after the job's deadline.
 pub(super) fn unless_unavailable(failure: Failure) -> Result<Failure, Failure> {
     if failure.kind == FailureKind::Unavailable { Err(failure) } else { Ok(failure) }
+}
+
+/// How long the lease of a commit to `table` runs, if each of its statements or moves needs the `least` time.
+pub fn lease_term(least: Duration, table: &Table, method: &dyn CommitMethod, cx: Context<'_>) -> Duration {
+    let Some((_, folders)) = method.moves() else { return least };
+    let sizes = |it: &FolderMoves| {
+        it.old.iter().map(|(_, status)| status.bytes).chain(it.new.iter().map(|(_, bytes)| *bytes)).max()
+    };
+    let largest = folders.iter().filter_map(sizes).max().unwrap_or(0);
+    cx.storage.capabilities(&table.storage.location).lease_term(least, largest)
 }

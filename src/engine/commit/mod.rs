@@ -9,7 +9,7 @@ mod overwrite;
 mod sealed_stage;
 
 pub use self::lease::CommitLease;
-pub use self::method::{Aftermath, Authority, CommitMethod, Ending};
+pub use self::method::{Aftermath, Authority, CommitMethod, Ending, lease_term};
 pub use self::move_files::MoveFiles;
 pub use self::overwrite::Overwrite;
 pub use self::sealed_stage::SealedStage;

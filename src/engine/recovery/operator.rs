@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::resume;
 use super::{recover, search};
 use crate::engine::commit::{self, Authority};
 use crate::engine::direct::ChosenStorage;
@@ -200,7 +201,13 @@ async fn may_discard(
     let table = table.at_stage(locked.stage_number);
     match commit::resume(&table, manifest, Authority::Automatic, cx).await {
         Err(failure) if failure.kind == FailureKind::Fenced => Ok(None),
-        method => method?.may_discard(cx).await.map(Some),
+        method => {
+            let mut method = method?;
+            if let Some((_, Mark::Sealed(_, lease))) = own.iter().find(|(name, _)| *name == locked.stage()) {
+                resume::shut_gate(locked, lease, &*method, cx).await?;
+            }
+            method.may_discard(cx).await.map(Some)
+        }
     }
 }
 

@@ -47,7 +47,8 @@ pub async fn commit(
         let storage = storage_for(locked, &table, &*method, &settings.original, cx).await?;
         let cx = cx.with_storage(&*storage.storage);
         let server = manifest.change.is_move().then(|| settings.original.moving_server(&table, cx));
-        let lease = CommitLease::resume(locked, config.commit.min_deadline, lease, server);
+        let term = commit::lease_term(config.commit.min_deadline, &table, &*method, cx);
+        let lease = CommitLease::resume(locked, term, lease, server);
         let mut sealed = SealedStage { locked, manifest, method, lease, deleter: None };
         let ending = match take_over(&mut sealed, authority, &own_server, cx).await? {
             Takeover::LeaseTaken => sealed.commit_and_verify(&mut settings, cx).await?,
@@ -198,28 +199,36 @@ async fn take_over(
     }
 }
 
-/// Shuts the gate of a committer that moves files itself, and drops the load targets, so that a late LOAD finds no
-/// table. Returns whether it has a gate. Readers are shut out again, since a DROP lets them in.
+/// Stops the moves of the lease's committer, and returns whether it has a gate. Readers are shut out again, since a DROP
+/// lets them in.
 async fn stop_late_moves(sealed: &SealedStage<'_>, cx: Context<'_>) -> Result<bool, Failure> {
-    let (Some(mover_table), Some((work, folders))) = (sealed.lease.mover_table(), sealed.method.moves())
-    else {
+    let Some(mover_table) = sealed.lease.mover_table() else { return Ok(false) };
+    let locked = sealed.locked;
+    // A late LOAD then finds no table.
+    locked.drop_tables(&[mover_table, locked.name.second_load_target(&sealed.manifest.id)], cx).await?;
+    let has_gate = shut_gate(locked, &sealed.lease.current, &*sealed.method, cx).await?;
+    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await?;
+    Ok(has_gate)
+}
+
+/// Returns whether the committer that `lease` names has a gate, as one does that renames files itself.
+pub(super) async fn shut_gate(
+    locked: LockedTable<'_>,
+    lease: &Lease,
+    method: &dyn CommitMethod,
+    cx: Context<'_>,
+) -> Result<bool, Failure> {
+    let Some((work, folders)) = method.moves().filter(|_| lease.server.as_deref() == Some("")) else {
         return Ok(false);
     };
-    let locked = sealed.locked;
-    let lease = &sealed.lease.current;
-    let mut load_targets = vec![mover_table, locked.name.second_load_target(&sealed.manifest.id)];
     let gate = work.gate(&lease.committer, folders);
-    let has_gate =
-        lease.server.as_deref() == Some("") && cx.storage.any_exists(Globs::of([&gate.folder]), &cx).await?;
-    let mut shut = Ok(());
-    if has_gate {
-        let helper = locked.helper(locked.name.load_target(&new_id()), cx);
-        load_targets.push(helper.name.clone());
-        shut = cx.storage.shut_gate(gate, helper, &cx).await;
+    if !cx.storage.any_exists(Globs::of([&gate.folder]), &cx).await? {
+        return Ok(false);
     }
-    locked.drop_tables(&load_targets, cx).await?;
-    wait::exclude(locked.hold, Exclusion::Readers, locked.engine.config().locks.drain_timeout, cx).await?;
-    Ok(shut.map(|()| has_gate)?)
+    let name = locked.name.load_target(&new_id());
+    let shut = cx.storage.shut_gate(gate, locked.helper(name.clone(), cx), &cx).await;
+    locked.drop_tables(&[name], cx).await?;
+    Ok(shut.map(|()| true)?)
 }
 
 /// `None` once the stage no longer belongs to this rewrite.

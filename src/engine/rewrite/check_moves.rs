@@ -127,7 +127,7 @@ async fn pass_on_rights(
     }
     if let Some(folder) = cx.storage.pass_on_rights(successions, &cx).await? {
         cx.warn(format!(
-            "fewer users can read the new files in {folder} than could read some of the old. The old files differ in their rights or tags, or have a group that the proxy's user is not in"
+            "fewer users can read the new files in {folder} than could read some of the old. The old files differ in their rights, or have a group that the proxy's user is not in"
         ));
     }
     Ok(())

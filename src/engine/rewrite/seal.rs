@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::abort;
-use crate::engine::commit::{CommitLease, CommitMethod, SealedStage};
+use crate::engine::commit::{CommitLease, CommitMethod, SealedStage, lease_term};
 use crate::engine::journal::{Change, Identity, Manifest, Mark, stored};
 use crate::engine::recovery::RecoveryGuard;
 use crate::engine::side_tables::{mark, outcome, trust};
@@ -60,7 +60,7 @@ pub(super) async fn write<'a>(
     let server = change.is_move().then(|| target.settings.moving_server(&target.table, cx));
     let manifest = Manifest { id: cx.id.into(), target: Identity::of(&target.table), settings, change };
     let term = locked.engine.config().commit.min_deadline.max(staging_time * COMMIT_TIME_FACTOR);
-    let lease = CommitLease::begin(locked, term, cx.id, server);
+    let lease = CommitLease::begin(locked, lease_term(term, &target.table, &*method, cx), cx.id, server);
     let properties = stored::sealed(&manifest, &lease.current, method.instructions());
 
     let guard = RecoveryGuard::arm(locked);

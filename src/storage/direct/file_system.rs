@@ -110,13 +110,18 @@ pub trait FileSystem: Send + Sync {
     /// Equal for files with equal rights.
     async fn kind_of_rights(&self, file: &Location) -> io::Result<String>;
 
-    /// Returns whether the new files lack a right or a tag that one of the old files has.
+    /// Returns whether fewer users can read the new files than could read one of the old files.
     async fn pass_on_rights(&self, succession: &Succession) -> io::Result<bool>;
 
     /// Makes no parent of `gate`, since the work folder is gone if somebody else has finished the commit.
     async fn open_gate(&self, gate: &Location) -> io::Result<()>;
 
     async fn shut_gate(&self, gate: &Gate) -> io::Result<()>;
+
+    /// Runs for all the moves of a call before any of them begins. Returns false if the gate is shut.
+    async fn prepare_move(&self, _gate: &Location, _: &OwnedMove) -> io::Result<bool> {
+        Ok(true)
+    }
 
     /// Replaces no file. Every request has ended when this returns, unless it fails with [`ErrorKind::TimedOut`].
     async fn move_files(

@@ -53,6 +53,12 @@ impl Mover for DirectMover {
         let move_all = |files: Arc<Files>| async move {
             let Files { system, area, .. } = &*files;
             owned.iter().try_for_each(|it| area.check(&it.from).and(area.check(&it.to)))?;
+            if change_all(Vec::from_iter(owned.iter().map(|it| system.prepare_move(&gate, it))))
+                .await?
+                .contains(&false)
+            {
+                return Ok(vec![Moved::Stopped]);
+            }
             change_all(Vec::from_iter(owned.iter().map(|it| system.move_files(area, &gate, it, deadline))))
                 .await
         };

@@ -220,16 +220,21 @@ impl Storage for DirectStorage {
         caller: &dyn Caller,
     ) -> Result<Option<Vec<String>>, Error> {
         let read = |files: Arc<Files>| async move {
-            touched.iter().try_for_each(|file| files.area.check(file))?;
+            if touched.iter().any(|file| files.area.check(file).is_err()) {
+                return Ok(None);
+            }
             let mut kinds = Vec::new();
             for file in &touched {
                 kinds.push(async {
                     Ok(unless_missing(files.system.kind_of_rights(file).await)?.unwrap_or_default())
                 });
             }
-            try_all(kinds).await
+            try_all(kinds).await.map(Some)
         };
-        Ok(self.files.call(caller, read).await?.ok())
+        self.files
+            .call(caller, read)
+            .await?
+            .map_err(|error| Error::of_files("read the rights of the files", &error))
     }
 
     async fn check_room(&self, growth: Vec<Growth>, caller: &dyn Caller) -> Result<(), Error> {

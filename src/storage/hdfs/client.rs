@@ -92,6 +92,12 @@ fn to_io(error: HdfsError) -> io::Error {
             "ParentNotDirectoryException" => ErrorKind::NotADirectory,
             "AclException" if message.contains("disabled") => ErrorKind::Unsupported,
             "SafeModeException" | "StandbyException" | "RetriableException" => ErrorKind::NotConnected,
+            // A router has not heard back from the name node.
+            name if name.ends_with("TimeoutException")
+                || matches!(name, "EOFException" | "ConnectException") =>
+            {
+                ErrorKind::TimedOut
+            }
             name if name.ends_with("QuotaExceededException") => ErrorKind::QuotaExceeded,
             _ => ErrorKind::Other,
         },
@@ -103,6 +109,16 @@ fn to_io(error: HdfsError) -> io::Error {
         HdfsError::InvalidArgument(_) | HdfsError::XmlParseError(_) => ErrorKind::Other,
         _ => ErrorKind::TimedOut,
     };
+    let text = match (kind, &error) {
+        // These reach the proxy's log, and HDFS's own words may have a partition's value in a path.
+        (ErrorKind::NotConnected | ErrorKind::TimedOut, HdfsError::RPCError(class, _)) => {
+            format!("HDFS answered {class}")
+        }
+        (ErrorKind::TimedOut, HdfsError::IOError(cause)) => format!("HDFS did not answer ({})", cause.kind()),
+        (ErrorKind::TimedOut, HdfsError::FatalRPCError(class, _)) => format!("HDFS answered {class}"),
+        (ErrorKind::TimedOut, _) => "HDFS did not answer".into(),
+        _ => error.to_string(),
+    };
     // A Java stack trace follows the first line.
-    io::Error::new(kind, error.to_string().lines().next().unwrap_or_default())
+    io::Error::new(kind, text.lines().next().unwrap_or_default())
 }

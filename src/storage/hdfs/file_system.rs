@@ -151,6 +151,10 @@ impl FileSystem for Hdfs {
         mover::shut_gate(self, gate).await
     }
 
+    async fn prepare_move(&self, gate: &Location, files: &OwnedMove) -> io::Result<bool> {
+        mover::make_passage(self, gate, files).await
+    }
+
     async fn move_files(
         &self,
         area: &Area,

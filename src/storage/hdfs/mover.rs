@@ -12,6 +12,16 @@ use crate::storage::gate::{self, Caught};
 use crate::storage::{Area, FileSystem, Gate, Listing};
 use crate::table::{FileStatus, Location};
 
+fn passage(gate: &Location, files: &OwnedMove) -> Location {
+    gate::passage(gate, if files.is_leaving { &files.to } else { &files.from })
+}
+
+/// Spark shuts a gate by taking its passages away. So a passage must exist before the deadline is checked for any
+/// rename, or a late request could make it again for a late rename.
+pub async fn make_passage(hdfs: &Hdfs, gate: &Location, files: &OwnedMove) -> io::Result<bool> {
+    Ok(unless_missing(hdfs.make(&passage(gate, files), 0o700).await)?.is_some())
+}
+
 pub async fn move_files(
     hdfs: &Hdfs,
     area: &Area,
@@ -24,10 +34,7 @@ pub async fn move_files(
     if found.is_empty() {
         return Ok(Moved::Nothing);
     }
-    let passage = gate::passage(gate, if files.is_leaving { &files.to } else { &files.from });
-    if unless_missing(hdfs.make(&passage, 0o700).await)?.is_none() {
-        return Ok(Moved::Stopped);
-    }
+    let passage = passage(gate, files);
     make_folder(hdfs, area, &files.to).await?;
     let moves =
         Vec::from_iter(found.iter().map(|(name, _)| move_file(hdfs, files, name, &passage, deadline)));
@@ -45,8 +52,19 @@ async fn move_file(
     let (source, passing) = (files.from.join(name), passage.join(name));
     if Instant::now() >= deadline {
         return Ok(Moved::Stopped);
-    } else if unless_missing(hdfs.rename(&source, &passing).await)?.is_none() {
-        return Ok(if is_shut().await? { Moved::Stopped } else { Moved::Nothing });
+    }
+    if let Err(error) = hdfs.rename(&source, &passing).await {
+        if error.kind() == ErrorKind::TimedOut {
+            return Err(error);
+        }
+        // A router may report a failure for a rename that has happened.
+        match (hdfs.status(&passing).await.map_err(|_| left_in_gate())?, error.kind()) {
+            (Some(_), kind) if kind != ErrorKind::AlreadyExists => {}
+            (_, ErrorKind::NotFound) => {
+                return Ok(if is_shut().await? { Moved::Stopped } else { Moved::Nothing });
+            }
+            _ => return Err(error),
+        }
     }
     let mut taken = 0;
     let error = loop {
@@ -64,9 +82,13 @@ async fn move_file(
     match hdfs.rename(&passing, &source).await {
         Ok(()) => Err(error),
         Err(_) if is_shut().await.unwrap_or(false) => Ok(Moved::Stopped),
-        // Only a recovery looks into the gate.
-        Err(_) => Err(io::Error::new(ErrorKind::TimedOut, error)),
+        Err(_) => Err(left_in_gate()),
     }
+}
+
+/// Counts as unanswered, since only a recovery looks into the gate.
+fn left_in_gate() -> io::Error {
+    io::Error::new(ErrorKind::TimedOut, "a file may be half way")
 }
 
 /// Makes neither the table's folder nor one of its own folders, which somebody else may have deleted for good. A new

@@ -26,6 +26,7 @@ impl FileSystem for Bucket {
         Capabilities {
             has_folders: false,
             move_kind: MoveKind::Copy,
+            moves_expire: true,
             folders_at_once: FOLDERS_AT_ONCE,
             ..through_spark
         }
@@ -121,7 +122,7 @@ impl FileSystem for Bucket {
             }
         };
         change_all(Vec::from_iter(new.iter().filter(|_| !kinds.is_empty()).map(give))).await?;
-        Ok(kinds.windows(2).any(|pair| pair[0].rights() != pair[1].rights()))
+        Ok(false)
     }
 
     /// A copy cannot be made to depend on a third key, so a bucket has no gate.

@@ -1,4 +1,4 @@
-//! Moves each object by a conditional copy and a conditional delete, which both expire at the deadline.
+//! Moves each object by a conditional copy and a conditional delete, which both expire well before the deadline.
 
 use std::io::{self, ErrorKind};
 use std::time::{Instant, SystemTime};
@@ -8,8 +8,8 @@ use hyper::Method;
 use super::client::{Bucket, Request, key, prefix};
 use super::copy::Copy;
 use crate::plan::moves::copy_name;
-use crate::storage::Area;
 use crate::storage::direct::file_system::{MAX_COPY_NAMES, Moved, OwnedMove, change_all, unless_missing};
+use crate::storage::{Area, Capabilities};
 use crate::table::Location;
 
 impl Bucket {
@@ -19,18 +19,25 @@ impl Bucket {
         files: &OwnedMove,
         deadline: Instant,
     ) -> io::Result<Moved> {
-        let expiry = self.time_at(deadline);
+        let now = Instant::now();
+        let expiry =
+            self.time_at(now + deadline.saturating_duration_since(now) / Capabilities::TIME_TO_EXPIRY);
+        let has_expired = |error: &io::Error| match error.kind() {
+            ErrorKind::PermissionDenied => self.time_at(Instant::now()) >= expiry,
+            kind => kind == ErrorKind::Interrupted,
+        };
+        match self.move_until(area, files, expiry).await {
+            Err(error) if has_expired(&error) && Instant::now() >= deadline => Ok(Moved::Stopped),
+            // The next listing shows what is left.
+            Err(error) if has_expired(&error) => Ok(Moved::Files),
+            moved => moved,
+        }
+    }
+
+    async fn move_until(&self, area: &Area, files: &OwnedMove, expiry: SystemTime) -> io::Result<Moved> {
         let names = files.names.iter().filter(|name| !name.contains('/'));
         let moves = Vec::from_iter(names.map(|name| self.move_named(files, name, expiry)));
-        let moved = match change_all(moves).await {
-            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(Moved::Stopped),
-            Err(error)
-                if error.kind() == ErrorKind::PermissionDenied && self.time_at(Instant::now()) >= expiry =>
-            {
-                return Ok(Moved::Stopped);
-            }
-            moved => moved?.into_iter().max().unwrap_or(Moved::Nothing),
-        };
+        let moved = change_all(moves).await?.into_iter().max().unwrap_or(Moved::Nothing);
         if moved == Moved::Files {
             if area.is_in_table(&files.from) && !self.has_keys_in(&files.from).await? {
                 self.mark(&files.from, Some(expiry)).await?;

@@ -15,6 +15,8 @@ const STORAGE_CLASS: &str = "x-amz-storage-class";
 const ENCRYPTION: &str = "x-amz-server-side-encryption";
 const KMS_KEY: &str = "x-amz-server-side-encryption-aws-kms-key-id";
 const BUCKET_KEY: &str = "x-amz-server-side-encryption-bucket-key-enabled";
+/// An object of these classes is readable only while it is restored, and a copy would not be.
+const ARCHIVES: [&str; 2] = ["GLACIER", "DEEP_ARCHIVE"];
 const METADATA: [&str; 6] = [
     "x-amz-meta-",
     "content-type",
@@ -68,9 +70,11 @@ impl Object {
         if old.iter().all(|it| it.storage.get(STORAGE_CLASS) == first.storage.get(STORAGE_CLASS)) {
             new.take(STORAGE_CLASS, first);
         }
-        let is_shared = |tag: &&String| old.iter().all(|it| it.tags.iter().any(|tags| tags.contains(*tag)));
-        let shared = BTreeSet::from_iter(first.tags.iter().flatten().filter(is_shared).cloned());
-        Ok(Self { tags: Some(shared).filter(|it| !it.is_empty()).or(new.tags.clone()), ..new })
+        if old.iter().any(|it| it.tags != first.tags) {
+            let message = "the old files of a partition have different tags, by which a policy may let readers in or keep them out. Give them the same tags";
+            return Err(io::Error::other(message));
+        }
+        Ok(Self { tags: first.tags.clone().filter(|it| !it.is_empty()).or(new.tags.clone()), ..new })
     }
 
     fn take(&mut self, header: &'static str, from: &Self) {
@@ -91,7 +95,9 @@ impl Bucket {
             headers.get(&name).and_then(|it| it.to_str().ok()).ok_or_else(|| xml::lacks(name.as_str()))
         };
         let some = |is_wanted: &dyn Fn(&str) -> bool| {
-            let wanted = headers.iter().filter(|(name, _)| is_wanted(name.as_str()));
+            let is_archive = |name, value| name == STORAGE_CLASS && ARCHIVES.iter().any(|it| value == it);
+            let wanted =
+                headers.iter().filter(|&(name, value)| is_wanted(name.as_str()) && !is_archive(name, value));
             HeaderMap::from_iter(wanted.map(|(name, value)| (name.clone(), value.clone())))
         };
         Ok(Some(Object {

@@ -52,6 +52,7 @@ impl Storage for SparkStorage {
             // A mount table may lead to a local disk, where a move would replace the other file.
             can_move_beside_namesake: location.is_remote() || location.is_local(),
             moves_run_in_spark: true,
+            moves_expire: false,
             reads_by_range: false,
             folders_at_once: 1,
             max_files_per_move: FILES_PER_LOAD,

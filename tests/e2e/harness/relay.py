@@ -22,6 +22,8 @@ class Relay:
         self.answered_late = threading.Event()
         self.answer = lambda _request: None
         """May give the bytes that an HTTP request is answered with, in the server's place."""
+        self.edit = lambda data: data
+        """Changes what the server sends."""
         self._passing, self._released = None, threading.Event()
         self._lock, self._sockets = threading.Lock(), []
 
@@ -87,7 +89,7 @@ class Relay:
             while data := server.recv(1 << 16):
                 if was_held.is_set():
                     self.answered_late.set()
-                proxy.sendall(data)
+                proxy.sendall(self.edit(data))
             proxy.shutdown(socket.SHUT_WR)
 
 

@@ -62,6 +62,32 @@ def test_a_new_object_has_its_predecessors_class_encryption_and_tags(direct, cli
     assert (restore(client, 0), properties()) == (OLD, wanted)
 
 
+def test_rows_of_objects_with_different_tags_are_never_joined(direct, client, warehouse, s3):
+    direct("CREATE TABLE t (id BIGINT) USING parquet")
+    direct("INSERT INTO t SELECT * FROM range(0, 4, 1, 2)")
+    tags = b"<Tagging><TagSet><Tag><Key>class</Key><Value>personal</Value></Tag></TagSet></Tagging>"
+    s3.request("PUT", path(warehouse.folder("t").glob("part-*")[0]), "tagging=", tags)
+    before = warehouse.root.files()
+
+    client("OPTIMIZE t")
+    with pytest.raises(SqlError, match=r"have different tags.*unchanged"):
+        client("DELETE FROM t WHERE id % 2 = 0")
+
+    assert warehouse.root.files() == before
+
+
+def test_no_copy_of_a_restored_archive_is_archived(direct, connect, start_direct, s3, relay):
+    create(direct, "t")
+    copies = []
+    relay.answer = lambda request: copies.append(request) if b"x-amz-copy-source" in request else None
+    relay.edit = lambda data: re.sub(rb"(?i)\r\netag:", rb"\r\nx-amz-storage-class: GLACIER\g<0>", data)
+
+    connect(start_direct(s3.root(relay)))(statement("UPDATE", "t"))
+
+    assert copies
+    assert not any(b"GLACIER" in request for request in copies)
+
+
 def test_a_bucket_with_versions_is_named_and_keeps_none_of_the_proxys(direct, connect, start_direct, s3, schema):
     enabled = b"<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
     s3.request("PUT", "/versioned", "versioning=", enabled)

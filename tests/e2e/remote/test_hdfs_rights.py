@@ -107,14 +107,20 @@ def test_a_superuser_leaves_the_work_to_spark(connect, start_direct, spark, tabl
     dfs(f"-chown -R spark {table}")
 
 
-def test_a_partition_that_spark_can_only_read_stays_as_it_is(client, table, dfs, warehouse):
+def test_a_partition_that_spark_can_only_read_stays_as_it_is(connect, start_direct, client, table, dfs, warehouse):
     dfs(f"-chown alice {table}/p=b")
     before = warehouse.root.files()
 
     with pytest.raises(SqlError, match=r"the proxy may not write in \S+/p=b.*unchanged"):
         client(statement("DELETE", "t"))
 
+    proxy = start_direct(direct="auto")
+    with pytest.raises(SqlError, match=r"Permission denied.*unchanged"):
+        connect(proxy)(statement("DELETE", "t"))
+
     assert warehouse.root.files() == before
+    assert "cannot move files in one of the folders" in proxy.log()
+    assert "p=b" not in proxy.log()
     dfs(f"-chown spark {table}/p=b")
 
 

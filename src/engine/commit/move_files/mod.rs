@@ -280,9 +280,8 @@ impl CommitMethod for MoveFiles<'_> {
     async fn may_discard(&mut self, cx: Context<'_>) -> Result<bool, Failure> {
         self.inspect(cx).await?;
         let back = self.remaining(Direction::Back);
-        let is_unmoved = back.count() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)));
         Ok(self.missing() == 0
-            || (is_unmoved && cx.storage.list_folders(self.work.gates(), &cx).await?.is_empty()))
+            || (back.count() == 0 && !matches!(back.finding, Some(Finding::Unexplained(_)))))
     }
 }
 

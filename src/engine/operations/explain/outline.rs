@@ -148,7 +148,7 @@ impl Outline {
         let count = self.partitions.len();
         let mut lines = vec![
             format!("Method: {} ({reason})", method.label()),
-            format!("Storage: {} ({})", storage.label(), storage.reason),
+            format!("Storage: {} ({})", storage.label(), storage.reason_for_client()),
             format!(
                 "Partitions rewritten: {}",
                 if table.is_partitioned() { count.to_string() } else { "all".into() }
