@@ -99,6 +99,9 @@ pub enum Spread {
     AsRead(u64),
     /// Each file has a task of its own, under [`Self::setting`].
     ByFile,
+    /// As [`Self::ByFile`], where each partition has one small file. So many tasks then write them all, since a task
+    /// costs more than such a file.
+    Bundled(u64),
     /// The rows are traced to their files, and sorted back into them.
     Placed(Placement),
     /// One partition's rows are shuffled into so many files.
@@ -124,6 +127,18 @@ impl Spread {
         }
     }
 
+    /// For files that are read apart, where `enough` tasks keep every core busy.
+    pub fn by_file(parts: &[Part], enough: u64) -> Self {
+        let are_small = parts.iter().all(|part| part.read.files == 1 && part.read.bytes <= FEW_BYTES);
+        let bytes = parts.iter().fold(0_u64, |sum, part| sum.saturating_add(part.read.bytes));
+        let tasks = enough.max(bytes.div_ceil(FEW_BYTES));
+        if are_small && tasks < parts.len() as u64 { Self::Bundled(tasks) } else { Self::ByFile }
+    }
+
+    pub fn reads_files_apart(self) -> bool {
+        matches!(self, Self::ByFile | Self::Bundled(_))
+    }
+
     /// Spark joins no two files in a task once opening one costs as much as reading a `full_file`.
     pub fn setting(full_file: u64) -> (&'static str, String) {
         ("spark.sql.files.openCostInBytes", full_file.to_string())
@@ -132,7 +147,7 @@ impl Spread {
     /// What becomes of the order of the rows, unless each file keeps its own.
     pub fn change(self) -> Option<&'static str> {
         match self {
-            Self::AsRead(1) | Self::ByFile | Self::Placed(_) => None,
+            Self::AsRead(1) | Self::ByFile | Self::Bundled(_) | Self::Placed(_) => None,
             Self::AsRead(_) => Some("small files are joined, one after the other"),
             _ => Some("the rows that stay may change their order and their file"),
         }
@@ -142,7 +157,7 @@ impl Spread {
     pub fn files(self, read: u64) -> u64 {
         match self {
             Self::AsRead(files) | Self::Evenly(files) | Self::ByPartition(files) => files,
-            Self::ByFile | Self::Rebalanced => read,
+            Self::ByFile | Self::Bundled(_) | Self::Rebalanced => read,
             Self::Placed(placement) => read + placement.new_files(),
         }
     }
@@ -167,7 +182,11 @@ impl Spread {
                     "__sdp_number",
                 );
             }
-            Self::ByFile => return query.into(),
+            Self::Bundled(tasks) if is_dynamic => {
+                let bundled = format!("SELECT {}* FROM (\n{query}\n)", Tasks::AtMost(tasks).hint());
+                return Self::ByFile.apply(table, &bundled, is_dynamic);
+            }
+            Self::ByFile | Self::Bundled(_) => return query.into(),
             Self::Placed(placement) => {
                 let rows = format!("SELECT *, {} AS __sdp_slot FROM (\n{query}\n)", placement.slot(table));
                 return sorted(&placement.shuffle(table, &rows), Placement::ORDER);

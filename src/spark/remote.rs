@@ -1,6 +1,7 @@
 //! A session in a Thrift server, reached over a link that others may share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
@@ -26,6 +27,8 @@ pub struct Remote {
     version: Arc<OnceCell<Version>>,
     /// Kyuubi's limit on the rows of a result. The client can change it, so each `Remote` asks for it once.
     row_limit: OnceCell<Option<usize>>,
+    /// The session's settings have last been seen whole, with none of Kyuubi's among them. A rewrite looks again.
+    is_plain_spark: Arc<AtomicBool>,
 }
 
 impl From<wire::Error> for Error {
@@ -36,12 +39,22 @@ impl From<wire::Error> for Error {
 
 impl Remote {
     pub fn new(link: Link, session: Handle) -> Self {
-        Self { link, session, version: Arc::default(), row_limit: OnceCell::new() }
+        Self {
+            link,
+            session,
+            version: Arc::default(),
+            row_limit: OnceCell::new(),
+            is_plain_spark: Arc::default(),
+        }
     }
 
     /// The same session over `link`, for its next statement.
     pub fn over(&self, link: &Link) -> Self {
-        Self { version: self.version.clone(), ..Self::new(link.clone(), self.session) }
+        Self {
+            version: self.version.clone(),
+            is_plain_spark: self.is_plain_spark.clone(),
+            ..Self::new(link.clone(), self.session)
+        }
     }
 
     /// For a session of the proxy's own: has Kyuubi send every result whole, and in Thrift.
@@ -67,11 +80,17 @@ impl Remote {
 
     /// Fails if Kyuubi may have cut off `rows`, the result of `sql`.
     async fn check_is_whole(&self, sql: &str, rows: &Rows) -> Result<(), Error> {
+        let is_listing = sql == "SET" || sql.ends_with("*/ SET");
+        if !is_listing && !self.row_limit.initialized() && self.is_plain_spark.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         let ask = || async {
-            Ok::<_, Error>(match sql == "SET" || sql.ends_with("*/ SET") {
-                true => settings::row_limit(rows),
-                false => settings::row_limit(&self.run_unchecked("SET", Bounds::default()).await?),
-            })
+            let listing =
+                if is_listing { rows } else { &self.run_unchecked("SET", Bounds::default()).await? };
+            let limit = settings::row_limit(listing);
+            let has_kyuubi = listing.iter().any(|row| cell(row, 0).contains("kyuubi."));
+            self.is_plain_spark.store(limit.is_none() && !has_kyuubi, Ordering::Relaxed);
+            Ok::<_, Error>(limit)
         };
         match *self.row_limit.get_or_try_init(ask).await? {
             Some(limit) if limit == rows.len() => Err(kyuubi::cut_off(limit)),

@@ -7,6 +7,7 @@ use crate::engine::settings::ChangedSettings;
 use crate::engine::side_tables::{self, LockedTable};
 use crate::error::{Failure, FailureKind};
 use crate::storage::Deleter;
+use crate::table::SideTable;
 use crate::telemetry::{METRICS, Step};
 
 /// A stage that may hold the only copy of some rows. Only a sealed stage can be committed.
@@ -84,8 +85,17 @@ impl SealedStage<'_> {
                 ));
             }
         }
+        let draft = locked.name.side_table(SideTable::Stage, cx.id);
+        let is_direct = self
+            .method
+            .moves()
+            .is_some_and(|(work, _)| !cx.storage.capabilities(&work.root).moves_run_in_spark);
+        let has_own_draft = cx.id == self.manifest.id && side_tables.iter().any(|it| it.name == draft);
         let dropped = match self.deleter {
             Some(deleter) => locked.drop_side_tables_with(deleter, &side_tables, cx).await,
+            None if is_direct && has_own_draft && self.manifest.outcome().is_none() => {
+                locked.drop_stage_first(&draft, &side_tables, cx).await
+            }
             None => locked.drop_side_tables(&side_tables, cx).await,
         };
         if dropped.is_ok() {

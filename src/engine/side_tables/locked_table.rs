@@ -156,6 +156,26 @@ impl<'a> LockedTable<'a> {
         }
     }
 
+    /// [`Self::drop_side_tables`] in fewer statements, for the rewrite that has sealed its own `draft`. The draft leads
+    /// recovery to the folder, so the stage is dropped instead of being marked as done.
+    pub async fn drop_stage_first(
+        self,
+        draft: &TableName,
+        tables: &[PlacedTable],
+        cx: Context<'_>,
+    ) -> Result<(), Failure> {
+        self.hold.exclude(Exclusion::Nobody);
+        let (stage, mut others): (Vec<_>, Vec<_>) =
+            tables.iter().cloned().partition(|it| it.name == self.stage());
+        self.drop_tables(&still_own(&stage, &cx.uncancellable()).await?, cx).await?;
+        let folder = stage.into_iter().find_map(|it| it.external_folder);
+        others
+            .iter_mut()
+            .filter(|it| it.name == *draft)
+            .for_each(|it| it.external_folder.clone_from(&folder));
+        self.drop_side_tables(&others, cx).await
+    }
+
     /// Lets readers back in, and drops `names` while no client is listing tables.
     pub async fn drop_tables(self, names: &[TableName], cx: Context<'_>) -> Result<(), Failure> {
         if names.is_empty() {

@@ -116,10 +116,12 @@ impl Fill {
             if self.is_dynamic && self.writer.as_ref().map_or(table.is_hive(), |writer| writer.is_hive) {
                 settings.allow_dynamic_partitions(cx).await?;
             }
-            if self.is_dynamic && matches!(self.spread, Some(Spread::ByFile | Spread::Placed(_))) {
+            if self.is_dynamic
+                && matches!(self.spread, Some(Spread::ByFile | Spread::Bundled(_) | Spread::Placed(_)))
+            {
                 settings.set(PLANNED_WRITE, "false", cx).await?;
             }
-            if self.spread == Some(Spread::ByFile) {
+            if self.spread.is_some_and(Spread::reads_files_apart) {
                 settings.read_files_apart(cx).await?;
             }
             for statement in self.writer.iter().flat_map(|writer| &writer.create) {

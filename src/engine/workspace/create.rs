@@ -6,6 +6,7 @@ use crate::error::{Failure, FailureKind, Obstacle, Rejection};
 use crate::plan::side_tables::Definition;
 use crate::plan::{Place, side_table_folder};
 use crate::spark::{self, Reason, Session, catalog};
+use crate::storage::Globs;
 use crate::table::{Location, SideTable, Table};
 
 impl Scratch {
@@ -103,7 +104,11 @@ pub async fn create_external(
 ) -> Result<Location, Failure> {
     check_is_outside_table(table, folder)?;
     create_table(definition, Some(folder), cx).await?;
-    let made = folder_of(table, definition.kind, cx).await?;
+    // The folder's name is new, so only the catalog can have made it. Looking is cheaper than asking, unless Spark looks.
+    let is_there = table.side_names.has_draft
+        && !cx.storage.capabilities(folder).moves_run_in_spark
+        && cx.storage.any_exists(Globs::of([folder]), &cx).await?;
+    let made = if is_there { folder.clone() } else { folder_of(table, definition.kind, cx).await? };
     // Creating the table has tested only the metastore's rights. This write tests Spark's, and deletes the folder for a
     // moment.
     let root = side_table_folder(&made).unwrap_or_else(|| made.clone());

@@ -65,7 +65,7 @@ def test_the_statements_do_not_grow_with_the_partitions_and_explain_counts_them(
     narrow = sent(tap, client, "DELETE FROM t WHERE id = 1")
     wide = sent(tap, client, "DELETE FROM t WHERE id BETWEEN 40 AND 79")
 
-    assert len(narrow) == 32, "\n".join(narrow)
+    assert len(narrow) == 29, "\n".join(narrow)
     assert len(wide) <= len(narrow) + 4, "\n".join(wide)
     assert abs(int(re.search(r"Statements in all: about (\d+)", plan)[1]) - len(narrow)) <= 2
     assert "LOAD DATA" not in plan
@@ -138,3 +138,17 @@ def test_a_test_folder_that_a_killed_proxy_has_left_is_deleted(direct, connect, 
     connect(start_proxy(REQUIRED))(statement("DELETE", "t"))
 
     assert (old.exists(), young.exists()) == (False, True)
+
+
+def test_small_files_of_many_partitions_share_tasks_and_keep_their_order(direct, connect, start_tapped, tap, warehouse):
+    direct("CREATE TABLE t (id BIGINT, p BIGINT) USING parquet PARTITIONED BY (p)")
+    direct("INSERT INTO t SELECT id * 7 % 200, id DIV 5 FROM range(0, 200, 1, 40)")
+    rows = "SELECT p, collect_list(id), count(DISTINCT _metadata.file_name) FROM t WHERE {} GROUP BY p ORDER BY p"
+    client = connect(start_tapped(REQUIRED))
+    kept = client(rows.format("id % 5 <> 2"))
+
+    assert any(
+        re.search(r"INSERT INTO .*COALESCE\(\d\d", it, re.DOTALL)
+        for it in sent(tap, client, "DELETE FROM t WHERE id % 5 = 2")
+    )
+    assert client(rows.format("true")) == kept

@@ -5,7 +5,7 @@ import pytest
 from harness import SqlError
 from harness.direct import storage_line
 from harness.history import keep, restore
-from harness.targets import LAYOUTS, NEW, OLD, create, read, statement
+from harness.targets import NEW, OLD, create, read, statement
 
 pytestmark = pytest.mark.on("hdfs")
 
@@ -135,9 +135,10 @@ def test_an_encryption_zone_is_left_to_spark(direct, connect, start_direct, dfs,
     dfs(f"-mkdir -p {warehouse.root}{zone}")
     dfs(f"-chown -R spark {warehouse.root}")
     dfs(f"-createZone {warehouse.root}{zone}")
-    direct(f"CREATE TABLE t {LAYOUTS['partitioned']} LOCATION '{warehouse.root}/t'")
-    direct(f"INSERT INTO t SELECT /*+ COALESCE(1) */ * FROM VALUES {', '.join(map(str, OLD))}")
+    (warehouse.root / "t/p=a/rows.csv").write_text("1\n2\n")
+    direct(f"CREATE TABLE t (id INT, p STRING) USING csv PARTITIONED BY (p) LOCATION '{warehouse.root}/t'")
+    direct("MSCK REPAIR TABLE t")
 
-    line = storage_line(connect(start_direct(direct="auto")), statement("UPDATE", "t"))
+    line = storage_line(connect(start_direct(direct="auto")), "DELETE FROM t WHERE id = 1")
 
     assert line == f"spark ({warehouse.root}{zone} lies in an encryption zone)"

@@ -52,7 +52,9 @@ def secure_spark(kdc, settings, config_dir):
     hdfs = Hdfs(*(f"{key}={it}" for key, it in (settings | own).items()))
     hdfs.env = {"JAVA_TOOL_OPTIONS": kdc.java_options}
     env = kdc.env | {"SPARK_SUBMIT_OPTS": kdc.java_options, "HADOOP_CONF_DIR": config_dir}
-    with hdfs, Spark(env=env, storage=hdfs) as server:
+    login = {"principal": f"{USER}@{REALM}", "keytab": kdc.keytab}
+    hiveconf = {f"hive.server2.authentication.kerberos.{key}": it for key, it in login.items()}
+    with hdfs, Spark(hiveconf=hiveconf, env=env, storage=hdfs) as server:
         yield server
 
 

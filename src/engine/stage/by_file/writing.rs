@@ -136,7 +136,9 @@ impl<'a> Writing<'a> {
         let spread = match () {
             () if is_traced => Spread::Placed(placement),
             () if files == 0 && staging.changes.inserts_query() => Spread::ByFile,
-            () if !is_shuffled && skips_files && files > 1 && !old.are_folders => Spread::ByFile,
+            () if !is_shuffled && skips_files && files > 1 && !old.are_folders => {
+                Spread::by_file(parts, target.settings.enough_tasks())
+            }
             () => Spread::of(parts, is_shuffled, full_file),
         };
         let text =
