@@ -5,7 +5,7 @@ from functools import partial
 from itertools import count
 from statistics import median
 
-from measuring import PARTITIONS, ROWS, alternate, create, expect, heading, longest_during, row
+from measuring import PARTITIONED, PARTITIONS, ROWS, alternate, create, expect, heading, longest_during, row
 
 from harness import Client, Proxy, Spark
 from harness.history import keep
@@ -46,6 +46,12 @@ def waits(_: Spark, proxy: Proxy) -> None:
     rounds = [longest_during(partial(delete, "one"), query, READER_PAUSE) for _ in range(ROUNDS)]
     read, change = map(median, zip(*rounds, strict=True))
     report("A reader's longest query", read, "The DELETE meanwhile", change)
+
+    create(client, "wide", 2000, 200, f"USING parquet {PARTITIONED}")
+    query = partial(reader, "SELECT * FROM wide LIMIT 0")
+    deletes = [partial(client, f"DELETE FROM wide WHERE id % 10 = {number}") for number in range(ROUNDS)]
+    read, change = map(median, zip(*(longest_during(it, query, READER_PAUSE) for it in deletes), strict=True))
+    report("A reader's longest query", read, "A DELETE from 200 partitions", change)
 
     keep(client, "one")
     before = client("SELECT count(1) FROM one")

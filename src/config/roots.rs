@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_yaml::Value;
 
 use super::values::{Endpoint, Folder};
 
@@ -13,12 +14,14 @@ pub struct Root {
 
     pub config_dir: Option<PathBuf>,
     pub user: Option<String>,
+    #[serde(default, deserialize_with = "flag")]
     pub impersonate: Option<bool>,
     pub principal: Option<String>,
     pub keytab: Option<PathBuf>,
 
     pub endpoint: Option<Endpoint>,
     pub region: Option<String>,
+    #[serde(default, deserialize_with = "flag")]
     pub path_style: Option<bool>,
     pub ca: Option<PathBuf>,
     pub credentials: Option<Credentials>,
@@ -34,6 +37,15 @@ pub enum Credentials {
     Environment,
     Container,
     WebIdentity,
+}
+
+/// Like any other boolean of the config, it may be in quotes.
+fn flag<'de, D: Deserializer<'de>>(from: D) -> Result<Option<bool>, D::Error> {
+    let flag = match Value::deserialize(from)? {
+        Value::String(text) => serde_yaml::from_str(&text),
+        other => serde_yaml::from_value(other),
+    };
+    flag.map_err(|_| de::Error::custom("expected true or false"))
 }
 
 impl Root {

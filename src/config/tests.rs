@@ -38,7 +38,7 @@ fn a_root_has_the_keys_of_its_kind_and_guesses_nothing() {
     let root = |keys: &str| load(&format!("storage: {{roots: [{{{keys}}}]}}"), &[]).map(drop);
     let bucket = "url: 's3a://b', endpoint: 'https://s3.example.com/', region: r";
     assert_eq!(root("url: 'hdfs://nn/w', user: spark"), Ok(()));
-    assert_eq!(root(&format!("{bucket}, credentials: container")), Ok(()));
+    assert_eq!(root(&format!("{bucket}, credentials: container, path_style: 'true', ca: ~")), Ok(()));
     for (keys, message) in [
         ("url: 'hdfs://nn/w'", "needs user"),
         ("url: 'hdfs:///w', user: spark", "is not a place such as"),

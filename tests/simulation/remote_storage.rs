@@ -209,10 +209,10 @@ impl Remote {
             futures_util::future::join_all(some.iter().map(make)).await;
         }
         let cx = self.cx();
-        let last = || Globs::within([&folder], &["?99"]);
+
         assert!(self.storage.any_exists(Globs::within([&folder], &["[9]99"]), &cx).await.unwrap());
         self.storage.make_private(&folder, &cx).await.unwrap();
-        assert!(!self.storage.any_exists(last(), &cx).await.unwrap());
+        assert!(!self.storage.any_exists(Globs::within([&folder], &["*"]), &cx).await.unwrap());
     }
 
     /// It has two parts in a bucket.

@@ -13,6 +13,8 @@ use crate::table::{FileStatus, Location};
 
 /// How many requests one call has in flight at each level of its work.
 const AT_ONCE: usize = 16;
+/// How many requests are made ready at a time, since each takes memory while it waits.
+pub const QUEUED: usize = 256;
 /// With more names than this, listing their folder is cheaper than asking for each.
 const FEW_NAMES: usize = 64;
 /// The most names that one call holds in memory.

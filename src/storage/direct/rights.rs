@@ -5,7 +5,7 @@ use std::io;
 
 use async_trait::async_trait;
 
-use super::file_system::{change_all, try_all, unless_missing};
+use super::file_system::{QUEUED, change_all, try_all, unless_missing};
 use crate::storage::Succession;
 use crate::table::Location;
 
@@ -112,7 +112,7 @@ pub async fn pass_on(
 ) -> io::Result<bool> {
     let mut common = None::<Rights>;
     let mut readers = 0;
-    for some in old.chunks(256) {
+    for some in old.chunks(QUEUED) {
         // If a file is gone, the check before the seal says so.
         let reads =
             Vec::from_iter(some.iter().map(|file| async { unless_missing(system.rights_of(file).await) }));
@@ -126,8 +126,12 @@ pub async fn pass_on(
         (None, Some(first)) => system.rights_in(folder, first).await?,
         (None, None) => return Ok(false),
     };
-    let modes = change_all(Vec::from_iter(new.iter().map(|file| system.give(&rights, file)))).await?;
-    Ok(modes.iter().any(|mode| mode & readers != readers))
+    let mut is_narrower = false;
+    for some in new.chunks(QUEUED) {
+        let modes = change_all(Vec::from_iter(some.iter().map(|file| system.give(&rights, file)))).await?;
+        is_narrower |= modes.iter().any(|mode| mode & readers != readers);
+    }
+    Ok(is_narrower)
 }
 
 #[cfg(test)]

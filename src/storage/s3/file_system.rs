@@ -8,7 +8,7 @@ use hyper::Method;
 
 use super::client::{Bucket, Request, key};
 use super::copy::Copy;
-use crate::storage::direct::file_system::{Entry, Moved, OwnedMove, Wanted, change_all, try_all};
+use crate::storage::direct::file_system::{Entry, Moved, OwnedMove, QUEUED, Wanted, change_all, try_all};
 use crate::storage::{Area, Capabilities, FileSystem, Gate, MoveKind, Seen, Succession};
 use crate::table::Location;
 
@@ -106,7 +106,7 @@ impl FileSystem for Bucket {
     /// An object gets other properties only by a copy onto itself.
     async fn pass_on_rights(&self, Succession { old, new, .. }: &Succession) -> io::Result<bool> {
         let mut kinds = Vec::new();
-        for some in old.chunks(256) {
+        for some in old.chunks(QUEUED) {
             for object in try_all(Vec::from_iter(some.iter().map(|file| self.object_with_tags(file)))).await?
             {
                 kinds.extend(object.map(|it| it.without_content()).filter(|it| !kinds.contains(it)));
@@ -121,7 +121,9 @@ impl FileSystem for Bucket {
                 false => self.copy(&Copy { from: file, to: file, object: &object, expiry: None }).await,
             }
         };
-        change_all(Vec::from_iter(new.iter().filter(|_| !kinds.is_empty()).map(give))).await?;
+        for some in new.chunks(QUEUED).filter(|_| !kinds.is_empty()) {
+            change_all(Vec::from_iter(some.iter().map(give))).await?;
+        }
         Ok(false)
     }
 
