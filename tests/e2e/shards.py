@@ -141,11 +141,16 @@ SHARDS = {
         Pytest("3.5", f"storage {EXTENDED}"),
         needs=HDFS + S3,
     ),
-    "more-remote": Shard(
-        "the crash grid of direct moves on HDFS and S3, and Kerberos",
-        Pytest("4", "remote/test_remote_crashes.py --grid"),
+    "more-hdfs": Shard(
+        "the crash grid of direct moves on HDFS, Kerberos, and the rest of remote/",
+        Pytest("4", "remote/test_remote_crashes.py --grid -k 'not s3'"),
         Pytest("3.5", f"remote {EXTENDED} --ignore remote/test_remote_crashes.py"),
         needs=HDFS + S3 + KDC,
+    ),
+    "more-s3": Shard(
+        "the crash grid of direct moves on S3",
+        Pytest("4", "remote/test_remote_crashes.py --grid -k s3"),
+        needs=S3,
     ),
     "older-sparks": Shard(
         "cases and crashes on older Sparks",

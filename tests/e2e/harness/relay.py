@@ -4,7 +4,7 @@ import re
 import socket
 import socketserver
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from .process import HOST, free_port, wait_until
 
@@ -59,19 +59,29 @@ class Relay:
         self.go_down()
 
     def serve(self, proxy):
-        with suppress(OSError), socket.create_connection((HOST, self.server.port)) as server:
-            self._sockets += [proxy, server]
-            was_held = threading.Event()
-            answers = threading.Thread(target=self._pass_answers, args=(server, proxy, was_held), daemon=True)
-            answers.start()
+        self._sockets.append(proxy)
+        was_held = threading.Event()
+        with suppress(OSError), ExitStack() as stack:
+            server = None
             for request in _requests(proxy.makefile("rb")):
                 if self._must_wait(request):
                     self._released.wait()
                     was_held.set()
+                    # An S3 server may have closed the idle connection meanwhile.
+                    server = None if request.startswith((b"PUT ", b"DELETE ")) else server
                 if answer := self.answer(request):
                     proxy.sendall(answer)
-                else:
-                    server.sendall(request)
+                    continue
+                server = server or stack.enter_context(self._connect(proxy, was_held))
+                server.sendall(request)
+
+    @contextmanager
+    def _connect(self, proxy, was_held):
+        with socket.create_connection((HOST, self.server.port)) as server:
+            self._sockets.append(server)
+            answers = threading.Thread(target=self._pass_answers, args=(server, proxy, was_held), daemon=True)
+            answers.start()
+            yield server
             server.shutdown(socket.SHUT_WR)
             answers.join(10)
 
@@ -90,7 +100,6 @@ class Relay:
                 if was_held.is_set():
                     self.answered_late.set()
                 proxy.sendall(self.edit(data))
-            proxy.shutdown(socket.SHUT_WR)
 
 
 def _requests(stream):

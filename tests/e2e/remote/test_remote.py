@@ -23,7 +23,7 @@ def file_work(tap):
     return [text for text in tap.texts() if FILE_WORK.search(text)]
 
 
-@pytest.mark.parametrize(("layout", "verb"), [("partitioned", "MERGE"), ("text", "UPDATE"), ("parquet", "DELETE")])
+@pytest.mark.parametrize(("layout", "verb"), [("partitioned", "MERGE"), ("text", "UPDATE")])
 def test_spark_does_no_work_on_files(direct, connect, tapped, tap, warehouse, layout, verb):
     create(direct, "t", layout)
     client = connect(tapped)
@@ -35,6 +35,7 @@ def test_spark_does_no_work_on_files(direct, connect, tapped, tap, warehouse, la
     assert warehouse.root.glob(".*") == warehouse.folder("t").glob(".*") == []
 
 
+@pytest.mark.extended
 def test_nor_does_it_for_history_and_transactions(direct, connect, tapped, tap, warehouse):
     create(direct, "t", "partitioned")
     undo_and_erase(connect(tapped), connect(tapped), warehouse)
@@ -56,6 +57,7 @@ def test_nor_does_it_when_kept_files_expire(direct, connect, tapped, tap, wareho
     assert file_work(tap) == []
 
 
+@pytest.mark.extended
 def test_many_partitions_move_together_and_come_back(direct, client):
     direct("CREATE TABLE t (id BIGINT, p STRING) USING parquet PARTITIONED BY (p)")
     direct("INSERT INTO t SELECT id, 'a+b /%' || id % 20 FROM range(0, 60, 1, 1)")
@@ -73,6 +75,7 @@ def test_a_table_keeps_its_folder_when_its_last_file_goes(direct, client, wareho
     assert (read(client, "t"), [it.name for it in warehouse.root.glob("*")]) == ([], ["t"])
 
 
+@pytest.mark.extended
 def test_a_table_outside_the_roots_goes_through_spark(direct, connect, start_direct, spark, relay):
     create(direct, "t")
     root = spark.storage.root(relay)

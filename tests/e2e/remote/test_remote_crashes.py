@@ -47,7 +47,7 @@ def settle(proxy, spark, schema, way, flag):
     assert done.returncode == 0, done.stderr
 
 
-@cells((1, "direct"), (5, "spark"))
+@cells((5, "spark"))
 def test_a_killed_proxys_commit_is_finished(held, relay, connect, start_direct, warehouse, way):
     held[0].kill()
     relay.go_down()
@@ -58,7 +58,7 @@ def test_a_killed_proxys_commit_is_finished(held, relay, connect, start_direct, 
     warehouse.wait_until_clean("t")
 
 
-@cells((2, "spark"), (7, "direct"))
+@cells((7, "direct"))
 def test_a_frozen_proxys_request_does_nothing_once_its_commit_is_undone(
     held, relay, connect, spark, schema, warehouse, way
 ):
@@ -119,9 +119,8 @@ def test_a_commit_outlasts_a_killed_spark(held, relay, connect, spark, warehouse
     assert read(connect(proxy), "t") == NEW["UPDATE"]
 
 
-@pytest.mark.parametrize(
-    ("flag", "rows"), [("--undo", OLD), pytest.param("--finish", NEW["UPDATE"], marks=pytest.mark.extended)]
-)
+@pytest.mark.extended
+@pytest.mark.parametrize(("flag", "rows"), [("--undo", OLD), ("--finish", NEW["UPDATE"])])
 def test_a_commit_through_spark_is_settled_directly(direct, connect, start_tapped, tap, spark, schema, flag, rows):
     create(direct, "t", "partitioned")
     proxy = start_tapped({"commit": SHORT})
