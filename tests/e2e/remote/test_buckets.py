@@ -88,6 +88,7 @@ def test_no_copy_of_a_restored_archive_is_archived(direct, connect, start_direct
     assert not any(b"GLACIER" in request for request in copies)
 
 
+@pytest.mark.extended
 def test_a_bucket_with_versions_is_named_and_keeps_none_of_the_proxys(direct, connect, start_direct, s3, schema):
     enabled = b"<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>"
     s3.request("PUT", "/versioned", "versioning=", enabled)
@@ -139,6 +140,7 @@ def test_another_bucket_under_sparks_name_is_not_used(direct, connect, start_dir
 
 
 @pytest.mark.parametrize(("status", "code"), [(503, "SlowDown"), (200, "InternalError")])
+@pytest.mark.extended
 def test_a_request_is_sent_again_where_s3_asks_for_that(direct, connect, start_direct, s3, relay, status, code):
     create(direct, "t", "partitioned")
     seen = set()
@@ -191,6 +193,7 @@ class Issuer(BaseHTTPRequestHandler):
 
 
 @pytest.mark.parametrize("source", ["environment", "container", "web_identity", "files"])
+@pytest.mark.extended
 def test_only_the_named_source_of_credentials_is_used(direct, connect, start_direct, s3, tmp_path, monkeypatch, source):
     create(direct, "t")
     (token := tmp_path / "token").write_text("made-up-token")

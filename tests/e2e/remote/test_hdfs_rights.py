@@ -124,6 +124,7 @@ def test_a_partition_that_spark_can_only_read_stays_as_it_is(connect, start_dire
     dfs(f"-chown spark {table}/p=b")
 
 
+@pytest.mark.extended
 def test_under_impersonation_the_proxy_is_the_sessions_user(connect, start_direct, spark, table):
     proxy = start_direct({"url": spark.storage.uri, "impersonate": True}, "auto")
     ways = [storage_line(connect(proxy, user=user), "DELETE FROM t").split()[0] for user in ("spark", "hdfs", "bob")]
@@ -131,6 +132,7 @@ def test_under_impersonation_the_proxy_is_the_sessions_user(connect, start_direc
 
 
 @pytest.mark.parametrize("zone", ["", "/t/p=a"], ids=["schema", "partition"])
+@pytest.mark.extended
 def test_an_encryption_zone_is_left_to_spark(direct, connect, start_direct, dfs, warehouse, zone):
     dfs(f"-mkdir -p {warehouse.root}{zone}")
     dfs(f"-chown -R spark {warehouse.root}")

@@ -46,6 +46,7 @@ def test_nor_does_it_for_history_and_transactions(direct, connect, tapped, tap, 
     assert file_work(tap) == []
 
 
+@pytest.mark.extended
 def test_nor_does_it_when_kept_files_expire(direct, connect, tapped, tap, warehouse):
     create(direct, "t")
     client = connect(tapped)
@@ -89,6 +90,7 @@ def test_a_table_outside_the_roots_goes_through_spark(direct, connect, start_dir
     assert (read(client, "t"), relay.moves) == (NEW["DELETE"], 0)
 
 
+@pytest.mark.extended
 def test_so_does_one_whose_storage_the_proxy_cannot_reach(direct, connect, start_direct, spark, relay):
     create(direct, "t")
     relay.go_down()
@@ -103,6 +105,7 @@ def test_so_does_one_whose_storage_the_proxy_cannot_reach(direct, connect, start
 
 
 @pytest.mark.parametrize("way_out", ["outside", "t/../outside"])
+@pytest.mark.extended
 def test_a_partition_outside_the_table_is_left_to_spark(direct, client, warehouse, way_out):
     create(direct, "t", "partitioned")
     direct(f"ALTER TABLE t ADD PARTITION (p = 'd') LOCATION '{warehouse.root}/{way_out}'")

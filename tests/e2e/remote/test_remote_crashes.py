@@ -59,6 +59,7 @@ def test_a_killed_proxys_commit_is_finished(held, relay, connect, start_direct, 
 
 
 @cells((7, "direct"))
+@pytest.mark.extended
 def test_a_frozen_proxys_request_does_nothing_once_its_commit_is_undone(
     held, relay, connect, spark, schema, warehouse, way
 ):
@@ -93,6 +94,7 @@ def test_nor_does_it_while_the_stages_folder_still_exists(held, relay, connect, 
 
 
 @cells((3, "direct"))
+@pytest.mark.extended
 def test_a_commit_outlasts_a_storage_that_is_down(held, relay, connect, warehouse, way):
     """For the way `spark`, it stays down for the proxy."""
     proxy, update = held
