@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 from .client import USER
+from .hadoop_settings import write_site_file
 from .process import HOST, Server
 
 REALM = "EXAMPLE.TEST"
@@ -43,8 +44,7 @@ class Kdc(Server):
         )
         # Hadoop's client reads the ticket only if its settings ask for Kerberos.
         self.client_env = self.env | {"HADOOP_CONF_DIR": folder}
-        setting = "<name>hadoop.security.authentication</name><value>kerberos</value>"
-        (folder / "core-site.xml").write_text(f"<configuration><property>{setting}</property></configuration>")
+        write_site_file(folder / "core-site.xml", {"hadoop.security.authentication": "kerberos"})
         self._run("kdb5_util", "create", "-s", "-P", "master")
         for principal in (PRINCIPAL, ZOOKEEPER, PROXY, USER):
             self._run("kadmin.local", "addprinc", "-randkey", "+requires_preauth", principal)

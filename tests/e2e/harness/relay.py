@@ -6,6 +6,7 @@ import socketserver
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 
+from .listener import Listener
 from .process import HOST, free_port, wait_until
 
 # A rename on HDFS; in a bucket a copy or a delete of a data file, which expires.
@@ -40,17 +41,14 @@ class Relay:
 
     def go_down(self):
         """Drops every connection, with the requests that are held, and refuses new ones."""
-        self._listener.shutdown()
-        self._listener.server_close()
+        self._listener.stop()
         for side in self._sockets:
             with suppress(OSError):
                 side.shutdown(socket.SHUT_RDWR)
         self.release()
 
     def __enter__(self):
-        self._listener = _Server((HOST, self.port), _Connection)
-        self._listener.relay = self
-        threading.Thread(target=self._listener.serve_forever, args=(0.05,), daemon=True).start()
+        self._listener = Listener(self.port, _Connection, self)
         return self
 
     come_up = __enter__
@@ -114,13 +112,7 @@ def _requests(stream):
         yield head + stream.read(int(length[1]) if length else 0)
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = 128
-
-
 class _Connection(socketserver.BaseRequestHandler):
     def handle(self):
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.server.relay.serve(self.request)
+        self.server.owner.serve(self.request)

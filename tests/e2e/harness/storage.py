@@ -4,12 +4,13 @@ import hmac
 import threading
 from base64 import b64encode
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from hashlib import md5, sha256
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 from .client import Client
+from .hadoop_settings import write_site_file
 from .process import DEPLOY, HOST, WithData, free_port
 
 # As in deploy/local-s3.
@@ -42,8 +43,7 @@ class Hdfs(WithData):
         addresses = {"down": free_port(), "up": relay.port}
         settings = {f"dfs.namenode.rpc-address.{HOST}.{name}": f"{HOST}:{port}" for name, port in addresses.items()}
         settings |= {f"dfs.ha.namenodes.{HOST}": "down,up", "dfs.client.failover.max.attempts": 2}
-        properties = [f"<property><name>{key}</name><value>{it}</value></property>" for key, it in settings.items()]
-        (folder / "hdfs-site.xml").write_text(f"<configuration>{''.join(properties)}</configuration>")
+        write_site_file(folder / "hdfs-site.xml", settings)
         return {"url": f"hdfs://{HOST}", "user": "spark", "config_dir": str(folder)}
 
     def _listening(self):
@@ -73,7 +73,7 @@ class S3(WithData):
 
     def request(self, method, path, query="", body=b"", headers=None, service="s3"):
         """As the server's owner. `path` and `query` are escaped and sorted. Returns the headers and the body."""
-        now = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
+        now = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%SZ")
         own = {"host": f"{HOST}:{self.port}", "x-amz-date": now, "x-amz-content-sha256": sha256(body).hexdigest()}
         own |= {"content-md5": b64encode(md5(body).digest()).decode()}
         headers = dict(sorted((own | (headers or {})).items()))

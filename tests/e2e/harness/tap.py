@@ -15,6 +15,7 @@ from TCLIService import TCLIService
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TMemoryBuffer
 
+from .listener import Listener
 from .process import HOST, free_port, wait_until
 
 SASL_BAD = 3
@@ -139,14 +140,11 @@ class Tap:
             return hold
 
     def listen(self):
-        self._server = _Server((HOST, self.port), _Connection)
-        self._server.tap = self
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        self._server = Listener(self.port, _Connection, self)
 
     def stop_listening(self):
         """Refuses connections, as a Spark that is down does."""
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
 
     def __enter__(self):
         self.listen()
@@ -156,17 +154,11 @@ class Tap:
         self.stop_listening()
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = 128
-
-
 class _Connection(socketserver.BaseRequestHandler):
     """The two sides speak in turns, so one that is readable out of turn has hung up."""
 
     def handle(self):
-        self.tap, self.proxy = self.server.tap, self.request
+        self.tap, self.proxy = self.server.owner, self.request
         with suppress(OSError), socket.create_connection((HOST, self.tap.spark_port)) as self.spark:
             for side in (self.proxy, self.spark):
                 side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -5,6 +5,7 @@ import pytest
 from harness import Spark
 from harness.client import USER
 from harness.direct import storage_line
+from harness.hadoop_settings import write_site_file
 from harness.kerberos import PRINCIPAL, PROXY, REALM, Kdc
 from harness.storage import Hdfs
 from harness.targets import NEW, create, read, statement
@@ -34,8 +35,7 @@ def settings(kdc):
 
 
 def write_settings(folder, settings):
-    properties = [f"<property><name>{key}</name><value>{it}</value></property>" for key, it in settings.items()]
-    (folder / "core-site.xml").write_text(f"<configuration>{''.join(properties)}</configuration>")
+    write_site_file(folder / "core-site.xml", settings)
     return folder
 
 
