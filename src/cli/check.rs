@@ -10,8 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::keytab;
-use super::setup::{ConfigFile, Loaded, Outcome, engine, load};
+use super::setup::{Outcome, Spark, engine};
 use crate::config::Config;
 use crate::engine::{CheckTables, Context, Engine, Observer, Status, TableReport, new_id};
 use crate::lock::Blocker;
@@ -19,7 +18,6 @@ use crate::spark::{Account, Login, catalog};
 use crate::sql::Name;
 use crate::storage::Roots;
 use crate::telemetry::{Progress, Step};
-use crate::wire::Backend;
 
 /// 1 is for a failure, and 2 for a wrong command line.
 const SOME_TABLE_IS_REFUSED: u8 = 3;
@@ -27,10 +25,7 @@ const SOME_TABLE_IS_REFUSED: u8 = 3;
 #[derive(Args)]
 pub(super) struct Options {
     #[command(flatten)]
-    file: ConfigFile,
-    /// The Spark Thrift Server [default: 127.0.0.1:10000]
-    #[arg(long, value_name = "HOST:PORT")]
-    backend: Option<String>,
+    spark: Spark,
     /// Check these tables, each as SCHEMA.TABLE [default: the tables of every schema]
     #[arg(value_parser = name, conflicts_with_all = ["schema", "like"])]
     tables: Vec<Name>,
@@ -80,9 +75,7 @@ impl Observer for Bar {
 }
 
 pub(super) async fn run(options: Options) -> Outcome<ExitCode> {
-    let Loaded { config, connector, .. } = load(&options.file.with([("backend", options.backend)]))?;
-    keytab::adopt(&config.kerberos)?;
-    let backend = Backend::new(config.backend.clone(), connector);
+    let (config, backend) = options.spark.load()?;
     let session = Account::new(&backend, &config).open().await;
     let session =
         session.map_err(|error| format!("the recovery login to {} has failed: {error}", config.backend))?;

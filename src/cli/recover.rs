@@ -5,23 +5,18 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::keytab;
-use super::setup::{ConfigFile, Loaded, Outcome, engine, load};
+use super::setup::{Outcome, Spark, engine};
 use crate::engine::{Context, Decision, Engine, Observer, new_id};
 use crate::lock::Blocker;
 use crate::spark::{Account, Login};
 use crate::sql::Name;
 use crate::table::TableName;
 use crate::telemetry::Step;
-use crate::wire::Backend;
 
 #[derive(Args)]
 pub(super) struct Options {
     #[command(flatten)]
-    file: ConfigFile,
-    /// The Spark Thrift Server [default: 127.0.0.1:10000]
-    #[arg(long, value_name = "HOST:PORT")]
-    backend: Option<String>,
+    spark: Spark,
     /// Show how the rewrite of this table stands, as SCHEMA.TABLE
     #[arg(value_parser = table_name)]
     table: Option<TableName>,
@@ -60,9 +55,7 @@ impl Observer for Terminal {
 }
 
 pub(super) async fn run(options: Options) -> Outcome {
-    let Loaded { config, connector, .. } = load(&options.file.with([("backend", options.backend)]))?;
-    keytab::adopt(&config.kerberos)?;
-    let backend = Backend::new(config.backend.clone(), connector);
+    let (config, backend) = options.spark.load()?;
     let session = Account::new(&backend, &config).open().await?;
     let engine = engine(watch::channel(Arc::new(config)).1, &backend, Arc::new(Terminal)).await;
     // The command does what it was asked to, and nothing in the background.

@@ -5,6 +5,9 @@ use crate::table::{Location, Table};
 /// The start of the name of each of Hadoop's own codec classes.
 pub const HADOOP_CODECS: &str = "org.apache.hadoop.io.compress.";
 
+/// HDFS's trash adds the time in milliseconds to a name that it has already.
+pub const DIGITS_OF_TRASH_TIME: usize = 13;
+
 /// A codec for text files. Readers choose it by the file's ending alone.
 pub struct Codec {
     pub ending: &'static str,

@@ -1,6 +1,6 @@
 //! Counts the rows that meet a condition, file by file, and notices a file that Spark has not understood.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Rejection;
 use crate::plan::past::{names, stored_order};
@@ -11,6 +11,24 @@ use crate::table::{Column, Table};
 const FILE: &str = "__sdp_file";
 /// With these options, a malformed record or a header with other names fails the read.
 const STRICT: [(&str, &str); 2] = [("option.mode", "FAILFAST"), ("option.enforceSchema", "false")];
+
+/// A task's first rows, so that small files are among them, and then one row in 64. The lower 33 bits count in the task.
+const IS_SAMPLED: &str = "__sdp_row % 8589934592 < 4096 OR __sdp_row % 64 = 0";
+
+/// The rows that are to show that a file was understood. The condition is evaluated on all rows either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Witnesses {
+    /// Takes half the time, but may miss a file or doubt a good one.
+    Sample,
+    All,
+}
+
+impl Witnesses {
+    /// A sample could miss the garbled rows of a text file.
+    pub fn fewest_for(table: &Table) -> Self {
+        if table.is_text() { Self::All } else { Self::Sample }
+    }
+}
 
 /// What is known of a file, and so how much must be shown before it counts as clean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +45,8 @@ pub struct Condition<'a> {
     table: &'a Table,
     expr: Expr,
     alias: String,
+    /// The names in `expr`, in lower case.
+    named: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +66,8 @@ impl<'a> Condition<'a> {
             }
             _ => Expr::new("true"),
         };
-        Self { table, expr, alias: quote::name(delete.alias.as_deref().unwrap_or(table.name.table())) }
+        let alias = quote::name(delete.alias.as_deref().unwrap_or(table.name.table()));
+ Self { table, named: expr.names(""), expr, alias }
     }
 
     /// Spark accepts this query unless the condition names a partition column. A `*` may stand for one.
@@ -56,15 +77,19 @@ impl<'a> Condition<'a> {
         (!self.expr.has_star()).then_some(query)
     }
 
-    pub fn table_query(&self) -> String {
-        self.query(&self.table_rows(), Provenance::Table)
+    pub fn table_query(&self, witnesses: Witnesses) -> String {
+        self.query(&self.table_rows(), Provenance::Table, witnesses)
     }
 
     /// For `parts`, which are queries of the data columns and the partition's values. The table comes first without a
     /// row, because a union takes its columns' names and CHAR lengths from its first part.
-    pub fn files_query(&self, parts: &[String], provenance: Provenance) -> String {
+    pub fn files_query(&self, parts: &[String], provenance: Provenance, witnesses: Witnesses) -> String {
         let parts = parts.iter().map(|part| format!("\nUNION ALL SELECT *, input_file_name() FROM ({part})"));
-        self.query(&format!("{} WHERE false{}", self.table_rows(), String::from_iter(parts)), provenance)
+        self.query(
+            &format!("{} WHERE false{}", self.table_rows(), String::from_iter(parts)),
+            provenance,
+            witnesses,
+        )
     }
 
     fn table_rows(&self) -> String {
@@ -75,25 +100,38 @@ impl<'a> Condition<'a> {
         )
     }
 
+    fn names(&self, column: &Column) -> bool {
+        self.expr.has_star() || self.named.contains(&column.name.to_lowercase())
+    }
+
+    /// A file must have a value in any of these. A sample takes those that Spark reads anyway, if there are some.
+    fn telling_columns(&self, witnesses: Witnesses) -> Vec<&Column> {
+        let mut plain = sample::plain_columns(self.table);
+        if witnesses == Witnesses::Sample {
+            let first = plain.first().copied();
+            plain.retain(|it| self.names(it));
+            plain.extend(first.filter(|_| plain.is_empty()));
+        }
+        plain
+    }
+
     /// The columns in which a file must have some value, since Spark gives NULL for a column that it does not find.
     /// Only the table gives a DEFAULT instead. Text with another delimiter ends before its last column.
     fn vouching_columns(&self, provenance: Provenance) -> Vec<&Column> {
-        let named = self.expr.names("");
-        let is_named = |it: &Column| self.expr.has_star() || named.contains(&it.name.to_lowercase());
         let has_delimiter = self.table.is_text() && self.table.format() != "json";
         let last = self.table.data_columns().last().filter(|_| has_delimiter);
         let vouches = |it: &&Column| match provenance {
             Provenance::Table => false,
-            Provenance::Proxy => is_named(it) && it.default.is_some(),
-            Provenance::Unknown => is_named(it) || last == Some(it),
+            Provenance::Proxy => self.names(it) && it.default.is_some(),
+            Provenance::Unknown => self.names(it) || last == Some(it),
         };
         self.table.data_columns().filter(vouches).collect()
     }
 
     /// Every row of every file is read, since a file without a row in the answer is not known to have been opened.
-    fn query(&self, rows: &str, provenance: Provenance) -> String {
+    fn query(&self, rows: &str, provenance: Provenance, witnesses: Witnesses) -> String {
         let has_value = |it: &Column| format!("isnotnull({})", quote::name(&it.name));
-        let plain = sample::plain_columns(self.table);
+        let plain = self.telling_columns(witnesses);
         let has_any = Vec::from_iter(plain.iter().copied().map(has_value)).join(" OR ");
         let is_garbled = match self.table.is_text() {
             true => {
@@ -107,8 +145,17 @@ impl<'a> Condition<'a> {
         let from = format!("FROM ({rows}) AS {}", self.alias);
         let condition = format!("(\n{}\n)", self.expr.text());
         let every = |is_match: &str| {
+            let labels = quote::list((0..signs.len()).map(|at| format!("s{at}")));
             let signs = quote::list(signs.iter().enumerate().map(|(at, sign)| format!("{sign} AS s{at}")));
-            format!("SELECT {FILE}, {is_match} AS m, {is_garbled} AS g, {signs} {from}")
+            let values = format!("{is_match} AS m, {is_garbled} AS g, {signs}");
+            match witnesses {
+                Witnesses::All => format!("SELECT {FILE}, {values} {from}"),
+                // Naming a row's file costs as much as reading the row, so it comes after the filter.
+                Witnesses::Sample => format!(
+                    "SELECT input_file_name() AS {FILE}, m, g, {labels} \
+                     FROM (SELECT {values}, monotonically_increasing_id() AS __sdp_row {from}) WHERE m OR {IS_SAMPLED}"
+                ),
+            }
         };
         // Older Sparks take a subquery only in a WHERE.
         let rows = match self.expr.has_subquery() {
@@ -172,6 +219,10 @@ impl FileCount {
             by_path.insert(path, count);
         }
         by_path
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.result().is_ok()
     }
 
     /// The number of matching rows, or why there may be some although none was found.

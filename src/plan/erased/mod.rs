@@ -3,5 +3,5 @@
 mod count;
 mod places;
 
-pub use self::count::{Condition, FileCount, Provenance, with_strict_reader};
+pub use self::count::{Condition, FileCount, Provenance, Witnesses, with_strict_reader};
 pub use self::places::{RowPlace, has_no_rows, is_skipped_by_readers, partition_in_path};

@@ -1,7 +1,7 @@
 //! The places where a table's rows can lie, and what the path of a file tells.
 
 use super::Provenance;
-use crate::format::file_names::is_data;
+use crate::format::file_names::{DIGITS_OF_TRASH_TIME, is_data};
 use crate::plan::{is_history_folder, moves};
 use crate::table::{Location, Partition, STAGE_SUFFIX, Table};
 
@@ -10,8 +10,6 @@ const OF_JOBS: [&str; 6] =
     ["_temporary", ".spark-staging", ".hive-staging", "_tmp.", "_task_tmp.", "_scratchdir"];
 /// The files that jobs leave as markers are named by one of these and a number.
 const MARKERS: [&str; 3] = ["_committed_", "_committed_vacuum", "_started_"];
-/// The length of the time that HDFS's trash adds to a name that it has already.
-const DIGITS_OF_TIME: usize = 13;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RowPlace {
@@ -136,7 +134,7 @@ pub fn partition_in_path(table: &Table, file: &Location, is_in_trash: bool) -> O
         let has_key = |it: &&str| it.split_once('=').is_some_and(|(key, _)| key.eq_ignore_ascii_case(column));
         let level = folder.path().rsplit('/').find(has_key)?;
         let digits = level.bytes().rev().take_while(u8::is_ascii_digit).count();
-        (!is_in_trash || digits < DIGITS_OF_TIME).then_some(level)
+        (!is_in_trash || digits < DIGITS_OF_TRASH_TIME).then_some(level)
     };
     let levels: Option<Vec<_>> = table.partition_columns().map(|column| level(&column.name)).collect();
     Partition::from_name(&levels?.join("/"))

@@ -7,12 +7,11 @@ use async_trait::async_trait;
 
 use super::file_system::{Entry, FileSystem, Wanted, check_count, push};
 use super::files::Files;
+use crate::format::file_names::DIGITS_OF_TRASH_TIME;
 use crate::storage::search::Finder;
 use crate::storage::{FoundFile, Search, Shelf};
 use crate::table::Location;
 
-/// HDFS adds the time in milliseconds to a name that the trash has already.
-const DIGITS_OF_TIME: usize = 13;
 const ALL: Wanted<'static> = Wanted { start: "", has: &|_| true };
 
 /// A folder or file on a `shelf`, which stands for `origin`.
@@ -149,5 +148,5 @@ fn noted<T>(listed: io::Result<Vec<T>>, shelf: Shelf, folder: &Location, search:
 }
 
 fn is_time_or_nothing(text: &str) -> bool {
-    matches!(text.len(), 0 | DIGITS_OF_TIME) && text.bytes().all(|it| it.is_ascii_digit())
+    matches!(text.len(), 0 | DIGITS_OF_TRASH_TIME) && text.bytes().all(|it| it.is_ascii_digit())
 }

@@ -89,6 +89,34 @@ def test_a_file_that_cannot_be_read_is_not_clean_and_hides_no_other(direct, clie
     assert erased(client, "id = 2") == ("unknown", {"hidden": [None]})
 
 
+@pytest.mark.parametrize("layout", ["USING parquet", pytest.param("STORED AS avro", marks=pytest.mark.extended)])
+def test_the_sample_of_a_files_rows_decides_nothing_that_all_rows_would_not(direct, client, warehouse, layout):
+    """One task reads a large file and then small ones, whose rows the sample passes over."""
+
+    def file_of(columns, rows):
+        direct("DROP TABLE IF EXISTS source")
+        direct(f"CREATE TABLE source {layout} AS SELECT {columns} FROM range(0, {rows}, 1, 1)")
+        return data_files(warehouse.folder("source"))[-1].read_bytes()
+
+    direct(f"CREATE TABLE t (id BIGINT, s STRING) {layout}")
+    client("SET spark.sql.files.minPartitionNum = 1")
+    sparse = file_of("id, if(id = 5001, 'jane', NULL) AS s", 6001)
+    blank, alien = file_of("id, string(NULL) AS s", 2), file_of("id AS other", 2)
+
+    def with_files(condition, **files):
+        for name, content in files.items():
+            (warehouse.folder("t") / name).write_bytes(content)
+        client("REFRESH TABLE t")
+        return erased(client, condition)
+
+    assert with_files("s = 'jane'", a=sparse, _a=sparse) == ("found", {"table": [1], "hidden": [1]})
+    assert with_files("id IN (SELECT 5003)") == ("found", {"table": [1], "hidden": [1]})
+    assert with_files("s = 'jo'", b=blank) == ("erased", {})
+    assert with_files("id < 0 AND s IS NULL") == ("erased", {})
+    assert with_files("id < 0", _c=alien) == ("unknown", {"hidden": [None]})
+    assert with_files("id < 0", c=alien) == ("unknown", {"table": [None], "hidden": [None]})
+
+
 def test_a_compressed_file_under_another_name_is_not_taken_for_text(direct, client, warehouse):
     direct("CREATE TABLE t USING csv AS SELECT 'jo' AS s")
     (warehouse.folder("t") / ".rows.gz.tmp").write_bytes(gzip.compress(b"jane\n"))

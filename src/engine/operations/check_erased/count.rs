@@ -11,7 +11,7 @@ use crate::engine::{Context, new_id};
 use crate::error::{Failure, FailureKind};
 use crate::format::file_names::endings;
 use crate::plan::erased::{
-    Condition, FileCount, Provenance, RowPlace, is_skipped_by_readers, with_strict_reader,
+    Condition, FileCount, Provenance, RowPlace, Witnesses, is_skipped_by_readers, with_strict_reader,
 };
 use crate::plan::moves::UNFINISHED;
 use crate::plan::past::{self, ChosenFiles, FileView, PastFile, SerdeTable};
@@ -37,8 +37,12 @@ pub fn identity(found: &FoundFile) -> Identity {
     (path.to_string(), found.version.clone(), found.status.bytes, found.status.modified)
 }
 
-pub async fn in_table(condition: &Condition<'_>, cx: Context<'_>) -> Result<Vec<FileCount>, Failure> {
-    let query = condition.table_query();
+pub async fn in_table(
+    condition: &Condition<'_>,
+    witnesses: Witnesses,
+    cx: Context<'_>,
+) -> Result<Vec<FileCount>, Failure> {
+    let query = condition.table_query(witnesses);
     match cx.run(&query).await {
         // If the query is valid, Spark's message may quote a row.
         Err(error) if error.is_refusal() && query::columns(&cx, &query).await.is_ok() => {
@@ -241,8 +245,17 @@ impl<'a> Counter<'a> {
             ChosenFiles { files, folders: BTreeSet::new(), listed: std::mem::take(&mut self.listed) };
         let parts = self.make_parts(table, &chosen, cx).await;
         self.listed = chosen.listed;
-        let rows = cx.run(&self.condition.files_query(&parts?, provenance)).await?;
-        let counts = FileCount::read_all(&rows).map_err(|_| Error::unexpected("no counts"))?;
+        let parts = parts?;
+        let count = async |witnesses| {
+            let rows = cx.run(&self.condition.files_query(&parts, provenance, witnesses)).await?;
+            FileCount::read_all(&rows).map_err(|_| Error::unexpected("no counts"))
+        };
+        let witnesses = Witnesses::fewest_for(table);
+        let mut counts = count(witnesses).await?;
+        let is_settled = counts.len() == chosen.files.len() && counts.iter().all(FileCount::is_settled);
+        if witnesses == Witnesses::Sample && !is_settled {
+            counts = count(Witnesses::All).await?;
+        }
         let paths = BTreeSet::from_iter(chosen.files.iter().map(|it| it.path.path()));
         let by_path = FileCount::by_path(counts, self.is_read_by_serde, |path| paths.contains(path));
         // Spark has read a file under a name that the proxy cannot tell, so its silence proves nothing.

@@ -12,16 +12,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 
-use self::answer::{Finding, Findings};
-use self::count::Counter;
+use self::answer::{Count, Finding, Findings};
+use self::count::{Counter, Identity};
 use crate::engine::past::rights;
 use crate::engine::rewrite::{self, Intent, Reads};
 use crate::engine::workspace::{Mode, Scratch, Target};
 use crate::engine::{Answer, Context, Engine, Job, history};
 use crate::error::{Failure, Rejection};
-use crate::plan::erased::{Condition, FileCount, RowPlace};
+use crate::plan::erased::{Condition, FileCount, Provenance, RowPlace, Witnesses};
 use crate::sql::Dml;
-use crate::storage::Shelf;
+use crate::storage::{FoundFile, Shelf};
 use crate::table::Table;
 use crate::telemetry::Step;
 
@@ -73,7 +73,8 @@ impl CheckErased {
         let is_read_by_serde = table.is_hive() && !plan.converts(name);
 
         cx.note("counting in the table");
-        let in_table = count::in_table(&condition, cx).await?;
+        let witnesses = Witnesses::fewest_for(table);
+        let in_table = count::in_table(&condition, witnesses, cx).await?;
 
         cx.note("looking for other files");
         let mut findings = Findings::default();
@@ -83,32 +84,50 @@ impl CheckErased {
         let found = find::all(target, &registered, history.as_ref(), &mut findings, cx).await?;
         let in_place = found.iter().filter(|(_, it)| it.shelf == Shelf::Folder).map(|(_, it)| it.file.path());
         let in_place = BTreeSet::from_iter(in_place);
-        let mut in_table = FileCount::by_path(in_table, is_read_by_serde, |path| in_place.contains(path));
+        let by_path = |counts| FileCount::by_path(counts, is_read_by_serde, |path| in_place.contains(path));
+        let mut in_table = by_path(in_table);
         // A snapshot shows the table's own files too, which need not be read twice.
-        let mut known = BTreeMap::new();
-        let mut others = Vec::new();
-        for (place, file) in found {
-            match (file.shelf == Shelf::Folder).then(|| in_table.remove(file.file.path())).flatten() {
-                Some(count) => {
-                    known.insert(count::identity(&file), count.result());
-                    findings.add(Finding::of_file(RowPlace::Table, &file, count.result()));
-                }
-                None => others.push((place, file)),
-            }
-        }
-        for (path, count) in in_table {
-            findings.add(Finding { place: RowPlace::Table, path, count: count.result() });
-        }
-
+        let mut known = known_counts(&found, &in_table);
+        let is_in_table = |it: &FoundFile| it.shelf == Shelf::Folder && in_table.contains_key(it.file.path());
+        let others = Vec::from_iter(found.iter().filter(|(_, it)| !is_in_table(it)).cloned());
         let partitions = match !others.is_empty() && partitions::are_needed(table, &condition, cx).await? {
             true => Some(partitions::Known::of(target, registered, history.as_ref(), cx).await?),
             false => None,
         };
-        let mut counter = Counter::new(target, scratch, &condition, is_read_by_serde, known);
+        let mut counter = Counter::new(target, scratch, &condition, is_read_by_serde, known.clone());
         counter.count_all(&others, partitions.as_ref(), cx).await?;
-        for (place, file) in &others {
-            findings.add(Finding::of_file(*place, file, counter.result(file)));
+
+        // A file of the table that the sample has missed was counted as a stray one, of which more is asked.
+        let may_be_missed = |(place, file): &(RowPlace, FoundFile)| {
+            file.shelf == Shelf::Folder
+                && place.provenance() == Provenance::Unknown
+                && counter.result(file) != Ok(0)
+        };
+        if witnesses == Witnesses::Sample
+            && (!in_table.values().all(FileCount::is_settled) || others.iter().any(may_be_missed))
+        {
+            cx.note("counting in the table again, with a look at every row");
+            in_table = by_path(count::in_table(&condition, Witnesses::All, cx).await?);
+            known = known_counts(&found, &in_table);
+        }
+
+        for (place, file) in &found {
+            let own = (file.shelf == Shelf::Folder).then(|| in_table.remove(file.file.path())).flatten();
+            let count = known.get(&count::identity(file)).cloned().unwrap_or_else(|| counter.result(file));
+            findings.add(Finding::of_file(own.map_or(*place, |_| RowPlace::Table), file, count));
+        }
+        for (path, count) in in_table {
+            findings.add(Finding { place: RowPlace::Table, path, count: count.result() });
         }
         Ok(findings)
     }
+}
+
+/// The counts of the `found` files that the table has read.
+fn known_counts(
+    found: &[(RowPlace, FoundFile)],
+    in_table: &BTreeMap<String, FileCount>,
+) -> BTreeMap<Identity, Count> {
+    let in_place = found.iter().map(|(_, it)| it).filter(|it| it.shelf == Shelf::Folder);
+    in_place.filter_map(|it| Some((count::identity(it), in_table.get(it.file.path())?.result()))).collect()
 }
