@@ -9,6 +9,7 @@ use crate::sql::quote;
 use crate::table::{Location, Table};
 
 pub const UNREGISTERED: &str = "no partition is registered there";
+pub const SUBFOLDER: &str = "a subfolder, which Spark may not read";
 pub const OF_HISTORY: &str = "files that a history keeps, until they expire or a VACUUM deletes them";
 
 /// The hidden folders that jobs write in. Spark lists a hidden folder only if a glob ends in it.
@@ -54,8 +55,7 @@ pub fn inside(table: &Table, folders: &[Location], read: &[Location]) -> BTreeSe
                 "hidden, as a running or dead job's files are",
             ));
         }
-        let what =
-            if table.is_partitioned() { UNREGISTERED } else { "a subfolder, which Spark may not read" };
+        let what = if table.is_partitioned() { UNREGISTERED } else { SUBFOLDER };
         (!read.contains(&fold(folder.path()))).then(|| (root.with_path(folder.path()), what))
     };
     folders.iter().filter_map(one).collect()

@@ -49,7 +49,11 @@ impl Leftovers {
             let partition = Partition::from_name(name).unwrap_or_default();
             let is_named = !partition.values().is_empty() && !partition.values().contains(&None);
             let storage = match is_named && !is_guess {
-                true => catalog::partition(&cx, &table.name, &partition.clause(table)).await?,
+                true => match catalog::partition(&cx, &table.name, &partition.clause(table)).await {
+                    // A statement can do without the description, which a CHAR without its padding does not get.
+                    Err(error) if error.is_refusal() => None,
+                    storage => storage?,
+                },
                 false => None,
             };
             partitions.push((partition, storage.map_or_else(|| root.join(name), |storage| storage.location)));

@@ -67,7 +67,7 @@ impl<'a> Condition<'a> {
             _ => Expr::new("true"),
         };
         let alias = quote::name(delete.alias.as_deref().unwrap_or(table.name.table()));
- Self { table, named: expr.names(""), expr, alias }
+        Self { table, named: expr.names(""), expr, alias }
     }
 
     /// Spark accepts this query unless the condition names a partition column. A `*` may stand for one.

@@ -9,6 +9,7 @@ from harness import SqlError
 from harness.checks import JSON, ROW, check, erased
 from harness.direct import data_files, snapshot
 from harness.history import keep
+from harness.spark import spark_version
 from harness.warehouse import STAGE
 
 FORMATS = {
@@ -237,7 +238,8 @@ def test_a_partition_is_not_guessed(direct, client, warehouse, folder):
     (backup / "rows").write_text(ROW)
 
     assert erased(client, "p = 'a'") == ("unknown", {"hidden": [None]})
-    assert erased(client, "struct(*).p = 'c'") == ("found", {"hidden": [None], "loose": [1]})
+    if spark_version() >= (4,):
+        assert erased(client, "struct(*).p = 'c'") == ("found", {"hidden": [None], "loose": [1]})
 
 
 @pytest.mark.only_on_spark(4)

@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import suppress
+import re
+from contextlib import nullcontext, suppress
 
 import pytest
 
@@ -55,8 +56,30 @@ def test_a_delete_does_what_the_check_has_said(case, direct, client, schema, tmp
     except SqlError as error:
         refusal = error.message.removesuffix(" The table is unchanged.")
     assert (checked.status == "refused") == (refusal is not None), (checked, refusal)
-    assert (checked.findings or "").startswith((refusal or "")[:80])
+    # Of Spark's own failures only the class is compared, since the wrapping varies.
+    error_class = re.match(r"Error running query: (\[.+?\])", refusal or "")
+    assert (checked.findings or "").startswith(error_class[1] if error_class else (refusal or "")[:80])
     assert "setup" in case.spec or checked.status == "ready"
+
+
+@pytest.mark.parametrize(
+    ("definition", "status", "words"),
+    [
+        ("OPTIONS (path '{folder}/sub/a.csv')", "refused", "is a single file"),
+        ("OPTIONS (path '{folder}', recursiveFileLookup 'true')", "refused", "does not lie directly"),
+        ("OPTIONS (path '{folder}')", "caution", "a subfolder"),
+    ],
+)
+def test_files_that_lie_in_no_folder_of_the_table_are_tried(direct, client, folder, definition, status, words):
+    (folder / "sub").mkdir()
+    (folder / "sub" / "a.csv").write_text("1\n2\n")
+    direct(f"CREATE TABLE t (id INT) USING csv {definition.format(folder=folder)}")
+
+    checked = check(client)
+
+    assert checked.status == status and words in checked.findings, checked
+    with pytest.raises(SqlError, match=words) if status == "refused" else nullcontext():
+        client("DELETE FROM t WHERE id = 1")
 
 
 @pytest.mark.quick

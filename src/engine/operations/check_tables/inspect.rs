@@ -103,7 +103,7 @@ async fn check_side_tables(
     Ok(())
 }
 
-/// Reports the table's size and its leftovers. Returns the folders that have its files.
+/// Reports the table's size and its leftovers. Returns the folders that may have its files.
 async fn survey(target: &Target, report: &mut TableReport, cx: Context<'_>) -> Result<Vec<Folder>, Failure> {
     let table = &target.table;
     let name = &table.name;
@@ -116,16 +116,22 @@ async fn survey(target: &Target, report: &mut TableReport, cx: Context<'_>) -> R
     for (_, folder) in partitions.iter().filter(|(_, folder)| !root.contains(folder)) {
         inside.extend(cx.storage.list_folders(Globs::of([folder]), &cx).await?);
     }
-    let read = BTreeMap::from_iter(
-        partitions.iter().map(|(values, folder)| (leftovers::fold(folder.path()), values)),
-    );
-    let folders = inside.iter().filter_map(|(location, contents)| {
-        let partition = (*read.get(&leftovers::fold(location.path()))?).clone();
-        Some(Folder { partition, location: location.clone(), contents: *contents })
-    });
-    let folders = Vec::from_iter(folders);
+    // A location that is a single file is listed as its folder.
+    let above = partitions
+        .iter()
+        .filter_map(|(values, it)| Some((values, it.parent().filter(|it| !root.contains(it))?)));
+    let read = above.chain(partitions.iter().map(|(values, it)| (values, it.clone())));
+    let read = BTreeMap::from_iter(read.map(|(values, folder)| (leftovers::fold(folder.path()), values)));
+    let (mut folders, mut subfolders) = (Vec::new(), Vec::new());
+    for (location, contents) in inside {
+        match read.get(&leftovers::fold(location.path())) {
+            Some(&partition) => folders.push(Folder { partition: partition.clone(), location, contents }),
+            None if table.is_partitioned() => {}
+            None => subfolders.push(Folder { partition: Partition::default(), location, contents }),
+        }
+    }
     report.files = Some(folders.iter().map(|it| it.contents.files).sum());
-    report.bytes = Some(folders.iter().fold(0, |all, it| it.contents.bytes.saturating_add(all)));
+    report.bytes = Some(trial::bytes_of(&folders));
     if is_guess {
         report
             .findings
@@ -156,5 +162,8 @@ async fn survey(target: &Target, report: &mut TableReport, cx: Context<'_>) -> R
             Some(format!("OPTIMIZE {name}")),
         );
     }
+    // Only a trial shows whether Spark reads these.
+    subfolders.retain(|it| found.contains(&(root.with_path(it.location.path()), leftovers::SUBFOLDER)));
+    folders.extend(subfolders);
     Ok(folders)
 }

@@ -26,6 +26,10 @@ pub struct Folder {
     pub contents: Contents,
 }
 
+pub fn bytes_of(folders: &[Folder]) -> u64 {
+    folders.iter().fold(0, |all, it| it.contents.bytes.saturating_add(all))
+}
+
 pub async fn run(
     target: &Target,
     scratch: &mut Scratch,
@@ -38,7 +42,8 @@ pub async fn run(
     let opens_single_files = probe::names_files(target);
     let mut chosen = Vec::from_iter(sample::spread(folders, MAX_PARTITIONS));
     if !opens_single_files {
-        chosen = within_bound(chosen, |it| it.contents.bytes);
+        let whole = (!table.is_partitioned()).then(|| bytes_of(folders));
+        chosen = within_bound(chosen, |it| whole.unwrap_or(it.contents.bytes));
     }
     if chosen.is_empty() {
         if !folders.is_empty() {
@@ -51,7 +56,8 @@ pub async fn run(
         }
         return Ok(());
     }
-    let partitions = Vec::from_iter(chosen.iter().map(|it| it.partition.clone()));
+    let mut partitions = Vec::from_iter(chosen.iter().map(|it| it.partition.clone()));
+    partitions.dedup();
     let sizes = if opens_single_files { Some(sizes_of_sample(&chosen, cx).await?) } else { None };
     scratch.settings.filter_exactly(table, cx).await?;
     scratch.settings.write_safely(table, cx).await?;
