@@ -10,7 +10,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::setup::{Outcome, Spark, engine};
+use super::setup::{Outcome, engine};
+use super::spark_options::SparkOptions;
 use crate::config::Config;
 use crate::engine::{CheckTables, Context, Engine, Observer, Status, TableReport, new_id};
 use crate::lock::Blocker;
@@ -25,7 +26,7 @@ const SOME_TABLE_IS_REFUSED: u8 = 3;
 #[derive(Args)]
 pub(super) struct Options {
     #[command(flatten)]
-    spark: Spark,
+    spark: SparkOptions,
     /// Check these tables, each as SCHEMA.TABLE [default: the tables of every schema]
     #[arg(value_parser = name, conflicts_with_all = ["schema", "like"])]
     tables: Vec<Name>,

@@ -7,6 +7,7 @@ mod recover;
 mod reload;
 mod serve;
 mod setup;
+mod spark_options;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::setup::{Outcome, Spark, engine};
+use super::setup::{Outcome, engine};
+use super::spark_options::SparkOptions;
 use crate::engine::{Context, Decision, Engine, Observer, new_id};
 use crate::lock::Blocker;
 use crate::spark::{Account, Login};
@@ -16,7 +17,7 @@ use crate::telemetry::Step;
 #[derive(Args)]
 pub(super) struct Options {
     #[command(flatten)]
-    spark: Spark,
+    spark: SparkOptions,
     /// Show how the rewrite of this table stands, as SCHEMA.TABLE
     #[arg(value_parser = table_name)]
     table: Option<TableName>,

@@ -8,7 +8,6 @@ use std::time::SystemTime;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::keytab;
 use crate::config::{Config, Override, Sources};
 use crate::engine::{Engine, Observer, Parts, Process};
 use crate::lock::{Local, Locks, ZooKeeper};
@@ -33,25 +32,6 @@ impl ConfigFile {
             Some(Override { origin: format!("--{}", key.split('.').next()?), key: key.into(), value: value? })
         }));
         Sources { file: self.config, overrides }
-    }
-}
-
-// The options of a command that talks straight to Spark. A doc comment would replace the command's own help.
-#[derive(Args)]
-pub(super) struct Spark {
-    #[command(flatten)]
-    file: ConfigFile,
-    /// The Spark Thrift Server [default: 127.0.0.1:10000]
-    #[arg(long, value_name = "HOST:PORT")]
-    backend: Option<String>,
-}
-
-impl Spark {
-    pub(super) fn load(self) -> Outcome<(Config, Backend)> {
-        let Loaded { config, connector, .. } = load(&self.file.with([("backend", self.backend)]))?;
-        keytab::adopt(&config.kerberos)?;
-        let backend = Backend::new(config.backend.clone(), connector);
-        Ok((config, backend))
     }
 }
 

@@ -77,7 +77,7 @@ def test_files_that_lie_in_no_folder_of_the_table_are_tried(direct, client, fold
 
     checked = check(client)
 
-    assert checked.status == status and words in checked.findings, checked
+    assert (checked.status, words in checked.findings) == (status, True), checked
     with pytest.raises(SqlError, match=words) if status == "refused" else nullcontext():
         client("DELETE FROM t WHERE id = 1")
 
