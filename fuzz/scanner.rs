@@ -4,6 +4,7 @@
 mod common;
 
 use common::{LIMIT, RUNTIME, channel};
+use spark_dml_proxy::error::SqlState;
 use spark_dml_proxy::wire::{Handle, Response, answers};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -16,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             if let Ok(changed) = request.asynchronous() {
                 assert!(changed.is_async() && changed.statement() == request.statement());
             }
-            assert!(Response::read(&answers::error(&request, "XX000", "no")).is_ok());
+            assert!(Response::read(&answers::error(&request, &SqlState::Unsupported, "no")).is_ok());
             if let Ok(response) = Response::read(&request.bytes()) {
                 let _ = (response.status(), response.rows(), response.operation(), response.session());
             }

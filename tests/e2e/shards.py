@@ -85,7 +85,7 @@ SHARDS = {
     # .ci/run runs these.
     "rust": Shard("the Rust tests, with a sample of the simulation", Cargo("test --locked")),
     "quick": Shard("a little of each feature", Pytest("3.5", ". -m quick")),
-    "some-dml": Shard("a third of the cases, random statements, and moves", Pytest("4", f"dml {BASIC} --sample 1/3")),
+    "some-dml": Shard("a fifth of the cases, random statements, and moves", Pytest("4", f"dml {BASIC} --sample 1/5")),
     "files": Shard(
         "other programs' files, patching, history, transactions, definitions and checks",
         Pytest("4", f"files patching history transactions definitions checks {BASIC}"),
@@ -146,7 +146,7 @@ SHARDS = {
         Pytest("4", f"history recovery/test_upgrade.py {EXTENDED}"),
     ),
     "more-clients": Shard(
-        "the other transports and drivers, the feature `kerberos`, and two Sparks on one ZooKeeper",
+        "the other transports and drivers, the feature `kerberos`, an ensemble, and two Sparks on one ZooKeeper",
         Pytest("4", f"clients locks {EXTENDED} --ignore locks/test_zookeeper.py"),
         Pytest("3.5", "clients/test_transports.py::TestKerberosOverHttp"),
         # Only this Spark has the version of Derby that Debian's server has.

@@ -6,6 +6,8 @@ from harness import SqlError, State
 from harness.ensemble import Ensemble
 from harness.targets import EXTRA, NEW, create, insert_extra, read, statement
 
+pytestmark = pytest.mark.extended
+
 UPDATE, UPDATED = statement("UPDATE", "t"), NEW["UPDATE"]
 
 
