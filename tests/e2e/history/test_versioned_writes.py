@@ -105,8 +105,8 @@ def test_a_partition_keeps_its_own_folder_and_spelling(client, direct, folder, t
 
     client("INSERT OVERWRITE t VALUES (7, 2), (8, 3)")
     assert (read(client, "t"), client("SHOW PARTITIONS t")) == ([(7, 2), (8, 3)], [("m=02",), ("m=3",)])
-    with pytest.raises(SqlError, match="external"):
-        client("TRUNCATE TABLE t")
+    client("TRUNCATE TABLE t")
+    assert (read(client, "t"), client("SHOW PARTITIONS t")) == ([], [("m=02",), ("m=3",)])
     assert restore(client, 0) == [(1, 2), (2, 3)]
 
 
