@@ -9,7 +9,6 @@ from harness import SqlError
 from harness.checks import JSON, ROW, check, erased
 from harness.direct import data_files, snapshot
 from harness.history import keep
-from harness.spark import spark_version
 from harness.warehouse import STAGE
 
 FORMATS = {
@@ -229,7 +228,7 @@ def test_names_that_differ_by_their_encoding_keep_their_own_counts(direct, clien
     ]
 
 
-def test_a_partition_is_not_guessed(direct, client, warehouse, folder):
+def test_a_partition_is_not_guessed(direct, client, warehouse, folder, is_spark_4):
     direct(f"CREATE TABLE t {JSON}")
     for name in "ab":
         direct(f"ALTER TABLE t ADD PARTITION (p = '{name}') LOCATION '{folder}'")
@@ -238,7 +237,7 @@ def test_a_partition_is_not_guessed(direct, client, warehouse, folder):
     (backup / "rows").write_text(ROW)
 
     assert erased(client, "p = 'a'") == ("unknown", {"hidden": [None]})
-    if spark_version() >= (4,):
+    if is_spark_4:
         assert erased(client, "struct(*).p = 'c'") == ("found", {"hidden": [None], "loose": [1]})
 
 
