@@ -179,3 +179,48 @@ async fn the_only_copy_of_a_half_moved_tables_rows_never_expires() {
     run.send(&engine, "VACUUM t RETAIN 0 HOURS").await.unwrap();
     assert!(before.iter().any(|path| path.contains(TABLE)) && paths() == before, "{before:?}");
 }
+
+/// A RESTORE was killed, and has left an empty copy of a file that it was bringing back.
+async fn with_a_cut_off_copy() -> (Run, Engine) {
+    let scenario = Scenario { layout: Layout::PartitionedHiveText, statement: Statement::Restore };
+    let changed = Run::new(server(scenario, 0));
+    prelude(&changed).await;
+    let start = || {
+        let server = server(scenario, 0);
+        server.world.lock().warehouse = changed.server.world.lock().warehouse.clone();
+        server
+    };
+    killed_before("Commit */ LOAD DATA", start, begin_copy).await
+}
+
+fn begin_copy(warehouse: &mut Warehouse) {
+    warehouse.files().write("t/p=b/old-0".into(), Vec::new());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_can_be_repeated_after_an_operators_undo_that_a_recovery_had_to_finish() {
+    let (run, engine) = with_a_cut_off_copy().await;
+    assert!(run.try_read(&engine).await.unwrap_err().message.contains("an empty file has the name"));
+    engine.stop_recovery();
+    tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+
+    run.server.world.lock().denied = vec!["Commit */ LOAD DATA INPATH 'file:/w/_t__"];
+    assert!(!decide(&run, Decision::Undo).await);
+    run.server.world.lock().denied.clear();
+    let engine = run.start_proxy();
+    assert_ne!(run.try_read(&engine).await.unwrap(), sorted(OLD_ROWS.into()));
+
+    run.send(&engine, "RESTORE t VERSION AS OF 0").await.unwrap();
+    assert_eq!(run.try_read(&engine).await.unwrap(), sorted(OLD_ROWS.into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_names_the_empty_file_in_its_way() {
+    let run =
+        Run::new(server(Scenario { layout: Layout::PartitionedHiveText, statement: Statement::Restore }, 0));
+    prelude(&run).await;
+    begin_copy(&mut run.server.world.lock().warehouse);
+
+    let failure = run.send(&run.start_proxy(), "RESTORE t VERSION AS OF 0").await.err().unwrap();
+    assert!(failure.message.contains("Delete file:/w/t/p=b/old-0 once"), "{failure}");
+}

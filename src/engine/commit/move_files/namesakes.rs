@@ -61,6 +61,29 @@ impl MoveFiles<'_> {
         Ok(())
     }
 
+    /// When an operator undoes a RESTORE: discards the empty files that have the names of new files. They would stop
+    /// the history's files from coming back later. Call it before turning back, since a recovery may finish the undo,
+    /// and only an operator can say that nobody is writing these files.
+    pub(super) async fn remove_cut_off_copies(
+        &self,
+        mover: &mut LeasedMover<'_, '_>,
+        cx: Context<'_>,
+    ) -> Result<(), Error> {
+        if !self.work.has_kept_files_as_new() {
+            return Ok(());
+        }
+        let new =
+            self.folders.iter().flat_map(|it| it.new.iter().map(|(name, _)| (&it.folder, name.as_str())));
+        let unlisted = Vec::from_iter(new.filter(|(folder, name)| {
+            cx.storage.capabilities(folder).has_folders && self.listing.get(folder, name).is_none()
+        }));
+        let glob = |globs: Globs, &(folder, name): &(&Location, &str)| globs.and_files(folder, &[name]);
+        for (folder, name) in cx.which_exist(&unlisted, glob, usize::MAX).await? {
+            mover.discard(folder, &[name], cx).await?;
+        }
+        Ok(())
+    }
+
     /// Discards the surplus copy of each file that is on both sides. Two files of the same name and size count as
     /// copies if they are too large to compare.
     pub(super) async fn remove_surplus(

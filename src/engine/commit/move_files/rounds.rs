@@ -48,7 +48,7 @@ impl MoveFiles<'_> {
     ) -> Result<Ending, Failure> {
         let mut cause = Failure::new(FailureKind::Failed, SqlState::RolledBack, "The change was taken back.");
         if self.is_resumed {
-            self.choose_direction(mover.lease, cx).await?;
+            self.choose_direction(mover, cx).await?;
         }
         if self.direction == Direction::Forward {
             let Pass::Failed(failure) = self.pass(mover, cx).await? else {
@@ -68,7 +68,11 @@ impl MoveFiles<'_> {
         }
     }
 
-    async fn choose_direction(&mut self, lease: &CommitLease<'_>, cx: Context<'_>) -> Result<(), Failure> {
+    async fn choose_direction(
+        &mut self,
+        mover: &mut LeasedMover<'_, '_>,
+        cx: Context<'_>,
+    ) -> Result<(), Failure> {
         let properties = catalog::properties(&cx, &self.table.sealed_stage()).await?;
         let is_undoing = stored::is_undoing(&self.id, &properties);
         self.returning = stored::read_returning(&self.id, &properties);
@@ -88,19 +92,22 @@ impl MoveFiles<'_> {
             (Authority::Rollback, false, Some(Finding::Unexplained(reason))) => {
                 return Err(Failure::unrecoverable(reason));
             }
-            (Authority::Rollback, ..) => self.turn_back(lease, cx).await?,
+            (Authority::Rollback, ..) => self.turn_back(mover.lease, cx).await?,
             (Authority::Undo, ..) if self.recreates() && self.is_redefined() => {
                 return Err(Failure::unrecoverable(
                     "the old table is dropped, so the change can only be finished.",
                 ));
             }
-            (Authority::Undo, ..) => self.turn(Direction::Back, lease, cx).await?,
+            (Authority::Undo, ..) => {
+                self.remove_cut_off_copies(mover, cx).await?;
+                self.turn(Direction::Back, mover.lease, cx).await?;
+            }
             (Authority::Finish, ..) if self.returning.is_some() => {
                 return Err(Failure::unrecoverable(
                     "an old file has gone back under a new name, so the change can only be undone.",
                 ));
             }
-            (Authority::Finish, true, _) => self.turn(Direction::Forward, lease, cx).await?,
+            (Authority::Finish, true, _) => self.turn(Direction::Forward, mover.lease, cx).await?,
             (Authority::Automatic, true, _) if !is_complete => self.direction = Direction::Back,
             _ => {}
         }
@@ -231,32 +238,10 @@ impl MoveFiles<'_> {
         }
     }
 
-    /// When an operator undoes a RESTORE: discards the empty files that have the names of new files. They would stop
-    /// the history's files from coming back later.
-    async fn remove_cut_off_copies(
-        &mut self,
-        mover: &mut LeasedMover<'_, '_>,
-        cx: Context<'_>,
-    ) -> Result<(), Error> {
-        for moves in &self.folders {
-            let capabilities = cx.storage.capabilities(&moves.folder);
-            let new =
-                moves.new.iter().filter(|_| capabilities.has_folders).map(|(name, _)| (name.as_str(), 0));
-            for names in capabilities.batches(new) {
-                mover.discard(&moves.folder, &names, cx).await?;
-            }
-        }
-        Ok(())
-    }
-
     /// The last step, once every file has moved.
     async fn finish(&mut self, mover: &mut LeasedMover<'_, '_>, cx: Context<'_>) -> Result<(), Setback> {
-        match self.direction {
-            Direction::Back if self.work.has_kept_files_as_new() && self.authority == Authority::Undo => {
-                return Ok(self.remove_cut_off_copies(mover, cx).await?);
-            }
-            Direction::Back => return Ok(()),
-            Direction::Forward => {}
+        if self.direction == Direction::Back {
+            return Ok(());
         }
         if !self.register_partitions(cx).await? {
             let conflict = Failure::conflict(&self.table.name, "got a partition in another folder");

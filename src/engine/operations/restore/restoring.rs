@@ -73,13 +73,14 @@ impl Restoring<'_> {
         if let Some(key) = undo.returning.keys().find(|(folder, name)| listing.get(folder, name).is_some()) {
             return Err(self.way.clash(Clash::NameTaken(key.clone())));
         }
-        let names = undo
-            .returning
-            .keys()
-            .fold(Globs::default(), |globs, (folder, name)| globs.and_files(folder, &[name]));
-        match cx.storage.any_exists(names, &cx).await? {
-            true => Err(self.way.refusal("an empty file has the name of one of its files")),
-            false => Ok(listing),
+        let returning = Vec::from_iter(undo.returning.keys());
+        let glob = |globs: Globs, (folder, name): &&Key| globs.and_files(folder, &[name]);
+        match cx.which_exist(&returning, glob, 1).await?.pop() {
+            Some((folder, name)) => Err(self.way.refusal(format!(
+                "an empty file has the name of one of its files. Delete {} once nobody is writing to it",
+                folder.join(name)
+            ))),
+            None => Ok(listing),
         }
     }
 
