@@ -62,6 +62,18 @@ fn both(world: &mut World) -> Both {
     [false, true].map(|is_other| sorted(world.schema(is_other).target().rows.clone()))
 }
 
+/// After the write at `index`. A statement whose plan Spark refuses may read any table, so it needs all earlier writes.
+fn assert_only_needed_writes_have_moved(world: &mut World, index: usize) {
+    let lacked_plan = world
+        .history
+        .iter()
+        .any(|line| line.contains("Refused") && line.contains("Lock */ EXPLAIN EXTENDED"));
+    let least = usize::from(world.writes == COMING_BACK && index == 2);
+    let (most, rows) = (if lacked_plan { index } else { least }, both(world));
+    let is_expected = (least..=most).any(|moved| rows == after(&world.writes[..moved]));
+    assert!(is_expected, "after write {index}: {rows:?}\n{}", world.history.join("\n"));
+}
+
 /// As a client would, it says ROLLBACK after any failure.
 async fn transact(run: &Run, engine: &Engine, ending: Statement) -> Result<(), Failure> {
     let (session, transaction, id) = (run.connect().await, engine.begin(&new_id()), new_id());
@@ -76,8 +88,7 @@ async fn transact(run: &Run, engine: &Engine, ending: Statement) -> Result<(), F
             let sql = scenario.sql().replace(" t ", &format!(" {} ", tables()[usize::from(is_other)]));
             run.send_in(engine, &session, Some(&transaction), &sql).await?;
             if transaction.has_its_holds() {
-                let moved = usize::from(writes == COMING_BACK && index == 2);
-                assert_eq!(both(&mut run.server.world.lock()), after(&writes[..moved]));
+                assert_only_needed_writes_have_moved(&mut run.server.world.lock(), index);
             }
         }
         match ending {
