@@ -45,7 +45,7 @@ pub struct Condition<'a> {
     table: &'a Table,
     expr: Expr,
     alias: String,
-    /// The names in `expr`, in lower case.
+    /// The columns that `expr` may read, in lower case.
     named: BTreeSet<String>,
 }
 
@@ -67,7 +67,11 @@ impl<'a> Condition<'a> {
             _ => Expr::new("true"),
         };
         let alias = quote::name(delete.alias.as_deref().unwrap_or(table.name.table()));
-        Self { table, named: expr.names(""), expr, alias }
+        let named = match expr.has_star() {
+            true => table.columns.iter().map(|it| it.name.to_lowercase()).collect(),
+            false => expr.names(""),
+        };
+        Self { table, expr, alias, named }
     }
 
     /// Spark accepts this query unless the condition names a partition column. A `*` may stand for one.
@@ -101,7 +105,7 @@ impl<'a> Condition<'a> {
     }
 
     fn names(&self, column: &Column) -> bool {
-        self.expr.has_star() || self.named.contains(&column.name.to_lowercase())
+        self.named.contains(&column.name.to_lowercase())
     }
 
     /// A file must have a value in any of these. A sample takes those that Spark reads anyway, if there are some.

@@ -30,9 +30,9 @@ const NO_PARTITION: &str =
     "Not counted: the condition names a partition column, and this file's partition is not known";
 
 /// Equal for a file and its unchanged showings in snapshots.
-pub type Identity = (String, Option<String>, u64, i64);
+type Identity = (String, Option<String>, u64, i64);
 
-pub fn identity(found: &FoundFile) -> Identity {
+fn identity(found: &FoundFile) -> Identity {
     let path = if found.shelf == Shelf::Snapshot { &found.origin } else { &found.file };
     (path.to_string(), found.version.clone(), found.status.bytes, found.status.modified)
 }
@@ -70,16 +70,25 @@ pub struct Counter<'a> {
 }
 
 impl<'a> Counter<'a> {
-    /// Some `counts` are known already.
     pub fn new(
         target: &'a Target,
         scratch: &'a mut Scratch,
         condition: &'a Condition<'a>,
         is_read_by_serde: bool,
-        counts: BTreeMap<Identity, Count>,
     ) -> Self {
-        let listed = counts.keys().map(|(path, _, bytes, _)| (Location::parse(path), *bytes)).collect();
+        let (counts, listed) = Default::default();
         Self { target, scratch, condition, is_read_by_serde, counts, work: None, listed, splits: 0 }
+    }
+
+    /// Takes the counts of the `found` files that the table has read. A snapshot shows these too, and they need not be
+    /// read twice.
+    pub fn learn(&mut self, found: &[(RowPlace, FoundFile)], in_table: &BTreeMap<String, FileCount>) {
+        for (_, it) in found.iter().filter(|(_, it)| it.shelf == Shelf::Folder) {
+            if let Some(count) = in_table.get(it.file.path()) {
+                self.counts.insert(identity(it), count.result());
+                self.listed.insert(it.file.clone(), it.status.bytes);
+            }
+        }
     }
 
     pub fn result(&self, file: &FoundFile) -> Count {

@@ -8,17 +8,18 @@ mod count;
 mod find;
 mod partitions;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-use self::answer::{Count, Finding, Findings};
-use self::count::{Counter, Identity};
+use self::answer::{Finding, Findings};
+use self::count::Counter;
 use crate::engine::past::rights;
 use crate::engine::rewrite::{self, Intent, Reads};
 use crate::engine::workspace::{Mode, Scratch, Target};
 use crate::engine::{Answer, Context, Engine, Job, history};
 use crate::error::{Failure, Rejection};
+use crate::format::file_names::is_data;
 use crate::plan::erased::{Condition, FileCount, Provenance, RowPlace, Witnesses};
 use crate::sql::Dml;
 use crate::storage::{FoundFile, Shelf};
@@ -86,35 +87,33 @@ impl CheckErased {
         let in_place = BTreeSet::from_iter(in_place);
         let by_path = |counts| FileCount::by_path(counts, is_read_by_serde, |path| in_place.contains(path));
         let mut in_table = by_path(in_table);
-        // A snapshot shows the table's own files too, which need not be read twice.
-        let mut known = known_counts(&found, &in_table);
         let is_in_table = |it: &FoundFile| it.shelf == Shelf::Folder && in_table.contains_key(it.file.path());
         let others = Vec::from_iter(found.iter().filter(|(_, it)| !is_in_table(it)).cloned());
         let partitions = match !others.is_empty() && partitions::are_needed(table, &condition, cx).await? {
             true => Some(partitions::Known::of(target, registered, history.as_ref(), cx).await?),
             false => None,
         };
-        let mut counter = Counter::new(target, scratch, &condition, is_read_by_serde, known.clone());
+        let mut counter = Counter::new(target, scratch, &condition, is_read_by_serde);
+        counter.learn(&found, &in_table);
         counter.count_all(&others, partitions.as_ref(), cx).await?;
 
-        // A file of the table that the sample has missed was counted as a stray one, of which more is asked.
-        let may_be_missed = |(place, file): &(RowPlace, FoundFile)| {
-            file.shelf == Shelf::Folder
-                && place.provenance() == Provenance::Unknown
-                && counter.result(file) != Ok(0)
-        };
+        let may_be_missed =
+            |(place, file): &(_, _)| may_be_in_table(*place, file) && counter.result(file) != Ok(0);
         if witnesses == Witnesses::Sample
             && (!in_table.values().all(FileCount::is_settled) || others.iter().any(may_be_missed))
         {
             cx.note("counting in the table again, with a look at every row");
             in_table = by_path(count::in_table(&condition, Witnesses::All, cx).await?);
-            known = known_counts(&found, &in_table);
+            counter.learn(&found, &in_table);
         }
 
         for (place, file) in &found {
             let own = (file.shelf == Shelf::Folder).then(|| in_table.remove(file.file.path())).flatten();
-            let count = known.get(&count::identity(file)).cloned().unwrap_or_else(|| counter.result(file));
-            findings.add(Finding::of_file(own.map_or(*place, |_| RowPlace::Table), file, count));
+            findings.add(Finding::of_file(
+                own.map_or(*place, |_| RowPlace::Table),
+                file,
+                counter.result(file),
+            ));
         }
         for (path, count) in in_table {
             findings.add(Finding { place: RowPlace::Table, path, count: count.result() });
@@ -123,11 +122,7 @@ impl CheckErased {
     }
 }
 
-/// The counts of the `found` files that the table has read.
-fn known_counts(
-    found: &[(RowPlace, FoundFile)],
-    in_table: &BTreeMap<String, FileCount>,
-) -> BTreeMap<Identity, Count> {
-    let in_place = found.iter().map(|(_, it)| it).filter(|it| it.shelf == Shelf::Folder);
-    in_place.filter_map(|it| Some((count::identity(it), in_table.get(it.file.path())?.result()))).collect()
+/// A file of the table that the sample has missed is counted as a stray one, of which more is asked.
+fn may_be_in_table(place: RowPlace, found: &FoundFile) -> bool {
+    found.shelf == Shelf::Folder && place.provenance() == Provenance::Unknown && is_data(found.file.name())
 }

@@ -15,7 +15,7 @@ use crate::plan::{self, Support, leftovers, sample};
 use crate::spark::Session;
 use crate::sql::Name;
 use crate::storage::Globs;
-use crate::table::{Partition, Relation, TableName};
+use crate::table::{Location, Partition, Relation, TableName};
 use crate::telemetry::{Method, Step};
 
 /// OPTIMIZE is advised if it would save so many files.
@@ -123,11 +123,14 @@ async fn survey(target: &Target, report: &mut TableReport, cx: Context<'_>) -> R
     let read = above.chain(partitions.iter().map(|(values, it)| (values, it.clone())));
     let read = BTreeMap::from_iter(read.map(|(values, folder)| (leftovers::fold(folder.path()), values)));
     let (mut folders, mut subfolders) = (Vec::new(), Vec::new());
+    let is_subfolder = |it: &Location| found.contains(&(root.with_path(it.path()), leftovers::SUBFOLDER));
     for (location, contents) in inside {
         match read.get(&leftovers::fold(location.path())) {
             Some(&partition) => folders.push(Folder { partition: partition.clone(), location, contents }),
-            None if table.is_partitioned() => {}
-            None => subfolders.push(Folder { partition: Partition::default(), location, contents }),
+            None if is_subfolder(&location) => {
+                subfolders.push(Folder { partition: Partition::default(), location, contents });
+            }
+            None => {}
         }
     }
     report.files = Some(folders.iter().map(|it| it.contents.files).sum());
@@ -163,7 +166,6 @@ async fn survey(target: &Target, report: &mut TableReport, cx: Context<'_>) -> R
         );
     }
     // Only a trial shows whether Spark reads these.
-    subfolders.retain(|it| found.contains(&(root.with_path(it.location.path()), leftovers::SUBFOLDER)));
     folders.extend(subfolders);
     Ok(folders)
 }
