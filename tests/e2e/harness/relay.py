@@ -79,9 +79,14 @@ class Relay:
             self._sockets.append(server)
             answers = threading.Thread(target=self._pass_answers, args=(server, proxy, was_held), daemon=True)
             answers.start()
-            yield server
-            server.shutdown(socket.SHUT_WR)
-            answers.join(10)
+            try:
+                yield server
+            finally:
+                # A thread left in `recv` could read from the next socket that gets this descriptor.
+                for sides in (socket.SHUT_WR, socket.SHUT_RDWR):
+                    with suppress(OSError):
+                        server.shutdown(sides)
+                    answers.join(10)
 
     def _must_wait(self, request):
         if not MOVE.search(request) or PROOF in request:
