@@ -86,10 +86,7 @@ SHARDS = {
     "rust": Shard("the Rust tests, with a sample of the simulation", Cargo("test --locked")),
     "quick": Shard("a little of each feature", Pytest("3.5", ". -m quick")),
     "some-dml": Shard("a fifth of the cases, random statements, and moves", Pytest("4", f"dml {BASIC} --sample 1/5")),
-    "files": Shard(
-        "other programs' files, patching, history, transactions, definitions and checks",
-        Pytest("4", f"files patching history transactions definitions checks {BASIC}"),
-    ),
+    "files": Shard("other programs' files, and patching", Pytest("4", f"files patching {BASIC}")),
     "recovery": Shard(
         "recovery, a crash at each step of a commit, and locks",
         Pytest("4", f"recovery locks {BASIC}"),
@@ -106,6 +103,10 @@ SHARDS = {
         "each case, random statements, and moves",
         Pytest("4", f"dml {BASIC}"),
         Pytest("4", f"{CASES} {BASIC} --through-spark --sample 1/8"),
+    ),
+    "statements": Shard(
+        "history, transactions, definitions and checks",
+        Pytest("4", f"history transactions definitions checks {BASIC}"),
     ),
     "clients": Shard("clients, transports and operations", Pytest("4", f"clients operations {BASIC}"), needs=KDC),
     "storage": Shard(
