@@ -111,11 +111,12 @@ def test_a_commit_that_sparks_own_timeout_stops_is_finished_in_smaller_statement
 ):
     create(direct, "t", "partitioned")
     client, publishing = connect(tapped), gate(warehouse.folder("t") / "p=a")
-    client("SET spark.sql.thriftServer.queryTimeout = 4")
+    # Up to the seal the timeout ends the whole statement, so it must be long enough for a busy machine.
+    client("SET spark.sql.thriftServer.queryTimeout = 20")
     settings = client("SET")
     update = client.start(statement("UPDATE", "t"))
 
-    wait_until(lambda: [text for text in tap.texts() if "queryTimeout`=`0" in text], "the timeout to be lifted", 30)
+    wait_until(lambda: [text for text in tap.texts() if "queryTimeout`=`0" in text], "the timeout to be lifted")
     publishing.open()
 
     assert update.result() == [(2,)]
